@@ -1,0 +1,5 @@
+"""Data to train on."""
+
+from symcat.datasets.loading import mnist
+
+__all__ = ["mnist"]
