@@ -52,7 +52,7 @@ def _read_table(lines: Iterator[Line], path: Path) -> Split:
         cells = _cells(line, delimiter, where)
         if len(cells) != width:
             raise SymcatError(
-                f"{where} has {len(cells)} values, not {width}. Each row needs its label and "
+                f"{where} has length {len(cells)}, not {width}. Each row needs its label and "
                 f"{PIXELS} pixels: complete or delete it, or fetch the file again if it is cut off."
             )
         try:

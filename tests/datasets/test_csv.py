@@ -1,0 +1,95 @@
+"""CSV as programs and spreadsheets write it."""
+
+import pytest
+
+from symcat.datasets import digits, mnist, streams
+from symcat.errors import SymcatError
+
+from .digit_files import PIXEL_NAMES, assert_digits, packed, rows, text, write_csv
+
+ROWS = rows()
+HEADER = ["label", *PIXEL_NAMES]
+TABLE = [HEADER, *ROWS]
+GRID = [(row, column) for row in range(1, 29) for column in range(1, 29)]
+
+
+def with_cell(row, column, value):
+    table = rows()
+    table[row][column] = value
+    return text(table)
+
+
+GOOD = {
+    "bare": text(ROWS),
+    "header": text(TABLE),
+    "row by column header": text([["label", *(f"{r}x{c}" for r, c in GRID)], *ROWS]),
+    "column by row header": text([["label", *(f"x{c}y{r}" for r, c in GRID)], *ROWS]),
+    "counting header": text([range(785), *ROWS]),
+    "label and counting header": text([["label", *range(784)], *ROWS]),
+    "index column": text([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
+    "named label last": text([[*PIXEL_NAMES, "class"], *([*row[1:], row[0]] for row in ROWS)]),
+    "bom without header": text(ROWS).encode("utf-8-sig"),
+    "utf-16 with tabs": text(TABLE, "\t", "\r\n").encode("utf-16"),
+    "windows-1252": text([["étiquette", *PIXEL_NAMES], *ROWS], ";").encode("cp1252"),
+    "crlf": text(TABLE, end="\r\n"),
+    "cr": text(TABLE, end="\r"),
+    "no last newline": text(ROWS)[:-1],
+    "quotes": text(TABLE, cell='"{}"'),
+    "spaces": text(TABLE, " , "),
+    "aligned": text(ROWS, " ", cell="{:3}"),
+    "decimal commas": text(ROWS, ";", cell="{},00"),
+    "savetxt": text(ROWS, cell="{:.18e}"),
+    "padded rows": text(TABLE, end=",,\n"),
+    "empty rows": "\n" + text(TABLE, ";", "\n\n" + ";" * 784 + "\n"),
+    "title": "sep=;\nDigits, 2018" + ";" * 784 + "\n# a note\n" + text(TABLE, ";"),
+    "gzip": packed(text(TABLE).encode()),
+}
+
+
+@pytest.mark.parametrize("case", GOOD)
+def test_csv(tmp_path, case):
+    assert_digits(mnist(write_csv(tmp_path, GOOD[case])))
+
+
+BAD = {
+    "empty": ("", "does not start with rows"),
+    "header alone": (text([HEADER]), "does not start with rows"),
+    "web page": ("<html><body>Sign in", "web page"),
+    "workbook": (b"PK\3\4", "workbook"),
+    "cut": (text(TABLE)[:-400], "line 6 has length .*, not 785"),
+    "short first row": (text([[5, 0, 0], *ROWS]), "line 1 has length 3,"),
+    "no labels": (text([row[1:] for row in ROWS]), "length 784, not 785"),
+    "no labels, by header": (text([row[1:] for row in TABLE]), "784 columns"),
+    "ids for labels": (text([["id", *PIXEL_NAMES], *ROWS]), "column of labels"),
+    "label last": (text([[0] * 784 + [7]] * 3), "last column"),
+    "sorted columns": (text([["label", *sorted(PIXEL_NAMES)], *ROWS]), "out of order"),
+    "spoilt first label": (with_cell(0, 0, "five"), "line 1, column 1 has the label 'five'"),
+    "blank first label": (with_cell(0, 0, ""), "line 1, column 1 has the label ''"),
+    "not a digit": (with_cell(1, 0, 10), "line 2, column 1 has the label '10'"),
+    **{
+        f"pixel {value!r}": ("\n" + with_cell(2, 7, value), "line 4, column 8 has the pixel")
+        for value in ("", "NaN", "inf", "1e999", "-1", "256", "0.5", "1_0", "=1+1", "#N/A")
+    },
+    "endless line": (packed(b"0," * (1 << 20)) * 500, "line 1 is longer"),
+    "endless empty lines": (packed(b"\n" * (1 << 20)) * 500, "empty lines"),
+}
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_bad_csv(tmp_path, case):
+    data, message = BAD[case]
+    with pytest.raises(SymcatError, match=rf"mnist_train\.csv.*{message}"):
+        mnist(write_csv(tmp_path, data))
+
+
+def test_a_bomb_of_valid_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "SMALL", 1 << 20)
+    with pytest.raises(SymcatError, match="decompression bomb"):
+        mnist(write_csv(tmp_path, packed(text([[0] * 785]).encode() * 2000)))
+
+
+def test_the_limit_on_examples(tmp_path, monkeypatch):
+    monkeypatch.setattr(digits, "MAX_EXAMPLES", 5)
+    assert_digits(mnist(write_csv(tmp_path)))
+    with pytest.raises(SymcatError, match="limit of 5"):
+        mnist(write_csv(tmp_path, text([*ROWS, ROWS[0]])))
