@@ -1,6 +1,7 @@
 """Bytes from files that may be compressed, damaged, or far larger than they look."""
 
 import gzip
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -57,7 +58,7 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
             yield stream
 
 
-def check_size(size: int, stored: int, source: Path | str) -> None:
+def _check_size(size: int, stored: int, source: Path | str) -> None:
     """Refuse to draw `size` bytes from a file of `stored` bytes, if that is past the limits."""
     if size > MAX_BYTES:
         raise SymcatError(
@@ -66,14 +67,22 @@ def check_size(size: int, stored: int, source: Path | str) -> None:
         )
     if size > max(SMALL, MAX_EXPANSION * stored):
         raise SymcatError(
-            f"{source} would unpack to over {MAX_EXPANSION} times its {stored:,} bytes, which "
+            f"{source} would unpack to over {MAX_EXPANSION} times its size, which "
             f"digits never do: it is truncated, damaged or a decompression bomb. {FETCH_AGAIN}"
         )
 
 
+def check_whole(stream: IO[bytes], path: Path) -> None:
+    """Hold a file that does not state its size to the limits, before any of it is kept."""
+    while stream.read(CHUNK):
+        consumed = os.lseek(stream.fileno(), 0, os.SEEK_CUR)  # so that a bomb shows at its start
+        _check_size(stream.tell(), consumed, path)
+    stream.seek(0)
+
+
 def read_rest(stream: IO[bytes], size: int, stored: int, source: Path | str) -> NDArray[np.uint8]:
     """The rest of a stream, which a header says is `size` bytes long."""
-    check_size(size, stored, source)
+    _check_size(size, stored, source)
     if size > SMALL:  # see that it is all there before finding room for it
         start = stream.tell()
         for _ in _chunks(stream, size, source):

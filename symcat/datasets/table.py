@@ -5,7 +5,6 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from symcat.datasets import digits
 from symcat.datasets.digits import MAX_LABEL, MAX_PIXEL, PIXELS, SIDE, Split
-from symcat.datasets.streams import check_size, unpacked
+from symcat.datasets.streams import check_whole, unpacked
 from symcat.errors import SymcatError
 
 MAX_LINE = 1 << 16  # np.savetxt's default format makes lines of 20,000 characters
@@ -34,7 +33,7 @@ def read_csv(path: Path) -> Split:
         start = stream.read(4)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise SymcatError(f"{path} is a workbook or a zip archive. Save or unpack it as CSV.")
-        stream.seek(0)
+        check_whole(stream, path)
         # Only titles and headers hold more than ASCII, so a letter that is lost costs nothing.
         with io.TextIOWrapper(stream, json.detect_encoding(start), errors="replace") as text:
             return _read_table(_lines(text, path), path)
@@ -44,8 +43,7 @@ def _read_table(lines: Iterator[Line], path: Path) -> Split:
     header, first = _skip_to_data(lines, path)
     delimiter = _delimiter(first[1])
     width, label, pixel_columns = _columns(header, path)
-    # A table repeats a few hundred spellings millions of times.
-    pixel = lru_cache(maxsize=1024)(_whole_number)
+    pixel = _Spellings().__getitem__
     pixels, labels = bytearray(), bytearray()
     for number, line in chain([first], lines):
         where = f"{path}, line {number}"
@@ -74,10 +72,8 @@ def _read_table(lines: Iterator[Line], path: Path) -> Split:
 
 def _lines(text: io.TextIOWrapper, path: Path) -> Iterator[Line]:
     """The lines that hold anything, numbered as an editor shows them."""
-    stored, size, empty = path.stat().st_size, 0, 0
+    empty = 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
-        size += len(line)
-        check_size(size, stored, path)
         if len(line) > MAX_LINE:
             raise SymcatError(
                 f"{path}, line {number} is longer than the limit of {MAX_LINE:,} characters. "
@@ -163,6 +159,16 @@ def _whole_number(cell: str, largest: int = MAX_PIXEL) -> int:
         if 0 <= value <= largest and value.is_integer():
             return int(value)
     raise ValueError(cell)
+
+
+class _Spellings(dict[str, int]):
+    """Pixels by their text, since a table repeats a few hundred spellings millions of times."""
+
+    def __missing__(self, cell: str) -> int:
+        value = _whole_number(cell)
+        if len(self) < 1024:
+            self[cell] = value
+        return value
 
 
 def _bad_cell(cells: list[str], label: int, pixels: slice, where: str) -> SymcatError:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from symcat.datasets import digits, mnist, streams
+from symcat.datasets import digits, mnist
 from symcat.errors import SymcatError
 
 from .digit_files import PIXEL_NAMES, assert_digits, packed, rows, text, write_csv
@@ -70,8 +70,11 @@ BAD = {
         f"pixel {value!r}": ("\n" + with_cell(2, 7, value), "line 4, column 8 has the pixel")
         for value in ("", "NaN", "inf", "1e999", "-1", "256", "0.5", "1_0", "=1+1", "#N/A")
     },
-    "endless line": (packed(b"0," * (1 << 20)) * 500, "line 1 is longer"),
-    "endless empty lines": (packed(b"\n" * (1 << 20)) * 500, "empty lines"),
+    "endless line": (packed(b"0," * (1 << 20)), "line 1 is longer"),
+    "endless empty lines": (packed(b"\n" * (2 << 20)), "empty lines"),
+    # The spoilt first row shows that the bomb is refused before any row is parsed.
+    "bomb": (packed(b"1,2\n") + packed(text([[0] * 785]).encode() * 1000) * 3000, "bomb"),
+    "cut gzip": (packed(text(TABLE).encode())[:-9], "truncated"),
 }
 
 
@@ -80,12 +83,6 @@ def test_bad_csv(tmp_path, case):
     data, message = BAD[case]
     with pytest.raises(SymcatError, match=rf"mnist_train\.csv.*{message}"):
         mnist(write_csv(tmp_path, data))
-
-
-def test_a_bomb_of_valid_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "SMALL", 1 << 20)
-    with pytest.raises(SymcatError, match="decompression bomb"):
-        mnist(write_csv(tmp_path, packed(text([[0] * 785]).encode() * 2000)))
 
 
 def test_the_limit_on_examples(tmp_path, monkeypatch):
