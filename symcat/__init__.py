@@ -1,0 +1,26 @@
+"""Gradient-based learning as category theory: the equations you prove are those that train."""
+
+from symcat import losses, nn, optimisers
+from symcat.algebra.arrays import array, derivative, sizes
+from symcat.categories.descent import GradientDescent
+from symcat.categories.learner import Learner
+from symcat.categories.para import Para
+from symcat.categories.scanning import scan
+from symcat.categories.spaces import R, Space
+from symcat.errors import SymcatError
+
+__all__ = [
+    "GradientDescent",
+    "Learner",
+    "Para",
+    "R",
+    "Space",
+    "SymcatError",
+    "array",
+    "derivative",
+    "losses",
+    "nn",
+    "optimisers",
+    "scan",
+    "sizes",
+]

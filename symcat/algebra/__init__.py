@@ -1,0 +1,1 @@
+"""The one representation: programs of equations in index notation, and their calculus."""

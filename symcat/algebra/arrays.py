@@ -1,0 +1,211 @@
+"""The SymPy objects that users write with: sizes, arrays and derivatives of functions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import UndefinedFunction
+
+from symcat.algebra.stack import Deferred, each, run
+from symcat.errors import SymcatError
+
+
+def sizes(names: str) -> Any:
+    """Positive integer symbols, to stand for any size. One name gives one symbol.
+
+    >>> m, n = sizes("m n")
+    >>> m.is_integer and m.is_positive
+    True
+    """
+    if not isinstance(names, str) or not names.strip():
+        raise SymcatError(f'sizes takes names in one string, as in sizes("m n"), not {names!r}.')
+    return sp.symbols(names, integer=True, positive=True)
+
+
+def expression(value: Any, what: str = "An expression") -> sp.Basic:
+    """A SymPy object from one, or from a number. A string is never evaluated."""
+    if not isinstance(value, str | bool):
+        try:
+            return sp.sympify(value, strict=True)
+        except sp.SympifyError:
+            pass
+    raise SymcatError(
+        f"{what} must be a SymPy expression or a number, not the {type(value).__name__} "
+        f"{value!r:.60}. Build it from sympy.symbols; text is never evaluated."
+    )
+
+
+class Array(sp.Expr):
+    """An array given by a formula for its entries. `array` makes one."""
+
+    is_commutative = True
+    _iterable = False
+
+    @property
+    def function(self) -> sp.Expr:
+        return self.args[0]
+
+    @property
+    def limits(self) -> tuple[sp.Tuple, ...]:
+        return self.args[1:]
+
+    @property
+    def bound_symbols(self) -> list[sp.Symbol]:
+        return [index for index, _, _ in self.limits]
+
+    @property
+    def shape(self) -> tuple[sp.Expr, ...]:
+        return tuple(last - first + 1 for _, first, last in self.limits)
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        inside = self.function.free_symbols - set(self.bound_symbols)
+        return inside.union(*(size.free_symbols for size in self.shape))
+
+    def __getitem__(self, key: Any) -> sp.Expr:
+        indices = [expression(k, "An index") for k in (key if isinstance(key, tuple) else [key])]
+        if len(indices) != len(self.limits):
+            raise SymcatError(
+                f"An array of shape {self.shape} takes {len(self.limits)} indices, "
+                f"not {len(indices)}."
+            )
+        for index, size in zip(indices, self.shape, strict=True):
+            if index.is_negative or (index - size).is_nonnegative:
+                raise SymcatError(f"The index {index} is out of range: use 0 to {size - 1}.")
+        values = zip(self.limits, indices, strict=True)
+        return replaced(self.function, {i: first + k for (i, first, _), k in values})
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def tolist(self) -> list[Any]:
+        """The entries as nested lists, once the sizes are numbers."""
+        if not all(size.is_Integer for size in self.shape):
+            raise SymcatError(f"An array of shape {self.shape} cannot be listed: bind its sizes.")
+        entries = [self[at] for at in itertools.product(*map(range, self.shape))]
+        for size in map(int, reversed(self.shape[1:])):
+            entries = [entries[k : k + size] for k in range(0, len(entries), size)]
+        return entries
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Basic | None:
+        return replaced(self, {old: new}) if isinstance(old, sp.Symbol) else None
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"array({', '.join(map(printer._print, self.args))})"
+
+    def _latex(self, printer: Any) -> str:
+        ranges = r",\; ".join(
+            rf"{printer._print(first)} \le {printer._print(i)} \le {printer._print(last)}"
+            for i, first, last in self.limits
+        )
+        return rf"\left({printer._print(self.function)}\right)_{{{ranges}}}"
+
+
+def array(entry: Any, *limits: tuple[Any, Any, Any]) -> Array:
+    """The array whose entries a formula gives, with one `(index, first, last)` for each axis.
+
+    >>> import sympy as sp
+    >>> i, v = sp.Symbol("i", integer=True), sp.IndexedBase("v", shape=(3,))
+    >>> squares = array(v[i] ** 2, (i, 0, 2))
+    >>> squares.shape, squares[1]
+    ((3,), v[1]**2)
+    """
+    ranges = []
+    for limit in limits or [None]:
+        if not (isinstance(limit, tuple | list | sp.Tuple) and len(limit) == 3):
+            raise SymcatError(f"Each axis of an array is (index, first, last), not {limit!r}.")
+        ranges.append(sp.Tuple(*(expression(part, "A limit") for part in limit)))
+    indices = [limit[0] for limit in ranges]
+    if not all(isinstance(i, sp.Symbol) for i in indices) or len(set(indices)) < len(indices):
+        raise SymcatError(f"The indices of an array must be distinct symbols, not {indices}.")
+    return Array(expression(entry, "An array's entry"), *ranges)
+
+
+def derivative(function: Any, *positions: int) -> Any:
+    """The derivative of an unspecified function, with respect to the arguments at `positions`.
+
+    With no position it is the derivative in the first argument.
+
+    >>> import sympy as sp
+    >>> sigma, z = sp.Function("sigma"), sp.Symbol("z")
+    >>> derivative(sigma)(z), derivative(derivative(sigma))(z)
+    (sigma'(z), sigma''(z))
+    """
+    if not all(isinstance(position, int) and position >= 0 for position in positions):
+        raise SymcatError(f"Positions of arguments count from 0, so {positions} cannot be used.")
+    if not isinstance(function, UndefinedFunction):
+        if not callable(function) or any(positions):
+            raise SymcatError(
+                f'derivative takes a function such as sympy.Function("sigma"), not {function!r}.'
+            )
+        z = sp.Dummy("z", real=True)
+        return sp.Lambda(z, expression(function(z)).diff(z, len(positions) or 1))
+    base, earlier = differentiated(function)
+    partials = tuple(sorted(earlier + (positions or (0,))))
+    suffix = "_" + "".join(map(str, partials)) if any(partials) else "'" * len(partials)
+    return sp.Function(base.name + suffix, derivative_of=base, partials=partials)
+
+
+def differentiated(function: Any) -> tuple[Any, tuple[int, ...]]:
+    """The function that this one is a derivative of, and the positions."""
+    return getattr(function, "derivative_of", function), getattr(function, "partials", ())
+
+
+def plain_sum(body: sp.Expr, *limits: Sequence[Any]) -> sp.Sum:
+    """A `Sum` as written. SymPy's constructor would walk the whole tree and refold its cases."""
+    if isinstance(body, sp.Sum):
+        body, limits = body.function, (*body.limits, *limits)
+    total = sp.Expr.__new__(sp.Sum, body, *(sp.Tuple(*limit) for limit in limits))
+    total.is_commutative = True
+    return total
+
+
+def nodes(*roots: sp.Basic) -> Iterator[sp.Basic]:
+    """Each distinct subexpression once. A closed form is far larger as a tree than as a graph."""
+    seen: set[int] = set()
+    pending = list(reversed(roots))
+    while pending:
+        if id(node := pending.pop()) not in seen:
+            seen.add(id(node))
+            yield node
+            pending += reversed(node.args)
+
+
+def replaced(root: sp.Basic, values: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
+    """Replace free symbols, renaming any bound index that would capture one of the values."""
+    incoming = {node.name for node in nodes(*values.values()) if isinstance(node, sp.Symbol)}
+    taken = incoming | {node.name for node in nodes(root) if isinstance(node, sp.Symbol)}
+    spare: dict[sp.Symbol, sp.Symbol] = {}
+
+    def apart(index: sp.Symbol) -> sp.Symbol:
+        if index.name in incoming and index not in spare:
+            names = itertools.chain("ijkl", (f"{index.name}_{k}" for k in itertools.count(1)))
+            spare[index] = sp.Symbol(next(n for n in names if n not in taken), integer=True)
+            taken.add(spare[index].name)
+        return spare.get(index, index)
+
+    done: dict[tuple[int, frozenset[sp.Symbol]], sp.Basic] = {}
+
+    def visit(node: sp.Basic, bound: frozenset[sp.Symbol]) -> Deferred[sp.Basic]:
+        if not node.args:
+            return apart(node) if node in bound else values.get(node, node)
+        if (key := (id(node), bound)) not in done:
+            if isinstance(node, sp.Sum | Array):
+                limits: list[sp.Tuple] = []
+                for index, *ends in reversed(node.limits):
+                    ends = yield each(visit(end, bound) for end in ends)
+                    limits.insert(0, sp.Tuple(apart(index), *ends))
+                    if index in values or index.name in incoming:
+                        bound = bound | {index}
+                body = yield visit(node.function, bound)
+                done[key] = (Array if isinstance(node, Array) else plain_sum)(body, *limits)
+            else:
+                arguments = yield each(visit(argument, bound) for argument in node.args)
+                same = all(new is old for new, old in zip(arguments, node.args, strict=True))
+                done[key] = node if same else node.func(*arguments)
+        return done[key]
+
+    return run(visit(root, frozenset()))

@@ -1,0 +1,1 @@
+"""Spaces, the categories of morphisms between them, and the functors between those."""

@@ -1,0 +1,263 @@
+"""Learn: learners (I, U, r), and how they compose (the thesis's Proposition 2).
+
+>>> import sympy as sp
+>>> p, x, y = sp.symbols("p x y")
+>>> f = Learner(I=p * x, U=p + y, r=x - y, params=[p], inputs=[x], targets=[y])
+>>> (f >> f).U
+(p*x + p - y, p_2 + y)
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import sympy as sp
+
+from symcat.algebra.binding import Binding
+from symcat.algebra.builder import Builder, Instance
+from symcat.algebra.program import Program, upstream
+from symcat.algebra.reader import Reader
+from symcat.algebra.stack import Deferred, run
+from symcat.algebra.symbols import shared_names
+from symcat.algebra.terms import add, entry
+from symcat.algebra.variables import Role, Var
+from symcat.categories.loss import Objective
+from symcat.categories.morphism import Box, Composite, Form, Morphism, Named, Swap, Tensor
+from symcat.categories.para import Wires, opaque_ports, opaque_results
+from symcat.categories.parametrised import Parametrised, declared, follow, listed, ports
+from symcat.categories.spaces import Space, space
+from symcat.errors import SymcatError
+
+# From targets to the updated parameters and the requests.
+Backward: TypeAlias = Callable[[Wires], Deferred[tuple[Wires, Wires]]]
+
+
+@dataclass(frozen=True, eq=False)
+class LearnerBox(Box):
+    """`objectives` has one entry for each output if the box does gradient descent."""
+
+    objectives: tuple[Objective, ...] | None = None
+
+
+class Learner(Parametrised):
+    """An implementation I(p, a), an update U(p, a, b) and a request r(p, a, b), of any kind.
+
+    >>> import sympy as sp
+    >>> p, x, y = sp.symbols("p x y")
+    >>> Learner(I=p * x, U=p + x * (y - p * x), r=x, params=[p], inputs=[x], targets=[y])
+    Learner learner: R -> R
+    """
+
+    _exits: tuple[tuple[Var, Objective | None] | int, ...]  # what each output wire leaves last
+
+    def __init__(
+        self,
+        I: Any,
+        U: Any = (),
+        r: Any = (),
+        params: Any = (),
+        inputs: Any = (),
+        targets: Any = (),
+        *,
+        name: str = "learner",
+    ) -> None:
+        variables = declared(parameter=params, input=inputs, target=targets)
+        builder = Builder()
+        reader = Reader(builder, variables)
+        outputs: list[Var] = []
+        components: list[tuple[str, Any, Role, Role]] = [
+            ("I", I, "target", "value"),
+            ("U", U, "parameter", "update"),
+            ("r", r, "input", "request"),
+        ]
+        for letter, values, matching, role in components:
+            wanted = [var for var in variables.values() if var.role == matching]
+            if len(listed(values)) != len(wanted):
+                raise SymcatError(
+                    f"{letter} has {len(listed(values))} component(s) but there are "
+                    f"{len(wanted)} {matching}(s). Give one for each."
+                )
+            for value, port in zip(listed(values), wanted, strict=True):
+                own, about = ("h", None) if letter == "I" else (letter, port)
+                outputs.append(reader.define(value, own, role, about))
+                if outputs[-1].shape != port.shape:
+                    raise SymcatError(
+                        f"{letter} gives {Space.of(outputs[-1:])} for the {matching} {port}, "
+                        f"which is {Space.of([port])}. Their shapes must agree."
+                    )
+        program = builder.build(list(variables.values()), outputs)
+        shared_names(program)
+        goals = ports(program, "target")
+        read = upstream(program.steps, outputs[: len(goals)])
+        if seen := [var for var in goals if var in read]:
+            raise SymcatError(f"I reads the target {seen[0]}. Only U and r may depend on targets.")
+        self._initialise(LearnerBox(str(name), program), *_type(program))
+
+    def _initialise(self, form: Form, dom: Space, cod: Space) -> None:
+        super()._initialise(form, dom, cod)
+        if isinstance(form, LearnerBox):
+            objectives = form.objectives or (None,) * len(cod)
+            exits: Sequence[Any] = list(zip(ports(form.program, "target"), objectives, strict=True))
+        else:
+            exits = follow(self, [vars(part)["_exits"] for part in form.parts], backwards=True)
+        vars(self)["_exits"] = tuple(exits)
+
+    @classmethod
+    def box(
+        cls,
+        label: str,
+        program: Program,
+        origin: str = "",
+        *parts: Morphism,
+        objectives: tuple[Objective, ...] | None = None,
+    ) -> Learner:
+        """A program (parameters, inputs, targets) -> (I, U, r) as a learner."""
+        return cls.of(LearnerBox(label, program, origin, parts, objectives), *_type(program))
+
+    @classmethod
+    def opaque(cls, name: str, dom: Space, cod: Space, params: Space | None = None) -> Learner:
+        """Any learner of this type, with three unrelated functions as I, U and r.
+
+        >>> from symcat import R
+        >>> Learner.opaque("f", R, R, params=R).r
+        (r_f(p, x, y),)
+        """
+        builder = Builder()
+        given = opaque_ports(builder, params, dom)
+        inputs = given + space(cod, "cod").variables("y", "target")
+        outputs = opaque_results(builder, f"I_{name}", given, cod, "h")
+        outputs += opaque_results(builder, f"U_{name}", inputs, params or Space(), "U", "update")
+        outputs += opaque_results(builder, f"r_{name}", inputs, dom, "r", "request")
+        return cls.box(str(name), builder.build(inputs, outputs))
+
+    @cached_property
+    def program(self) -> Program:  # type: ignore[override]
+        """(parameters, inputs, targets) -> (I, U, r)."""
+        if isinstance(self.form, Box):
+            return self.form.program
+        builder, (params, inputs) = Builder(), self._new_ports()
+        builder.require(size - 1 for var in inputs for size in var.shape)
+        targets = tuple(
+            Var("y", shape, "target") if isinstance(last, int) else replace(last[0])
+            for last, shape in zip(self._exits, self.cod.wires, strict=True)
+        )
+        outputs, backward = run(_learn(self, builder, iter(params), tuple(inputs)))
+        updates, requests = run(backward(targets))
+        order = sorted(range(len(params)), key=lambda k: params[k].role == "state")
+        return builder.build(
+            [*(params[k] for k in order), *inputs, *targets],
+            [*outputs, *(updates[k] for k in order), *requests],
+        )
+
+    @property
+    def results(self) -> tuple[Wires, Wires, Wires]:
+        """The program's outputs, as those of I, of U and of r."""
+        outputs = self.program.outputs
+        first, last = len(self.cod), len(outputs) - len(self.dom)
+        return outputs[:first], outputs[first:last], outputs[last:]
+
+    @property
+    def targets(self) -> tuple[sp.Basic, ...]:
+        """The targets' symbols."""
+        return self._symbols("target")
+
+    @cached_property
+    def U(self) -> tuple[sp.Basic, ...]:
+        """The update in closed form, one expression or array for each parameter."""
+        return self._closed_forms(self.results[1])
+
+    @cached_property
+    def r(self) -> tuple[sp.Basic, ...]:
+        """The request in closed form, one expression or array for each input."""
+        return self._closed_forms(self.results[2])
+
+    @property
+    def objectives(self) -> tuple[Objective | None, ...] | None:
+        """What is minimised on each output wire, or None unless every box does gradient descent."""
+        boxes = list(self.boxes())
+        if not boxes or any(getattr(box, "objectives", None) is None for box in boxes):
+            return None
+        return tuple(None if isinstance(last, int) else last[1] for last in self._exits)
+
+    def with_error(self) -> Program | None:
+        """The program with the total error E as one more output, if the learner has one."""
+        if (objectives := self.objectives) is None:
+            return None
+        builder = Builder()
+        outputs = builder.inline(self.program, self.program.inputs)
+        errors = [
+            entry(builder.inline(goal.scale, ())[0]) * entry(goal.loss.error(builder, x, y))
+            for goal, x, y in zip(objectives, outputs, ports(self.program, "target"), strict=False)
+            if goal is not None
+        ]
+        error = builder.define("E", (), add(*errors), "error")
+        return builder.build(self.program.inputs, [*outputs, error])
+
+    def _bound(self, binding: Binding, parts: tuple[Any, ...]) -> Self:
+        result = super()._bound(binding, parts)
+        if isinstance(form := result.form, LearnerBox) and form.objectives:
+            objectives = tuple(objective.bound(binding) for objective in form.objectives)
+            return self.of(replace(form, objectives=objectives), result.dom, result.cod)
+        return result
+
+
+def _learn(
+    f: Morphism, builder: Builder, params: Iterator[Var], a: Wires
+) -> Deferred[tuple[Wires, Backward]]:
+    """Write the equations of I at the inputs `a`. The function returned writes those of U and r."""
+    match f.form:
+        case Box(program=program):
+            return _box(program, builder, params, a)
+        case Composite((first, second)):
+            b, first_back = yield _learn(first, builder, params, a)
+            c, second_back = yield _learn(second, builder, params, b)
+
+            def composite(target: Wires) -> Deferred[tuple[Wires, Wires]]:
+                second_update, request = yield second_back(target)
+                first_update, request = yield first_back(request)
+                return first_update + second_update, request
+
+            return c, composite
+        case Tensor((left, right)):
+            b, left_back = yield _learn(left, builder, params, a[: len(left.dom)])
+            d, right_back = yield _learn(right, builder, params, a[len(left.dom) :])
+
+            def tensor(target: Wires) -> Deferred[tuple[Wires, Wires]]:
+                left_update, left_request = yield left_back(target[: len(b)])
+                right_update, right_request = yield right_back(target[len(b) :])
+                return left_update + right_update, left_request + right_request
+
+            return b + d, tensor
+        case Named(parts=(inner,)):
+            return (yield _learn(inner, builder, params, a))
+    width = f.form.width if isinstance(f.form, Swap) else 0
+
+    def unswap(target: Wires) -> Deferred[tuple[Wires, Wires]]:
+        yield from ()
+        return (), target[len(a) - width :] + target[: len(a) - width]
+
+    return a[width:] + a[:width], unswap
+
+
+def _box(
+    program: Program, builder: Builder, params: Iterator[Var], a: Wires
+) -> tuple[Wires, Backward]:
+    own, targets = ports(program, "parameter", "state"), ports(program, "target")
+    instance = Instance(builder, program)
+    instance.bind(own + ports(program, "input"), [*itertools.islice(params, len(own)), *a])
+
+    def backward(target: Wires) -> Deferred[tuple[Wires, Wires]]:
+        yield from ()
+        instance.bind(targets, target)
+        results = instance.compute(program.outputs[len(targets) :])
+        return results[: len(own)], results[len(own) :]
+
+    return instance.compute(program.outputs[: len(targets)]), backward
+
+
+def _type(program: Program) -> tuple[Space, Space]:
+    return Space.of(ports(program, "input")), Space.of(ports(program, "target"))

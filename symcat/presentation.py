@@ -1,0 +1,36 @@
+"""How values show themselves in notebooks and terminals.
+
+The layers below `display` cannot import it, so these hooks find it by name on first use.
+"""
+
+import importlib
+from typing import Any
+
+
+def _display() -> Any:
+    return importlib.import_module("symcat.display.hooks")
+
+
+class Presented:
+    def _repr_html_(self) -> str:
+        return _display().html(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(_display().text(self))
+
+    def show(self, *, full: bool = False) -> None:
+        """Display this in a notebook, or print it. `full` includes what is otherwise elided."""
+        _display().show(self, full=full)
+
+
+class Drawn(Presented):
+    def draw(self, path: Any = None, *, depth: int | None = 0) -> Any:
+        """The string diagram, written to a .svg, .png or .tikz file if a path is given.
+
+        Named composites within are opened to this `depth`; None opens them all.
+        """
+        return _display().draw(self, path, depth=depth)
+
+    def to_discopy(self, *, depth: int | None = 0) -> Any:
+        """The string diagram as a DisCoPy diagram."""
+        return _display().to_discopy(self, depth=depth)
