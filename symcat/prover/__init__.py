@@ -1,0 +1,1 @@
+"""Deciding whether two sides agree: a small kernel, the search around it, and counterexamples."""

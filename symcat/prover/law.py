@@ -1,0 +1,27 @@
+"""Laws: pairs of sides that are claimed to be equal."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """Two morphisms, expressions or arrays, for `verify` to compare.
+
+    `up_to` is a Para without parameters from the left side's parameters to the right side's.
+    `only` picks one of a learner's components: "I", "U" or "r".
+
+    >>> import sympy as sp
+    >>> x = sp.Symbol("x")
+    >>> Law(2 * x, x + x, "doubling")
+    doubling: 2*x = 2*x
+    """
+
+    lhs: Any
+    rhs: Any
+    name: str = ""
+    up_to: Any = None
+    only: str | None = None
+
+    def __repr__(self) -> str:
+        return f"{self.name}{': ' if self.name else ''}{self.lhs} = {self.rhs}"

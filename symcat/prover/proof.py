@@ -1,0 +1,75 @@
+"""What is to be proved, and the record of how it was."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sympy as sp
+
+from symcat.algebra.program import Program
+from symcat.algebra.terms import own_entry
+from symcat.algebra.variables import Var
+from symcat.algebra.writer import Writer
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Two variables that must be equal: `component` is "I", "U", "r" or "value"."""
+
+    component: str
+    position: int
+    lhs: Var
+    rhs: Var
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Both sides' own equations in one program over shared inputs: first the left's, then the
+    right's. `left` holds the variables that the left side defines.
+
+    `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
+    """
+
+    program: Program
+    goals: tuple[Goal, ...]
+    left: frozenset[Var]
+    hypotheses: tuple[tuple[Var, sp.Symbol], ...] = ()
+
+    @cached_property
+    def writer(self) -> Writer:
+        """Writes terms with each variable by its name."""
+        return Writer(self.program, inline=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "writer"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One equation that the kernel checked: `lhs` equals `rhs` at every index.
+
+    Variables that earlier steps showed equal count as the earliest of them. The `rule` is one of
+
+    - "same definition": the two right-hand sides are then the same term;
+    - "algebra": with the variables in `opened` replaced by their definitions, the sides have one
+      normal form in every case;
+    - "written out": the same, with each sum and index of fixed size written out;
+    - "induction": the same as algebra, given this run of induction steps at all earlier times.
+
+    `uses` names the identities that the normal forms needed beyond those of a field.
+    """
+
+    rule: str
+    lhs: Var
+    rhs: Var
+    opened: tuple[Var, ...]
+    uses: tuple[str, ...]
+    problem: Problem = field(repr=False)
+
+    @property
+    def equation(self) -> sp.Eq:
+        """The equation, in the names of the problem's variables."""
+        sides = (self.problem.writer.write(own_entry(var)) for var in (self.lhs, self.rhs))
+        return sp.Eq(*sides, evaluate=False)
+
+    def __repr__(self) -> str:
+        return f"{self.equation.lhs} = {self.equation.rhs} by {self.rule}"
