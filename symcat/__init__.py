@@ -1,6 +1,6 @@
 """Gradient-based learning as category theory: the equations you prove are those that train."""
 
-from symcat import losses, nn, optimisers
+from symcat import datasets, losses, nn, optimisers
 from symcat.algebra.arrays import array, derivative, sizes
 from symcat.categories.descent import GradientDescent
 from symcat.categories.learner import Learner
@@ -17,6 +17,7 @@ __all__ = [
     "Space",
     "SymcatError",
     "array",
+    "datasets",
     "derivative",
     "losses",
     "nn",
