@@ -1,0 +1,25 @@
+"""The command line. Results go to standard output; progress and errors go to standard error."""
+
+from typing import Any
+
+import click
+
+from symcat.errors import SymcatError
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SymcatError as error:
+            raise _BadInput(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="symcat")
+def main() -> None:
+    """Prove the laws of gradient-based learning, and train the equations that were proved."""
