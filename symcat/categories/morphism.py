@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 from symcat.algebra.binding import Binding
 from symcat.algebra.program import Program
@@ -78,6 +78,7 @@ class Morphism(Drawn):
     dom: Any
     cod: Any
     form: Form
+    _objects: ClassVar[tuple[type, ...]]  # what may stand for an object, and so for its identity
 
     @classmethod
     def of(cls, form: Form, dom: Any, cod: Any) -> Self:
@@ -115,12 +116,21 @@ class Morphism(Drawn):
     def __rshift__(self, other: Self) -> Self:
         self._check_category(other, "compose")
         if self.cod != other.dom:
-            raise SymcatError(f"Cannot compose {self} with {other}: {_mismatch(self, other)}.")
+            raise SymcatError(f"Cannot compose {self} with {other}: {self._mismatch(other)}.")
         return self.of(Composite((self, other)), self.dom, other.cod)
+
+    def _mismatch(self, second: Self) -> str:
+        for number, (output, wanted) in enumerate(zip(self.cod, second.dom, strict=False), 1):
+            if output != wanted:
+                return f"output {number} is {output} but input {number} is {wanted}"
+        return (
+            f"the first has {len(self.cod)} output(s), {self.cod}, "
+            f"but the second has {len(second.dom)} input(s), {second.dom}"
+        )
 
     def __matmul__(self, other: Any) -> Self:
         """The tensor. A space stands for its identity."""
-        if isinstance(other, type(self.dom)):
+        if isinstance(other, self._objects):
             other = self.id(other)
         self._check_category(other, "tensor")
         return self.of(Tensor((self, other)), self.dom @ other.dom, self.cod @ other.cod)
@@ -152,12 +162,16 @@ class Morphism(Drawn):
             form = replace(form, sizes=tuple(map(binding.label, form.sizes)))
         return self.of(form, self.dom.bound(binding), self.cod.bound(binding))
 
-    def fold(self, combine: Callable[[Any, tuple[T, ...]], T]) -> T:
-        """Combine results from the parts upwards, once for each distinct part."""
+    def fold(self, combine: Callable[[Any, tuple[T, ...]], T], *, origins: bool = True) -> T:
+        """Combine results from the parts upwards, once for each distinct part.
+
+        Without `origins`, a box counts as having no parts.
+        """
         results: dict[int, T] = {}
         pending: list[Morphism] = [self]
         while pending:
-            parts = pending[-1].form.parts
+            form = pending[-1].form
+            parts = form.parts if origins or not isinstance(form, Box) else ()
             if missing := [part for part in parts if id(part) not in results]:
                 pending += reversed(missing)
             elif id(morphism := pending.pop()) not in results:
@@ -199,16 +213,6 @@ def _unpickle(rows: list[tuple[Any, ...]]) -> Morphism:
     for category, form, parts, dom, cod in rows:
         made.append(category.of(replace(form, parts=tuple(made[k] for k in parts)), dom, cod))
     return made[-1]
-
-
-def _mismatch(first: Morphism, second: Morphism) -> str:
-    for number, (output, wanted) in enumerate(zip(first.cod, second.dom, strict=False), 1):
-        if output != wanted:
-            return f"output {number} is {output} but input {number} is {wanted}"
-    return (
-        f"the first has {len(first.cod)} output(s), {first.cod}, "
-        f"but the second has {len(second.dom)} input(s), {second.dom}"
-    )
 
 
 def _words(morphism: Morphism) -> Iterator[str]:

@@ -26,6 +26,7 @@ class Parametrised(Morphism):
     dom: Space
     cod: Space
     program: Program
+    _objects = (Space,)
     _entries: tuple[Var | int, ...]  # for each input wire: the port it meets first; see `follow`
 
     def _initialise(self, form: Form, dom: Space, cod: Space) -> None:

@@ -10,31 +10,19 @@ from typing import Any, TypeVar, cast
 from symcat.algebra.builder import Builder
 from symcat.algebra.index import Index, axes, axis, fresh
 from symcat.algebra.numerals import read_size
-from symcat.algebra.program import Equation, Program, Scan, Step, filtered, mapped, upstream
-from symcat.algebra.terms import entry, nonnegative, own_entry, select, substitute, summed
+from symcat.algebra.program import Equation, Program, Scan, Step, filtered, upstream
+from symcat.algebra.terms import entry, nonnegative, own_entry, select, summed
 from symcat.algebra.variables import Var
 from symcat.algebra.widening import widened
 from symcat.categories.learner import Learner
-from symcat.categories.morphism import Morphism
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
-from symcat.categories.spaces import Space, space
+from symcat.categories.spaces import Space
+from symcat.categories.unrolling import cell_type
+from symcat.categories.wiring import changed
 from symcat.errors import SymcatError
 
 Cell = TypeVar("Cell", bound=Para | Learner)
-
-
-def cell_type(cell: Any, state: Space) -> tuple[Space, Space]:
-    """X and Y, for a cell X @ H -> Y @ H with the state H."""
-    if not isinstance(cell, Morphism):
-        raise SymcatError(f"A cell must be a morphism, not {cell!r}.")
-    X, Y = (end[: max(len(end) - len(space(state, "state")), 0)] for end in (cell.dom, cell.cod))
-    if (X @ state, Y @ state) != (cell.dom, cell.cod):
-        raise SymcatError(
-            f"The cell {cell} goes from {cell.dom} to {cell.cod}, but both must end with the "
-            f"state, {state}."
-        )
-    return X, Y
 
 
 def scan(cell: Cell, steps: Any, state: Space) -> Cell:
@@ -123,16 +111,7 @@ def _loop(
 
 def _program(builder: Builder, inputs: Sequence[Var], outputs: Sequence[Var]) -> Program:
     """The finished program, in which the cell's state ports have become intermediate values."""
-    program = builder.build(inputs, outputs)
-    values = {var: Var(var.name, var.shape) for var in program.definitions if var.role in _PORTS}
-
-    def rename(equation: Equation) -> Equation:
-        return Equation(
-            values.get(equation.var, equation.var), substitute(equation.body, {}, values)
-        )
-
-    steps = tuple(mapped(step, rename) for step in program.steps)
-    return replace(program, steps=steps, outputs=tuple(values.get(v, v) for v in program.outputs))
-
-
-_PORTS = ("input", "target")
+    return changed(
+        builder.build(inputs, outputs),
+        lambda var: Var(var.name, var.shape) if var.role in ("input", "target") else var,
+    )

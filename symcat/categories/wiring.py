@@ -1,0 +1,86 @@
+"""The cartesian structure of maps without parameters: copying, dropping and permuting wires."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from symcat.algebra.builder import Builder
+from symcat.algebra.program import Equation, Program, mapped
+from symcat.algebra.terms import substitute
+from symcat.algebra.variables import Var
+from symcat.categories.morphism import Morphism
+from symcat.categories.para import Para
+from symcat.categories.spaces import Space, space
+from symcat.errors import SymcatError
+
+
+def route(blocks: Sequence[Space], order: Iterable[int], *, name: str = "route") -> Para:
+    """Takes these spaces side by side, and gives those at the positions in `order`.
+
+    >>> from symcat import R
+    >>> route([R, R(2), R(3)], [2, 0, 0])
+    Para route: R @ R(2) @ R(3) -> R(3) @ R @ R
+    """
+    groups = [space(block, "Each block").variables("x", "input") for block in blocks]
+    order = list(order)
+    if bad := [k for k in order if k not in range(len(groups))]:
+        raise SymcatError(f"There is no block {bad[0]!r}: count them from 0 to {len(groups) - 1}.")
+    inputs = [var for group in groups for var in group]
+    outputs = [var for k in order for var in groups[k]]
+    return Para.box(name, builder_for(inputs).build(inputs, outputs), "generator")
+
+
+def side_by_side(first: Any, *others: Any) -> Any:
+    """The tensor of several spaces or morphisms."""
+    return functools.reduce(operator.matmul, others, first)
+
+
+def builder_for(variables: Iterable[Var]) -> Builder:
+    """A builder that knows these variables to have entries."""
+    builder = Builder()
+    builder.require(size - 1 for var in variables for size in var.shape)
+    return builder
+
+
+def as_para(
+    label: str,
+    program: Program,
+    params: Sequence[Var],
+    inputs: Sequence[Var],
+    outputs: Sequence[Var],
+    origin: str = "",
+    *parts: Morphism,
+) -> Para:
+    """Some outputs of a program as a Para. Any of its variables may serve as a port."""
+    ports = [Var(var.name, var.shape, "parameter", var.symbol) for var in params]
+    ports += [Var(var.name, var.shape, "input", var.symbol) for var in inputs]
+    # A batch averages gradients, but a Para treats each example by itself.
+    cut = changed(
+        replace(program, inputs=(*params, *inputs), outputs=tuple(outputs)),
+        lambda var: replace(var, role="adjoint") if var.role == "gradient" else var,
+    )
+    builder = builder_for(ports)
+    return Para.box(label, builder.build(ports, builder.inline(cut, ports)), origin, *parts)
+
+
+def changed(program: Program, change: Callable[[Var], Var]) -> Program:
+    """The program with the variables that it defines replaced."""
+    new = {var: other for var in program.definitions if (other := change(var)) is not var}
+
+    def rename(equation: Equation) -> Equation:
+        return Equation(new.get(equation.var, equation.var), substitute(equation.body, {}, new))
+
+    inputs, outputs = (
+        tuple(new.get(v, v) for v in end) for end in (program.inputs, program.outputs)
+    )
+    steps = tuple(mapped(step, rename) for step in program.steps)
+    return Program(inputs, steps, outputs, program.premises)
+
+
+def whole(value: Any, what: str, least: int = 0) -> int:
+    """The value, checked to be an integer that is known now."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise SymcatError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+    return int(operator.index(value))

@@ -1,0 +1,1 @@
+"""Worked examples and complete training runs."""
