@@ -1,0 +1,50 @@
+"""The passes in order, and the machine code that results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symcat.algebra.program import Program
+from symcat.algebra.variables import Var
+from symcat.numeric.llvm.driver import source
+from symcat.numeric.llvm.flatten import flattened
+from symcat.numeric.llvm.fusion import fused
+from symcat.numeric.llvm.layout import laid_out
+from symcat.numeric.llvm.loops import shape
+from symcat.numeric.llvm.machine import Machine, native
+from symcat.numeric.llvm.memory import allocated
+from symcat.numeric.llvm.ports import Ports
+
+Array = NDArray[Any]
+
+
+class Compiled:
+    """Machine code that works in an arena. Each call brings its own, so threads share nothing."""
+
+    def __init__(
+        self, program: Program, ports: Ports, machine: Machine, error: Var | None = None
+    ) -> None:
+        blocks = flattened(replace(program, outputs=ports.outputs))
+        blocks, lanes = laid_out(blocks, ports, machine.width)
+        self.blocks, self._arena = allocated(fused(blocks), lanes, ports, machine.width)
+        self._main = native(source(self.blocks, self._arena, ports, error, machine))
+        self._dtype = machine.dtype
+
+    def memory(self) -> Array:
+        """A new arena, aligned to a cache line."""
+        room = np.empty(self._arena.size + 16, self._dtype)
+        return room[-room.ctypes.data % 64 // room.itemsize :]
+
+    def view(self, memory: Array, var: Var) -> Array:
+        """A variable's array within an arena, in its declared order of axes."""
+        buffer, size = self._arena.buffers[var], memory.itemsize
+        offset, strides = self._arena.margin + buffer.offset, [n * size for n in buffer.strides]
+        return np.ndarray(shape(var), memory.dtype, memory.data, offset * size, strides)
+
+    def run(self, memory: Array, data: Sequence[Array], order: Array, steps: int) -> float:
+        """The caller has checked the data and the order."""
+        pointers = np.array([array.ctypes.data for array in data], np.uintp)
+        return self._main(memory.ctypes.data, pointers.ctypes.data, order.ctypes.data, steps)

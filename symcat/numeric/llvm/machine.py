@@ -1,0 +1,72 @@
+"""The host processor, and LLVM's compiler for it."""
+
+import ctypes
+import sys
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from symcat.errors import SymcatError
+
+
+@dataclass(frozen=True)
+class Machine:
+    dtype: np.dtype[Any]
+    width: int  # numbers in a vector
+    registers: int
+    architecture: str
+
+
+def host(dtype: Any) -> Machine:
+    dtype = np.dtype(dtype)
+    if dtype not in (np.float32, np.float64):
+        raise SymcatError(f"The LLVM back end computes in float32 or float64, not in {dtype}.")
+    architecture = llvm.get_process_triple().split("-")[0].replace("arm64", "aarch64")
+    features = _features().split(",")
+    size = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+    registers = 32 if size == 64 or architecture == "aarch64" else 16
+    return Machine(dtype, size // dtype.itemsize, registers, architecture)
+
+
+def _features() -> str:
+    try:
+        return str(llvm.get_host_cpu_features().flatten())
+    except RuntimeError:  # LLVM cannot list them on every system
+        return ""
+
+
+def library_address(name: str) -> int:
+    """Where a function of C's mathematics library is. LLVM would abort on a name it cannot find."""
+    library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    if not hasattr(library, name):
+        raise SymcatError(f'This system\'s C library has no {name}. Use backend="numpy".')
+    return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
+
+
+Native = Callable[[int, int, int, int], float]
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_int64)
+
+
+def native(source: str) -> Native:
+    """A module's `double main(ptr, ptr, ptr, i64)`. Calling it releases the interpreter's lock.
+
+    The source is already vectorised, tiled and hoisted, so only the code generator runs.
+    """
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    # An engine owns its target machine, so each needs a new one.
+    generator = target.create_target_machine(
+        cpu=llvm.get_host_cpu_name(), features=_features(), opt=2, jit=True
+    )
+    module = llvm.parse_assembly(source)
+    module.verify()
+    engine = llvm.create_mcjit_compiler(module, generator)
+    engine.finalize_object()
+    main = _SIGNATURE(engine.get_function_address("main"))
+    weakref.finalize(main, engine.close).atexit = False
+    return main

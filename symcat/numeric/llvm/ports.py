@@ -1,0 +1,15 @@
+"""How a compiled program meets its caller."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from symcat.algebra.variables import Var
+
+
+@dataclass(frozen=True)
+class Ports:
+    inputs: tuple[Var, ...]
+    outputs: tuple[Var, ...]
+    carried: Mapping[Var, Var] = field(default_factory=dict)  # an input, and its next value
+    streams: tuple[Var, ...] = ()  # inputs that are gathered row by row, so keep their layout
+    sparse: frozenset[Var] = frozenset()  # inputs that are mostly 0: a hint, which may be wrong

@@ -1,0 +1,173 @@
+"""Sums as contractions: a factor times one body, summed over several letters under guards."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from symcat.algebra.index import Index, Letter, at_axes
+from symcat.algebra.program import Equation, Program
+from symcat.algebra.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Entry,
+    Given,
+    Mul,
+    Number,
+    Select,
+    Sum,
+    Term,
+    Test,
+    mul,
+    substitute,
+    subterms,
+)
+from symcat.numeric.llvm.loops import Ranges, extent, volume
+
+_DEEPEST = 8  # definitions opened within one another
+
+
+@dataclass(frozen=True)
+class Contraction:
+    """`factor * sum(body for over if guards)`."""
+
+    body: Term
+    over: Ranges
+    guards: tuple[Test, ...] = ()
+    factor: Term = ONE
+
+    def fixing(self, letter: Letter, size: int, value: Index, spent: Test) -> Contraction:
+        """With a guard solved for a letter, whose value must then lie in its range."""
+        guards = [g for g in self.guards if g is not spent]
+        guards = [Test(g.relation, g.index.substitute({letter: value})) for g in guards]
+        guards += [Test(">=", value), Test(">=", size - 1 - value)]
+        over = {other: n for other, n in self.over.items() if other != letter}
+        return Contraction(substitute(self.body, {letter: value}), over, tuple(guards), self.factor)
+
+    def needed_guards(self, ranges: Ranges) -> tuple[Test, ...]:
+        """The guards that can fail."""
+        sizes = {**ranges, **self.over}
+        ends = ((guard, extent(guard.index, sizes)) for guard in self.guards)
+        return tuple(g for g, (a, b) in ends if a < 0 or (g.relation == "==" and b > 0))
+
+
+class Definitions:
+    """The equations that are better opened where they are read than stored."""
+
+    def __init__(self, program: Program) -> None:
+        self._bodies = {s.var: s.body for s in program.steps if isinstance(s, Equation)}
+        self._uses = Counter(program.outputs)
+        for body in program.definitions.values():
+            self._uses.update(term.var for term in subterms(body) if isinstance(term, Entry))
+
+    def viewed(self, entry: Entry) -> Entry:
+        """The entry that this one merely renames, through slices and transposes."""
+        while isinstance(body := self._bodies.get(entry.var), Entry) and all(
+            isinstance(atom, Letter) for index in body.indices for atom in index.atoms()
+        ):
+            at = at_axes(entry.indices)
+            entry = Entry(body.var, tuple(index.substitute(at) for index in body.indices))
+        return entry
+
+    def opened(self, term: Term, reads: int) -> Term:
+        """The definition of an entry that is read so many times, if no work is then repeated."""
+        if isinstance(term, Entry):
+            var = (term := self.viewed(term)).var
+            if var in self._bodies and self._uses[var] == 1 and reads <= volume(var):
+                return substitute(self._bodies[var], at_axes(term.indices))
+        return term
+
+
+def contractions(term: Term, repeats: int, definitions: Definitions) -> Iterator[Contraction]:
+    """A sum that is evaluated `repeats` times, as contractions that add up to it.
+
+    Definitions are opened on the way, so a batch's gradient is one product of two matrices, and
+    no example's gradient is ever stored.
+    """
+    pending = [(Contraction(term, {}), 0)]
+    while pending:
+        part, depth = pending.pop()
+        reads = repeats * math.prod(part.over.values())
+        body = definitions.opened(part.body, reads) if depth < _DEEPEST else part.body
+        if body is not part.body:
+            pending.append((replace(part, body=body), depth + 1))
+        elif isinstance(body, Add) and all(
+            _is_product(definitions.opened(summand, reads)) for summand in body.terms[:_DEEPEST]
+        ):
+            if len(body.terms) > _DEEPEST:
+                yield _collapsed(part)
+            else:
+                pending += [(replace(part, body=t), depth + 1) for t in reversed(body.terms)]
+        elif (inner := _peeled(part)) is not None:
+            pending.append((inner, depth))
+        elif body is not ZERO:
+            yield _collapsed(part)
+
+
+def _is_product(term: Term) -> bool:
+    return isinstance(term, Sum | Select) or (isinstance(term, Mul) and len(term.reads) > 1)
+
+
+def _peeled(part: Contraction) -> Contraction | None:
+    """With a sum, a guard or an invariant factor taken off the body, if it has one on top."""
+    match part.body:
+        case Given(_, body):
+            return replace(part, body=body)
+        case Sum(letter, size, body):
+            if int(size) <= 1:
+                only = substitute(body, {letter: Index()}) if int(size) == 1 else ZERO
+                return replace(part, body=only)
+            letter, body = part.body.opened()
+            return replace(part, body=body, over={**part.over, letter: int(size)})
+        case Select(Test() as guard, then, otherwise) if otherwise is ZERO:
+            return replace(part, body=then, guards=(*part.guards, guard))
+        case Mul(factors):
+            # A factor under a guard may be infinite where the guard fails, so it stays there.
+            outer = [
+                isinstance(f, Number) or (not part.guards and f.letters.isdisjoint(part.over))
+                for f in factors
+            ]
+            if any(outer):
+                inside = mul(*(f for f, out in zip(factors, outer, strict=True) if not out))
+                factor = mul(
+                    part.factor, *(f for f, out in zip(factors, outer, strict=True) if out)
+                )
+                return replace(part, body=inside, factor=factor)
+    return None
+
+
+def _collapsed(part: Contraction) -> Contraction:
+    """Without the sums of which a delta leaves one term."""
+    while found := _solution(part.guards, part.over, part.over, tied=False):
+        guard, letter, value = found
+        part = part.fixing(letter, part.over[letter], value, guard)
+    return part
+
+
+def scattered(part: Contraction, free: Ranges) -> tuple[Contraction, dict[Letter, Index]]:
+    """Solve deltas for free letters, so that each summand is computed once and sent to its place.
+
+    Gives the contraction that remains, and the values of those letters.
+    """
+    places: dict[Letter, Index] = {}
+    while found := _solution(part.guards, free, part.over, tied=True):
+        guard, letter, value = found
+        part = part.fixing(letter, free[letter], value, guard)
+        places = {k: index.substitute({letter: value}) for k, index in places.items()}
+        places[letter] = value
+    return part, places
+
+
+def _solution(
+    guards: Sequence[Test], unknowns: Ranges, over: Mapping[Letter, int], *, tied: bool
+) -> tuple[Test, Letter, Index] | None:
+    """A delta, solved for an unknown. `tied` says whether its value holds summed letters."""
+    for guard in guards:
+        for letter in unknowns if guard.relation == "==" else ():
+            value = guard.index.solve(letter)
+            if value is not None and tied != value.letters.isdisjoint(over):
+                return guard, letter, value
+    return None
