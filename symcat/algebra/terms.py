@@ -62,7 +62,7 @@ class Term(metaclass=_Interned):
             *(part.letters for part in parts if isinstance(part, Term | Index))
         )
         own = [self.var] if isinstance(self, Entry | Slice) else []
-        bound = {self.letter} if isinstance(self, Sum) else set()
+        bound = {self.letter} if isinstance(self, Reduction) else set()
         vars(self).update(
             children=children,
             letters=letters - bound,
@@ -204,8 +204,8 @@ class Call(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Sum(Term):
-    """The sum over `0 <= letter < size`. The size holds no running letter, and may be below 1."""
+class Reduction(Term):
+    """The body's values over `0 <= letter < size`, combined. The size holds no running letter."""
 
     letter: Letter
     size: Index
@@ -215,6 +215,18 @@ class Sum(Term):
         """The body, with a fresh letter in place of the bound one."""
         letter = fresh()
         return letter, substitute(self.body, {self.letter: Index.of(letter)})
+
+    @classmethod
+    def over(cls, letter: Letter, size: Index, body: Term) -> Term:
+        """Bind a letter, under its canonical name."""
+        bound = Letter("bound", body.height + 1)
+        while bound != letter and bound in body.letters:
+            bound = Letter("bound", bound.number + 1)
+        return cls(bound, size, substitute(body, {letter: Index.of(bound)}))
+
+
+class Sum(Reduction):
+    """The sum over `0 <= letter < size`. The size may be below 1."""
 
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
         letter, body = self.opened()
@@ -336,10 +348,7 @@ def summed(letter: Letter, size: Index, body: Term) -> Term:
     """The sum of `body` over `0 <= letter < size`."""
     if body is ZERO or (size.is_constant and size.constant <= 0):
         return ZERO
-    bound = Letter("bound", body.height + 1)
-    while bound != letter and bound in body.letters:
-        bound = Letter("bound", bound.number + 1)
-    return Sum(bound, size, substitute(body, {letter: Index.of(bound)}))
+    return Sum.over(letter, size, body)
 
 
 def nonnegative(index: Index) -> Term:

@@ -1,0 +1,1 @@
+"""Running programs: lowering, the back ends, training and checkpoints."""
