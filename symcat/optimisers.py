@@ -1,6 +1,7 @@
 """Optimisers for `GradientDescent(optimiser=...)`, with PyTorch's formulas and defaults.
 
 Each adds state to a learner's parameters, listed after all the weights and starting at 0.
+`optimiser.lens(P, step)` is the same rule as a lens that reparametrises.
 """
 
 from functools import partial
@@ -10,10 +11,20 @@ import sympy as sp
 
 from symcat.algebra.arrays import expression
 from symcat.algebra.numerals import rational
+from symcat.categories import optimiser
 from symcat.categories.optimiser import Optimiser
 from symcat.errors import SymcatError
 
-__all__ = ["adagrad", "adam", "momentum", "nesterov"]
+__all__ = ["adagrad", "adam", "momentum", "nesterov", "plain"]
+
+
+def plain() -> Optimiser:
+    """p' = p − ε g, with no state. It is the default.
+
+    >>> plain()
+    gradient descent
+    """
+    return optimiser.plain
 
 
 def momentum(mu: Any = 0.9) -> Optimiser:

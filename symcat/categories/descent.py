@@ -21,10 +21,9 @@ from symcat.algebra.derivative import reverse
 from symcat.algebra.program import Program
 from symcat.algebra.reader import Reader
 from symcat.algebra.terms import Term, own_entry
-from symcat.algebra.variables import Var
 from symcat.categories.learner import Learner
 from symcat.categories.loss import ErrorFunction, Objective
-from symcat.categories.optimiser import Optimiser, plain, update
+from symcat.categories.optimiser import Optimiser, plain
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.categories.spaces import Space
@@ -94,18 +93,7 @@ class GradientDescent:
         gradients = reverse(builder, seeds, weights + inputs)
 
         optimiser = self.optimiser or plain
-        put = optimiser.program(expression(self.step))
-        state: list[Var] = []
-        updates: list[Var] = []
-        new_state: list[Var] = []
-        for weight, adjoint in zip(weights, gradients, strict=False):
-            gradient = builder.define(
-                f"g{weight.name}", weight.shape, own_entry(adjoint), "gradient", weight
-            )
-            state += (own := optimiser.state(weight))
-            new, *others = update(builder, put, weight, gradient, own)
-            updates.append(new)
-            new_state += others
+        state, updates = optimiser.descend(builder, self.step, weights, gradients[: len(weights)])
 
         requests = gradients[len(weights) :]
         if invert:
@@ -114,7 +102,7 @@ class GradientDescent:
                 scaled = builder.define(g.name, a.shape, own_entry(g) / divisor, "adjoint", a)
                 requests[k] = self.loss.inverse(builder, a, scaled)
         program = builder.build(
-            [*weights, *state, *inputs, *targets], [*outputs, *updates, *new_state, *requests]
+            [*weights, *state, *inputs, *targets], [*outputs, *updates, *requests]
         )
         objectives = (Objective(self.loss, scale),) * len(targets)
         return Learner.box(f"L({f})", program, "descent", f, objectives=objectives)

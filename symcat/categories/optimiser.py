@@ -4,16 +4,25 @@ The lens goes from (weight, state) to the weight. Its get forgets the state. Its
 weight's gradient, and gives the new weight and the new state.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import sympy as sp
 
+from symcat.algebra.arrays import Array, expression
 from symcat.algebra.builder import Builder
 from symcat.algebra.program import Program
 from symcat.algebra.reader import Reader
-from symcat.algebra.variables import Var
+from symcat.algebra.terms import own_entry
+from symcat.algebra.variables import Role, Var
 from symcat.algebra.widening import entrywise
+from symcat.categories.bidirectional import Pair
+from symcat.categories.lens import Lens
+from symcat.categories.morphism import Box
+from symcat.categories.spaces import Space, space
+from symcat.categories.wiring import builder_for
+from symcat.errors import SymcatError
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,8 @@ class Optimiser:
 
     def program(self, step: sp.Expr) -> Program:
         """The put on scalars: (weight, gradient, state) -> (weight, state)."""
+        if isinstance(step, Array | sp.IndexedBase):
+            raise SymcatError(f"The step must be a scalar, not the array {step}.")
         names = ("p", "g", *self.moments, *self.counters)
         ports = {sp.Dummy(f"_{name}"): Var(name) for name in names}
         weight, _, *state = ports.values()
@@ -44,11 +55,48 @@ class Optimiser:
         outputs = [reader.define(value, "U", "update", old) for value, old in results]
         return builder.build(list(ports.values()), outputs)
 
+    def lens(self, params: Space, step: Any) -> Lens:
+        """The lens from (weights @ state) to weights of these shapes, for `Lens.reparametrise`.
+
+        >>> from symcat import R, optimisers
+        >>> optimisers.momentum(0.5).lens(R, step=1).put.I
+        (-g + p - v_p/2, g + v_p/2)
+        """
+        weights = space(params, "params").variables("p", "input")
+        gradients = params.variables("g", "target")
+        builder = builder_for(weights)
+        state, updates = self.descend(builder, step, weights, gradients, "input")
+        program = builder.build([*weights, *state, *gradients], [*weights, *updates])
+        return Lens.of(Box(self.name, program), Pair(params @ Space.of(state)), Pair(params))
+
+    def descend(
+        self,
+        builder: Builder,
+        step: Any,
+        weights: Sequence[Var],
+        adjoints: Sequence[Var],
+        role: Role = "state",
+    ) -> tuple[list[Var], list[Var]]:
+        """The state of these weights, and the new values of the weights and then of the state."""
+        put = self.program(expression(step, "The step"))
+        state: list[Var] = []
+        new_weights: list[Var] = []
+        new_state: list[Var] = []
+        for weight, adjoint in zip(weights, adjoints, strict=True):
+            gradient = builder.define(
+                f"g{weight.name}", weight.shape, own_entry(adjoint), "gradient", weight
+            )
+            state += (own := [replace(var, role=role) for var in self.state(weight)])
+            new, *others = _update(builder, put, weight, gradient, own)
+            new_weights.append(new)
+            new_state += others
+        return state, new_weights + new_state
+
     def __repr__(self) -> str:
         return self.name
 
 
-def update(
+def _update(
     builder: Builder, put: Program, weight: Var, gradient: Var, state: list[Var]
 ) -> list[Var]:
     """Apply a put to every entry of a weight."""

@@ -43,17 +43,11 @@ class Parametrised(Morphism):
 
     def _new_ports(self) -> tuple[list[Var], list[Var]]:
         """Variables for the parameters of each box in turn, and for the inputs."""
-        renamed: dict[Var, Var] = {}
-        params = []
-        for box in self.boxes():
-            for var in ports(box.program, "parameter", "state"):
-                renamed[var] = replace(var, about=renamed.get(var.about) if var.about else None)
-                params.append(renamed[var])
         inputs = [
             Var("x", shape, "input") if isinstance(port, int) else replace(port)
             for port, shape in zip(self._entries, self.dom.wires, strict=True)
         ]
-        return params, inputs
+        return own_params(self), inputs
 
     @property
     def param_space(self) -> Space:
@@ -111,6 +105,17 @@ class Parametrised(Morphism):
 def ports(program: Program, *roles: Role) -> tuple[Var, ...]:
     """A program's inputs with these roles."""
     return tuple(var for var in program.inputs if var.role in roles)
+
+
+def own_params(morphism: Morphism) -> list[Var]:
+    """New variables for the parameters of each box in turn."""
+    renamed: dict[Var, Var] = {}
+    params = []
+    for box in morphism.boxes():
+        for var in ports(box.program, "parameter", "state"):
+            renamed[var] = replace(var, about=renamed.get(var.about) if var.about else None)
+            params.append(renamed[var])
+    return params
 
 
 def follow(

@@ -56,7 +56,7 @@ class Space:
         """Give each wire these leading axes."""
         return Space(tuple((*map(read_size, sizes), *wire) for wire in self.wires))
 
-    def __matmul__(self, other: Any) -> Space:
+    def __matmul__(self, other: Space) -> Space:
         return Space(self.wires + other.wires) if isinstance(other, Space) else NotImplemented
 
     def __pow__(self, copies: int) -> Space:

@@ -1,0 +1,61 @@
+"""Making a law of two morphisms, in whichever category they are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from symcat.categories.bidirectional import Bidirectional
+from symcat.categories.lens import Lens
+from symcat.categories.morphism import Morphism
+from symcat.categories.parametrised import Parametrised, ports
+from symcat.categories.spaces import Space
+from symcat.categories.wiring import route, side_by_side
+from symcat.errors import SymcatError
+from symcat.prover.law import Law
+
+
+def equal(lhs: Any, rhs: Any, name: str = "", *, up_to: Any = None, only: Any = None) -> Law:
+    """lhs = rhs, with a name. Lenses and optics are compared through their get and put.
+
+    `up_to` maps the left side's parameters to the right side's; for optics it is a lens.
+
+    >>> from symcat import Para, R, nn
+    >>> equal(nn.copy() >> R @ nn.discard(), Para.id(R), "counit")
+    counit: copy >> id(R) @ discard = id(R)
+    """
+    if isinstance(lhs, Bidirectional) and isinstance(rhs, Bidirectional):
+        rhs = rhs if up_to is None else rhs.reparametrise(up_to)  # type: ignore[attr-defined]
+        if (lhs.dom, lhs.cod, lhs.param_space) != (rhs.dom, rhs.cod, rhs.param_space):
+            raise SymcatError(
+                f"Cannot compare {lhs!r}, whose parameters are {lhs.param_space}, with {rhs!r}, "
+                f"whose parameters are {rhs.param_space}: their types must agree."
+            )
+        return Law(lhs.behaviour, rhs.behaviour, name, None, only)
+    for side in (lhs, rhs):
+        if isinstance(side, Morphism) and not isinstance(side, Parametrised | Bidirectional):
+            raise SymcatError(
+                f"{side!r} has no equations to compare. Apply a functor such as NNet.functor first."
+            )
+    return Law(lhs, rhs, name, up_to, only)
+
+
+def morphisms(*values: Any) -> None:
+    """Check that these are morphisms."""
+    for value in values:
+        if not isinstance(value, Morphism):
+            raise SymcatError(f"This law is about morphisms, and {value!r:.60} is not one.")
+
+
+def permutation(parts: Sequence[Any], order: Sequence[int]) -> Any:
+    """From the parameters of these parts, taken in turn, to those of the parts in this order."""
+    used = [k for k in order if getattr(parts[k], "param_space", None)]
+    if used == sorted(used):
+        return None
+    if isinstance(parts[0], Bidirectional):
+        halves = [(part.param_space.forward, part.param_space.backward) for part in parts]
+        forward, backward = zip(*halves, strict=True)
+        back = [1 + list(order).index(k) for k in range(len(parts))]
+        put = route([side_by_side(*forward), *(backward[k] for k in order)], back)
+        return Lens(route(forward, order), put, name="permute")
+    # A learner lists all its weights, and then all its optimiser's state.
+    blocks = [Space.of(ports(f.program, role)) for role in ("parameter", "state") for f in parts]
+    return route(blocks, [*order, *(len(parts) + k for k in order)], name="permute")
