@@ -120,6 +120,16 @@ class Bidirectional(Morphism):
         """Get and put as one map A @ B′ -> B @ P′ @ A′. Two optics are equal when these are."""
         return self._map(str(self), ports(self.program, "input", "target"), self.program.outputs)
 
+    def compared_with(self, other: Any, up_to: Any = None) -> tuple[Para, Para]:
+        """Both behaviours. `up_to` is a lens from these parameters to the other's."""
+        other = other if up_to is None else other.reparametrise(up_to)
+        if (self.dom, self.cod, self.param_space) != (other.dom, other.cod, other.param_space):
+            raise SymcatError(
+                f"Cannot compare {self!r}, whose parameters are {self.param_space}, with "
+                f"{other!r}, whose parameters are {other.param_space}: their types must agree."
+            )
+        return self.behaviour, other.behaviour
+
     def _map(self, label: str, inputs: tuple[Var, ...], outputs: tuple[Var, ...]) -> Para:
         params = ports(self.program, "parameter", "state")
         return as_para(label, self.program, params, inputs, outputs)

@@ -23,13 +23,7 @@ def equal(lhs: Any, rhs: Any, name: str = "", *, up_to: Any = None, only: Any = 
     counit: copy >> id(R) @ discard = id(R)
     """
     if isinstance(lhs, Bidirectional) and isinstance(rhs, Bidirectional):
-        rhs = rhs if up_to is None else rhs.reparametrise(up_to)  # type: ignore[attr-defined]
-        if (lhs.dom, lhs.cod, lhs.param_space) != (rhs.dom, rhs.cod, rhs.param_space):
-            raise SymcatError(
-                f"Cannot compare {lhs!r}, whose parameters are {lhs.param_space}, with {rhs!r}, "
-                f"whose parameters are {rhs.param_space}: their types must agree."
-            )
-        return Law(lhs.behaviour, rhs.behaviour, name, None, only)
+        return Law(*lhs.compared_with(rhs, up_to), name, None, only)
     for side in (lhs, rhs):
         if isinstance(side, Morphism) and not isinstance(side, Parametrised | Bidirectional):
             raise SymcatError(
