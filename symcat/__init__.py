@@ -14,13 +14,23 @@ from symcat.categories.para import Para
 from symcat.categories.scanning import scan
 from symcat.categories.spaces import R, Space
 from symcat.categories.unrolling import unroll
+from symcat.display.reports import report
 from symcat.errors import SymcatError
+from symcat.nn.loss import Loss
 from symcat.nn.nnet import NNet
+from symcat.prover.claims import claim
+from symcat.prover.counterexample import Counterexample
+from symcat.prover.law import Law
+from symcat.prover.verdict import Verdict
+from symcat.prover.verification import verify
 
 __all__ = [
+    "Counterexample",
     "GradientDescent",
+    "Law",
     "Learner",
     "Lens",
+    "Loss",
     "NNet",
     "Optic",
     "Pair",
@@ -29,7 +39,9 @@ __all__ = [
     "Space",
     "SymcatError",
     "TwoCell",
+    "Verdict",
     "array",
+    "claim",
     "datasets",
     "derivative",
     "forward_derivative",
@@ -37,10 +49,12 @@ __all__ = [
     "losses",
     "nn",
     "optimisers",
+    "report",
     "reverse_derivative",
     "scan",
     "sizes",
     "tie",
     "unroll",
     "update_map",
+    "verify",
 ]

@@ -7,7 +7,8 @@ quadratic
 
 import sympy as sp
 
-from symcat.nn.loss import SoftmaxCrossEntropy, componentwise
+from symcat.nn.loss import componentwise
+from symcat.nn.softmax_loss import SoftmaxCrossEntropy
 
 _x, _y, _g = sp.symbols("x y g")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from symcat.algebra.budget import checkpoint
 from symcat.algebra.facts import Facts
 from symcat.algebra.index import Index, Shape, axes
 from symcat.algebra.program import (
@@ -40,6 +41,7 @@ class Builder:
         self, name: str, shape: Shape, body: Term, role: Role = "value", about: Var | None = None
     ) -> Var:
         """A variable equal to `body`, which is written in the letters `axis(0)`, `axis(1)`, ..."""
+        checkpoint()
         averaged = role == "gradient"  # under a batch it differs from its own right-hand side
         is_copy = isinstance(body, Entry) and (body.var.shape, body.indices) == (
             shape,

@@ -1,24 +1,123 @@
-"""Losses written by formulas."""
+"""Losses given by a formula, with the inverse that Theorem 1 asks for found and checked."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import itertools
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
 
 import sympy as sp
 
+from symcat.algebra.arrays import expression
+from symcat.algebra.binding import applied
+from symcat.algebra.budget import Budget
 from symcat.algebra.builder import Builder
-from symcat.algebra.index import Index, Shape, axes, fresh
-from symcat.algebra.primitives import exp, log
-from symcat.algebra.program import Program
+from symcat.algebra.derivative import reverse
+from symcat.algebra.program import Equation, Program, mapped
 from symcat.algebra.reader import Reader
-from symcat.algebra.terms import Term, entry, own_entry, summed
-from symcat.algebra.variables import Role, Var
-from symcat.categories.loss import Componentwise, ErrorFunction, total
+from symcat.algebra.symbols import function_of
+from symcat.algebra.terms import ONE, Compare, Entry, Given, Term, rewrite
+from symcat.algebra.variables import Opaque, Role, Var
+from symcat.algebra.writer import Writer
+from symcat.categories.loss import Componentwise
+from symcat.categories.para import Para
 from symcat.categories.parametrised import declared
+from symcat.errors import SymcatError
+from symcat.nn.inversion import suggestions
+from symcat.prover.evaluation import Evaluation, Point
+from symcat.prover.numbers import NoValue
+from symcat.prover.standins import StandIns
+from symcat.prover.verification import verify
+
+_LENS_FORM = (
+    "To train with it anyway, use the lens form, which needs no inverse: "
+    "GradientDescent(step, Loss.without_inverse(expr, x, y)).lens(f)."
+)
+_WORK = 200_000
+
+
+class Loss(Componentwise):
+    """The error e(x, y) of a prediction x against a target y, summed over all entries.
+
+    Gradient descent is a functor when y ↦ ∂e/∂x(x, y) is invertible. The inverse is found, or
+    given as a function `lambda x, g: ...` or as an expression in x and one new symbol for the
+    slope. Either way the prover checks it in both directions.
+
+    >>> import sympy as sp
+    >>> x, y = sp.symbols("x y")
+    >>> Loss(sp.log(sp.cosh(x - y)), x, y).formulas[2]
+    x - atanh(g)
+    """
+
+    def __init__(
+        self, expr: Any, x: sp.Symbol, y: sp.Symbol, inverse: Any = None, *, name: str = "e"
+    ) -> None:
+        error = _error(expr, x, y)
+        slope, g = _slope(error), _slope_symbol(expr, inverse, x, y)
+        if inverse is None:
+            found = _found(expression(expr), x, y, g, slope)
+        else:
+            value = applied(inverse, x, g) if callable(inverse) else expression(inverse)
+            found = formula(value, x, g, "r", "request")
+            if fault := _fault(slope, found):
+                collision = _collision(slope)
+                raise SymcatError(
+                    f"{value} is not the inverse of ∂e/∂x for {expr}: {fault}. "
+                    + (f"None exists: {collision}. {_LENS_FORM}" if collision else _SOLVE_AGAIN)
+                )
+        super().__init__(str(name), error, slope, found)
+
+    @classmethod
+    def _of(cls, name: str, error: Program, slope: Program, inverse: Program | None) -> Loss:
+        loss = object.__new__(cls)
+        Componentwise.__init__(loss, str(name), error, slope, inverse)
+        return loss
+
+    @classmethod
+    def without_inverse(cls, expr: Any, x: sp.Symbol, y: sp.Symbol, *, name: str = "e") -> Loss:
+        """Any differentiable error. It trains through `GradientDescent.lens`.
+
+        >>> import sympy as sp
+        >>> x, y = sp.symbols("x y")
+        >>> Loss.without_inverse(sp.Abs(x - y), x, y, name="absolute")
+        absolute
+        """
+        error = _error(expr, x, y)
+        return cls._of(name, error, _slope(error), None)
+
+    @classmethod
+    def opaque(cls, name: str) -> Loss:
+        """Any smooth error whose slope is invertible. A verdict lists that as an assumption.
+
+        >>> Loss.opaque("e").formulas
+        (e(x, y), e'(x, y), e_inv(x, g))
+        """
+        x, y, g = sp.symbols("x y g")
+        e, scalars = sp.Function(str(name)), ((), ())
+        inverse = function_of(
+            Opaque(f"{name}_inv", scalars, inverts=Opaque(e.name, scalars, (), e))
+        )
+        error = _error(e(x, y), x, y)
+        return cls._of(name, error, _slope(error), formula(inverse(x, g), x, g, "r", "request"))
+
+    @property
+    def formulas(self) -> tuple[sp.Expr, ...]:
+        """The error, its slope ∂e/∂x, and the inverse of the slope if there is one."""
+        programs = (self.error_program, self.slope_program, self.inverse_program)
+        return tuple(Writer(p, inline=True).value(p.outputs[0]) for p in programs if p)
+
+
+_SOLVE_AGAIN = "It must give the y at which ∂e/∂x(x, y) = g. Leave it out to have it found."
 
 
 def formula(expr: sp.Basic, x: sp.Symbol, y: sp.Symbol, name: str, role: Role) -> Program:
     """An expression in two scalars as a program."""
     ports, builder = declared(input=[x, y]), Builder()
     result = Reader(builder, ports).define(expr, name, role, ports[x])
+    if result.shape:
+        raise SymcatError(f"A loss is a formula for one entry, but {expr} is an array.")
     return builder.build(list(ports.values()), [result])
 
 
@@ -29,43 +128,103 @@ def componentwise(
     y: sp.Symbol,
     slope: sp.Expr,
     inverse: tuple[sp.Symbol, sp.Expr],
-) -> Componentwise:
-    """A loss from three formulas that are known to belong together."""
-    return Componentwise(
+) -> Loss:
+    """A loss from three formulas, unchecked, so that importing the package proves nothing."""
+    return Loss._of(
         name,
-        formula(error, x, y, "e", "error"),
+        _error(error, x, y),
         formula(slope, x, y, "de", "adjoint"),
         formula(inverse[1], x, inverse[0], "r", "request"),
     )
 
 
-class SoftmaxCrossEntropy(ErrorFunction):
-    """Its slope, softmax(x) − y, is invertible in y, so gradient descent with it is a functor."""
-
-    name = "softmax_cross_entropy"
-
-    def error(self, builder: Builder, x: Var, y: Var) -> Var:
-        row = x.shape[:-1]
-        normaliser = own_entry(_row_sums(builder, x, "Z", lambda at: exp(entry(x, *at))))
-        agreement = _row_sums(builder, x, "s", lambda at: entry(x, *at) * entry(y, *at))
-        return total(builder, builder.define("e", row, log(normaliser) - own_entry(agreement)))
-
-    def slope(self, builder: Builder, x: Var, y: Var) -> Var:
-        return builder.define("de", x.shape, _softmax(builder, x) - own_entry(y), "adjoint", x)
-
-    def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
-        return builder.define("r", x.shape, _softmax(builder, x) - own_entry(g), "request", x)
+def _error(expr: Any, x: Any, y: Any) -> Program:
+    if not (isinstance(x, sp.Symbol) and isinstance(y, sp.Symbol)):
+        raise SymcatError(f"A loss is written in two plain symbols, not in {x!r} and {y!r}.")
+    return formula(expr, x, y, "e", "error")
 
 
-def _softmax(builder: Builder, x: Var) -> Term:
-    normaliser = _row_sums(builder, x, "Z", lambda at: exp(entry(x, *at)))
-    return own_entry(builder.define("q", x.shape, exp(own_entry(x)) / own_entry(normaliser)))
+def _slope(error: Program) -> Program:
+    """∂e/∂x as a formula in its own right: it keeps its kinks, but not the domains of logarithms."""
+    builder = Builder()
+    (value,) = builder.inline(error, error.inputs)
+    seeds = [(value, builder.define("one", (), ONE))]
+    slope = builder.build(error.inputs, reverse(builder, seeds, error.inputs[:1]))
+
+    def plain(term: Term) -> Term:
+        match term:
+            case Given(Compare(">", _, _), body):
+                return body
+            case Entry(var, _) if var is seeds[0][1]:
+                return ONE
+        return term
+
+    steps = (
+        mapped(step, lambda e: Equation(e.var, rewrite(e.body, plain))) for step in slope.steps
+    )
+    return replace(slope, steps=tuple(steps)).giving(slope.outputs)
 
 
-def _row_sums(builder: Builder, x: Var, name: str, summand: Callable[[Shape], Term]) -> Var:
-    """Sums along the last axis. A scalar is a row of one."""
-    if not x.shape:
-        return builder.define(name, (), summand(()))
-    k = fresh()
-    at = (*axes(len(x.shape) - 1), Index.of(k))
-    return builder.define(name, x.shape[:-1], summed(k, x.shape[-1], summand(at)))
+def _slope_symbol(expr: Any, inverse: Any, x: sp.Symbol, y: sp.Symbol) -> sp.Symbol:
+    """The symbol that stands for the slope in the inverse."""
+    taken = expression(expr).free_symbols | {x, y}
+    if inverse is None or callable(inverse):
+        names = ("g" * k for k in itertools.count(1))
+        return sp.Symbol(next(name for name in names if name not in {s.name for s in taken}))
+    new = expression(inverse, "The inverse").free_symbols - taken
+    if len(new) > 1:
+        raise SymcatError(
+            f"The inverse has several new symbols, {sorted(map(str, new))}, so which is the slope "
+            "is unclear. Give it as a function: inverse=lambda x, g: ..."
+        )
+    return new.pop() if new else y
+
+
+def _found(expr: sp.Expr, x: sp.Symbol, y: sp.Symbol, g: sp.Symbol, slope: Program) -> Program:
+    for candidate in suggestions(expr, x, y, g):
+        with suppress(SymcatError):
+            inverse = formula(candidate, x, g, "r", "request")
+            if not _fault(slope, inverse):
+                return inverse
+    if collision := _collision(slope):
+        raise SymcatError(f"∂e/∂x has no inverse for {expr}: {collision}. {_LENS_FORM}")
+    raise SymcatError(
+        f"No inverse of ∂e/∂x was found for {expr}. If you know the y at which ∂e/∂x(x, y) = g, "
+        f"pass it as inverse=lambda x, g: ... {_LENS_FORM}"
+    )
+
+
+def _fault(slope: Program, inverse: Program) -> str | None:
+    """Why two maps are not shown to undo each other in their second argument, if they are not."""
+    for first, second, wanted in ((slope, inverse, "y"), (inverse, slope, "g")):
+        builder, (x, other) = Builder(), first.inputs
+        there_and_back = builder.inline(second, [x, *builder.inline(first, [x, other])])
+        sides = (builder.build(first.inputs, outputs) for outputs in (there_and_back, [other]))
+        verdict = verify(*(Para.box("side", side) for side in sides), budget=_WORK)
+        if witness := verdict.counterexample:
+            at = ", ".join(f"{symbol} = {value}" for symbol, value in witness.point.items())
+            return f"at {at}, going there and back gives {witness.lhs} in place of {wanted}"
+        if not verdict:
+            return f"the prover could not confirm it ({verdict.reason})"
+    return None
+
+
+def _collision(slope: Program) -> str | None:
+    """Two targets with one slope, in words, if a small search finds them."""
+    values = [Fraction(k) for k in (0, 1, 2, 3, -1, -2, -3, "1/2", "-1/2", 10, 20, 1000, 2000)]
+    for x in values[:8]:
+        seen: dict[Fraction, Fraction] = {}
+        for y in values:
+            entries: dict[tuple[Var, tuple[int, ...]], Fraction] = {
+                (var, ()): value for var, value in zip(slope.inputs, (x, y), strict=True)
+            }
+            sizes, functions = dict.fromkeys(slope.sizes, 1), StandIns(0, 2, frozenset())
+            point = Point(sizes, functions, lambda var, at: Fraction(1), False, entries)
+            with suppress(NoValue):
+                g = Evaluation(slope, point, Budget(_WORK)).entry(slope.outputs[0], ())
+                if isinstance(g, Fraction) and not slope.functions and seen.setdefault(g, y) != y:
+                    given = "".join(f", with {constant} = 1" for constant in slope.constants)
+                    return (
+                        f"at x = {x}, the targets {seen[g]} and {y} both give the slope {g}{given}"
+                    )
+    return None

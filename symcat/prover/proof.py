@@ -1,12 +1,13 @@
 """What is to be proved, and the record of how it was."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 
 import sympy as sp
 
 from symcat.algebra.program import Program
-from symcat.algebra.terms import own_entry
+from symcat.algebra.terms import Term, own_entry
 from symcat.algebra.variables import Var
 from symcat.algebra.writer import Writer
 
@@ -27,20 +28,48 @@ class Problem:
     right's. `left` holds the variables that the left side defines.
 
     `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
+    `synonyms` pairs the right side's own symbols with the shared inputs that they stand for.
     """
 
     program: Program
     goals: tuple[Goal, ...]
     left: frozenset[Var]
     hypotheses: tuple[tuple[Var, sp.Symbol], ...] = ()
+    synonyms: tuple[tuple[sp.Basic, Var], ...] = ()
+
+    @cached_property
+    def signs(self) -> dict[Var, frozenset[int]]:
+        """The signs that the hypotheses leave to each variable."""
+        signs: dict[Var, frozenset[int]] = {}
+        for var, symbol in self.hypotheses:
+            facts = {-1: symbol.is_negative, 0: symbol.is_zero, 1: symbol.is_positive}
+            possible = frozenset(sign for sign, fact in facts.items() if fact is not False)
+            signs[var] = signs.get(var, possible) & possible
+        return signs
 
     @cached_property
     def writer(self) -> Writer:
         """Writes terms with each variable by its name."""
         return Writer(self.program, inline=False)
 
+    @cached_property
+    def inliner(self) -> Writer:
+        """Writes terms in closed form."""
+        return Writer(self.program, inline=True)
+
+    def inlined_weight(self, term: Term) -> float:
+        """About how long a term's closed form is. A recurrence has none."""
+        return term.weight + sum(self._weights.get(var, 0) for var in term.reads)
+
+    @cached_property
+    def _weights(self) -> dict[Var, float]:
+        weights = dict.fromkeys(self.program.definitions, math.inf)
+        for var, body in self.program.definitions.items():
+            weights[var] = body.weight + sum(weights.get(read, 0.0) for read in body.reads)
+        return weights
+
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "writer"}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,42 @@
+"""Cross-entropy on logits, which is not a sum of errors of single entries."""
+
+from collections.abc import Callable
+
+from symcat.algebra.builder import Builder
+from symcat.algebra.index import Index, Shape, axes, fresh
+from symcat.algebra.primitives import exp, log
+from symcat.algebra.terms import Term, entry, own_entry, summed
+from symcat.algebra.variables import Var
+from symcat.categories.loss import ErrorFunction, total
+
+
+class SoftmaxCrossEntropy(ErrorFunction):
+    """Its slope, softmax(x) − y, is invertible in y, so gradient descent with it is a functor."""
+
+    name = "softmax_cross_entropy"
+
+    def error(self, builder: Builder, x: Var, y: Var) -> Var:
+        row = x.shape[:-1]
+        normaliser = own_entry(_row_sums(builder, x, "Z", lambda at: exp(entry(x, *at))))
+        agreement = _row_sums(builder, x, "s", lambda at: entry(x, *at) * entry(y, *at))
+        return total(builder, builder.define("e", row, log(normaliser) - own_entry(agreement)))
+
+    def slope(self, builder: Builder, x: Var, y: Var) -> Var:
+        return builder.define("de", x.shape, _softmax(builder, x) - own_entry(y), "adjoint", x)
+
+    def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
+        return builder.define("r", x.shape, _softmax(builder, x) - own_entry(g), "request", x)
+
+
+def _softmax(builder: Builder, x: Var) -> Term:
+    normaliser = _row_sums(builder, x, "Z", lambda at: exp(entry(x, *at)))
+    return own_entry(builder.define("q", x.shape, exp(own_entry(x)) / own_entry(normaliser)))
+
+
+def _row_sums(builder: Builder, x: Var, name: str, summand: Callable[[Shape], Term]) -> Var:
+    """Sums along the last axis. A scalar is a row of one."""
+    if not x.shape:
+        return builder.define(name, (), summand(()))
+    k = fresh()
+    at = (*axes(len(x.shape) - 1), Index.of(k))
+    return builder.define(name, x.shape[:-1], summed(k, x.shape[-1], summand(at)))

@@ -1,0 +1,238 @@
+"""Choosing the steps of a proof. Nothing here is trusted: the kernel checks each one.
+
+A sweep walks the equations in order and merges those that agree, opening only the few definitions
+that have no partner on the other side. That takes time linear in the depth of a network. What is
+left is then opened further and further, latest definitions first.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+
+from symcat.algebra.budget import Budget, Exhausted
+from symcat.algebra.normal.rational import Undefined
+from symcat.algebra.program import Equation, Scan, equations, upstream
+from symcat.algebra.terms import Entry, Select, Slice, Sum, Term, Test, own_entry, subterms
+from symcat.algebra.variables import Var
+from symcat.prover.kernel import Kernel, Stuck
+from symcat.prover.proof import Goal, Problem
+
+_WIDEST_CONE = 10
+_MOST_CANDIDATES = 8
+_GLANCE = 6_000  # the work that the sweep spends on one normal form
+
+
+class Search:
+    """`lookalikes` suggests pairs of variables that take equal values at a sample point."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        kernel: Kernel,
+        budget: Budget,
+        lookalikes: Callable[[Sequence[Var], Sequence[Var]], list[tuple[Var, Var]]],
+    ) -> None:
+        self._problem, self._kernel, self._budget = problem, kernel, budget
+        self._lookalikes = lookalikes
+        self._definitions = problem.program.definitions
+        self._position = {var: k for k, var in enumerate(self._definitions)}
+        self._paired: set[Var] = set()  # representatives with members on both sides
+        self._written: dict[Hashable, Var] = {}
+        self._keys: dict[Hashable, Hashable] = {}
+        self._readers: dict[Var, list[Var]] = defaultdict(list)  # on the left side
+
+    def open_goals(self) -> list[Goal]:
+        find = self._kernel.representative
+        return [goal for goal in self._problem.goals if find(goal.lhs) != find(goal.rhs)]
+
+    def sweep(self) -> None:
+        scans: list[Scan] = []
+        for step in self._problem.program.steps:
+            self._budget.spend(0)
+            if isinstance(step, Scan):
+                for earlier in scans:
+                    if (earlier.axis, earlier.steps, earlier.reverse) == (
+                        step.axis,
+                        step.steps,
+                        step.reverse,
+                    ):
+                        self._induct(earlier, step)
+                scans.append(step)
+            for equation in equations([step]):
+                self._place(equation, isinstance(step, Equation))
+
+    def _place(self, equation: Equation, acyclic: bool) -> None:
+        var, kernel = equation.var, self._kernel
+        if kernel.representative(var) != var:
+            return
+        body = kernel.definition(var)
+        if (twin := self._written.setdefault((var.shape, body), var)) != var:
+            with suppress(Stuck):
+                kernel.same_definition(twin, var)
+                self._note(twin, var)
+        elif var in self._problem.left:
+            for read in body.reads:
+                self._readers[read].append(var)
+        elif acyclic:
+            self._match(var)
+
+    def _note(self, lhs: Var, rhs: Var) -> None:
+        if (lhs in self._problem.left) != (rhs in self._problem.left) or not self._lonely(lhs):
+            self._paired.add(self._kernel.representative(lhs))
+
+    def _lonely(self, var: Var) -> bool:
+        return var in self._definitions and var not in self._paired
+
+    def _reads(self, var: Var) -> list[Var]:
+        return [self._kernel.representative(read) for read in self._definitions[var].reads]
+
+    def _cone(
+        self, roots: Iterable[Var], opens: Callable[[Var], bool], limit: int | None = None
+    ) -> list[Var] | None:
+        """The roots, and what they reach through variables that open; None if that is too many."""
+        cone = [var for var in dict.fromkeys(roots) if var in self._definitions]
+        seen = set(cone)
+        for var in cone:
+            for read in self._reads(var):
+                if read not in seen and read in self._definitions and opens(read):
+                    seen.add(read)
+                    cone.append(read)
+            if limit is not None and len(cone) > limit:
+                return None
+        return cone
+
+    def _light(self, var: Var) -> bool:
+        """Whether a variable is cheap to open: it has no partner, or is computed entry by entry."""
+        body = self._definitions[var]
+        return self._lonely(var) or not any(isinstance(t, Sum | Slice) for t in subterms(body))
+
+    def _match(self, var: Var) -> None:
+        """Merge a variable of the right side with one that has the same normal form, if any."""
+        if (cone := self._cone([var], self._lonely, _WIDEST_CONE)) is None:
+            return
+        support = [
+            v for v in dict.fromkeys(r for c in cone for r in self._reads(c)) if v not in cone
+        ]
+        for opens in (self._lonely, self._light):
+            own = self._cone([var], opens, _WIDEST_CONE)
+            if own is None or (key := self._key(var, own)) is None:
+                continue
+            copies = [(other, []) for other in support if other.shape == var.shape]
+            others = ((x, self._cone([x], opens, _WIDEST_CONE)) for x in self._near(var, support))
+            for other, theirs in (*copies, *others):
+                if theirs is not None and self._key(other, theirs) == key:
+                    with suppress(Stuck, Exhausted), self._budget.at_most(3 * _GLANCE):
+                        self._kernel.algebra(other, var, {*own, *theirs})
+                        self._note(other, var)
+                        return
+            if var.role == "request":
+                return  # it seldom has a partner, and the next layer's slope will cancel it
+
+    def _near(self, var: Var, support: Sequence[Var]) -> list[Var]:
+        """Unpaired variables of the left side and of this shape, just downstream of the support."""
+        found = [max(support, key=lambda v: self._position.get(v, -1))] if support else []
+        found += [v for v in support if v not in found and len(self._readers[v]) <= _WIDEST_CONE]
+        seen = set(found)
+        for source in found:
+            if len(found) > 4 * _WIDEST_CONE:
+                break
+            new = [v for v in self._readers[source][: 2 * _WIDEST_CONE] if v not in seen]
+            seen.update(new)
+            found += [v for v in new if self._kernel.representative(v) == v and self._lonely(v)]
+        alike = [v for v in found if v.shape == var.shape and self._lonely(v) and v not in support]
+        return alike[:_MOST_CANDIDATES]
+
+    def _key(self, var: Var, opened: Sequence[Var]) -> Hashable:
+        """A variable's normal form in each case, or None if that is not found at a glance."""
+        if (name := (var, *opened)) not in self._keys:
+            self._keys[name] = None
+            normaliser = self._kernel.normaliser(set(opened))
+            with suppress(Exhausted, Undefined, RecursionError), self._budget.at_most(_GLANCE):
+                leaves = normaliser.leaves(
+                    lambda case: normaliser.value(own_entry(var), case), normaliser.over(var.shape)
+                )
+                values = frozenset(value for _, value in leaves)
+                self._keys[name] = values
+        return self._keys[name]
+
+    def _induct(self, earlier: Scan, later: Scan) -> None:
+        """Guess which variables of two recurrences agree, and drop guesses until the rest hold."""
+        find = self._kernel.representative
+        ours, theirs = ([e.var for e in equations(scan.body)] for scan in (earlier, later))
+        if any(find(var) != var for var in theirs):
+            return
+        in_step = [var.shape for var in ours] == [var.shape for var in theirs]
+        if in_step and self._by_induction(list(zip(ours, theirs, strict=True)), later, eager=True):
+            return
+        self._by_induction(
+            self._lookalikes([find(var) for var in ours], theirs), later, eager=False
+        )
+
+    def _by_induction(self, guesses: list[tuple[Var, Var]], scan: Scan, *, eager: bool) -> bool:
+        """With `eager`, each pair opens only itself, and one failure ends the attempt."""
+        find, pairs = self._kernel.representative, []
+        for lhs, rhs in guesses:
+            roots = [find(lhs), rhs]
+            cone = roots if eager else self._cone(roots, self._lonely_or_moved) or []
+            pairs.append((lhs, rhs, set(cone)))
+        while pairs:
+            try:
+                with self._budget.at_most(self._budget.left // 2):
+                    self._kernel.induction(pairs, scan.axis, reverse=scan.reverse)
+            except Exhausted:
+                return False
+            except Stuck as stuck:
+                if eager:
+                    return False
+                del pairs[stuck.position]
+            else:
+                for lhs, rhs, _ in pairs:
+                    self._note(lhs, rhs)
+                return True
+        return False
+
+    def _lonely_or_moved(self, var: Var) -> bool:
+        return self._lonely(var) or _only_moves(self._definitions[var])
+
+    def close(self, goal: Goal) -> None:
+        """Prove a goal, or raise `Stuck` or `Exhausted`."""
+        find, kernel = self._kernel.representative, self._kernel
+        lhs, rhs = find(goal.lhs), find(goal.rhs)
+        if lhs == rhs:
+            return
+        try:
+            with self._budget.at_most(2 * self._budget.left // 3):
+                self._deepen(lhs, rhs)
+        except (Stuck, Exhausted):
+            needed = [find(var) for var in upstream(self._problem.program.steps, [lhs, rhs])]
+            sizes = [n for var in needed for n in var.shape] + [
+                term.size
+                for term in subterms(
+                    *(self._definitions[v] for v in needed if v in self._definitions)
+                )
+                if isinstance(term, Sum)
+            ]
+            if not any(size.is_constant for size in sizes):
+                raise
+            kernel.algebra(
+                lhs, rhs, set(self._cone([lhs, rhs], lambda var: True) or ()), write_out=True
+            )
+        self._paired.add(find(lhs))
+
+    def _deepen(self, lhs: Var, rhs: Var) -> None:
+        opened, stride = set(self._cone([lhs, rhs], self._lonely) or ()), 1
+        while True:
+            try:
+                return self._kernel.algebra(lhs, rhs, opened)
+            except Stuck as stuck:
+                closed = [v for v in stuck.variables if v in self._definitions and v not in opened]
+                if not closed:
+                    raise
+            closed.sort(key=lambda v: (self._lonely_or_moved(v), self._position[v]), reverse=True)
+            opened.update(self._cone(closed[:stride], self._lonely) or ())
+            stride += 1
+
+
+def _only_moves(body: Term) -> bool:
+    """Whether a definition only picks entries of other variables."""
+    return all(isinstance(term, Entry | Select | Test) for term in subterms(body))

@@ -1,0 +1,169 @@
+"""The answer to "are these equal?"."""
+
+import importlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import sympy as sp
+
+from symcat.algebra.arrays import derivative
+from symcat.algebra.index import axes
+from symcat.algebra.normal.functions import INVERSE_LAW
+from symcat.algebra.symbols import function_of
+from symcat.algebra.terms import entry
+from symcat.algebra.variables import Var
+from symcat.categories.morphism import Morphism
+from symcat.presentation import Presented
+from symcat.prover.conditions import Condition, sentences
+from symcat.prover.counterexample import Counterexample
+from symcat.prover.kernel import Theorem
+from symcat.prover.law import Law
+from symcat.prover.proof import Problem, Step
+
+Status = Literal["proved", "refuted", "unknown"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict(Presented):
+    """Proved, refuted or unknown. It is true only if proved.
+
+    A verdict on several laws has one of its `parts` for each, and is proved if they all are.
+
+    >>> import sympy as sp
+    >>> from symcat import verify
+    >>> x = sp.Symbol("x")
+    >>> verdict = verify((x**2 - 1) / (x - 1), x + 1)
+    >>> verdict.status, verdict.conditions
+    ('proved', (Ne(x, 1),))
+    """
+
+    law: Law | None = None
+    problem: Problem | None = None
+    _evidence: Theorem | Counterexample | str = ""
+    _domain: tuple[Condition, ...] = ()
+    parts: tuple["Verdict", ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if self.parts:
+            statuses = {part.status for part in self.parts}
+            return (
+                "refuted"
+                if "refuted" in statuses
+                else "unknown"
+                if len(statuses - {"proved"})
+                else "proved"
+            )
+        if isinstance(self._evidence, Theorem):
+            return "proved"
+        return "refuted" if isinstance(self._evidence, Counterexample) else "unknown"
+
+    def __bool__(self) -> bool:
+        return self.status == "proved"
+
+    @property
+    def counterexample(self) -> Counterexample | None:
+        """The witness of a refutation."""
+        found = (x for x in (self._evidence, *(p.counterexample for p in self.parts)))
+        return next((x for x in found if isinstance(x, Counterexample)), None)
+
+    @property
+    def reason(self) -> str | None:
+        """Why the verdict is unknown."""
+        if self.status != "unknown":
+            return None
+        return next((part.reason for part in self.parts if part.reason), str(self._evidence))
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The derivation: the steps that the kernel checked, in order."""
+        own = self._evidence.steps if isinstance(self._evidence, Theorem) else ()
+        return own + tuple(step for part in self.parts for step in part.steps)
+
+    @property
+    def domain(self) -> tuple[Condition, ...]:
+        """The conditions, each with the sides that need it and a readable `str`."""
+        return self._domain + tuple(x for part in self.parts for x in part.domain)
+
+    @cached_property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        """Where both sides are defined, as SymPy relations. A free index means "for each"."""
+        relations = dict.fromkeys(condition.relation for condition in self.domain)
+        return tuple(relation for relation in relations if relation is not sp.true)
+
+    @cached_property
+    def assumptions(self) -> tuple[sp.Basic, ...]:
+        """The caller's own hypotheses: declared signs, and the inverse law of an opaque loss."""
+        found = [assumption for part in self.parts for assumption in part.assumptions]
+        if problem := self.problem:
+            found += [
+                x for var, symbol in problem.hypotheses for x in _stated(problem, var, symbol)
+            ]
+            used = {use for step in self.steps for use in step.uses}
+            x, y, g = sp.symbols("x y g")
+            for function in problem.program.functions:
+                if function.inverts and INVERSE_LAW + function.inverts.name in used:
+                    slope, inverse = (
+                        derivative(function_of(function.inverts)),
+                        function_of(function),
+                    )
+                    found += [sp.Eq(slope(x, inverse(x, g)), g), sp.Eq(inverse(x, slope(x, y)), y)]
+        return tuple(dict.fromkeys(found))
+
+    @property
+    def scope(self) -> str:
+        """What the statement ranges over, as in "for all m, n and any sigma"."""
+        programs = [v.problem.program for v in self._singles() if v.problem]
+        sizes = dict.fromkeys(size.name for program in programs for size in program.sizes)
+        functions = dict.fromkeys(
+            (f.inverts or f).name for program in programs for f in program.functions
+        )
+        phrases = [
+            f"{word} {', '.join(x)}" for word, x in (("all", sizes), ("any", functions)) if x
+        ]
+        return f"for {' and '.join(phrases)}" if phrases else ""
+
+    @property
+    def comparison(self) -> str:
+        """How two morphisms' parameters were matched, and which component was compared."""
+        if self.law is None or not isinstance(self.law.lhs, Morphism):
+            return ""
+        eta, only = self.law.up_to, self.law.only
+        how = "parameter by parameter" if eta is None else f"up to the reparametrisation {eta}"
+        return how + (f", on {only} alone" if only else "")
+
+    def _singles(self) -> list["Verdict"]:
+        return [single for part in self.parts for single in part._singles()] or [self]
+
+    def to_lean(self) -> str:
+        """Self-contained Lean 4 source, whose kernel can check this verdict again."""
+        return importlib.import_module("symcat.prover.lean").export(self)
+
+    def __repr__(self) -> str:
+        if self.status != "proved":
+            return f"{self.status}: {self.counterexample or self.reason}"
+        lines = sentences(self.domain)
+        where = "; ".join(lines[:6]) + (f"; and {len(lines) - 6} more" if len(lines) > 6 else "")
+        given = "; ".join(map(str, self.assumptions))
+        clauses = [
+            f"proved {self.scope}".strip(),
+            self.comparison if self.law and self.law.up_to else "",
+        ]
+        clauses += [where and f"where {where}", given and f"assuming {given}"]
+        return ", ".join(filter(None, clauses))
+
+
+def _stated(problem: Problem, var: Var, symbol: sp.Symbol) -> list[sp.Basic]:
+    value = problem.writer.write(entry(var, *axes(len(var.shape))))
+    relations = {
+        (1,): sp.Gt,
+        (0, 1): sp.Ge,
+        (-1,): sp.Lt,
+        (-1, 0): sp.Le,
+        (-1, 1): sp.Ne,
+        (0,): sp.Eq,
+    }
+    relation = relations.get(tuple(sorted(problem.signs[var])))
+    stated = [relation(value, 0, evaluate=False)] if relation else []
+    return stated + ([sp.Q.integer(value)] if symbol.is_integer else [])
