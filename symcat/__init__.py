@@ -21,6 +21,7 @@ from symcat.nn.nnet import NNet
 from symcat.prover.claims import claim
 from symcat.prover.counterexample import Counterexample
 from symcat.prover.law import Law
+from symcat.prover.parallel import check
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import verify
 
@@ -41,6 +42,7 @@ __all__ = [
     "TwoCell",
     "Verdict",
     "array",
+    "check",
     "claim",
     "datasets",
     "derivative",

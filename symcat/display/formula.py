@@ -1,0 +1,201 @@
+"""Formulas as they are laid out, whatever the format.
+
+A formula is a flat row, with brackets as ordinary members, so that it can be broken into lines
+anywhere that a typesetter would break it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Kind = Literal[
+    "variable", "word", "number", "sign", "binary", "relation", "open", "close", "comma", "times"
+]
+
+
+@dataclass(frozen=True)
+class Atom:
+    """`size` is a bracket's: 0 for the text's own height, up to 3 around a sum."""
+
+    kind: Kind
+    text: str
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Accented:
+    base: Atom | Accented
+    accent: Literal["bar", "tilde"]
+
+
+@dataclass(frozen=True)
+class Scripted:
+    """`label` and `indices` go below. Either `layer` or `power` goes above."""
+
+    base: Atom | Accented
+    label: Formula = ()
+    layer: Formula = ()
+    indices: tuple[Formula, ...] = ()
+    power: Formula = ()
+
+    @property
+    def below(self) -> Formula:
+        letters = all(len(i) == 1 and _is_letter(i[0]) for i in self.indices)
+        indices = joined(self.indices, () if letters else (COMMA,))
+        return joined(filter(None, (self.label, indices)), (COMMA,))
+
+    @property
+    def above(self) -> Formula:
+        return self.layer or self.power
+
+
+@dataclass(frozen=True)
+class Ratio:
+    top: Formula
+    bottom: Formula
+
+    @property
+    def small(self) -> bool:
+        """Whether it is a ratio of two numbers, which is set no taller than the line."""
+        return all(len(part) == 1 and kind(part[0]) == "number" for part in (self.top, self.bottom))
+
+
+@dataclass(frozen=True)
+class Root:
+    radicand: Formula
+
+
+@dataclass(frozen=True)
+class Summation:
+    """The sign of a sum from 0 to `last`."""
+
+    letter: Formula
+    last: Formula
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Values with their conditions. An empty condition means "otherwise"."""
+
+    rows: tuple[tuple[Formula, Formula], ...]
+
+
+Node: TypeAlias = Atom | Accented | Scripted | Ratio | Root | Summation | Cases
+Formula: TypeAlias = tuple[Node, ...]
+
+COMMA, TIMES = Atom("comma", ","), Atom("times", "")
+PLUS, MINUS, DOT = Atom("binary", "+"), Atom("binary", "−"), Atom("binary", "⋅")
+NEGATIVE, DOTS, PARTIAL = Atom("sign", "−"), Atom("sign", "…"), Atom("sign", "∂")
+EQUALS, PRIME = Atom("relation", "="), Atom("sign", "′")
+
+
+def kind(node: Node) -> str:
+    """An atom's kind, which a closing bracket keeps when it carries a power."""
+    if isinstance(node, Scripted) and kind(node.base) == "close":
+        return "close"
+    return node.kind if isinstance(node, Atom) else ""
+
+
+def _is_letter(node: Node) -> bool:
+    return isinstance(node, Atom) and node.kind == "variable" and len(node.text) == 1
+
+
+def numeral(value: int | str) -> Formula:
+    return (Atom("number", str(value)),)
+
+
+def joined(parts: Iterable[Formula], between: Formula = (COMMA,)) -> Formula:
+    row: list[Node] = []
+    for part in parts:
+        row += (*between, *part) if row else part
+    return tuple(row)
+
+
+def related(lhs: Formula, relation: str, rhs: Formula) -> Formula:
+    return (*lhs, Atom("relation", relation), *rhs)
+
+
+def fenced(inside: Formula, brackets: str = "()") -> Formula:
+    size = max(map(_height, inside), default=0)
+    return (Atom("open", brackets[0], size), *inside, Atom("close", brackets[1], size))
+
+
+def applied(head: Formula, *arguments: Formula) -> Formula:
+    return (*head, *fenced(joined(arguments)))
+
+
+def raised(base: Formula, power: Formula) -> Formula:
+    """A power. The base is bracketed unless it is one symbol with room above it."""
+    match base:
+        case [Atom() | Accented() as symbol]:
+            return (Scripted(symbol, power=power),)
+        case [Scripted(symbol, label, (), indices, ())]:
+            return (Scripted(symbol, label, (), indices, power),)
+    *opened, closing = fenced(base)
+    assert isinstance(closing, Atom)
+    return (*opened, Scripted(closing, power=power))
+
+
+def _height(node: Node) -> int:
+    match node:
+        case Summation() | Cases():
+            return 3
+        case Ratio():
+            return 1 if node.small else 2
+        case Root(radicand):
+            return max(1, *map(_height, radicand))
+        case Scripted(base, layer=layer):
+            return max(_height(base), int(bool(layer)))
+        case Atom(size=size):
+            return size
+    return 0
+
+
+def width(formula: Iterable[Node]) -> float:
+    """An estimate of the printed width, in ems."""
+    return sum(map(_width, formula))
+
+
+def _width(node: Node) -> float:
+    match node:
+        case Accented(base):
+            return _width(base)
+        case Scripted(base):
+            return _width(base) + 0.72 * max(width(node.below), width(node.above))
+        case Ratio(top, bottom):
+            return 0.3 + (0.72 if node.small else 1) * max(width(top), width(bottom))
+        case Root(radicand):
+            return 1 + width(radicand)
+        case Summation(_, last):
+            return 0.3 + max(1.5, 0.6 * width(last))
+        case Cases(rows):
+            return 2 + max(width(v) for v, _ in rows) + max(4.2, *(1 + width(c) for _, c in rows))
+    if node.kind in ("open", "close"):
+        return 0.4 + 0.12 * node.size
+    spaced = {"binary": 1.25, "relation": 1.35, "comma": 0.45, "times": 0.17}
+    return spaced.get(node.kind) or sum(0.8 if c.isupper() else 0.53 for c in node.text)
+
+
+def broken(formula: Formula, room: float) -> list[Formula]:
+    """Lines of at most `room` ems where possible, broken outside as many brackets as possible."""
+    lines: list[Formula] = []
+    start, depth, used = 0, 0, 0.0
+    breaks: list[tuple[float, int]] = []
+    for position, node in enumerate(formula):
+        role = kind(node)
+        if role in _RELUCTANCE and position > start:
+            cost = 3 * depth + _RELUCTANCE[role] - 8 * used / room
+            breaks.append((cost, position + (role == "comma")))
+        depth += (role == "open") - (role == "close")
+        used += _width(node)
+        if used > room and breaks:
+            cut = min(breaks)[1]
+            lines.append(formula[start:cut])
+            start, used = cut, width(formula[cut : position + 1])
+            breaks = [(cost + 8, at) for cost, at in breaks if at > cut]
+    return [*lines, formula[start:]] if start < len(formula) or not lines else lines
+
+
+_RELUCTANCE = {"relation": -3, "binary": 0, "comma": 2, "times": 3}

@@ -1,0 +1,61 @@
+"""What `symcat.presentation` calls: morphisms and verdicts in notebooks and terminals."""
+
+import sys
+from typing import Any
+
+from symcat.categories.morphism import Morphism
+from symcat.display import argument, derivation, files, interchange, plain
+from symcat.display.diagram import SUFFIXES, Diagram
+from symcat.display.document import FULL, GLANCE, Block, Limits, Paragraph
+from symcat.display.html import fragment
+from symcat.display.layout import picture
+from symcat.display.wiring import wiring
+from symcat.errors import SymcatError
+
+
+def _blocks(thing: Any, limits: Limits, *, drawn: bool) -> list[Block]:
+    if not isinstance(thing, Morphism):
+        return [Paragraph(argument.heading(thing)), *argument.argument(thing, limits, drawn=drawn)]
+    try:
+        body = derivation.derivation(thing, limits, explained=limits is FULL, drawn=drawn)
+    except SymcatError as error:  # showing a value must not raise where making it did not
+        body = [Paragraph([str(error)])]
+    return [Paragraph(derivation.heading(thing)), *body]
+
+
+def html(thing: Any, limits: Limits = GLANCE) -> str:
+    return fragment(_blocks(thing, limits, drawn=True))
+
+
+def text(thing: Any, limits: Limits = GLANCE) -> str:
+    return plain.write(_blocks(thing, limits, drawn=False))
+
+
+def show(thing: Any, *, full: bool) -> None:
+    limits = FULL if full else GLANCE
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        bundle = {"text/html": html(thing, limits), "text/plain": text(thing, limits)}
+        ipython.display.display(bundle, raw=True)
+    else:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        print(text(thing, limits).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def draw(f: Morphism, path: Any, *, depth: int | None) -> Diagram:
+    if path is not None:
+        files.destination(path, SUFFIXES, "diagram")
+    diagram = Diagram(picture(f, _checked(depth), FULL.columns))
+    if path is not None:
+        diagram.save(path)
+    return diagram
+
+
+def to_discopy(f: Morphism, *, depth: int | None) -> Any:
+    return interchange.to_discopy(wiring(f, _checked(depth)))
+
+
+def _checked(depth: Any) -> int | None:
+    if depth is not None and (not isinstance(depth, int) or depth < 0):
+        raise SymcatError(f"depth must be 0 or more, or None to open everything, not {depth!r}.")
+    return depth

@@ -1,0 +1,78 @@
+"""Choosing heights that keep given distances, and are otherwise close together and centred.
+
+>>> heights = Spacing()
+>>> top, middle, bottom = heights.new(), heights.new(), heights.new()
+>>> heights.apart(top, bottom, 20)
+>>> heights.prefer([top, bottom], [middle])
+>>> heights.solve()
+[0.0, 10.0, 20.0]
+"""
+
+import graphlib
+from collections.abc import Sequence
+
+import numpy as np
+
+_ROUNDS, _STIFFNESS, _PULL = 250, 0.3, 0.02
+
+
+class Spacing:
+    def __init__(self) -> None:
+        self._count = 0
+        self._distances: dict[tuple[int, int], float] = {}
+        self._wishes: list[tuple[Sequence[int], Sequence[int], float]] = []
+
+    def new(self) -> int:
+        self._count += 1
+        return self._count - 1
+
+    def apart(self, upper: int, lower: int, distance: float) -> None:
+        """Require `lower` to be at least this far below `upper`."""
+        self._distances[upper, lower] = max(distance, self._distances.get((upper, lower), 0))
+
+    def prefer(self, uppers: Sequence[int], lowers: Sequence[int], distance: float = 0) -> None:
+        """Wish for the mean of `lowers` to be this far below the mean of `uppers`."""
+        self._wishes.append((uppers, lowers, distance))
+
+    def solve(self) -> list[float]:
+        """The heights, from 0 down. The distances hold exactly, however well the wishes are met."""
+        heights = self._settled([0.0] * self._count)
+        if self._distances:
+            heights = self._settled(self._relaxed(heights))
+        least = min(heights, default=0)
+        return [round(height - least, 1) for height in heights]
+
+    def _settled(self, heights: list[float]) -> list[float]:
+        """Push each height down until it is clear of those above it."""
+        above: dict[int, list[int]] = {k: [] for k in range(self._count)}
+        for upper, lower in self._distances:
+            above[lower].append(upper)
+        for k in graphlib.TopologicalSorter(above).static_order():
+            heights[k] = max([heights[k], *(heights[j] + self._distances[j, k] for j in above[k])])
+        return heights
+
+    def _relaxed(self, start: list[float]) -> list[float]:
+        """Least squares on the wishes, with a slight pull along each distance, by ADMM."""
+        A, b = np.zeros((len(self._wishes), self._count)), np.zeros(len(self._wishes))
+        for row, (uppers, lowers, b[row]) in enumerate(self._wishes):
+            np.add.at(A[row], list(lowers), 1 / len(lowers))
+            np.add.at(A[row], list(uppers), -1 / len(uppers))
+        upper, lower = np.array(list(self._distances)).T
+        least, y = np.array(list(self._distances.values())), np.array(start)
+        normal = A.T @ A + 1e-6 * np.eye(self._count)
+        for i, j, sign in (
+            (upper, upper, 1),
+            (lower, lower, 1),
+            (upper, lower, -1),
+            (lower, upper, -1),
+        ):
+            np.add.at(normal, (i, j), sign * _STIFFNESS)
+        inverse, wished, debt = np.linalg.inv(normal), A.T @ b, np.zeros(len(least))
+        for _ in range(_ROUNDS):
+            gaps = y[lower] - y[upper]
+            allowed = np.maximum(least, gaps + debt - _PULL / _STIFFNESS * 8)
+            debt += gaps - allowed
+            force = _STIFFNESS * (allowed - debt)
+            net = np.bincount(lower, force, self._count) - np.bincount(upper, force, self._count)
+            y = inverse @ (wished + net)
+        return y.tolist()

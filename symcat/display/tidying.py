@@ -1,0 +1,152 @@
+"""Which of a program's variables a reader should see, and what each of them stands for."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from symcat.algebra.index import Letter, at_axes
+from symcat.algebra.program import Program, Scan, Step
+from symcat.algebra.terms import (
+    Add,
+    Entry,
+    Number,
+    Slice,
+    Sum,
+    Term,
+    own_entry,
+    rewrite,
+    substitute,
+    subterms,
+)
+from symcat.algebra.variables import Var
+
+LIGHT = 24  # the weight of the heaviest summand that is written into the equation that reads it
+_LETTERS = {"adjoint": "∂", "gradient": "∂", "update": "U", "request": "r", "error": "E"}
+
+
+class Title(NamedTuple):
+    """A variable as the error E, as ∂E/∂`about`, as U[`about`] or as r[`about`].
+
+    Composed learners have an error each. `stage` tells them apart: it counts the requests that lie
+    between a variable and the targets. `right` marks the right side of a law.
+    """
+
+    letter: str
+    about: Var | None
+    stage: int = 0
+    right: bool = False
+
+
+def titles(
+    program: Program,
+    *,
+    learns: bool,
+    right: Collection[Var] = (),
+    results: Mapping[Var, Title] | None = None,
+) -> dict[Var, Title]:
+    """Titles, each given once. Of several candidates the last is the complete one."""
+    stages: dict[Var, int] = {}
+    holders: dict[Title, Var] = {}
+    known = {*program.inputs, *program.definitions}
+    for var, body in program.definitions.items():
+        stages[var] = max([0, *(stages.get(v, 0) + (v.role == "request") for v in body.reads)])
+        letter, about = _LETTERS.get(var.role), var.about
+        if results and var in results:
+            holders[results[var]] = var
+        elif letter == "E" and learns and not var.shape:
+            holders[Title(letter, None, 0, var in right)] = var
+        elif letter and letter != "E" and about in known and about and about.shape == var.shape:
+            holders[
+                Title(letter, about, stages[var] * (learns and letter == "∂"), var in right)
+            ] = var
+    return {var: title for title, var in holders.items() if not _repeats(program, var)}
+
+
+def _repeats(program: Program, var: Var) -> bool:
+    """Whether a variable merely copies another of its role, as those of a scan can."""
+    body = program.definitions[var]
+    alike = isinstance(body, Entry) and (body.var.role, body.var.shape) == (var.role, var.shape)
+    return alike and body is own_entry(body.reads[0]) and var not in program.outputs
+
+
+def foldable(program: Program, titled: Mapping[Var, Title]) -> set[Var]:
+    """Copies, constants, and parts of a sum or of a titled variable that are read just once."""
+    bodies = program.definitions
+    order = {var: position for position, var in enumerate(bodies)}
+    subjects = {title.about for title in titled.values()}
+    fixed = {*program.outputs, *titled, *subjects}
+    uses: Counter[Var] = Counter()
+    summands: set[Term] = set()
+    for var, body in bodies.items():
+        for node in subterms(body):
+            if isinstance(node, Entry | Slice):
+                uses[node.var] += 1
+                if isinstance(node, Slice) or order.get(node.var, -1) >= order[var]:
+                    fixed.add(node.var)
+        summands.update(body.terms if isinstance(body, Add) else [body])
+
+    def folds(var: Var, body: Term) -> bool:
+        if isinstance(body, Number) or _repeats(program, var):
+            return True
+        if var.role == "error" or (var.about and var.about in subjects and var.role in _LETTERS):
+            return uses[var] == 1
+        return uses[var] == 1 and own_entry(var) in summands and body.weight <= LIGHT
+
+    return {var for var, body in bodies.items() if var not in fixed and folds(var, body)}
+
+
+def inlinable(program: Program) -> set[Var]:
+    """All variables but the outputs and those read whole, in a program without recurrence."""
+    nodes = subterms(*program.definitions.values())
+    whole = {node.var for node in nodes if isinstance(node, Slice)}
+    return set(program.definitions) - whole - set(program.outputs)
+
+
+def folded(program: Program, hidden: Collection[Var]) -> dict[Var, Term]:
+    """The equations of the other variables, with the hidden ones written into them."""
+    bodies: dict[Var, Term] = {}
+
+    def opened(term: Term) -> Term:
+        if isinstance(term, Entry) and term.var in hidden:
+            return substitute(bodies[term.var], at_axes(term.indices))
+        return term
+
+    for var, body in program.definitions.items():
+        bodies[var] = rewrite(body, opened) if any(v in hidden for v in body.reads) else body
+    return {var: body for var, body in bodies.items() if var not in hidden}
+
+
+def time_axes(program: Program) -> set[tuple[Var, int]]:
+    """The axes that a scan runs along, and those that are indexed together with one."""
+    found = set(_scanned(program.steps, ()))
+    if not found:
+        return found
+    groups: list[set[tuple[Var, int]]] = []
+    for var, body in program.definitions.items():
+        for position in range(len(var.shape)):
+            groups.append({(var, position), *indexed_by(Letter("axis", position), body)})
+        groups += (indexed_by(s.letter, s.body) for s in subterms(body) if isinstance(s, Sum))
+    while touched := [group for group in groups if group & found and not group <= found]:
+        found.update(*touched)
+    return found
+
+
+def indexed_by(letter: Letter, term: Term) -> set[tuple[Var, int]]:
+    """The axes at which a term reads with this letter alone, give or take a constant."""
+    return {
+        (node.var, position)
+        for node in subterms(term)
+        if isinstance(node, Entry | Slice)
+        for position, index in enumerate(node.indices)
+        if (index - index.constant).letter == letter
+    }
+
+
+def _scanned(steps: tuple[Step, ...], around: tuple[int, ...]) -> list[tuple[Var, int]]:
+    found: list[tuple[Var, int]] = []
+    for step in steps:
+        if isinstance(step, Scan):
+            found += _scanned(step.body, (*around, step.axis))
+        else:
+            found += ((step.var, position) for position in around)
+    return found
