@@ -80,6 +80,16 @@ def downstream(steps: Iterable[Step], variables: Iterable[Var]) -> set[Var]:
     return _reachable(variables, lambda var: readers.get(var, ()))
 
 
+def _time_axes(
+    steps: Iterable[Step], around: tuple[int, ...]
+) -> Iterator[tuple[Var, tuple[int, ...]]]:
+    for step in steps:
+        if isinstance(step, Scan):
+            yield from _time_axes(step.body, (*around, step.axis))
+        elif around:
+            yield step.var, around
+
+
 def _reachable(start: Iterable[Var], edges: Callable[[Var], Iterable[Var]]) -> set[Var]:
     pending = list(start)
     seen = set(pending)
@@ -106,6 +116,11 @@ class Program:
     @cached_property
     def definitions(self) -> dict[Var, Term]:
         return {equation.var: equation.body for equation in equations(self.steps)}
+
+    @cached_property
+    def time_axes(self) -> dict[Var, tuple[int, ...]]:
+        """For each variable of a recurrence, the axes of the scans around it."""
+        return dict(_time_axes(self.steps, ()))
 
     @property
     def facts(self) -> Facts:

@@ -10,7 +10,7 @@ from symcat.algebra.deltas import eliminated
 from symcat.algebra.index import Index, Letter, at_axes
 from symcat.algebra.numerals import write_index
 from symcat.algebra.primitives import PRIMITIVES
-from symcat.algebra.program import Program, Scan, Step
+from symcat.algebra.program import Program
 from symcat.algebra.stack import Deferred, each, run
 from symcat.algebra.symbols import function_of, names, shared_names, symbol_of
 from symcat.algebra.terms import (
@@ -56,7 +56,6 @@ class Writer:
         self._spare = _index_symbols(shared_names(program) | set(self._names.values()))
         self._done: dict[Term, sp.Basic] = {}
         self._depths: dict[Var | Term, int] = {}
-        self._times = dict(_time_axes(program.steps, ()))
         for var, body in program.definitions.items() if inline else ():
             self._depths[var] = self._depth(body)
 
@@ -175,7 +174,7 @@ class Writer:
 
     def _inlined(self, term: Entry) -> Deferred[sp.Basic]:
         var, indices = term.var, term.indices
-        for time in self._times.get(var, ()):
+        for time in self._program.time_axes.get(var, ()):
             if indices[time].is_constant:
                 continue
             if not var.shape[time].is_constant:
@@ -197,13 +196,3 @@ class Writer:
 def _index_symbols(taken: set[str]) -> Iterator[sp.Symbol]:
     candidates = itertools.chain("ijkl", (f"i_{number}" for number in itertools.count(1)))
     return (sp.Symbol(name, integer=True) for name in candidates if name not in taken)
-
-
-def _time_axes(
-    steps: tuple[Step, ...], around: tuple[int, ...]
-) -> Iterator[tuple[Var, tuple[int, ...]]]:
-    for step in steps:
-        if isinstance(step, Scan):
-            yield from _time_axes(step.body, (*around, step.axis))
-        elif around:
-            yield step.var, around

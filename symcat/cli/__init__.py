@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from symcat.cli.verify import verify
 from symcat.errors import SymcatError
 
 
@@ -23,3 +24,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="symcat")
 def main() -> None:
     """Prove the laws of gradient-based learning, and train the equations that were proved."""
+
+
+main.add_command(verify)

@@ -145,7 +145,7 @@ def _error(expr: Any, x: Any, y: Any) -> Program:
 
 
 def _slope(error: Program) -> Program:
-    """∂e/∂x as a formula in its own right: it keeps its kinks, but not the domains of logarithms."""
+    """∂e/∂x as a formula in its own right: it keeps its kinks, but not logarithms' domains."""
     builder = Builder()
     (value,) = builder.inline(error, error.inputs)
     seeds = [(value, builder.define("one", (), ONE))]

@@ -47,12 +47,12 @@ class Claim:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A claim in a proof file or a notebook cannot be imported by name, so it travels by value.
-        fields = (self.name, self.expect, self.source, self.statement, self.file, self.line)
-        return _restored, (fields, cloudpickle.dumps(self.function))
+        return cloudpickle.loads, (cloudpickle.dumps(_ByValue(vars(self))),)
 
 
-def _restored(fields: tuple[Any, ...], function: bytes) -> Claim:
-    return Claim(*fields, cloudpickle.loads(function))  # type: ignore[call-arg]
+class _ByValue(dict[str, Any]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Claim, tuple(self.values())
 
 
 @dataclass(frozen=True)
@@ -94,8 +94,8 @@ def claim(
 
     def declare(function: Callable[[], Any]) -> Claim:
         code = getattr(function, "__code__", None)
-        place = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
-        made = Claim(name, expect, source, inspect.getdoc(function) or "", *place, function)
+        file, line = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
+        made = Claim(name, expect, source, inspect.getdoc(function) or "", file, line, function)
         if (found := _loading.get()) is not None:
             found.append(made)
         return made

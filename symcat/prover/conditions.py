@@ -1,6 +1,6 @@
 """Where the sides are defined. This is read off their own equations, before anything cancels."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -101,13 +101,13 @@ class Condition:
         return sentences([self])[0]
 
 
-def sentences(conditions: "list[Condition] | tuple[Condition, ...]") -> list[str]:
+def sentences(conditions: Iterable[Condition]) -> list[str]:
     """Conditions in words, with those about one subject joined: "h differs from 0 and 1"."""
     objects: dict[tuple[str, str, str], list[str]] = {}
     for subject, verb, other, rest in (condition.phrases() for condition in conditions):
         objects.setdefault((subject, verb, rest), []).append(other)
     return [
-        f"{subject} {verb} {' and '.join(sorted(others))}".rstrip() + rest
+        f"{subject} {verb} {' and '.join(sorted(set(others)))}".rstrip() + rest
         for (subject, verb, rest), others in objects.items()
     ]
 
@@ -190,7 +190,7 @@ def _tidied(term: Term) -> Term:
         return term
     relation, lhs, rhs = term.relation, term.lhs, term.rhs
     if isinstance(lhs, Add) and isinstance(lhs.terms[0], Number) and isinstance(rhs, Number):
-        lhs, rhs = add(*lhs.terms[1:]), rhs - lhs.terms[0]
+        rhs, lhs = rhs - lhs.terms[0], add(*lhs.terms[1:])
     if isinstance(lhs, Mul) and lhs.factors[0] is number(-1) and isinstance(rhs, Number):
         lhs, rhs = -rhs, -lhs
     swap = relation in ("==", "!=") and isinstance(lhs, Number)
@@ -251,7 +251,7 @@ def _signs(term: Term, known: Mapping[Var, Signs], problem: Problem) -> Signs:
 
 
 def _always(condition: Condition, ring: Ring) -> bool:
-    """Whether normal forms show, at a glance, that a condition holds wherever its parts are defined."""
+    """Whether normal forms show quickly that a condition holds wherever its parts are defined."""
     problem, definitions = condition.problem, condition.problem.program.definitions
     near = [var for term in (condition.term, *dict(condition.guards)) for var in term.reads]
     opened = {var for var in near if var in definitions and not definitions[var].height}

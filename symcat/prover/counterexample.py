@@ -28,7 +28,7 @@ _WORK = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """A point at which both sides are defined, and `component` is `lhs` on one and `rhs` on the other.
+    """A point where both sides are defined, and give `component` the values `lhs` and `rhs`.
 
     >>> import sympy as sp
     >>> from symcat import verify
@@ -51,7 +51,7 @@ class Counterexample:
 
     @property
     def component(self) -> str:
-        """Which part differs, such as "U[0][1, 0]": entry (1, 0) of the first parameter's update."""
+        """What differs. "U[0][1, 0]" is entry (1, 0) of the first parameter's update."""
         alone = self.goal.component == "value" and len(self.problem.goals) == 1
         name = self.goal.component + ("" if alone else f"[{self.goal.position}]")
         return name + (str(list(self.index)) if self.index else "")
@@ -147,9 +147,8 @@ class Counterexample:
         )
         result = Reader(builder, ports, free_indices=True).define(expression(expr), "value")
         read = builder.build(program.inputs, [result])
-        strangers = [
-            x.name for x in (*read.constants, *read.sizes) if x not in (*known, *point.sizes)
-        ]
+        strangers = [var.name for var in read.constants if var not in known]
+        strangers += [size.name for size in read.sizes if size not in point.sizes]
         if strangers:
             raise SymcatError(f"The witness has no value for {strangers[0]}: neither side has it.")
         evaluation = Evaluation(read, point, Budget(_WORK))

@@ -124,7 +124,8 @@ class Kernel:
                 return partner, None
             return var, self._definitions.get(var) if var in opened else None
 
-        return Normaliser(self._ring, resolve, self._problem.signs, self._givens, write_out)
+        signs, times = self._problem.signs, self._problem.program.time_axes
+        return Normaliser(self._ring, resolve, signs, self._givens, write_out, times)
 
     def _check(
         self, rule: str, lhs: Var, rhs: Var, opened: Collection[Var], assumed: Assumed | None = None

@@ -1,4 +1,4 @@
-"""Exact numbers: fractions, and reals known by a certified ball and by the formula that made them."""
+"""Exact numbers: fractions, and reals known by a certified ball and by their formula."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -117,7 +117,7 @@ def power(x: Value, exponent: Fraction) -> Value:
     return Real(_ball(x) ** (top if bottom == 1 else _ball(exponent)), sp.Pow, [x, exponent])
 
 
-_AT_ZERO = {"exp": 1, "cos": 1, "cosh": 1, "logistic": Fraction(1, 2)}
+_AT_ZERO: dict[str, Fraction | int] = {"exp": 1, "cos": 1, "cosh": 1, "logistic": Fraction(1, 2)}
 
 
 def applied(name: str, arguments: Sequence[Value]) -> Value:

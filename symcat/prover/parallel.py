@@ -95,7 +95,7 @@ def _checked(claim: Claim, timeout: float | None) -> tuple[Any, ...]:
 
 def _or_error(claim: Claim, result: Any) -> Outcome:
     if isinstance(result, BaseException):
-        cause = f"{type(result).__name__}: {str(result):.200}"
+        cause = f"{type(result).__name__}: {result!s:.200}"
         return Outcome(claim, None, f"{claim.file}:{claim.line}: its worker failed ({cause})", 0.0)
     return Outcome(claim, *result)
 

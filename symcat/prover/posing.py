@@ -31,7 +31,8 @@ def pose(law: Law) -> Problem:
         return _morphisms(law)
     if law.up_to is not None or law.only is not None:
         raise SymcatError("up_to and only apply to morphisms. Leave them out for expressions.")
-    builders, sides = (Builder(), Builder()), []
+    builders = Builder(), Builder()
+    sides: list[list[Var]] = []
     for builder, side in zip(builders, (law.lhs, law.rhs), strict=True):
         reader = Reader(builder, {}, free_indices=True)
         sides.append(

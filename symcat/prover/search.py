@@ -117,7 +117,9 @@ class Search:
             own = self._cone([var], opens, _WIDEST_CONE)
             if own is None or (key := self._key(var, own)) is None:
                 continue
-            copies = [(other, []) for other in support if other.shape == var.shape]
+            copies: list[tuple[Var, list[Var] | None]] = [
+                (other, []) for other in support if other.shape == var.shape
+            ]
             others = ((x, self._cone([x], opens, _WIDEST_CONE)) for x in self._near(var, support))
             for other, theirs in (*copies, *others):
                 if theirs is not None and self._key(other, theirs) == key:

@@ -115,10 +115,8 @@ class Verdict(Presented):
     def scope(self) -> str:
         """What the statement ranges over, as in "for all m, n and any sigma"."""
         programs = [v.problem.program for v in self._singles() if v.problem]
-        sizes = dict.fromkeys(size.name for program in programs for size in program.sizes)
-        functions = dict.fromkeys(
-            (f.inverts or f).name for program in programs for f in program.functions
-        )
+        sizes = sorted({size.name for program in programs for size in program.sizes})
+        functions = sorted({(f.inverts or f).name for p in programs for f in p.functions})
         phrases = [
             f"{word} {', '.join(x)}" for word, x in (("all", sizes), ("any", functions)) if x
         ]

@@ -20,6 +20,7 @@ from symcat.prover.sampling import Draw, Sampler
 
 _MOST_POINTS = 400
 _MOST_ENTRIES = 48
+_PLAIN = tuple(map(Fraction, ("1", "0", "-1", "2", "1/2")))
 _NUDGES = tuple(map(Fraction, ("0", "1", "-1", "1/100", "-1/100", "1e-9", "-1e-9")))
 
 
@@ -151,9 +152,7 @@ class Witnesses:
             for var in (witness.goal.lhs, witness.goal.rhs):
                 evaluation.term(own_entry(var), evaluation.at(witness.at))
             for key, old in self._inputs(evaluation)[:_MOST_ENTRIES]:
-                for value in map(
-                    Fraction, () if old in (0, 1) else (1, 0, -1, 2, "1/2", round(old))
-                ):
+                for value in () if old in (0, 1) else (*_PLAIN, Fraction(round(old))):
                     if value == old:
                         break
                     moved = _moved(witness.point, key, value)

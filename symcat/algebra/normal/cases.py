@@ -62,7 +62,7 @@ AnyLiteral = IndexLiteral | SignLiteral
 
 
 class Split(Exception):
-    """The case must be divided: by a condition on indices, or by each sign that a value can have."""
+    """The case must be divided: by a condition on indices, or by the signs of a value."""
 
     def __init__(self, literal: AnyLiteral) -> None:
         self.literal = literal
@@ -218,7 +218,9 @@ def factored(value: Rational) -> tuple[Fraction, list[tuple[Rational, Any]]]:
             common = polynomials.content(side)
             scale, parts = polynomials.factors(polynomials.without(side, common), ring.budget)
             constant *= scale**direction
-            lone = [({((atom, 1),): Fraction(1)}, power) for atom, power in common]
+            lone: list[tuple[polynomials.Polynomial, Any]] = [
+                ({((atom, 1),): Fraction(1)}, power) for atom, power in common
+            ]
             # The factors stay as they are: a root's own relation would turn it into its base.
             found += [(Rational(ring, p, polynomials.UNIT), k * direction) for p, k in lone + parts]
         ring.memo[key] = constant, found

@@ -68,7 +68,7 @@ def exp(value: Rational) -> Rational:
             ring.uses["exp(log x) = x"] = None
             result *= root(unit.atom.values[0], coefficient)
         else:
-            if value.monic() != (1, unit):
+            if value != unit:
                 ring.uses["exp(a + b) = exp(a) exp(b)"] = None
             result *= ring.of(ring.atom(("exp",), (unit,), signs=POSITIVE), coefficient)
     return result

@@ -46,7 +46,8 @@ class Normaliser:
     """`resolve` gives the variable that stands for an entry, and its definition if it is to open.
 
     `givens` are comparisons that hold at all indices of a shape wherever both sides are defined.
-    With `write_out`, sums of a small fixed size are replaced by their terms.
+    With `write_out`, sums of a small fixed size are replaced by their terms. `times` gives
+    the time axes of the variables in recurrences.
     """
 
     ring: Ring
@@ -54,6 +55,7 @@ class Normaliser:
     signs: Mapping[Var, Signs] = field(default_factory=dict)
     givens: Sequence[tuple[Shape, Compare]] = ()
     write_out: bool = False
+    times: Mapping[Var, tuple[int, ...]] = field(default_factory=dict)
     _opening: list[Var] = field(default_factory=list)
 
     def value(self, term: Term, case: Case) -> Rational:
@@ -107,31 +109,38 @@ class Normaliser:
         indices = tuple(map(case.index, term.indices))
         var, body = self.resolve(term.var, indices, case)
         # A recurrence opens once, unless its times are numbers, which run out.
-        finite = self.write_out and all(index.is_constant for index in indices + var.shape)
+        times = (indices[k : k + 1] + var.shape[k : k + 1] for k in self.times.get(var, ()))
+        finite = all(len(pair) == 2 and all(x.is_constant for x in pair) for pair in times)
         if body is None or (var in self._opening and not finite):
             signs = self.signs.get(var, ANY) if isinstance(term, Entry) else ANY
             return self.ring.of(self.ring.atom(("entry", var), (), indices, signs=signs))
         if isinstance(term, Slice):
-            return self._array(var, indices, body, case)
+            return self._array(var, indices, case)
         self._opening.append(var)
         try:
             return self.value(substitute(body, at_axes(indices)), case)
         finally:
             self._opening.pop()
 
-    def _array(self, var: Var, leading: tuple[Index, ...], body: Term, case: Case) -> Rational:
+    def _array(self, var: Var, leading: tuple[Index, ...], case: Case) -> Rational:
         """An array argument that is computed, as the formula for its entries if it has one."""
-        shape = tuple(map(case.index, var.shape[len(leading) :]))
-        number = len(self._opening) + 1
-        letters = tuple(Letter("cell", k, str(number)) for k in range(len(shape)))
+        shape, inner = tuple(map(case.index, var.shape[len(leading) :])), case
+        for size in shape:
+            inner = _inside(inner, size)
+        letters = inner.levels[len(case.levels) :]
         at = tuple(map(Index.of, letters))
-        inner = case.assuming(*(x for pair in zip(at, shape, strict=True) for x in _range(*pair)))
         try:
-            formula = self._entry(Entry(var, leading + at), replace(inner, outer=None))
+            formula = self._entry(Entry(var, leading + at), inner)
         except Split as split:
             if split.literal.letters.isdisjoint(letters):
                 raise
             return self.ring.of(self.ring.atom(("entry", var), (), leading))
+        if (atom := formula.atom) and atom.kind == "entry":
+            front, back = atom.indices[: -len(at)], atom.indices[-len(at) :]
+            whole = tuple(map(case.index, atom.head[1].shape[len(front) :])) == shape
+            plain = all(index.letters.isdisjoint(letters) for index in front)
+            if whole and plain and back == tuple(map(inner.index, at)):
+                return self.ring.of(self.ring.atom(atom.head, (), front))
         return array(letters, shape, formula)
 
     def _apply(self, term: Apply, case: Case) -> Rational:
@@ -164,13 +173,11 @@ class Normaliser:
             return ring.sum([self.value(body, case) for body in bodies])
         if not case.holds(IndexLiteral(">=", size - 1)):
             return ring.zero
-        letter = Letter("level", len(case.levels))
+        inside = _inside(case, size)
+        letter = inside.levels[-1]
         literals = _range(Index.of(letter), size)
-        if (key := ("inside", size)) not in case.memo:
-            inside = replace(case, levels=(*case.levels, letter), outer=case)
-            case.memo[key] = inside.assuming(*literals)
         body = substitute(term.body, {term.letter: Index.of(letter)})
-        leaves = self.leaves(lambda part: self.value(body, part), case.memo[key], letter)
+        leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
         if len({value for _, value in leaves}) == 1:
             leaves = [((), leaves[0][1])]
         return ring.sum([summed((letter,), literals + more, value, case) for more, value in leaves])
@@ -255,6 +262,15 @@ class _IndicesFirst(Exception):
 
     def __init__(self, split: Split) -> None:
         self.split = split
+
+
+def _inside(case: Case, size: Index) -> Case:
+    """The case with one more letter, which ranges below a size that is at least 1."""
+    if (key := ("inside", size)) not in case.memo:
+        letter = Letter("level", len(case.levels))
+        inside = replace(case, levels=(*case.levels, letter), outer=case)
+        case.memo[key] = inside.assuming(*_range(Index.of(letter), size))
+    return case.memo[key]
 
 
 def _last_is_sign(case: Case, letter: Letter | None) -> bool:

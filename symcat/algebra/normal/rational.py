@@ -107,7 +107,7 @@ class Ring:
 
     def of(self, atom: Atom, exponent: Fraction | int = 1) -> Rational:
         """A power of an atom."""
-        monomial = {((atom, abs(exponent)),): Fraction(1)} if exponent else UNIT
+        monomial: Polynomial = {((atom, abs(exponent)),): Fraction(1)} if exponent else UNIT
         return self.ratio(monomial, UNIT) if exponent >= 0 else self.ratio(UNIT, monomial)
 
     def ratio(self, top: Polynomial, bottom: Polynomial = UNIT) -> Rational:

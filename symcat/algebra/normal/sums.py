@@ -138,12 +138,7 @@ def _at(literals: Sequence[AnyLiteral], change: Change) -> Literals:
 
 def array(letters: Letters, shape: tuple[Index, ...], formula: Rational) -> Rational:
     """An array with a formula for its entries, as an argument of an opaque function."""
-    ring, atom, at = formula.ring, formula.atom, tuple(map(Index.of, letters))
-    if atom and atom.kind == "entry" and atom.indices[-len(at) :] == at:
-        leading = atom.indices[: -len(at)]
-        whole = atom.head[1].shape[-len(at) :] == shape
-        if whole and all(index.letters.isdisjoint(letters) for index in leading):
-            return ring.of(ring.atom(atom.head, (), leading))
+    ring = formula.ring
     names = _names(len(letters), [formula], formula.letters)
     formula = substituted(formula, dict(zip(letters, map(Index.of, names), strict=True)))
     return ring.of(ring.atom(("array",), (formula,), shape, bound=names))
@@ -199,7 +194,7 @@ class _Summation:
         return self.of(rest, literals, body)
 
     def _tidied(self, letters: Letters, literals: Literals) -> Literals | None:
-        """The literals that say something, each in its own normal form; None if they cannot hold."""
+        """The literals that say something, each in normal form; None if they cannot hold."""
         kept: dict[AnyLiteral, None] = {}
         for literal in map(_normal, literals):
             if literal.letters.isdisjoint(letters) and (truth := self._truth(literal)) is not None:
@@ -281,9 +276,8 @@ class _Summation:
                 lowered = tuple((a, e - (a is atom)) for a, e in monomial if e - (a is atom))
                 rest = ring.ratio({lowered: piece.top[monomial]}, piece.bottom)
                 return self.of(letters + more, literals + also, rest * inner)
-        if piece.total and all(x.value.total for x in literals if isinstance(x, SignLiteral)):
-            if (terms := self._complemented(letters, literals, piece)) is not None:
-                return terms
+        if (terms := self._complemented(letters, literals, piece)) is not None:
+            return terms
         if (counted := self._counted(letters, literals, piece)) is not None:
             return counted
         return ring.product(self._connected(letters, literals, piece))
@@ -292,7 +286,7 @@ class _Summation:
         self, letters: Letters, literals: Literals, piece: Rational
     ) -> Rational | None:
         """By inclusion and exclusion, keep only the literals >=, ==, "positive" and "zero"."""
-        for literal in literals:
+        for literal in literals if _total(literals, piece) else ():
             rest = tuple(x for x in literals if x != literal)
             if isinstance(literal, IndexLiteral):
                 if literal.relation == "!=":
@@ -383,8 +377,7 @@ class _Summation:
         ring, facts = body.ring, self.case.facts
         terms = [(literals, 1)]
         peeled: list[Rational] = []
-        movable = body.total and all(x.value.total for x in literals if isinstance(x, SignLiteral))
-        for letter in letters if movable else ():
+        for letter in letters if _total(literals, body) else ():
             first, stop, _ = _interval(letter, literals) or (Index(), Index(), ())
             ends = first.letters | stop.letters
             if any(x.kind not in ("given", "axis") for x in ends) or (
@@ -438,12 +431,17 @@ def _normal(literal: AnyLiteral) -> AnyLiteral:
     return IndexLiteral(literal.relation, max(literal.index, -literal.index))
 
 
+def _total(literals: Literals, body: Rational) -> bool:
+    """Whether a sum may be extended past the indices that it was written for."""
+    return body.total and all(x.value.total for x in literals if isinstance(x, SignLiteral))
+
+
 def _order(literal: IndexLiteral) -> tuple[str, Index]:
     return literal.relation, literal.index
 
 
 def _interval(letter: Letter, literals: Literals) -> tuple[Index, Index, Literals] | None:
-    """The letter's first value, the one after its last, and the other literals, if it is so simple."""
+    """If a letter has a plain range: its start, its stop, and the other literals."""
     own = [x for x in literals if letter in x.letters]
     rows = [x.index for x in own if isinstance(x, IndexLiteral) and x.relation == ">="]
     ends = {(row.linear(letter) or [None])[0]: row.solve(letter) for row in rows}

@@ -1,0 +1,175 @@
+"""`symcat verify`: check claims, and compare their verdicts with the expected ones."""
+
+import json
+import sys
+from collections import Counter
+from contextlib import redirect_stdout
+from dataclasses import replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import track
+
+from symcat.errors import SymcatError
+from symcat.prover.claims import Claim, Outcome, load
+from symcat.prover.conditions import sentences
+from symcat.prover.parallel import check
+
+_COLOURS = {"proved": "green", "refuted": "magenta", "unknown": "yellow", "error": "red"}
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=_FILE, metavar="[PATH]...")
+@click.option("--report", type=_FILE, help="Write a report: .html, .md, .tex or .pdf.")
+@click.option("--lean", type=_FILE, metavar="DIR", help="Write NAME.lean for each claim into DIR.")
+@click.option("--check-lean", is_flag=True, help="Have Lean 4 check the files that --lean writes.")
+@click.option(
+    "-k", "--only", multiple=True, metavar="NAME", help="Check these claims; * is a wildcard."
+)
+@click.option("--jobs", type=click.IntRange(min=1), default=1, help="Check this many at a time.")
+@click.option("--scheduler", metavar="ADDRESS", help="Check them on a Dask cluster.")
+@click.option("--timeout", type=click.FloatRange(0, min_open=True), help="Seconds for each claim.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print a list of objects, one for each claim."
+)
+def verify(
+    paths: tuple[Path, ...],
+    report: Path | None,
+    lean: Path | None,
+    check_lean: bool,
+    only: tuple[str, ...],
+    jobs: int,
+    scheduler: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Check the claims in Python files or folders, or without any, the built-in catalogue.
+
+    A proof file is Python, and runs as such. The exit status is 0 when every claim gets its
+    expected verdict, 1 when one does not, and 2 on bad input.
+    """
+    if report:
+        from symcat.display import reports
+
+        reports.check_report_path(report)
+    if lean or check_lean:
+        _prepare_lean(lean, check_lean)
+    claims = _chosen(load(paths), only)
+    console, outcomes = Console(stderr=True), []
+    with redirect_stdout(sys.stderr):  # what a claim prints is no result
+        running = check(claims, jobs=jobs, executor=scheduler, timeout=timeout)
+        quiet = not console.is_terminal
+        for outcome in track(
+            running, "Verifying", len(claims), console=console, transient=True, disable=quiet
+        ):
+            outcomes.append(_certified(outcome, lean, check_lean) if lean else outcome)
+    click.echo(json.dumps([*map(_record, outcomes)], indent=2) if as_json else _table(outcomes))
+    for outcome in outcomes:
+        if outcome.error:
+            click.echo(f"{outcome.claim.name}: {outcome.error}", err=True)
+        if _rejected(outcome):
+            click.echo(f"{outcome.claim.name}: Lean REJECTED it: {outcome.lean.reason}", err=True)
+    if report:
+        click.echo(f"Wrote {reports.report(outcomes, report)}", err=True)
+    if any(not outcome.as_expected or _rejected(outcome) for outcome in outcomes):
+        raise SystemExit(1)
+
+
+def _chosen(claims: list[Claim], patterns: tuple[str, ...]) -> list[Claim]:
+    for pattern in patterns:
+        if not any(fnmatchcase(claim.name, pattern) for claim in claims):
+            near = get_close_matches(pattern, [claim.name for claim in claims])
+            hint = f" Did you mean {' or '.join(near)}?" if near else ""
+            raise SymcatError(f"No claim is named {pattern}.{hint}")
+    return [c for c in claims if any(fnmatchcase(c.name, pattern) for pattern in patterns or "*")]
+
+
+def _prepare_lean(folder: Path | None, run: bool) -> None:
+    from symcat.prover import lean
+
+    if folder is None:
+        raise SymcatError("--check-lean checks the files that --lean DIR writes. Give both.")
+    if run:
+        lean.require_lean()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SymcatError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder."
+        ) from None
+
+
+def _certified(outcome: Outcome, folder: Path, run: bool) -> Outcome:
+    from symcat.prover import lean
+
+    if outcome.verdict is None:
+        return outcome
+    return replace(outcome, lean=lean.certify(outcome.verdict, outcome.claim.name, folder, run=run))
+
+
+def _rejected(outcome: Outcome) -> bool:
+    return outcome.lean is not None and outcome.lean.status == "rejected"
+
+
+def _record(outcome: Outcome) -> dict[str, Any]:
+    verdict = outcome.verdict
+    witness = None if verdict is None else verdict.counterexample
+    return {
+        "name": outcome.claim.name,
+        "status": outcome.status,
+        "expected": outcome.claim.expect,
+        "conditions": [] if verdict is None else list(map(str, verdict.conditions)),
+        "seconds": round(outcome.seconds, 4),
+        "assumptions": [] if verdict is None else list(map(str, verdict.assumptions)),
+        "counterexample": witness and str(witness),
+        "reason": outcome.error if verdict is None else verdict.reason,
+        "lean": outcome.lean and outcome.lean.status,
+    }
+
+
+def _table(outcomes: list[Outcome]) -> str:
+    width = max(len(outcome.claim.name) for outcome in outcomes)
+    lines = []
+    for outcome in outcomes:
+        status = click.style(f"{outcome.status:7}", fg=_COLOURS[outcome.status])
+        lines.append(f"{status}  {outcome.claim.name:{width}}  {_remarks(outcome)}".rstrip())
+    tally = Counter(outcome.status for outcome in outcomes)
+    surprises = sum(not outcome.as_expected for outcome in outcomes)
+    summary = ", ".join(f"{tally[status]} {status}" for status in _COLOURS if tally[status])
+    summary += f"; {surprises} not as expected." if surprises else "; all as expected."
+    if exports := Counter(outcome.lean.status for outcome in outcomes if outcome.lean):
+        summary += (
+            f" Lean: {', '.join(f'{number} {status}' for status, number in exports.items())}."
+        )
+    return "\n".join([*lines, "", summary])
+
+
+def _remarks(outcome: Outcome) -> str:
+    verdict, remarks = outcome.verdict, []
+    if not outcome.as_expected:
+        remarks.append(click.style(f"EXPECTED {outcome.claim.expect}", fg="red", bold=True))
+    if verdict is not None and verdict.status == "proved":
+        lines = sentences(verdict.domain)
+        where = (
+            f"where {lines[0]}" + (f" (+{len(lines) - 1} more)" if lines[1:] else "")
+            if lines
+            else ""
+        )
+        remarks.append(", ".join(filter(None, [verdict.scope, where])))
+    elif verdict is not None:
+        witness = verdict.counterexample
+        brief = (
+            witness
+            and outcome.as_expected
+            and f"{witness.component}: {witness.lhs} vs {witness.rhs}"
+        )
+        remarks.append(brief or str(witness or verdict.reason))
+    if outcome.lean:
+        why = f": {outcome.lean.reason}" if outcome.lean.status == "not exported" else ""
+        remarks.append(f"[Lean: {outcome.lean.status}{why}]")
+    return "  ".join(filter(None, remarks))
