@@ -18,6 +18,8 @@ from symcat.display.reports import report
 from symcat.errors import SymcatError
 from symcat.nn.loss import Loss
 from symcat.nn.nnet import NNet
+from symcat.numeric.model import Model, lambdify
+from symcat.numeric.training import Run
 from symcat.prover.claims import claim
 from symcat.prover.counterexample import Counterexample
 from symcat.prover.law import Law
@@ -32,11 +34,13 @@ __all__ = [
     "Learner",
     "Lens",
     "Loss",
+    "Model",
     "NNet",
     "Optic",
     "Pair",
     "Para",
     "R",
+    "Run",
     "Space",
     "SymcatError",
     "TwoCell",
@@ -47,6 +51,7 @@ __all__ = [
     "datasets",
     "derivative",
     "forward_derivative",
+    "lambdify",
     "laws",
     "losses",
     "nn",

@@ -4,7 +4,8 @@ A lowered program has constant sizes and no `Call`, `Slice` or `Given`; it may h
 It equals the original wherever that is defined.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from symcat.algebra.builder import Builder
@@ -15,6 +16,20 @@ from symcat.algebra.variables import Var
 from symcat.algebra.widening import widened
 from symcat.errors import SymcatError
 from symcat.numeric.batching import averaged, contracted
+
+MOST_ENTRIES = 2**31  # in all the arrays of one program
+
+
+def entries(variables: Iterable[Var]) -> int:
+    return sum(math.prod(map(int, var.shape)) for var in variables)
+
+
+def _check_room(variables: Iterable[Var]) -> None:
+    if (count := entries(variables)) > MOST_ENTRIES:
+        raise SymcatError(
+            f"These arrays would hold {count:,} numbers, and the limit is {MOST_ENTRIES:,}. "
+            "Use smaller sizes or a smaller batch."
+        )
 
 
 def check_concrete(program: Program) -> None:
@@ -30,6 +45,7 @@ def check_concrete(program: Program) -> None:
             f"them first, as in subs({{{functions[0].name}: nn.sigmoid}}), or compose a concrete "
             "morphism in place of an opaque one."
         )
+    _check_room(program.inputs)
 
 
 def lowered(
@@ -53,7 +69,9 @@ def lowered(
             program = averaged(program, batch, streams)
         else:
             program = widened(program, Index.of(batch), streams)
-    return _shared(contracted(program))
+    program = _shared(contracted(program))
+    _check_room((*program.inputs, *program.definitions))
+    return program
 
 
 def _separated(steps: Collection[Step]) -> Iterator[Step]:
