@@ -14,8 +14,6 @@ from symcat.numeric.llvm.loops import shape
 from symcat.numeric.llvm.machine import Machine, host
 from symcat.numeric.llvm.ports import Ports
 
-Run = Callable[[Sequence[Array], Sequence[Array], Array, Sequence[Array]], float]
-
 
 def function(
     program: Program, dtype: Any, machine: Machine | None = None
@@ -35,7 +33,7 @@ def function(
         memory = compiled.memory()
         for var, array in zip(program.inputs, arrays, strict=True):
             compiled.view(memory, var)[...] = array
-        compiled.run(memory, (), np.empty(0, np.int64), 1)
+        compiled.run(memory, (), np.empty(0, np.int64), 1, 0.0)
         return tuple(compiled.view(memory, var).copy() for var in program.outputs)
 
     return call
@@ -43,12 +41,12 @@ def function(
 
 def loop(
     program: Program, dtype: Any, carried: int, streams: int, machine: Machine | None = None
-) -> Run:
-    """`run(params, data, order, rest)`, which applies the program to one batch after another.
+) -> Callable[..., float]:
+    """`run(params, data, order, rest, total=0)`, which applies the program to one batch after another.
 
     The inputs are `carried` parameters, `streams` batches and then the rest. The outputs are the
     new parameters and perhaps a scalar error. Each step takes the next rows of `data` that `order`
-    names. `run` updates `params` in place and gives the sum of the errors.
+    names. `run` updates `params` in place and gives `total` with each step's error added.
 
     Code is generated at the first call, when it can be seen which data are mostly zeros.
 
@@ -77,7 +75,11 @@ def loop(
     variants: dict[frozenset[Var], Compiled] = {}
 
     def run(
-        params: Sequence[Array], data: Sequence[Array], order: Array, rest: Sequence[Array]
+        params: Sequence[Array],
+        data: Sequence[Array],
+        order: Array,
+        rest: Sequence[Array],
+        total: float = 0.0,
     ) -> float:
         _check(params, olds, machine)
         _check(rest, others, machine)
@@ -93,7 +95,7 @@ def loop(
         memory = compiled.memory()
         for var, array in zip((*olds, *others), (*params, *rest), strict=True):
             compiled.view(memory, var)[...] = array
-        total = compiled.run(memory, data, order, len(order) // batch)
+        total = compiled.run(memory, data, order, len(order) // batch, float(total))
         for var, array in zip(olds, params, strict=True):
             array[...] = compiled.view(memory, var)
         return total

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from symcat.algebra.program import Program
 from symcat.algebra.variables import Var
+from symcat.numeric.llvm.blocking import blocked
 from symcat.numeric.llvm.driver import source
 from symcat.numeric.llvm.flatten import flattened
 from symcat.numeric.llvm.fusion import fused
@@ -29,7 +30,8 @@ class Compiled:
     ) -> None:
         blocks = flattened(replace(program, outputs=ports.outputs))
         blocks, lanes = laid_out(blocks, ports, machine.width)
-        self.blocks, self._arena = allocated(fused(blocks), lanes, ports, machine.width)
+        blocks = fused(blocked(blocks, machine))
+        self.blocks, self._arena = allocated(blocks, lanes, ports, machine.width)
         self._main = native(source(self.blocks, self._arena, ports, error, machine))
         self._dtype = machine.dtype
 
@@ -44,7 +46,9 @@ class Compiled:
         offset, strides = self._arena.margin + buffer.offset, [n * size for n in buffer.strides]
         return np.ndarray(shape(var), memory.dtype, memory.data, offset * size, strides)
 
-    def run(self, memory: Array, data: Sequence[Array], order: Array, steps: int) -> float:
+    def run(
+        self, memory: Array, data: Sequence[Array], order: Array, steps: int, total: float
+    ) -> float:
         """The caller has checked the data and the order."""
         pointers = np.array([array.ctypes.data for array in data], np.uintp)
-        return self._main(memory.ctypes.data, pointers.ctypes.data, order.ctypes.data, steps)
+        return self._main(memory.ctypes.data, pointers.ctypes.data, order.ctypes.data, steps, total)

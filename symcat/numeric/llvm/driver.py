@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from symcat.algebra.index import Letter
 from symcat.algebra.variables import Var
-from symcat.numeric.llvm.code import Code, Integer, Module, State, Value, constant, i64, vector
+from symcat.numeric.llvm.code import Code, Integer, Module, State, Value, i64, vector
 from symcat.numeric.llvm.kernels import kernel
 from symcat.numeric.llvm.loops import Block, Loop, Nest, Ranges, shape, statements, volume
 from symcat.numeric.llvm.machine import Machine
@@ -12,15 +12,17 @@ from symcat.numeric.llvm.memory import Arena
 from symcat.numeric.llvm.ports import Ports
 from symcat.numeric.llvm.tiling import tiling
 
+_ARGUMENTS = ("ptr", "ptr", "ptr", "i64", "double")
+
 
 def source(
     blocks: Sequence[Block], arena: Arena, ports: Ports, error: Var | None, machine: Machine
 ) -> str:
-    """A module with `main(arena, streams, order, steps)`, which gives the sum of the errors."""
+    """A module with `main(arena, streams, order, steps, total)`, which adds up the errors."""
     module = Module()
     steps = _Steps(module, arena, ports, machine).function(blocks, error)
     code = Code(module)
-    arguments = ", ".join(str(code.argument(type)) for type in ("ptr", "ptr", "ptr", "i64"))
+    arguments = ", ".join(str(code.argument(type)) for type in _ARGUMENTS)
     mode = _float_mode(code, machine)
     if mode is not None:
         flush = 0x8040 if machine.architecture == "x86_64" else 1 << 24
@@ -59,8 +61,9 @@ class _Steps:
         self._code = code = Code(module)
         self._arena, self._ports, self._machine = arena, ports, machine
         self._real = "float" if machine.dtype.itemsize == 4 else "double"
-        self._base, self._data, self._order = (code.argument("ptr") for _ in range(3))
-        self._steps = code.argument("i64")
+        self._base, self._data, self._order, self._steps, self._total = map(
+            code.argument, _ARGUMENTS
+        )
         self._sparse = set(ports.sparse)
 
     def function(self, blocks: Sequence[Block], error: Var | None) -> str:
@@ -76,7 +79,7 @@ class _Steps:
             value = code.cast("fpext", code.load(self._real, pointer, pure=False), "double")
             return [code.binary("fadd", state[0], value)]
 
-        (total,) = code.count(0, self._steps, 1, step, [constant("double", 0)])
+        (total,) = code.count(0, self._steps, 1, step, [self._total])
         return code.module.define(code, total)
 
     def _array(self, offset: int) -> Value:

@@ -82,7 +82,11 @@ def exp(code: Code, x: Value) -> Value:
 
 
 def logistic(code: Code, x: Value) -> Value:
-    return code.binary("fdiv", 1, code.binary("fadd", exp(code, negated(code, x)), 1))
+    """One scaling is enough: exp(−x) then overflows early only where the result is denormal."""
+    limit = (_FORMATS[x.element].bias + 1) * math.log(2)
+    n, q = _reduced(code, _at_least(code, _at_most(code, negated(code, x), limit), -40))
+    total = code.intrinsic("fmuladd", code.binary("fadd", q, 1), _two_to(code, n, x.element), 1)
+    return code.binary("fdiv", 1, total)
 
 
 def tanh(code: Code, x: Value) -> Value:

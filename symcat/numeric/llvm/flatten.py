@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from symcat.algebra.deltas import guarded
 from symcat.algebra.index import Index, Letter
@@ -24,6 +24,8 @@ from symcat.numeric.llvm.loops import Block, Loop, Ranges, Statement, is_slow, s
 from symcat.numeric.llvm.sums import Contraction, Definitions, contractions, scattered
 from symcat.numeric.terms import Greatest
 
+_DEEPEST = 3
+
 
 def flattened(program: Program) -> list[Block]:
     """Statements and loops that compute the program's outputs."""
@@ -34,10 +36,29 @@ def flattened(program: Program) -> list[Block]:
         if not needed.isdisjoint(defined):
             place = _Place(definitions, defined)
             blocks = _blocks([step], place, {})
-            blocks = [*place.before, *blocks]
-            needed.update(entry.var for s in statements(*blocks) for entry in s.entries)
-            backwards += reversed(blocks)
+            backwards += reversed(_pruned([*place.before, *blocks], needed))
     return backwards[::-1]
+
+
+def _pruned(blocks: Sequence[Block], needed: set[Var]) -> list[Block]:
+    """Only the statements that are needed. What these read is added to `needed`."""
+    waiting = list(statements(*blocks))[::-1]
+    while any(s.var in needed for s in waiting):
+        for s in list(waiting):
+            if s.var in needed:
+                needed.update(entry.var for entry in s.entries)
+                waiting.remove(s)
+    return _without(blocks, set(waiting))
+
+
+def _without(blocks: Sequence[Block], unused: set[Statement]) -> list[Block]:
+    kept = (block for block in blocks if block not in unused)
+    return [
+        replace(block, body=tuple(_without(block.body, unused)))
+        if isinstance(block, Loop)
+        else block
+        for block in kept
+    ]
 
 
 @dataclass
@@ -67,6 +88,7 @@ class _Splitter:
     def __init__(self, place: _Place, times: Ranges, equation: Equation) -> None:
         self._place, self._times = place, times
         self._done: dict[tuple[Term, tuple[Letter, ...]], Term] = {}
+        self._depth = 0  # of the definitions that are open
         self.blocks: list[Block] = []
         target, ranges = whole(equation.var)
         units = {Letter("axis", k): at for k, at in enumerate(target.indices) if at.is_constant}
@@ -76,7 +98,7 @@ class _Splitter:
     def _value(self, term: Term, running: Ranges, summing: bool = False) -> Term:
         """The term without sums, where it is evaluated once for all of `running`."""
         if isinstance(term, Entry):
-            return self._place.definitions.viewed(term)
+            return self._entry(term, running, summing)
         if not term.children:
             return term
         key = (term, tuple(running))
@@ -92,16 +114,31 @@ class _Splitter:
             elif self._repeats(term, running) and _worth_storing(term, summing):
                 value = self._reduced(Contraction(term, {}), running)
             elif isinstance(term, Add):
-                rest = [
-                    self._value(t, running, summing) for t in term.terms if not isinstance(t, Sum)
-                ]
-                value = add(
-                    *rest, self._total([t for t in term.terms if isinstance(t, Sum)], running)
-                )
+                value = self._added(term.terms, running, summing)
             else:
                 value = term.map(lambda child: self._value(child, running, summing))
             self._done[key] = value
         return self._done[key]
+
+    def _entry(self, entry: Entry, running: Ranges, summing: bool) -> Term:
+        definitions = self._place.definitions
+        entry = definitions.viewed(entry)
+        if summing or self._depth >= _DEEPEST:
+            return entry
+        if (body := definitions.narrowed(entry, math.prod(running.values()))) is entry:
+            return entry
+        self._depth += 1
+        value = self._value(body, running)
+        self._depth -= 1
+        return value
+
+    def _added(self, terms: Sequence[Term], running: Ranges, summing: bool) -> Term:
+        """The sums among the terms are taken together, even those that have been given names."""
+        reads = math.prod(running.values())
+        opened = [self._place.definitions.opened(term, reads) for term in terms]
+        rest = (t for t, body in zip(terms, opened, strict=True) if not isinstance(body, Sum))
+        values = [self._value(term, running, summing) for term in rest]
+        return add(*values, self._total([t for t in opened if isinstance(t, Sum)], running))
 
     def _repeats(self, term: Term, running: Ranges) -> bool:
         """Whether the same value would be computed several times."""
@@ -118,13 +155,23 @@ class _Splitter:
                 if scattered(part, self._frame([part], running))[1]:
                     scatters.setdefault(part.factor, []).append(part)
                 elif part.over:
-                    results.append(self._value(part.factor, running) * self._reduced(part, running))
+                    total = add(*(self._reduced(p, running) for p in self._split(part, running)))
+                    results.append(self._value(part.factor, running) * total)
                 else:
                     only = guarded(part.needed_guards(running), part.body)
                     results.append(self._value(part.factor * only, running))
         for factor, parts in scatters.items():
             results.append(self._value(factor, running) * self._scatter(parts, running))
         return add(*results)
+
+    def _split(self, part: Contraction, running: Ranges) -> Sequence[Contraction]:
+        """Part of a product leaves the scan, if a step alone gives its matrix little reuse."""
+        if self._is_recurrent(part.body) and (halves := self._place.definitions.halves(part)):
+            ranges = self._frame([part], running)
+            reuse = math.prod(ranges.values()) // max(ranges.values(), default=1)
+            if reuse < 4 and not all(self._is_recurrent(half.body) for half in halves):
+                return halves
+        return [part]
 
     def _reduced(self, part: Contraction, running: Ranges, *, greatest: bool = False) -> Term:
         """A new array that holds a contraction, without its factor."""

@@ -39,7 +39,8 @@ class _Group:
     def block(self) -> Block:
         if self.loop:
             return replace(self.loop, body=tuple(fused(self.loop.body)))
-        return Nest(tuple(sorted(self.members[::-1], key=lambda s: not s.over)))
+        in_order = self.members[::-1]
+        return Nest(tuple(sorted(in_order, key=lambda s: not s.over)))
 
 
 def _is_joinable(s: Statement) -> bool:

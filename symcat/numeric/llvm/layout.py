@@ -6,11 +6,12 @@ array across its lanes gets a transposed copy, where that is cheaper than gather
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from symcat.algebra.index import Letter
+from symcat.algebra.index import Index, Letter
 from symcat.algebra.terms import Entry, Mul, Term, rewrite
 from symcat.algebra.variables import Var
 from symcat.numeric.llvm.loops import (
@@ -20,6 +21,7 @@ from symcat.numeric.llvm.loops import (
     Sparse,
     Statement,
     chunks,
+    extent,
     shape,
     statements,
     unit_axis,
@@ -60,9 +62,7 @@ def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Bl
 
     lanes: Lanes = {var: _last_long_axis(var) for var in ports.streams}
     groups = _groups(list(options), ports)
-    for choices in groups:
-        lanes.update(choices[0])
-    touching: dict[Var, list[Statement]] = {var: [] for var in lanes}
+    touching: dict[Var, list[Statement]] = defaultdict(list)
     for s in options:
         for var in {s.var, *(entry.var for entry in s.entries)}:
             touching[var].append(s)
@@ -75,12 +75,20 @@ def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Bl
         lanes.update(choice)
         return sum(best(s).total(lanes) for s in {s: 0 for var in choice for s in touching[var]})
 
-    for _ in range(4):
-        earlier = dict(lanes)
+    def descended(axis: int | None) -> Lanes:
+        """From every group that can having this axis, change one group at a time."""
         for choices in groups:
-            lanes.update(min(choices, key=time) if len(choices) > 1 else {})
-        if lanes == earlier:
-            break
+            lanes.update(next((c for c in choices if axis in c.values()), choices[0]))
+        earlier: Lanes = {}
+        while lanes != earlier:
+            earlier = dict(lanes)
+            for choices in (choices for choices in groups if len(choices) > 1):
+                present = {var: lanes[var] for var in choices[0]}
+                lanes.update(min([present, *choices], key=time))
+        return earlier
+
+    chosen = min(map(descended, (None, 0, 1)), key=time)
+    lanes.update(chosen)
     return _with_copies(blocks, {s: best(s) for s in options}, lanes), lanes
 
 
@@ -134,6 +142,7 @@ def _options(
             continue
         steps = trips * chunks(size, width) * math.prod(n for k, n in sizes.items() if k != lane)
         time = steps * each + (5 * results if lane in s.over else results / width)
+        time += 2 * results / width if s.scatters else 0
         time += steps * sum(lane in guard.letters for guard in s.guards)
         reads = []
         for entry in s.entries:
@@ -169,23 +178,31 @@ def _with_copies(
     blocks: Sequence[Block], chosen: Mapping[Statement, _Option], lanes: Lanes
 ) -> list[Block]:
     result: list[Block] = []
-    copies: dict[tuple[Var, int], Var] = {}
+    copies: dict[tuple[Var, int, int, int], Var] = {}
 
-    def transposed(entry: Entry, axis: int) -> Entry:
-        if (entry.var, axis) not in copies:
-            copy = copies[entry.var, axis] = Var("transposed", entry.var.shape)
+    def transposed(entry: Entry, axis: int, ranges: Ranges) -> Entry:
+        """The entry in a copy that holds only what is read along the axis."""
+        var, index = entry.var, entry.indices[axis]
+        least, most = extent(index, ranges)
+        least, most = (max(0, min(end, shape(var)[axis] - 1)) for end in (least, most))
+        size = most + 1 - least
+        key = (var, axis, least, size)
+        if key not in copies:
+            copy = copies[key] = Var("transposed", _with(var.shape, axis, Index.of(size)))
             lanes[copy] = axis
-            lane = Letter("axis", axis) if shape(copy)[axis] != 1 else None
-            result.append(Statement(*whole(copy), whole(entry.var)[0], lane=lane))
-        return Entry(copies[entry.var, axis], entry.indices)
+            target, own = whole(copy)
+            source = Entry(var, _with(target.indices, axis, target.indices[axis] + least))
+            result.append(Statement(target, own, source, lane=target.indices[axis].letter))
+        return Entry(copies[key], _with(entry.indices, axis, index - least))
 
-    def settled(block: Block) -> Block:
+    def settled(block: Block, times: Ranges) -> Block:
         if isinstance(block, Loop):
-            return replace(block, body=tuple(map(settled, block.body)))
+            times = {**times, block.letter: block.size}
+            return replace(block, body=tuple(settled(inner, times) for inner in block.body))
         assert isinstance(block, Statement)
         option = chosen[block]
         moved: dict[Term, Entry] = {
-            entry: transposed(entry, axis)
+            entry: transposed(entry, axis, {**times, **block.ranges, **block.over})
             for entry, axis, _, copy in option.reads
             if copy and lanes[entry.var] != axis
         }
@@ -195,5 +212,9 @@ def _with_copies(
         return replace(block, body=body, lane=option.lane, sparse=skip)
 
     for block in blocks:
-        result.append(settled(block))
+        result.append(settled(block, {}))
     return result
+
+
+def _with(indices: tuple[Index, ...], axis: int, index: Index) -> tuple[Index, ...]:
+    return (*indices[:axis], index, *indices[axis + 1 :])

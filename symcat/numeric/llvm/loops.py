@@ -103,6 +103,16 @@ def statements(*blocks: Block) -> Iterator[Statement]:
     return (statement for nest, _ in walk(blocks) for statement in nest.statements)
 
 
+def time_axes(blocks: Iterable[Block]) -> dict[Var, set[int]]:
+    """For each array, the axes along which scans fill it. They are outermost in memory."""
+    return {
+        s.var: {loop.letter.number for loop in around if loop.letter in s.target.letters}
+        for nest, around in walk(blocks)
+        for s in nest.statements
+        if not s.scatters
+    }
+
+
 def is_slow(term: Term) -> bool:
     """Whether the operation at the top of a term costs many multiplications."""
     if isinstance(term, Power):

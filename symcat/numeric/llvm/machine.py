@@ -12,6 +12,8 @@ import numpy as np
 
 from symcat.errors import SymcatError
 
+CACHE = 24 << 10  # bytes that stay in the nearest cache of any current processor
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -47,12 +49,14 @@ def library_address(name: str) -> int:
     return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
 
 
-Native = Callable[[int, int, int, int], float]
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_int64)
+Native = Callable[[int, int, int, int, float], float]
+_SIGNATURE = ctypes.CFUNCTYPE(
+    ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_double
+)
 
 
 def native(source: str) -> Native:
-    """A module's `double main(ptr, ptr, ptr, i64)`. Calling it releases the interpreter's lock.
+    """A module's `double main(ptr, ptr, ptr, i64, double)`. A call releases Python's lock.
 
     The source is already vectorised, tiled and hoisted, so only the code generator runs.
     """

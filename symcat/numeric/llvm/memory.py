@@ -5,6 +5,7 @@ padding holds rubbish, which sums mask. The arena has a margin at each end, so t
 side of a guard may be loaded and discarded; a load that could pass the margin is clamped.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -79,8 +80,12 @@ def allocated(
             loop.letter.number: var in kept or not _is_momentary(loop, loads[var])
             for loop in around
         }
-        lane = None if var in ports.streams else lanes[var]
-        strides, size = _strides(var, lane, times, width)
+        if var in ports.streams:
+            sizes = shape(var)
+            strides = tuple(math.prod(sizes[k + 1 :]) for k in range(len(sizes)))
+            size = math.prod(sizes)
+        else:
+            strides, size = _strides(var, lanes[var], times, width)
         if free.get(size) and var not in kept:
             buffers[var] = Buffer(free[size].pop(), size, strides)
         else:
@@ -142,6 +147,8 @@ def _strides(
     strides, size = [0] * len(sizes), 1
     for axis in sorted(range(len(sizes)), key=lambda k: (k != lane, k in times, -k)):
         if times.get(axis, True):
+            if size and size % (16 * _LINE) == 0 and sizes[axis] > 1:
+                size += _LINE  # or the rows would compete for a few of the cache's sets
             strides[axis] = size
             size *= chunks(sizes[axis], width) * width if axis == lane else sizes[axis]
     return tuple(strides), size

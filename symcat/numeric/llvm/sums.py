@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from symcat.algebra.index import Index, Letter, at_axes
+from symcat.algebra.index import Index, Letter, at_axes, fresh
 from symcat.algebra.program import Equation, Program
 from symcat.algebra.terms import (
     ONE,
@@ -59,6 +60,7 @@ class Definitions:
 
     def __init__(self, program: Program) -> None:
         self._bodies = {s.var: s.body for s in program.steps if isinstance(s, Equation)}
+        self._all = program.definitions
         self._uses = Counter(program.outputs)
         for body in program.definitions.values():
             self._uses.update(term.var for term in subterms(body) if isinstance(term, Entry))
@@ -79,6 +81,34 @@ class Definitions:
             if var in self._bodies and self._uses[var] == 1 and reads <= volume(var):
                 return substitute(self._bodies[var], at_axes(term.indices))
         return term
+
+    def narrowed(self, entry: Entry, reads: int) -> Term:
+        """The definition of an entry, in a scan or not, if part of its array is never read."""
+        var = entry.var
+        if var in self._all and self._uses[var] == 1 and reads < volume(var):
+            return substitute(self._all[var], at_axes(entry.indices))
+        return entry
+
+    def halves(self, part: Contraction) -> tuple[Contraction, Contraction] | None:
+        """A product with a concatenation of two arrays, as a product with each."""
+        for factor in part.body.factors if isinstance(part.body, Mul) and not part.guards else ():
+            if not isinstance(factor, Entry) or not isinstance(self._all.get(factor.var), Select):
+                continue
+            match substitute(self._all[factor.var], at_axes(factor.indices)):
+                case Select(Test(">=", room), Entry() as first, Entry() as second):
+                    letter, cut = (room.constant - room).letter, room.constant + 1
+                    if letter is not None and 0 < cut < part.over.get(letter, 0):
+                        a, b = (
+                            mul(*(half if f is factor else f for f in part.body.children))
+                            for half in (first, second)
+                        )
+                        b = substitute(b, {letter: Index.of(letter) + cut})
+                        sizes = cut, part.over[letter] - cut
+                        return (
+                            replace(part, body=a, over={**part.over, letter: sizes[0]}),
+                            replace(part, body=b, over={**part.over, letter: sizes[1]}),
+                        )
+        return None
 
 
 def contractions(term: Term, repeats: int, definitions: Definitions) -> Iterator[Contraction]:
@@ -153,12 +183,29 @@ def scattered(part: Contraction, free: Ranges) -> tuple[Contraction, dict[Letter
     Gives the contraction that remains, and the values of those letters.
     """
     places: dict[Letter, Index] = {}
+    part = _with_deltas(part, free)
     while found := _solution(part.guards, free, part.over, tied=True):
         guard, letter, value = found
         part = part.fixing(letter, free[letter], value, guard)
         places = {k: index.substitute({letter: value}) for k, index in places.items()}
         places[letter] = value
     return part, places
+
+
+def _with_deltas(part: Contraction, free: Ranges) -> Contraction:
+    """Guards that hold a free letter to a narrow window, as a delta and a sum over that window."""
+    for pair in itertools.combinations(part.guards, 2):
+        low, high = sorted(pair, key=lambda guard: guard.index.constant)
+        room = low.index + high.index
+        if low.relation == high.relation == ">=" and room.is_constant and room.constant >= 0:
+            letters = [k for k in free if low.index.solve(k) and room.constant + 1 < free[k]]
+            if letters and not low.letters.isdisjoint(part.over):
+                place = fresh()
+                others = [guard for guard in part.guards if guard not in pair]
+                guards = (*others, Test("==", low.index - Index.of(place)))
+                over = {**part.over, place: room.constant + 1}
+                return _with_deltas(replace(part, over=over, guards=guards), free)
+    return part
 
 
 def _solution(

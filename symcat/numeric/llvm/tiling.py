@@ -9,10 +9,8 @@ from symcat.algebra.index import Letter
 from symcat.algebra.terms import Add, Entry, Mul, Term
 from symcat.algebra.variables import Var
 from symcat.numeric.llvm.loops import Nest, Sparse, Statement, chunks, slope
-from symcat.numeric.llvm.machine import Machine
+from symcat.numeric.llvm.machine import CACHE, Machine
 from symcat.numeric.llvm.memory import Arena
-
-_CACHE = 24 << 10  # bytes that stay in the nearest cache of any current processor
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,8 @@ def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) 
     s = nest.first
     stored = [t.target for t in nest.statements if t.var in arena.buffers]
     order = _by_stride(s.ranges, stored[:1], arena, s.lane)
+    # The blocks of a sum come outermost.
+    order = tuple(sorted(order, key=lambda letter: letter in s.target.letters))
     if s.over:
         return _contraction(s, order, arena, machine)
     if s.lane is None:
@@ -103,20 +103,26 @@ def _contraction(s: Statement, order: tuple[Letter, ...], arena: Arena, machine:
     summing = _by_stride(s.over, operands, arena, s.sparse.letter if s.sparse else s.lane)
     counts = {k: chunks(n, machine.width) if k == s.lane else n for k, n in s.ranges.items()}
     if s.sparse and s.lane:
-        pieces = chunks(counts[s.lane], machine.registers)
+        pieces = chunks(counts[s.lane], machine.registers - 2)
         return Tiling(order, summing, {s.lane: chunks(counts[s.lane], pieces)}, s.sparse)
 
     # A guard becomes a loop's bound only if it is the same for the whole tile.
     bounds = [guard.letters for guard in s.guards if not guard.letters.isdisjoint(s.over)]
-    free = [k for k in reversed(order) if not any(k in letters for letters in bounds)][:4]
+    free = [k for k in reversed(order) if not any(k in letters for letters in bounds)]
+    free = [k for k in free if k in s.target.letters][:4]
     gathered = [e for e in operands if s.lane and slope(arena.position(e), s.lane) not in (0, 1)]
     most = 1 if gathered else max(1, machine.registers * 4 // max(s.work, 4))
     tiles = _tiles({k: counts[k] for k in free}, most)
     tile = min(tiles, key=lambda tile: _time(tile, counts, operands, s.lane))
+    if operands:
+        # The largest operand is read once: the letters that reuse it run within the others.
+        largest = max(operands, key=lambda entry: arena.buffers[entry.var].size)
+        reusing = (s.target.letters - largest.letters) | {s.lane}
+        order = tuple(sorted(order, key=lambda letter: letter in reusing))
     if s.lane and s.lane in s.ranges:
         # If the vector operands overflow the cache, one strip of them is used up at a time.
         panel = math.prod(s.over.values()) * s.ranges[s.lane] * machine.dtype.itemsize
-        if panel > _CACHE and len(tile) > 1:
+        if panel > CACHE and len(tile) > 1 and not s.scatters:
             order = (order[-1], *order[:-1])
     # The larger side varies slowest, so that the smaller one's operands stay in registers.
     return Tiling(order, summing, dict(sorted(tile.items(), key=lambda item: -item[1])))
