@@ -8,7 +8,7 @@ import sympy as sp
 import symcat as sc
 from symcat import Learner, Lens, Para, R, laws, losses, nn
 
-m, n, k, s, t = sc.sizes("m n k s t")
+m, n, k, s, t = sc.sizes("m n k d_P d_Q")
 f = Para.opaque("f", R(m), R(n), params=R(s))
 g = Para.opaque("g", R(n), R(k), params=R(t))
 eps, e = sp.Symbol("epsilon"), sc.Loss.opaque("e")

@@ -6,7 +6,7 @@ import symcat as sc
 from symcat import Learner, Lens, Para, R, laws, losses, nn
 
 A, B, C, D, E = map(R, sc.sizes("k l m n o"))
-P, Q, S, T = map(R, sc.sizes("s t u v"))
+P, Q, S, T = map(R, sc.sizes("d_P d_Q d_S d_T"))
 
 
 def opaque(category):

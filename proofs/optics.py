@@ -3,8 +3,8 @@
 import symcat as sc
 from symcat import Learner, Lens, Optic, Pair, Para, R, laws, nn
 
-A, B, C, M, N, P, Q = map(R, sc.sizes("a b c m n s t"))
-A_, B_, C_, P_, Q_ = map(R, sc.sizes("a' b' c' s' t'"))
+A, B, C, M, N, P, Q = map(R, sc.sizes("a b c m n d_P d_Q"))
+A_, B_, C_, P_, Q_ = map(R, sc.sizes("a2 b2 c2 e_P e_Q"))
 
 
 @sc.claim("optic-sliding", source="Slides, Optic")

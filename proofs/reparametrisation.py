@@ -5,7 +5,7 @@ import sympy as sp
 import symcat as sc
 from symcat import Lens, Para, R, laws, losses, nn, optimisers
 
-m, n, k, p, q, s, t = sc.sizes("m n k p q s t")
+m, n, k, p, q, s, t = sc.sizes("m n k d_P d_Q d_S d_T")
 A, B, P, Q, S, T = map(R, (m, n, p, q, s, t))
 f, g = Para.opaque("f", A, B, params=P), Para.opaque("g", B, R(k), params=T)
 eta, theta = Para.opaque("eta", Q, P), Para.opaque("theta", S, Q)

@@ -99,7 +99,7 @@ class GradientDescent:
         if invert:
             divisor = _factor(builder, self._weight(f.dom if self.reading == "domain" else f.cod))
             for k, (a, g) in enumerate(zip(inputs, requests, strict=True)):
-                scaled = builder.define(g.name, a.shape, own_entry(g) / divisor, "adjoint", a)
+                scaled = builder.define("g", a.shape, own_entry(g) / divisor, "request", a)
                 requests[k] = self.loss.inverse(builder, a, scaled)
         program = builder.build(
             [*weights, *state, *inputs, *targets], [*outputs, *updates, *requests]

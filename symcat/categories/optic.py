@@ -10,17 +10,18 @@ R(2) @ R(3)
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from symcat.algebra.builder import Builder
 from symcat.algebra.program import Program, upstream
-from symcat.algebra.variables import Constant
+from symcat.algebra.variables import Constant, Var
 from symcat.categories.bidirectional import Bidirectional, Pair, after, plain_map
 from symcat.categories.lens import Lens, recast
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
 from symcat.categories.para import Para
-from symcat.categories.parametrised import ports
+from symcat.categories.parametrised import own_params, ports
 from symcat.categories.spaces import Space, space
 from symcat.categories.wiring import as_para
 from symcat.errors import SymcatError
@@ -65,12 +66,19 @@ class Optic(Bidirectional):
             after(M, forward.cod, "The codomain of forward"),
             after(M, backward.dom, "The domain of backward"),
         )
-        program = _joined(_Passes(forward, backward, M, updates))
+        program = _joined(
+            _Passes(forward, backward, M, updates), ports(forward.program, "parameter")
+        )
         self._initialise(Box(str(name), program, "optic", (forward, backward)), dom, cod)
 
     @classmethod
     def opaque(cls, name: str, dom: Any, cod: Any, residual: Space, params: Any = None) -> Optic:
-        """Any optic of this type with this residual."""
+        """Any optic of this type with this residual.
+
+        >>> from symcat import R
+        >>> Optic.opaque("f", R, R, residual=R).put.I
+        (bwd_f(fwd_f1(x), x_2),)
+        """
         A, B, P = (cls._object(end) for end in (dom, cod, Space() if params is None else params))
         M = space(residual, "residual")
         forward = Para.opaque(f"fwd_{name}", A.forward, M @ B.forward, P.forward)
@@ -98,11 +106,18 @@ class Optic(Bidirectional):
         forward = as_para("forward", program, params, inputs, stored + outputs)
         back = stored + ports(program, "target")
         backward = as_para("backward", program, (), back, updates + requests)
-        return cls(forward, backward, Space.of(stored), Space.of(updates), name=str(lens))
+        # The lens's own ports tell weights from an optimiser's state, which a Para's cannot.
+        joined = _joined(_Passes(forward, backward, Space.of(stored), Space.of(updates)), params)
+        return cls.of(Box(str(lens), joined, "optic", (forward, backward)), lens.dom, lens.cod)
 
     @classmethod
     def derivative(cls, f: Any) -> Any:
-        """The functor f ↦ (f, R[f]), storing the values that backpropagation needs."""
+        """The functor f ↦ (f, R[f]), storing the values that backpropagation needs.
+
+        >>> from symcat import nn
+        >>> Optic.derivative(nn.multiply()).residual, Optic.derivative(nn.add()).residual
+        (R @ R, Space())
+        """
         return cls.from_lens(Lens.derivative(f))
 
     def to_lens(self) -> Lens:
@@ -135,7 +150,9 @@ class Optic(Bidirectional):
     @cached_property
     def program(self) -> Program:  # type: ignore[override]
         """(P, A, B′) -> (B, P′, A′)."""
-        return self.form.program if isinstance(self.form, Box) else _joined(self._passes)
+        if isinstance(self.form, Box):
+            return self.form.program
+        return _joined(self._passes, own_params(self))
 
 
 def _passes(f: Morphism, parts: tuple[_Passes, ...]) -> _Passes:
@@ -172,10 +189,11 @@ def _passes(f: Morphism, parts: tuple[_Passes, ...]) -> _Passes:
     return _Passes(Para.id(f.dom.forward), Para.id(f.dom.backward), none, none)
 
 
-def _joined(passes: _Passes) -> Program:
+def _joined(passes: _Passes, params: Sequence[Var]) -> Program:
     """Both passes as one program, with the residual handed from one to the other."""
     forward, backward, width = passes.forward.program, passes.backward.program, len(passes.residual)
-    builder, targets = Builder(), recast(backward.inputs[width:], "target")
-    results = builder.inline(forward, forward.inputs)
+    given, targets = (*params, *ports(forward, "input")), recast(backward.inputs[width:], "target")
+    builder = Builder()
+    results = builder.inline(forward, given)
     returned = builder.inline(backward, results[:width] + targets)
-    return builder.build(forward.inputs + targets, results[width:] + returned)
+    return builder.build(given + targets, results[width:] + returned)

@@ -111,7 +111,6 @@ def _loop(
 
 def _program(builder: Builder, inputs: Sequence[Var], outputs: Sequence[Var]) -> Program:
     """The finished program, in which the cell's state ports have become intermediate values."""
-    return changed(
-        builder.build(inputs, outputs),
-        lambda var: Var(var.name, var.shape) if var.role in ("input", "target") else var,
-    )
+    program = builder.build(inputs, outputs)
+    fed = [var for var in program.definitions if var.role in ("input", "target")]
+    return changed(program, {var: Var(var.name, var.shape) for var in fed})

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from symcat.algebra.builder import Builder
 from symcat.algebra.program import Equation, Program, mapped
 from symcat.algebra.terms import substitute
 from symcat.algebra.variables import Var
-from symcat.categories.morphism import Morphism
+from symcat.categories.morphism import Box, Morphism
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
@@ -23,6 +23,8 @@ def route(blocks: Sequence[Space], order: Iterable[int], *, name: str = "route")
     >>> route([R, R(2), R(3)], [2, 0, 0])
     Para route: R @ R(2) @ R(3) -> R(3) @ R @ R
     """
+    if not (isinstance(blocks, Iterable) and isinstance(order, Iterable)):
+        raise SymcatError("route takes a list of spaces and a list of positions in it.")
     groups = [space(block, "Each block").variables("x", "input") for block in blocks]
     order = list(order)
     if bad := [k for k in order if k not in range(len(groups))]:
@@ -57,17 +59,22 @@ def as_para(
     ports = [Var(var.name, var.shape, "parameter", var.symbol) for var in params]
     ports += [Var(var.name, var.shape, "input", var.symbol) for var in inputs]
     # A batch averages gradients, but a Para treats each example by itself.
-    cut = changed(
-        replace(program, inputs=(*params, *inputs), outputs=tuple(outputs)),
-        lambda var: replace(var, role="adjoint") if var.role == "gradient" else var,
-    )
+    single = {v: replace(v, role="adjoint") for v in program.definitions if v.role == "gradient"}
+    cut = changed(replace(program, inputs=(*params, *inputs), outputs=tuple(outputs)), single)
     builder = builder_for(ports)
     return Para.box(label, builder.build(ports, builder.inline(cut, ports)), origin, *parts)
 
 
-def changed(program: Program, change: Callable[[Var], Var]) -> Program:
-    """The program with the variables that it defines replaced."""
-    new = {var: other for var in program.definitions if (other := change(var)) is not var}
+def called(box: Para, names: str) -> Para:
+    """A box with these names for its parameters, inputs and outputs in turn. `_` keeps a name."""
+    assert isinstance(box.form, Box)
+    ends = zip((*box.program.inputs, *box.program.outputs), names.split(), strict=True)
+    new = {var: replace(var, name=name) for var, name in ends if name != "_"}
+    return Para.of(replace(box.form, program=changed(box.program, new)), box.dom, box.cod)
+
+
+def changed(program: Program, new: Mapping[Var, Var]) -> Program:
+    """The program with some of its variables replaced."""
 
     def rename(equation: Equation) -> Equation:
         return Equation(new.get(equation.var, equation.var), substitute(equation.body, {}, new))

@@ -83,6 +83,16 @@ def polynomial_data() -> tuple[np.ndarray, np.ndarray]:
     return x, 1 - 2 * x + 3 * x**2
 
 
+def figure3_data() -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """Whether x is greater than y, a rule that needs no bias.
+
+    >>> figure3_data()[1]
+    array([0., 0., 1., 0., 1., 1.])
+    """
+    x, y = np.array(list(itertools.permutations((-1.0, 0.0, 1.0), 2))).T
+    return (x, y), (x > y).astype(float)
+
+
 def london_data() -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
     """Going to London takes both a cheap ticket and good weather.
 

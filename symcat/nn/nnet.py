@@ -122,7 +122,9 @@ class Implementation:
     def __call__(self, f: Any) -> Any:
         if isinstance(f, NNet):
             return f.fold(self._image)
-        return _vectors(whole(f, "What is not an NNet"))
+        if not isinstance(f, int):
+            raise SymcatError(f"This functor applies to an NNet or a number of neurons, not {f!r}.")
+        return _vectors(NNet.id(f).dom)
 
     def comparison(self, m: int, n: int) -> Para:
         """The isomorphism I(m) @ I(n) -> I(m + n)."""

@@ -7,16 +7,22 @@ import sympy as sp
 from symcat.categories.para import Para
 from symcat.categories.scanning import scan
 from symcat.categories.spaces import R, Space
+from symcat.categories.wiring import called
 from symcat.nn import generators
 from symcat.nn.activations import sigmoid
 from symcat.nn.generators import add, copy, discard, multiply, zero
-from symcat.nn.layers import activated, linear
+from symcat.nn.layers import linear
 from symcat.nn.reshaping import concatenate
 
 
-def _layer(name: str, m: Any, n: Any, activation: Any, bias: bool) -> Para:
-    affine = linear(m, n) >> generators.bias(R(n)) if bias else linear(m, n)
-    return activated(affine, activation).named(name)
+def _layer(title: str, letter: str, m: Any, n: Any, activation: Any, bias: bool) -> Para:
+    """A dense layer whose symbols carry a letter, so that formulas read as they do in print."""
+    layer = called(linear(m, n), f"W_{letter} _ s_{letter}")
+    if bias:
+        layer = layer >> called(generators.bias(R(n)), f"b_{letter} _ z_{letter}")
+    if activation is not None:
+        layer = layer >> called(generators.activation(activation, R(n)), f"_ {letter}")
+    return layer.named(title)
 
 
 def lstm_cell(a: Any, b: Any, bias: bool = True) -> Para:
@@ -25,22 +31,25 @@ def lstm_cell(a: Any, b: Any, bias: bool = True) -> Para:
     With the gates f, i, g and o of (x, h): C′ = f C + i g, and y = h′ = o tanh C′. Each gate has
     weights (b, a + b) and then a bias (b,).
 
-    >>> lstm_cell(3, 2, bias=False).param_space
-    R(2, 5) @ R(2, 5) @ R(2, 5) @ R(2, 5)
+    >>> cell = lstm_cell(3, 2, bias=False)
+    >>> cell.params, cell.inputs
+    ((W_f, W_i, W_g, W_o), (x, h, C))
     """
     X, H, Z = R(a), R(b), R(a + b)
     f, i, o = (
-        _layer(f"{use} gate", a + b, b, sigmoid, bias) for use in ("forget", "input", "output")
+        _layer(f"{use} gate", use[0], a + b, b, sigmoid, bias)
+        for use in ("forget", "input", "output")
     )
-    g = _layer("candidate", a + b, b, sp.tanh, bias)
+    g = _layer("candidate", "g", a + b, b, sp.tanh, bias)
+    squash = called(generators.activation(sp.tanh, H), "_ u")
     cell = (
-        concatenate(X @ H) @ H
+        called(concatenate(X @ H), "x h z") @ H
         >> Para.swap(Z, H)
         >> H @ copy(Z, 4)
         >> H @ f @ i @ g @ o
-        >> multiply(H) @ multiply(H) @ H
-        >> (add(H) >> copy(H)) @ H
-        >> H @ (generators.activation(sp.tanh, H) @ H >> multiply(H))
+        >> called(multiply(H), "C _ _") @ multiply(H) @ H
+        >> (called(add(H), "_ _ C_new") >> copy(H)) @ H
+        >> H @ (squash @ H >> called(multiply(H), "_ _ h_new"))
         >> Para.swap(H, H)
         >> copy(H) @ H
     )
@@ -53,7 +62,8 @@ def rnn_cell(a: Any, b: Any, activation: Any = sp.tanh, bias: bool = True) -> Pa
     >>> rnn_cell(3, 2).param_space
     R(2, 5) @ R(2)
     """
-    cell = concatenate(R(a) @ R(b)) >> _layer("layer", a + b, b, activation, bias) >> copy(R(b))
+    join = called(concatenate(R(a) @ R(b)), "x h z")
+    cell = join >> _layer("layer", "y", a + b, b, activation, bias) >> copy(R(b))
     return cell.named("rnn_cell", a, b)
 
 
@@ -67,8 +77,9 @@ def gru_cell(a: Any, b: Any, bias: bool = True) -> Para:
     R(2, 5) @ R(2, 5) @ R(2, 2) @ R(2, 3)
     """
     X, H, Z = R(a), R(b), R(a + b)
-    r, z = (_layer(f"{use} gate", a + b, b, sigmoid, bias) for use in ("reset", "update"))
-    M, N = _layer("memory", b, b, None, bias), _layer("input", a, b, None, bias)
+    r = _layer("reset gate", "r", a + b, b, sigmoid, bias)
+    z = _layer("update gate", "z", a + b, b, sigmoid, bias)
+    M, N = _layer("memory", "h", b, b, None, bias), _layer("input", "x", a, b, None, bias)
     candidate = (
         H @ (Para.swap(X, H) >> M @ N)
         >> multiply(H) @ H
@@ -80,7 +91,7 @@ def gru_cell(a: Any, b: Any, bias: bool = True) -> Para:
         copy(H) @ H @ H >> complement @ Para.swap(H, H) @ H >> multiply(H) @ multiply(H) >> add(H)
     ).named("blend")
     cell = (
-        copy(X @ H)
+        called(copy(X @ H), "x h _ _ _ _")
         >> (concatenate(X @ H) >> copy(Z) >> r @ z >> Para.swap(H, H)) @ X @ copy(H)
         >> H @ candidate @ H
         >> blend
