@@ -112,7 +112,9 @@ class _Contraction:
                 fixed, varying = _split(body, k)
                 if len(varying) == 1 and (total := self._read(varying[0], k, size, scale)):
                     return mul(*fixed, total)
-                term = summed(k, size, body)
+                scalars = [factor for factor in fixed if not factor.letters and varying]
+                rest = [factor for factor in fixed if factor not in scalars]
+                term = mul(*scalars, summed(k, size, mul(*rest, *varying) if scalars else body))
             case Add() | Mul() | Select() if term.height:
                 term = term.map(lambda child: self._visit(child, Fraction(1)))
         return term * scale

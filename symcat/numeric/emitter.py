@@ -98,7 +98,6 @@ _STEMS = {
     "target": "y",
     "constant": "c",
     "adjoint": "d",
-    "gradient": "g",
     "update": "new",
     "request": "r",
     "error": "e",

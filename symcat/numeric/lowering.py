@@ -10,12 +10,24 @@ from dataclasses import replace
 
 from symcat.algebra.builder import Builder
 from symcat.algebra.index import Index
-from symcat.algebra.program import Equation, Program, Scan, Step
-from symcat.algebra.terms import Add, Given, Mul, Sum, Term, own_entry, rewrite, subterms
+from symcat.algebra.program import Equation, Program, Scan, Step, mapped
+from symcat.algebra.terms import (
+    Add,
+    Given,
+    Mul,
+    Sum,
+    Term,
+    own_entry,
+    rewrite,
+    substitute,
+    subterms,
+)
 from symcat.algebra.variables import Var
 from symcat.algebra.widening import widened
 from symcat.errors import SymcatError
 from symcat.numeric.batching import averaged, contracted
+from symcat.numeric.cancelling import cancelled
+from symcat.numeric.shifting import shifted
 
 MOST_ENTRIES = 2**31  # in all the arrays of one program
 
@@ -63,6 +75,7 @@ def lowered(
     check_concrete(program)
     inputs = (*program.inputs, *(program.constants if constants is None else constants))
     program = Program(inputs, tuple(_separated(program.steps)), program.outputs)
+    program = shifted(cancelled(program).giving(program.outputs)).giving(program.outputs)
     if batch is not None:
         streams = [var for var in inputs if var.role in ("input", "target")]
         if mean:
@@ -101,12 +114,17 @@ def _named_sums(term: Term, owner: Var, sums: list[Equation]) -> Term:
 
 def _shared(program: Program) -> Program:
     """Compute equal values once, drop copies, and keep in each loop only what its cycle needs."""
-    outside = Builder()
-    for step in program.giving(program.outputs).steps:
+    builder, renamed = Builder(), dict[Var, Var]()
+
+    def rename(equation: Equation) -> Equation:
+        return Equation(equation.var, substitute(equation.body, {}, renamed))
+
+    for step in program.steps:
+        step = mapped(step, rename)
         if isinstance(step, Scan):
-            outside.scan(step)
+            builder.scan(step)
         else:
-            outside.steps.append(step)
-    program = replace(program, steps=tuple(outside.steps))
-    builder = Builder()
-    return builder.build(program.inputs, builder.inline(program, program.inputs))
+            var = step.var
+            role = "adjoint" if var.role == "gradient" else var.role  # it is averaged by now
+            renamed[var] = builder.define(var.name, var.shape, step.body, role)
+    return builder.build(program.inputs, [renamed.get(var, var) for var in program.outputs])

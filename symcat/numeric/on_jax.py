@@ -53,7 +53,11 @@ def function(program: Program, dtype: Any) -> Callable[..., tuple[Any, ...]]:
 
     def call(*inputs: Any) -> tuple[Any, ...]:
         with _precision(dtype):
-            return compiled(*inputs)
+            outputs = compiled(*inputs)
+        if jax.dtypes.canonicalize_dtype(dtype) == dtype:
+            return outputs
+        # Where JAX is set to 32 bits, it would round its own arrays at their next use.
+        return tuple(x if isinstance(x, jax.core.Tracer) else np.array(x) for x in outputs)
 
     return call
 
