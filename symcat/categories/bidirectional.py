@@ -24,7 +24,7 @@ from symcat.categories.morphism import Morphism
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.categories.spaces import Space, space
-from symcat.categories.wiring import as_para
+from symcat.categories.wiring import as_para, whole
 from symcat.errors import SymcatError
 
 
@@ -64,7 +64,7 @@ class Pair:
         return Pair._of(self.wires + other.wires) if isinstance(other, Pair) else NotImplemented
 
     def __pow__(self, copies: int) -> Pair:
-        return Pair._of(self.wires * copies)
+        return Pair._of(self.wires * whole(copies, "The number of copies"))
 
     def __len__(self) -> int:
         return len(self.wires)
@@ -118,7 +118,8 @@ class Bidirectional(Morphism):
     @cached_property
     def behaviour(self) -> Para:
         """Get and put as one map A @ B′ -> B @ P′ @ A′. Two optics are equal when these are."""
-        return self._map(str(self), ports(self.program, "input", "target"), self.program.outputs)
+        inputs = ports(self.program, "input", "target")
+        return self._map(str(self), inputs, self.program.outputs, "behaviour", self)
 
     def compared_with(self, other: Any, up_to: Any = None) -> tuple[Para, Para]:
         """Both behaviours. `up_to` is a lens from these parameters to the other's."""
@@ -130,9 +131,11 @@ class Bidirectional(Morphism):
             )
         return self.behaviour, other.behaviour
 
-    def _map(self, label: str, inputs: tuple[Var, ...], outputs: tuple[Var, ...]) -> Para:
+    def _map(
+        self, label: str, inputs: tuple[Var, ...], outputs: tuple[Var, ...], *origin: Any
+    ) -> Para:
         params = ports(self.program, "parameter", "state")
-        return as_para(label, self.program, params, inputs, outputs)
+        return as_para(label, self.program, params, inputs, outputs, *origin)
 
 
 def plain_map(value: Any, what: str) -> Para:
@@ -142,8 +145,8 @@ def plain_map(value: Any, what: str) -> Para:
     return value
 
 
-def after(start: Space, whole: Space, what: str) -> Space:
-    """The wires of `whole` that follow `start`."""
-    if whole[: len(start)] != start:
-        raise SymcatError(f"{what} must begin with {start}, but it is {whole}.")
-    return whole[len(start) :]
+def after(start: Space, wires: Space, what: str) -> Space:
+    """The wires that follow `start`."""
+    if wires[: len(start)] != start:
+        raise SymcatError(f"{what} must begin with {start}, but it is {wires}.")
+    return wires[len(start) :]

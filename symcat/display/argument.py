@@ -7,12 +7,13 @@ from symcat.algebra.normal.functions import INVERSE_LAW
 from symcat.algebra.terms import own_entry
 from symcat.algebra.variables import Var
 from symcat.categories.learner import Learner
-from symcat.categories.morphism import Morphism
+from symcat.categories.morphism import Box, Morphism
 from symcat.display import blackboard, listing
 from symcat.display.derivation import figure
 from symcat.display.document import (
     Badge,
     Block,
+    Equations,
     Limits,
     Line,
     Paragraph,
@@ -22,7 +23,7 @@ from symcat.display.document import (
     counted,
     listed,
 )
-from symcat.display.formula import Atom, Formula, related
+from symcat.display.formula import Formula, related
 from symcat.display.notation import Notation
 from symcat.display.printer import Printer
 from symcat.display.refutation import refutation
@@ -63,7 +64,7 @@ def _scope(verdict: Verdict) -> Text:
     functions = ((f.inverts or f).name for program in programs for f in program.functions)
     text: Text = []
     for word, names in (("all", sizes), ("any", functions)):
-        for k, name in enumerate(blackboard.shortened([*map(label, dict.fromkeys(names))], 10)):
+        for k, name in enumerate(blackboard.shortened([*map(label, dict.fromkeys(names))], 6)):
             text += [", " if k else f"{' and' if text else 'for'} {word} ", name]
     return text
 
@@ -84,6 +85,12 @@ def argument(verdict: Verdict, limits: Limits, *, drawn: bool = True) -> list[Bl
 
 def _unknown(verdict: Verdict) -> list[Block]:
     return [Paragraph([f"Neither proved nor refuted: {verdict.reason}"])] if verdict.reason else []
+
+
+def _as_stated(side: Morphism) -> Morphism:
+    """Lenses and optics are compared through a Para that computes their get and put."""
+    is_stand_in = isinstance(side.form, Box) and side.form.origin == "behaviour"
+    return side.form.parts[0] if is_stand_in and side.form.parts else side
 
 
 def _hidden(candidates: set[Var], verdict: Verdict) -> set[Var]:
@@ -117,18 +124,27 @@ class _Argument:
     def blocks(self, drawn: bool) -> list[Block]:
         verdict, law = self._verdict, self._law
         relation = "≠" if verdict.status == "refuted" else "≅" if law.up_to else "="
+        blocks: list[Block]
         if isinstance(law.lhs, Morphism):
-            claim = (Atom("relation", relation), *blackboard.signature(law.rhs, blackboard.LONGEST))
-            blocks = self._limits.equations([Line(blackboard.expression(law.lhs), claim)], _itself)
-            blocks += figure([law.lhs, law.rhs], self._limits, relation) if drawn else []
-            blocks.append(Paragraph([f"Compared {verdict.comparison}."], quiet=True))
+            sides = [_as_stated(law.lhs), _as_stated(law.rhs)]
+            rhs = blackboard.signature(sides[1], blackboard.LONGEST)
+            blocks = [Equations([Line.relating(blackboard.expression(sides[0]), relation, rhs)])]
+            blocks += figure(sides, self._limits, relation) if drawn else []
+            weights = any(var.role == "parameter" for var in self._problem.program.inputs)
+            if sides[0] is not law.lhs:
+                blocks.append(
+                    Paragraph(["Compared through get and put, as one map I."], quiet=True)
+                )
+            elif weights or law.only:
+                blocks.append(Paragraph([f"Compared {verdict.comparison}."], quiet=True))
         else:
             blocks = self._statement(relation if len(self._problem.goals) == 1 else "=")
         if witness := verdict.counterexample:
             return blocks + refutation(witness, self._notation, self._limits)
         if not verdict:
             return blocks + _unknown(verdict)
-        return blocks + self._conditions() + self._assumptions() + [self._proof()]
+        proof = self._proof() if verdict.steps else Paragraph(self._conclusion())
+        return [*blocks, *self._conditions(), *self._assumptions(), proof]
 
     def _statement(self, relation: str) -> list[Block]:
         """Expressions as they were written, unless that would be long."""
@@ -144,14 +160,14 @@ class _Argument:
                 for var in (goal.lhs, goal.rhs)
             )
             ranges: Text = [printer.ranges(scope, goal.lhs.shape)] if scope else []
-            return Line(lhs, (Atom("relation", relation), *rhs), ranges)
+            return Line.relating(lhs, relation, rhs, ranges)
 
         return self._limits.equations(problem.goals, line)
 
     def _conditions(self) -> list[Block]:
         domain = self._verdict.domain
         if not domain:
-            return [Paragraph(["It needs no conditions: both sides are defined everywhere."])]
+            return [Paragraph(["Both sides are defined everywhere."], quiet=True)]
         first, hidden, last = self._limits.kept(domain)
         rows = [self._condition(condition) for condition in first + last]
         table = Table(["Condition", "Needed by"], rows, [0.75, 0.25])
@@ -197,14 +213,13 @@ class _Argument:
         first, hidden, last = self._limits.kept(_runs(steps))
         gap: list[list[Text]] = [[["…"], [], []]] if hidden else []
         rows = [*map(self._steps, first), *gap, *map(self._steps, last)]
-        blocks += [Table(["Step", "Equation", "Reason"], rows, [0.08, 0.54, 0.38])] if rows else []
+        blocks += [Table(["Step", "Equation", "Reason"], rows, [0.08, 0.48, 0.44])] if rows else []
         blocks += [*self._limits.notice(hidden, "rows"), Paragraph(self._conclusion())]
         if merged := len(checked) - len(steps):
             note = f"The kernel checked {counted(merged, 'further step')} on subterms of these."
             blocks.append(Paragraph([note], quiet=True))
         blocks += listing.conventions(self._notation, self._shown)
-        title = f"Proof in {counted(len(steps), 'step')}" if steps else "Proof"
-        return Section([title], blocks, folded=True)
+        return Section([f"Proof in {counted(len(steps), 'step')}"], blocks, folded=True)
 
     def _equal(self, lhs: Var, rhs: Var) -> Formula:
         scope = self._printer.axes(lhs)
@@ -235,11 +250,14 @@ class _Argument:
             text += [" and " if position == len(groups) else ", "] if text else []
             text.append("their value" if component == "value" else label(component))
             # U[p] and r[x] say for themselves which component they are.
-            unclear = [goal for goal in goals if not self._is_result(goal)]
-            equal = blackboard.shortened([self._equal(goal.lhs, goal.rhs) for goal in unclear], 4)
+            unclear = [goal for goal in goals if goal.lhs != goal.rhs and not self._is_result(goal)]
+            distinct = dict.fromkeys(self._equal(goal.lhs, goal.rhs) for goal in unclear)
+            equal = blackboard.shortened(list(distinct), 4)
             text += [" (", *listed(equal), ")"] if equal else []
         if not text:
             return ["Neither side has a result, so there is nothing to check."]
+        if not self._verdict.steps:
+            return ["Both sides give the very same wires, so there is nothing to derive."]
         return ["So the sides agree on ", *text, "."]
 
     def _is_result(self, goal: Goal) -> bool:
@@ -256,7 +274,3 @@ def _runs(steps: Sequence[Step]) -> list[list[tuple[int, Step]]]:
         else:
             runs.append([(number, step)])
     return runs
-
-
-def _itself(line: Line) -> Line:
-    return line

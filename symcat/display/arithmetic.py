@@ -73,6 +73,8 @@ def product(
     own = number(size, decimal=decimal)
     if below and size.denominator > 1 and not isinstance(own[0], Ratio):
         row = _juxtaposed([own, product(Fraction(1), above, below)])
+    elif below and any(isinstance(x[0], Ratio) and len(x) == 1 for x in above):
+        row = _juxtaposed([product(size, [], below), *above])  # no fraction within a fraction
     elif below:
         top, bottom = (
             rows[0] if n == 1 and len(rows) == 1 else product(Fraction(n), rows, [])

@@ -141,6 +141,8 @@ def _pieces(f: Morphism) -> Iterator[Formula | Atom]:
             case Box() as box if made := construction(box):
                 yield made[0]
                 pending += within(box.parts[0], made[1])
+            case Box(text, parts=(inner,)) if text == str(inner):  # the same in another category
+                pending += within(inner, "()") if inner.form.parts[1:] else [inner]
             case Box(text):
                 yield name(text)
             case Named() as form:

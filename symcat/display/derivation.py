@@ -100,7 +100,7 @@ class _Derivation:
         return [
             *listing.ports(self._program, self._notation),
             *(section for section in sections if section.blocks),
-            *listing.conventions(self._notation, self._shown),
+            *listing.conventions(self._notation, self._shown, ranges=True),
         ]
 
     def _section(self, title: str, members: set[Var], results: Sequence[Result]) -> Section:

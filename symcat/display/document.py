@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
-from symcat.display.formula import DOTS, Formula
+from symcat.display.formula import DOTS, Formula, related, width
 from symcat.display.picture import Picture
 
 T = TypeVar("T")
@@ -48,6 +48,12 @@ class Line:
     lhs: Formula
     rhs: Formula
     note: Text = field(default_factory=list)
+
+    @staticmethod
+    def relating(lhs: Formula, relation: str, rhs: Formula, note: Text | None = None) -> Line:
+        """Two sides of any length. A long left side is not aligned on, so that it can be broken."""
+        cut = len(lhs) if width(lhs) <= 12 else 0
+        return Line(lhs[:cut], related(lhs[cut:], relation, rhs), note or [])
 
 
 @dataclass(frozen=True)

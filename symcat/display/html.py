@@ -9,7 +9,7 @@ from typing import Any
 
 from symcat.display import document as doc
 from symcat.display import mathml, plain
-from symcat.display.formula import Formula, broken, width
+from symcat.display.formula import Formula, broken
 from symcat.display.picture import Picture
 from symcat.display.svg import svg
 
@@ -71,9 +71,7 @@ class _Writer:
                 return f"<p{style}>{self._text(text)}</p>"
             case doc.Equations(lines):
                 rows = "\n".join(map(self._line, lines))
-                # A long left side leaves too little room to align on.
-                loose = " loose" * any(width(line.lhs) > PIECE for line in lines)
-                return f'<div class="equations{loose}">{rows}</div>'
+                return f'<div class="equations">{rows}</div>'
             case doc.Figure(pictures, relation):
                 drawn = (image(p) if self._notebook else svg(p, inline=True) for p in pictures)
                 sign = f'<span class="relation">{_escaped(relation)}</span>'

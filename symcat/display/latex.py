@@ -112,8 +112,12 @@ def _node(node: Node) -> str:
             return rf"\sum_{{{formula(letter)}=0}}^{{{formula(last)}}} "
         case Cases(rows):
             cases = (
-                f"{{}}{formula(value)} & "
-                + (rf"\text{{if }} {formula(condition)}" if condition else r"\text{otherwise}")
+                r" \\ \quad ".join(f"{{}}{formula(row)}" for row in broken(value, PAGE / 2))
+                + (
+                    rf" & \text{{if }} {formula(condition)}"
+                    if condition
+                    else r" & \text{otherwise}"
+                )
                 for value, condition in rows
             )
             return r"\begin{cases} " + r" \\ ".join(cases) + r" \end{cases}"

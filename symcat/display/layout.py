@@ -282,7 +282,8 @@ class _Sheet:
             yield Disc(centre, 1.2, "line")
         else:
             u, v = centre
-            yield from (Wire((u - 4, v), (u + 4, v)), Wire((u, v - 4), (u, v + 4)))
+            yield Wire((u - 4, v), (u + 4, v), over=True)
+            yield Wire((u, v - 4), (u, v + 4), over=True)
 
 
 def _carried(strand: Strand) -> Formula:

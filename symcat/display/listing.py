@@ -14,11 +14,13 @@ from symcat.algebra.variables import Var
 from symcat.display import blackboard
 from symcat.display.document import Block, Code, Line, Paragraph, Text, listed
 from symcat.display.formula import (
+    DOTS,
     EQUALS,
     PLUS,
     Atom,
     Formula,
     applied,
+    fenced,
     joined,
     numeral,
     related,
@@ -63,12 +65,12 @@ def _typed(var: Var, notation: Notation) -> Formula:
     return related(symbol, "∈", blackboard.reals(var.shape)) if known else symbol
 
 
-def conventions(notation: Notation, variables: Iterable[Var]) -> list[Block]:
+def conventions(notation: Notation, variables: Iterable[Var], ranges: bool = False) -> list[Block]:
     """What the equations of these variables take for granted."""
     variables = list(variables)
     nodes = list(subterms(*(notation.definitions[var] for var in variables)))
     text: Text = []
-    if any(var.shape for var in variables) or any(isinstance(node, Sum) for node in nodes):
+    if ranges and (any(var.shape for var in variables) or any(isinstance(x, Sum) for x in nodes)):
         text.append("Indices start at 0. ")
     if notation.logistic:
         x = (letters("x"),)
@@ -83,11 +85,15 @@ def conventions(notation: Notation, variables: Iterable[Var]) -> list[Block]:
         text.append(
             "A condition in square brackets counts as 1 where it holds, and as 0 elsewhere. "
         )
-    for right in (False, True):
-        if (stages := notation.errors(right))[1:]:
-            errors = listed(blackboard.shortened(stages, 4))
-            text += ["Each learner descends an error of its own, ", *errors, ", "]
-            text.append("and the next one's request is its target. ")
+    for table in notation.tables[:12]:
+        values = fenced(joined([*map(numeral, table[:12]), *[(DOTS,)] * (len(table) > 12)]))
+        text += [related(notation.name(table, upright=True), "=", values), ". "]
+    if errors := [e for side in map(notation.errors, (False, True)) if side[1:] for e in side]:
+        text += [
+            "Each learner descends an error of its own (",
+            *listed(blackboard.shortened(errors, 5)),
+        ]
+        text.append("), and takes the next one's request as its target. ")
     return [Paragraph(text, quiet=True)] if text else []
 
 

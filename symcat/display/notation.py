@@ -27,7 +27,7 @@ from symcat.display.formula import (
     numeral,
 )
 from symcat.display.spelling import letters, spelt
-from symcat.display.tidying import Title, time_axes
+from symcat.display.tidying import Title, tables, time_axes
 
 _LAYERED = ("s", "z", "h")  # what each layer computes
 
@@ -148,7 +148,8 @@ class Notation:
             if isinstance(node, Call) and node.function.arguments == ((), ())
         }
 
-        names.claim(extra)
+        self.tables = tables(nodes)
+        names.claim([*self.tables, *extra])
         levels = _levels(program, names)
         self._names, taken = names.of, set(names.taken)
         for side in (False, True):

@@ -24,11 +24,15 @@ SCRIPT = 0.72  # the size of a subscript
 
 @dataclass(frozen=True)
 class Wire:
-    """A straight line, or a curve that leaves and arrives horizontally."""
+    """A straight line, or a curve that leaves and arrives horizontally.
+
+    Wires lie beneath everything else, unless they are drawn `over` a disc.
+    """
 
     start: Point
     end: Point
     ink: Ink = "line"
+    over: bool = False
 
     @property
     def controls(self) -> tuple[Point, Point] | None:
@@ -93,6 +97,20 @@ class Picture:
     shapes: tuple[Shape, ...]
     description: str = ""
     hidden: int = 0
+
+
+def layers(picture: Picture) -> list[list[Shape]]:
+    """The shapes from the bottom up. Wires of one ink come together, and so do arrowheads."""
+    strokes: dict[tuple[bool, type, Ink], list[Shape]] = {}
+    others: list[list[Shape]] = []
+    for shape in picture.shapes:
+        if isinstance(shape, Wire | Arrowhead):
+            over = isinstance(shape, Wire) and shape.over
+            strokes.setdefault((over, type(shape), shape.ink), []).append(shape)
+        else:
+            others.append([shape])
+    beneath, above = ([own for key, own in strokes.items() if key[0] == x] for x in (False, True))
+    return [*beneath, *others, *above]
 
 
 def moved(shape: Shape, dx: float, dy: float) -> Shape:

@@ -1,6 +1,7 @@
 """Pictures as PNG, through Matplotlib, which is imported on first use."""
 
 import io
+import itertools
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from symcat.display.picture import (
     Picture,
     Rectangle,
     Shape,
+    layers,
     runs,
 )
 from symcat.display.svg import BORDER
@@ -33,7 +35,7 @@ def png(picture: Picture) -> bytes:
     axes.set_axis_off()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as an empty box
-        for shape in picture.shapes:
+        for shape in itertools.chain(*layers(picture)):
             for patch in _label(shape) if isinstance(shape, Label) else [_patch(shape)]:
                 axes.add_artist(patch)
     dpi = 96 * min(SHARPNESS, WIDEST / max(width, height))

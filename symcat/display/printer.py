@@ -25,6 +25,7 @@ from symcat.algebra.terms import (
     Sum,
     Term,
     Test,
+    add,
 )
 from symcat.algebra.variables import Constant, Var
 from symcat.display import arithmetic
@@ -46,7 +47,7 @@ from symcat.display.formula import (
     related,
 )
 from symcat.display.notation import Notation, written
-from symcat.display.spelling import label, letters
+from symcat.display.spelling import letters
 from symcat.display.tidying import indexed_by
 
 Scope: TypeAlias = Mapping[Letter, Formula]
@@ -90,7 +91,9 @@ class Printer:
 
     def _atom(self, atom: ix.Atom, scope: Scope) -> Formula:
         if isinstance(atom, Lookup):
-            return applied(label(atom.table.name), self.index(atom.position, scope))
+            return applied(
+                self.notation.name(atom.table, upright=True), self.index(atom.position, scope)
+            )
         if isinstance(atom, Quotient):
             dividend = arithmetic.factor(self.index(atom.dividend, scope))
             return fenced((*dividend, Atom("sign", "/"), *numeral(atom.divisor)), "⌊⌋")
@@ -113,6 +116,8 @@ class Printer:
                 late = not any(isinstance(t, Apply) for t in terms)
                 ordered = sorted(terms, key=lambda t: (_has_sum(t), late and isinstance(t, Number)))
                 return arithmetic.total(self._inline(t, scope) for t in ordered)
+            case Mul((Number(-1), Add(terms))) if all(map(_is_negative, terms)):
+                return self.term(add(*(-t for t in terms)), scope)
             case Mul(factors):
                 return self._product(factors, scope)
             case Power(_, exponent) if exponent < 0:
@@ -261,6 +266,11 @@ def _has_sum(term: Term) -> bool:
     if isinstance(term, Mul):
         return any(isinstance(factor, Sum) for factor in term.factors)
     return isinstance(term, Sum)
+
+
+def _is_negative(term: Term) -> bool:
+    first = term.factors[0] if isinstance(term, Mul) else term
+    return isinstance(first, Number) and first.value < 0
 
 
 def _is_reciprocal(term: Term) -> bool:

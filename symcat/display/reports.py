@@ -7,6 +7,7 @@ from typing import Any
 
 from symcat.categories.morphism import Morphism
 from symcat.display import argument, derivation, files, html, markdown, plain, tex
+from symcat.display.blackboard import BESIDE, THEN
 from symcat.display.document import (
     FULL,
     REPORT,
@@ -21,6 +22,8 @@ from symcat.display.document import (
     Text,
     counted,
 )
+from symcat.display.formula import fenced
+from symcat.display.spelling import letters
 from symcat.errors import SymcatError
 from symcat.prover.claims import Outcome
 from symcat.prover.verdict import Verdict
@@ -58,6 +61,7 @@ def report(things: Any, path: Any, *, title: str | None = None, full: bool = Fal
     limits = FULL if full else REPORT
     blocks = _summary(subjects, anchors) if len(subjects) > 1 else []
     blocks += (_section(*pair, limits) for pair in zip(subjects, anchors, strict=True))
+    blocks.append(_legend())
     suffix = target.suffix.lower()
     source = _PAGES[suffix](_title(subjects) if title is None else str(title), blocks)
     if len(source) > MOST_BYTES:
@@ -106,6 +110,32 @@ def _section(thing: Subject, anchor: str, limits: Limits) -> Section:
     return Section([claim.name], blocks, anchor)
 
 
+def _legend() -> Section:
+    f, g, p, x = ((letters(letter),) for letter in "fgpx")
+    U, r = ((letters(letter), *fenced(port, "[]")) for letter, port in (("U", p), ("r", x)))
+    composition: Text = [(*f, THEN, *g), " is ", f, " then ", g, ", and ", (*f, BESIDE, *g), " is "]
+    composition += [
+        f,
+        " beside ",
+        g,
+        ". ",
+        U,
+        " is the parameter ",
+        p,
+        " after one update, and ",
+        r,
+    ]
+    composition += [" is what a learner requests in place of the input ", x, ". A bar marks an "]
+    composition += ["adjoint, and a tilde the right side of a law. Indices start at 0."]
+    diagrams = (
+        "Diagrams run from left to right, and parameters enter from above. In a learner or an "
+        "optic, red wires run backwards and carry updates out. A dashed frame is a functor applied "
+        "to what it holds. A black dot copies or discards, a white dot is zero, ⊕ adds, and ⊙ "
+        "multiplies entry by entry."
+    )
+    return Section(["Notation"], [Paragraph(composition), Paragraph([diagrams])], "notation")
+
+
 def _prose(text: str) -> Text:
     """A docstring's paragraph, in which backticks mark code and nothing else is markup."""
     pieces = re.split(r"`([^`]+)`", " ".join(text.split()))
@@ -134,7 +164,7 @@ def _summary(subjects: list[Subject], anchors: list[str]) -> list[Block]:
         sentence += f"{surprises} did not get" if surprises else "Each got"
         sentence += " the verdict expected. "
     accepted = [x for x in outcomes if x.lean and x.lean.status == "accepted"]
-    sentence += f"Lean checked {len(accepted)} of them again." if accepted else ""
+    sentence += f"Lean checked {len(accepted)} of them again. " if accepted else ""
 
     header, shares = ["Name", "Verdict", "Statement"], [0.27, 0.13, 0.6]
     rows = [_row(*pair) for pair in zip(subjects, anchors, strict=True)]
@@ -142,8 +172,8 @@ def _summary(subjects: list[Subject], anchors: list[str]) -> list[Block]:
         header, shares = [*header, "Lean"], [0.27, 0.13, 0.5, 0.1]
         for row, thing in zip(rows, subjects, strict=True):
             row.append(["checked" if any(thing is outcome for outcome in accepted) else ""])
-    opening: list[Block] = [Paragraph([sentence.strip()])] if sentence else []
-    return [*opening, Table(header, rows, shares)]
+    opening: Text = [sentence, "The ", Link("notation", "notation"), " is explained at the end."]
+    return [Paragraph(opening), Table(header, rows, shares)]
 
 
 def _row(thing: Subject, anchor: str) -> list[Text]:

@@ -14,6 +14,8 @@ from symcat.display.picture import (
     Point,
     Rectangle,
     Shape,
+    Wire,
+    layers,
     runs,
 )
 
@@ -25,7 +27,7 @@ def svg(picture: Picture, *, inline: bool = False) -> str:
     """A file of its own has a white ground. Within a page, the page's style gives the colours."""
     width, height = (round(side + 2 * BORDER) for side in (picture.width, picture.height))
     box = f"{-BORDER} {-BORDER} {width} {height}"
-    shapes = "".join(_shape(shape, inline) for shape in picture.shapes)
+    shapes = "".join(_shapes(layer, inline) for layer in layers(picture))
     title = escape(printable(picture.description))
     head = f'viewBox="{box}" width="{width}" height="{height}" role="img"'
     if inline:
@@ -48,11 +50,12 @@ def _paint(inline: bool, stroke: Ink | None, fill: Ink | None = None) -> str:
     return " ".join(f'{name}="#{COLOURS[ink]}"' for name, ink in inks.items())
 
 
-def _shape(shape: Shape, inline: bool) -> str:
+def _shapes(layer: list[Shape], inline: bool) -> str:
+    shape = layer[0]
     x, y = _point(shape.start).split()
     match shape:
         case Label(_, _, size, ink, anchor):
-            side = {0: "start", 1: "end"}.get(int(anchor) if anchor % 1 == 0 else -1, "middle")
+            side = "start" if anchor == 0 else "end" if anchor == 1 else "middle"
             style = f'font-size="{size:g}" text-anchor="{side}" {_paint(inline, None, ink)}'
             return f'<text x="{x}" y="{y}" {style}>{_spans(shape)}</text>'
         case Rectangle(start, end, frame):
@@ -62,11 +65,16 @@ def _shape(shape: Shape, inline: bool) -> str:
             return f'<rect x="{x}" y="{y}" width="{width}" height="{height}" {style} {paint}/>'
         case Disc(_, radius, fill):
             return f'<circle cx="{x}" cy="{y}" r="{radius:g}" {_paint(inline, "line", fill)}/>'
-        case Arrowhead(ink=ink):
-            corners = "L".join(map(_point, shape.corners))
-            return f'<path d="M{corners}Z" {_paint(inline, None, ink)}/>'
-    route = "C" + " ".join(map(_point, shape.controls)) + " " if shape.controls else "L"
-    return f'<path d="M{x} {y}{route}{_point(shape.end)}" {_paint(inline, shape.ink)}/>'
+    inks = (None, shape.ink) if isinstance(shape, Arrowhead) else (shape.ink, None)
+    return f'<path d="{"".join(map(_route, layer))}" {_paint(inline, *inks)}/>'
+
+
+def _route(shape: Shape) -> str:
+    if isinstance(shape, Arrowhead):
+        return f"M{'L'.join(map(_point, shape.corners))}Z"
+    assert isinstance(shape, Wire)
+    bend = "C" + " ".join(map(_point, shape.controls)) + " " if shape.controls else "L"
+    return f"M{_point(shape.start)}{bend}{_point(shape.end)}"
 
 
 def _spans(label: Label) -> str:

@@ -1,6 +1,7 @@
 """Documents as LaTeX, and as PDF through a TeX engine on the path."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from symcat.display import document as doc
-from symcat.display import latex
+from symcat.display import latex, plain
 from symcat.display.formula import Formula, broken, kind
 from symcat.display.tikz import POINTS, tikz
 from symcat.errors import SymcatError
@@ -17,13 +18,16 @@ ENGINES = ("pdflatex", "xelatex", "lualatex")
 WIDTH, HEIGHT = 455, 560  # points that a figure may take
 ROWS = 40  # of one alignment, which TeX holds in memory whole
 _HEADINGS = ("section", "subsection", "subsubsection")
-_ALIGNMENT = r"\vspace{-\baselineskip}\begin{alignat*}{2}"  # it starts a paragraph
+_ALIGNMENT = r"\nopagebreak\vspace{-\baselineskip}\begin{alignat*}{2}"  # it starts a paragraph
 _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[margin=24mm]{geometry}
 \usepackage[T1]{fontenc}
 \usepackage{lmodern, array, booktabs, longtable, tikz, amssymb}
 \usepackage[fleqn]{amsmath}
-\usepackage[hidelinks]{hyperref}
+\usepackage[hidelinks, bookmarks=false]{hyperref}
+\usepackage{bookmark}
+% Starts a new page unless this much room is left.
+\newcommand{\room}[1]{\par\vskip#1\penalty9999\vskip-#1}
 \definecolor{scproved}{HTML}{1A7342}
 \definecolor{screfuted}{HTML}{B3261E}
 \definecolor{scunknown}{HTML}{80600A}
@@ -54,10 +58,9 @@ def page(title: str, blocks: Sequence[doc.Block]) -> str:
 def _blocks(blocks: Sequence[doc.Block], level: int) -> Iterator[str]:
     for block in blocks:
         match block:
-            case doc.Section(title, inside, anchor):
-                target = rf"\hypertarget{{{anchor}}}{{}}" * bool(anchor)
-                yield rf"\{_HEADINGS[min(level, 2)]}*{{{target}{_text(title)}}}"
-                yield from _blocks(inside, level + 1)
+            case doc.Section():
+                yield _heading(block, level)
+                yield from _blocks(block.blocks, level + 1)
             case doc.Paragraph(text, quiet):
                 yield rf"{{\small\color{{scquiet}} {_text(text)}\par}}" if quiet else _text(text)
             case doc.Equations(lines):
@@ -70,21 +73,36 @@ def _blocks(blocks: Sequence[doc.Block], level: int) -> Iterator[str]:
                 yield _table(block)
 
 
+def _heading(section: doc.Section, level: int) -> str:
+    """On a new page if too little room is left for what it introduces."""
+    figures = (block for block in section.blocks[:5] if isinstance(block, doc.Figure))
+    room = 100 + max([0, *(_arranged(figure)[2] for figure in figures)])
+    title, anchor = _text(section.title), section.anchor
+    if anchor:
+        entry = re.sub(r"[^\w .,:;()-]|_", " ", plain.text(section.title), flags=re.ASCII)
+        title = rf"\hypertarget{{{anchor}}}{{}}\bookmark[dest={anchor}]{{{entry}}}{title}"
+    return rf"\room{{{min(room, HEIGHT):.0f}pt}}\{_HEADINGS[min(level, 2)]}*{{{title}}}"
+
+
 def _note(note: doc.Text) -> str:
     return rf"\qquad \text{{\footnotesize\color{{scquiet}}{_text(note)}}}"
 
 
-def _figure(figure: doc.Figure) -> str:
-    """Side by side if that shrinks them but little, and otherwise one above the other."""
+def _arranged(figure: doc.Figure) -> tuple[bool, float, float]:
+    """Whether the pictures fit side by side with little shrinking, their scale, and the height."""
     widths = [POINTS * picture.width for picture in figure.pictures]
+    heights = [POINTS * picture.height for picture in figure.pictures]
     room = WIDTH - 40 * (len(widths) - 1)
     beside = 0.72 * sum(widths) <= room
-    tallest = max(POINTS * picture.height for picture in figure.pictures)
-    scale = min(0.9, room / max(1, sum(widths) if beside else max(widths)), HEIGHT / tallest)
-    sign = (
-        "\n" if beside else "\\par\\smallskip\n"
-    ) + rf"$\quad{latex.text(figure.relation)}\quad$"
-    drawn = f"{sign}\n".join(tikz(picture, max(scale, 0.02)) for picture in figure.pictures)
+    scale = min(0.9, room / max(1, sum(widths) if beside else max(widths)), HEIGHT / max(heights))
+    return beside, max(scale, 0.01), scale * (max(heights) if beside else sum(heights))
+
+
+def _figure(figure: doc.Figure) -> str:
+    beside, scale, _ = _arranged(figure)
+    sign = rf"\quad {latex.text(figure.relation)}\quad"
+    between = f"\n{sign}\n" if beside else f"\\par\\smallskip\n{sign}\n"
+    drawn = between.join(tikz(picture, scale) for picture in figure.pictures)
     return f"\\smallskip\n{drawn}\\par\\smallskip"
 
 

@@ -1,18 +1,21 @@
 """Which of a program's variables a reader should see, and what each of them stands for."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from symcat.algebra.index import Letter, at_axes
+from symcat.algebra.index import Letter, Lookup, Table, at_axes
 from symcat.algebra.program import Program, Scan, Step
 from symcat.algebra.terms import (
     Add,
+    Call,
+    Count,
     Entry,
     Number,
     Slice,
     Sum,
     Term,
+    Test,
     own_entry,
     rewrite,
     substitute,
@@ -114,6 +117,20 @@ def folded(program: Program, hidden: Collection[Var]) -> dict[Var, Term]:
     for var, body in program.definitions.items():
         bodies[var] = rewrite(body, opened) if any(v in hidden for v in body.reads) else body
     return {var: body for var, body in bodies.items() if var not in hidden}
+
+
+def tables(nodes: Sequence[Term]) -> list[Table]:
+    """The lists of integers that these nodes look indices up in."""
+    pending = [i for x in nodes if isinstance(x, Entry | Slice | Call) for i in x.indices]
+    pending += (x.index for x in nodes if isinstance(x, Test | Count))
+    found: dict[Table, None] = {}
+    for index in pending:
+        for atom in index.atoms():
+            if not isinstance(atom, Letter):
+                pending.append(atom[2])
+            if isinstance(atom, Lookup):
+                found[atom.table] = None
+    return list(found)
 
 
 def time_axes(program: Program) -> set[tuple[Var, int]]:

@@ -10,6 +10,8 @@ from symcat.display.picture import (
     Point,
     Rectangle,
     Shape,
+    Wire,
+    layers,
 )
 
 POINTS = 0.75  # to a pixel
@@ -25,7 +27,7 @@ def tikz(picture: Picture, scale: float = 1) -> str:
             rf"\definecolor{{sc{ink}}}{{HTML}}{{{rgb.upper()}}}" for ink, rgb in COLOURS.items()
         ),
         rf"\useasboundingbox (0,0) rectangle {_point((picture.width, picture.height))};",
-        *(_shape(shape, unit) for shape in picture.shapes),
+        *(_shapes(layer, unit) for layer in layers(picture)),
         r"\end{tikzpicture}",
     ]
     return "\n".join(lines)
@@ -35,21 +37,28 @@ def _point(point: Point) -> str:
     return f"({round(point[0], 1):g},{round(point[1], 1):g})"
 
 
-def _shape(shape: Shape, unit: float) -> str:
-    start = _point(shape.start)
-    match shape:
+def _shapes(layer: list[Shape], unit: float) -> str:
+    start = _point(layer[0].start)
+    match shape := layer[0]:
         case Label(_, formula, size, ink, anchor):
-            side = "base west" if anchor == 0 else "base east" if anchor == 1 else "base"
-            # Scaling one size of type needs no font in a size that may not exist.
-            style = f"sc{ink}, anchor={side}, inner sep=0, scale={0.093 * size * unit:.2f}"
-            return rf"\node[{style}] at {start} {{${latex.formula(formula)}$}};"
+            side = "left," if anchor == 0 else "right," if anchor == 1 else ""
+            place = rf"{side}base,at=\pgfpointxy{{{shape.start[0]:.1f}}}{{{shape.start[1]:.1f}}}"
+            # A node is far slower to set. Scaling needs no font in an unusual size.
+            text = rf"\textcolor{{sc{ink}}}{{${latex.formula(formula)}$}}"
+            return rf"\pgftext[{place}]{{\scalebox{{{0.093 * size * unit:.2f}}}{{{text}}}}}"
         case Rectangle(_, end, frame):
             style = "scframe, dashed" if frame else "scline, fill=scbox"
             style += f", rounded corners={3 * unit:.1f}pt"
             return rf"\draw[{style}] {start} rectangle {_point(end)};"
         case Disc(_, radius, fill):
             return rf"\draw[scline, fill=sc{fill}] {start} circle ({radius * unit:.2f}pt);"
-        case Arrowhead(ink=ink):
-            return rf"\fill[sc{ink}] {' -- '.join(map(_point, shape.corners))};"
+    command = "fill" if isinstance(shape, Arrowhead) else "draw"
+    return rf"\{command}[sc{shape.ink}] " + "\n  ".join(map(_route, layer)) + ";"
+
+
+def _route(shape: Shape) -> str:
+    if isinstance(shape, Arrowhead):
+        return " -- ".join(map(_point, shape.corners))
+    assert isinstance(shape, Wire)
     bend = shape.controls and f".. controls {' and '.join(map(_point, shape.controls))} .."
-    return rf"\draw[sc{shape.ink}] {start} {bend or '--'} {_point(shape.end)};"
+    return f"{_point(shape.start)} {bend or '--'} {_point(shape.end)}"
