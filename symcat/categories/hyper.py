@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import sympy as sp
+
 from symcat.algebra.symbols import symbol_of
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
@@ -15,7 +17,6 @@ def update_map(learner: Learner, params: Any) -> Para:
 
     Gradient descent on it, or on a composite with it, follows the hypergradient.
 
-    >>> import sympy as sp
     >>> from symcat import GradientDescent, losses, nn
     >>> eps = sp.Symbol("epsilon")
     >>> step = update_map(GradientDescent(eps, losses.quadratic)(nn.scalar()), eps)
@@ -28,9 +29,9 @@ def update_map(learner: Learner, params: Any) -> Para:
     constants = {symbol_of(var): var for var in program.constants}
     chosen = []
     for symbol in listed(params):
-        if symbol not in constants:
+        if not isinstance(symbol, sp.Basic) or symbol not in constants:
             raise SymcatError(
-                f"{symbol} is not among the symbolic constants left in {learner}: "
+                f"{symbol!r} is not among the symbolic constants left in {learner}: "
                 f"{tuple(constants)}. To learn the step, give GradientDescent a symbol as its step."
             )
         chosen.append(constants.pop(symbol))

@@ -89,6 +89,8 @@ class Optic(Bidirectional):
     def from_lens(cls, lens: Any) -> Any:
         """The optic whose residual is just what the lens's put reads of its forward pass.
 
+        Its passes treat each example alone: an optimiser within no longer sees a batch's mean.
+
         >>> from symcat import nn
         >>> Optic.from_lens(Lens.derivative(nn.activation(nn.sigmoid))).forward.I
         (1/(1 + exp(-x)), 1/(1 + exp(-x)))

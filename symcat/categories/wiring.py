@@ -26,8 +26,8 @@ def route(blocks: Sequence[Space], order: Iterable[int], *, name: str = "route")
     if not (isinstance(blocks, Iterable) and isinstance(order, Iterable)):
         raise SymcatError("route takes a list of spaces and a list of positions in it.")
     groups = [space(block, "Each block").variables("x", "input") for block in blocks]
-    order = list(order)
-    if bad := [k for k in order if k not in range(len(groups))]:
+    order = [whole(k, "The position of a block") for k in order]
+    if bad := [k for k in order if k >= len(groups)]:
         raise SymcatError(f"There is no block {bad[0]!r}: count them from 0 to {len(groups) - 1}.")
     inputs = [var for group in groups for var in group]
     outputs = [var for k in order for var in groups[k]]

@@ -170,9 +170,10 @@ def product(builder: Builder, matrix: Var, x: Var) -> Var:
 def _matrix(matrix: Any) -> Any:
     if isinstance(matrix, sp.Basic):
         return matrix
-    rows = [listed(row) for row in listed(matrix.tolist() if hasattr(matrix, "tolist") else matrix)]
-    if len(set(map(len, rows))) != 1 or not rows[0]:
-        raise SymcatError("A matrix needs at least one entry, and rows of one length.")
+    rows = listed(matrix.tolist() if hasattr(matrix, "tolist") else matrix)
+    lengths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
+    if len(lengths) != 1 or 0 in lengths:
+        raise SymcatError("A matrix needs rows of one length, as in [[1, 2], [3, 4]].")
     return sp.ImmutableMatrix([[expression(x, "A matrix entry") for x in row] for row in rows])
 
 
@@ -187,7 +188,7 @@ def params_to_inputs(f: Para, params: Any = None) -> Para:
     own = dict(zip(f.params, ports(f.program, "parameter"), strict=True))
     moved = []
     for symbol in f.params if params is None else listed(params):
-        if symbol not in own:
+        if not isinstance(symbol, sp.Basic) or symbol not in own:
             raise SymcatError(f"{symbol} is not among the parameters left in {f}: {tuple(own)}.")
         moved.append(own.pop(symbol))
     inputs = [*moved, *ports(f.program, "input")]

@@ -29,15 +29,15 @@ def graph(
     >>> graph([("x", "h"), ("h", "y"), ("x", "y")], {"h": sp.tanh, "y": None}).I
     (w2*tanh(w1*x) + w3*x,)
     """
-    pairs = _pairs(edges)
+    pairs, inputs, outputs = _checked(edges, inputs, outputs)
     vertices = list(dict.fromkeys([*(v for pair in pairs for v in pair), *(inputs or ())]))
     weights = [Var(f"w{k}", (), "parameter") for k in range(1, len(pairs) + 1)]
     entering: dict[Hashable, list[tuple[Hashable, Var]]] = {vertex: [] for vertex in vertices}
     for (start, end), weight in zip(pairs, weights, strict=True):
         entering[end].append((start, weight))
     sources, left = [v for v in vertices if not entering[v]], {start for start, _ in pairs}
-    inputs = sources if inputs is None else list(inputs)
-    outputs = [v for v in vertices if v not in left] if outputs is None else list(outputs)
+    inputs = sources if inputs is None else inputs
+    outputs = [v for v in vertices if v not in left] if outputs is None else outputs
     if len(inputs) != len(sources) or set(inputs) != set(sources):
         raise SymcatError(f"The inputs must be the vertices that no edge enters: {sources}.")
     if missing := [vertex for vertex in outputs if vertex not in entering]:
@@ -56,13 +56,16 @@ def graph(
     return Para.box("graph", builder.build(ports, [values[v] for v in outputs]))
 
 
-def _pairs(edges: Any) -> list[tuple[Hashable, Hashable]]:
+def _checked(edges: Any, *ends: Any) -> tuple[Any, ...]:
     try:
-        pairs = [(start, end) for start, end in edges]
-        hash(tuple(pairs))
+        pairs = tuple((start, end) for start, end in edges)
+        hash(checked := (pairs, *(None if end is None else tuple(end) for end in ends)))
     except (TypeError, ValueError):
-        raise SymcatError('Edges must be pairs of names, as in [("x", "h"), ("h", "y")].') from None
-    return pairs
+        raise SymcatError(
+            'Edges must be pairs of names, as in [("x", "h"), ("h", "y")], and inputs and outputs '
+            "must be lists of names."
+        ) from None
+    return checked
 
 
 def _by_vertex(activations: Any, inner: list[Hashable]) -> Mapping[Hashable, Any]:

@@ -128,7 +128,8 @@ class Implementation:
 
     def comparison(self, m: int, n: int) -> Para:
         """The isomorphism I(m) @ I(n) -> I(m + n)."""
-        return _join(_vectors(m, n))
+        wires = _vectors(m, n)
+        return concatenate(wires) if len(wires) > 1 else Para.id(wires)
 
     def _image(self, f: NNet, parts: tuple[Para, ...]) -> Para:
         match f.form:
@@ -152,12 +153,9 @@ def _vectors(*widths: int) -> Space:
     return Space(tuple((Index.of(int(width)),) for width in widths if width))
 
 
-def _join(wires: Space) -> Para:
-    return concatenate(wires) if len(wires) > 1 else Para.id(wires)
-
-
 def _on_one_wire(f: Para) -> Para:
-    return (split(f.dom) >> f if len(f.dom) > 1 else f) >> _join(f.cod)
+    f = split(f.dom) >> f if len(f.dom) > 1 else f
+    return f >> concatenate(f.cod) if len(f.cod) > 1 else f
 
 
 def _checked(m: int, n: int, connections: Any) -> tuple[Connection, ...]:

@@ -56,5 +56,5 @@ def test_the_step_can_be_learned(backend):
 @pytest.mark.parametrize("layer", [nn.rnn, nn.gru, nn.lstm])
 def test_recurrent_layers_remember_their_first_input(layer, backend):
     x = np.random.default_rng(0).choice([-1.0, 1.0], (32, 3, 1))
-    _, predicted = train(layer(1, 4, 3) >> nn.dense(4, 1), 0.1, x, x[:, 0], 12, backend)
+    _, predicted = train(layer(1, 4, 3) >> nn.dense(4, 1), 0.1, x, x[:, 0], 25, backend)
     np.testing.assert_array_equal(np.sign(predicted), x[:, 0])

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 import sympy as sp
 from categories.exact import at, same
@@ -117,6 +118,16 @@ def test_optimisers_follow_their_formulas_as_learners_and_as_lenses(name):
         for _ in range(3):
             params = tuple(map(float, at(learner, "U", *params, 3, 1)))
         assert params[0] == pytest.approx(textbook(name, 2.0, lambda p: 3 * (3 * p - 1), 0.1))
+
+
+def test_adam_as_a_lens_receives_the_mean_gradient_of_a_batch():
+    lens = Lens.derivative(nn.scalar()).reparametrise(optimisers.adam().lens(R, 0.1))
+    learner = (lens >> Lens.of_loss(losses.quadratic, R)).to_learner()
+    model = sc.lambdify(learner, backend="numpy", dtype="float64")
+    x, y = np.array([3.0, -1.0]), np.array([1.0, -4.0])
+    run = model.fit((2.0, 0, 0, 0), x, y, epochs=3, batch_size=2, progress=False)
+    expected = textbook("adam", 2.0, lambda p: np.mean(x * (p * x - y)), 0.1)
+    assert run.params[0] == pytest.approx(expected)
 
 
 def test_optimiser_state_follows_all_the_weights_in_composites():

@@ -95,6 +95,7 @@ def test_derivatives_match_sympy_and_nest():
         (lambda: Lens(nn.scalar(), nn.add()), "share their parameters"),
         (lambda: Lens(Para.id(R(2)), nn.add()), r"must begin with R\(2\)"),
         (lambda: Lens(1, 2), "two Paras"),
+        (lambda: Pair(R) ** -1, "whole number"),
         (lambda: Optic(nn.copy(), nn.add(), residual=R(2)), "must begin with"),
         (lambda: Optic(nn.copy(), nn.scalar(), residual=R), "without parameters"),
         (lambda: next(iter(lenses(Lens))).to_learner(), "one type both ways"),
