@@ -9,6 +9,7 @@
 True
 """
 
+import itertools
 from collections.abc import Sequence
 
 from symcat.algebra.facts import Facts
@@ -88,12 +89,7 @@ def eliminated(term: Term, facts: Facts, *, fully: bool = False) -> Term:
     """
     match term:
         case Sum():
-            ranges, guards, body = nest(term)
-            if (solved := _solve_one(ranges, guards, body, facts, fully)) is not None:
-                return eliminated(solved, facts, fully=fully)
-            letter, body = term.opened()
-            inner = facts.ranging(Index.of(letter), term.size)
-            return summed(letter, term.size, eliminated(body, inner, fully=fully))
+            return contracted((), term, facts, fully=fully)
         case Select(Test() as test, then, otherwise):
             if (truth := decided(test, facts)) is not None:
                 return eliminated(then if truth else otherwise, facts, fully=fully)
@@ -108,23 +104,23 @@ def eliminated(term: Term, facts: Facts, *, fully: bool = False) -> Term:
     return term.map(lambda child: eliminated(child, facts, fully=fully)) if term.children else term
 
 
-def _solve_one(
-    ranges: list[Range], guards: list[Test], body: Term, facts: Facts, fully: bool
-) -> Term | None:
-    running = {letter for letter, _ in ranges}
-    for guard in (guard for guard in guards if guard.relation == "=="):
-        for letter, size in ranges:
-            if (value := guard.index.solve(letter)) is None:
-                continue
+def contracted(ranges: Sequence[Range], term: Term, facts: Facts, *, fully: bool = False) -> Term:
+    """The sum of a term over some ranges, `eliminated`."""
+    more, guards, body = nest(term)
+    ranges = [*ranges, *more]
+    running, inside = {letter for letter, _ in ranges}, facts
+    for letter, size in ranges:
+        inside = inside.ranging(Index.of(letter), size)
+    for guard, (letter, size) in itertools.product(guards, ranges):
+        if guard.relation != "==" or (value := guard.index.solve(letter)) is None:
+            continue
+        if fully or running.isdisjoint(value.letters) or inside.within(value, size):
+            rest = guarded([other for other in guards if other is not guard], body)
+            in_range = [nonnegative(value), nonnegative(size - value - 1)]
+            solved = guarded(in_range, substitute(rest, {letter: value}))
             others = [other for other in ranges if other[0] != letter]
-            known = facts
-            for other, extent in others:
-                known = known.ranging(Index.of(other), extent)
-            if fully or running.isdisjoint(value.letters) or known.within(value, size):
-                rest = guarded([other for other in guards if other is not guard], body)
-                in_range = [nonnegative(value), nonnegative(size - value - 1)]
-                return summed_over(others, guarded(in_range, substitute(rest, {letter: value})))
-    return None
+            return contracted(others, solved, facts, fully=fully)
+    return summed_over(ranges, eliminated(guarded(guards, body), inside, fully=fully))
 
 
 def delta(lhs: Sequence[Index], rhs: Sequence[Index], body: Term) -> Term:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from symcat.algebra.builder import Builder
-from symcat.algebra.deltas import Range, delta, eliminated, summed_over
+from symcat.algebra.deltas import Range, contracted, delta, summed_over
 from symcat.algebra.index import Index, at_axes, axes, fresh
 from symcat.algebra.primitives import PRIMITIVES
 from symcat.algebra.program import (
@@ -142,9 +142,7 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
         for read, path in _paths(body, active, _Path(ranges), entry(equation.var, *at)):
             shape = read.var.shape
             share = delta(axes(len(shape)), read.indices, path.carry(entry(adjoint, *at)))
-            received[read.var].append(
-                eliminated(summed_over(path.ranges, share), facts.over(shape))
-            )
+            received[read.var].append(contracted(path.ranges, share, facts.over(shape)))
 
     def collect(var: Var) -> Var:
         return builder.define(f"d{var.name}", var.shape, add(*received[var]), "adjoint", var)

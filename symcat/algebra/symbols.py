@@ -1,7 +1,7 @@
 """The users' symbols: declaring variables for them, and keeping their names apart."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -34,6 +34,10 @@ def declare(symbol: Any, role: Role, rank: int | None = None) -> Var:
     return kind(symbol.name, shape, role, _real(label))
 
 
+def says_more_than_real(assumptions: Mapping[str, bool]) -> bool:
+    return not assumptions.items() <= sp.Symbol("_", real=True).assumptions0.items()
+
+
 def _real(symbol: sp.Symbol) -> sp.Symbol:
     if symbol.is_real is False or not symbol.is_commutative:
         raise SymcatError(f"Symbols stand for real numbers, but {symbol} is declared otherwise.")
@@ -44,7 +48,7 @@ def declare_function(function: Any, arity: int) -> Opaque:
     """The opaque function that an undefined SymPy function stands for."""
     if hasattr(function, "opaque"):
         return function.opaque
-    if set(function._kwargs) - {"real", "commutative", "finite", "nargs"}:
+    if says_more_than_real({k: v for k, v in function._kwargs.items() if isinstance(v, bool)}):
         raise SymcatError(
             f"Assumptions on the function {function} cannot be honoured. Leave them out, and "
             f"build the property in: exp({function}(x)) is any positive function."

@@ -393,6 +393,7 @@ def substitute(
     """Replace free letters and rename variables, all at once and without capture."""
     letters = {old: new for old, new in letters.items() if new.letter != old}
     renamed = variables or {}
+    involved = frozenset(letters).union(*(index.letters for index in letters.values()))
     done: dict[Term, Term] = {}
 
     def on_index(index: Index) -> Index:
@@ -405,10 +406,7 @@ def substitute(
             match term:
                 case Entry(var, indices) | Slice(var, indices):
                     done[term] = type(term)(renamed.get(var, var), tuple(map(on_index, indices)))
-                case Sum(bound, size, body) if all(
-                    old.kind != "bound" and all(k.kind != "bound" for k in letters[old].letters)
-                    for old in letters
-                ):
+                case Sum(bound, size, body) if bound not in involved:
                     # Nothing can be captured, so the sum need not be opened.
                     done[term] = summed(bound, on_index(size), visit(body))
                 case _:

@@ -61,3 +61,6 @@ class Opaque:
     shape: Shape = ()
     symbol: Any = None  # the user's Function
     inverts: Opaque | None = None  # e, if this is (x, g) -> the y at which de/dx(x, y) = g
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # hashing a SymPy function imports, which fails at interpreter exit

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from symcat.cli.dream import dream
+from symcat.cli.train import train
 from symcat.cli.verify import verify
 from symcat.errors import SymcatError
 
@@ -27,3 +29,5 @@ def main() -> None:
 
 
 main.add_command(verify)
+main.add_command(train)
+main.add_command(dream)

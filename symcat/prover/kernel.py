@@ -13,7 +13,7 @@ from symcat.algebra.index import Index, Shape, axes, axis
 from symcat.algebra.normal.cases import Case
 from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
 from symcat.algebra.normal.rational import Ring, Undefined
-from symcat.algebra.normal.sums import regrouped
+from symcat.algebra.normal.regrouping import regrouped
 from symcat.algebra.terms import Compare, Term, entry, substitute
 from symcat.algebra.variables import Var
 from symcat.prover.proof import Problem, Step

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import sympy as sp
-
 from symcat.algebra.builder import Builder
 from symcat.algebra.program import Program, equations
 from symcat.algebra.reader import Reader
-from symcat.algebra.symbols import names, shared_names, symbol_of
+from symcat.algebra.symbols import names, says_more_than_real, shared_names, symbol_of
 from symcat.algebra.variables import Var
 from symcat.categories.bidirectional import Bidirectional
 from symcat.categories.learner import Learner
@@ -20,8 +18,6 @@ from symcat.categories.spaces import Space
 from symcat.errors import SymcatError
 from symcat.prover.law import Law
 from symcat.prover.proof import Goal, Problem
-
-_REAL = sp.Symbol("_", real=True).assumptions0
 
 
 def pose(law: Law) -> Problem:
@@ -121,6 +117,6 @@ def _joined(
     hypotheses = [
         (var, own.symbol)
         for own, var in declared
-        if own.symbol is not None and not own.symbol.assumptions0.items() <= _REAL.items()
+        if own.symbol is not None and says_more_than_real(own.symbol.assumptions0)
     ]
     return Problem(program, tuple(goals), left_side, tuple(dict.fromkeys(hypotheses)))

@@ -6,6 +6,7 @@ top of the proof, asks again in each smaller case. So an inactive branch is neve
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -18,6 +19,7 @@ from symcat.algebra.normal.rational import Rational, Undefined
 from symcat.algebra.normal.signs import (
     ANY,
     NIL,
+    NONNEGATIVE,
     NONZERO,
     Signs,
     consistent,
@@ -165,6 +167,9 @@ class Case:
             near = [
                 (x.value.top, x.signs) for x in self.known if x.value.bottom == polynomials.UNIT
             ]
+            waves = [((atom, 1),) for atom in factor.atoms if atom.kind in ("cos", "sin")]
+            for wave, side in itertools.product(waves, (1, -1)):
+                near.append(({(): Fraction(1), wave: Fraction(side)}, NONNEGATIVE))
             if near and len(signs) > 1:
                 factor.ring.budget.spend(10 * len(near) ** 2)
                 monomials = dict.fromkeys(m for top, _ in [*near, (factor.top, ANY)] for m in top)

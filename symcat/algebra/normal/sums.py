@@ -10,9 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
-import sympy as sp
-
-from symcat.algebra.facts import Facts, tightened
+from symcat.algebra.facts import Facts
 from symcat.algebra.index import Index, Letter, Quotient
 from symcat.algebra.normal import functions
 from symcat.algebra.normal.cases import (
@@ -24,12 +22,23 @@ from symcat.algebra.normal.cases import (
     factored,
     modulo,
 )
+from symcat.algebra.normal.polynomials import UNIT
+from symcat.algebra.normal.ranges import (
+    Letters,
+    Literals,
+    binder_letters,
+    extensible,
+    interval,
+    literal_order,
+    namings,
+    normal,
+    powers_below,
+    unused,
+)
 from symcat.algebra.normal.rational import Atom, Rational, Ring, Undefined
 from symcat.algebra.normal.signs import ANY, NIL, POSITIVE, polynomial_signs, sign, times
 
 Change = Mapping[Letter, Index]
-Letters = tuple[Letter, ...]
-Literals = tuple[AnyLiteral, ...]
 
 _MOST_NAMINGS = 24
 _MOST_PEELED = 4
@@ -61,9 +70,7 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
     if atom.kind == "sum":
         return _Summation(anywhere, strict=False).of(*opened(atom, change)) ** int(exponent)
     if atom.kind == "array":
-        letters = _unused(
-            len(atom.bound), atom.letters.union(*(i.letters for i in change.values()))
-        )
+        letters = unused(len(atom.bound), atom.letters.union(*(i.letters for i in change.values())))
         inner = {**change, **dict(zip(atom.bound, map(Index.of, letters), strict=True))}
         shape = tuple(size.substitute(change) for size in atom.indices)
         return array(letters, shape, substituted(atom.values[0], inner))
@@ -108,7 +115,7 @@ def opened(
 ) -> tuple[Letters, Literals, Rational]:
     """A sum atom's letters, literals and body, at other indices and with unused letters."""
     taken = taken.union(atom.letters, *(index.letters for index in change.values()))
-    letters = _unused(len(atom.bound), taken)
+    letters = unused(len(atom.bound), taken)
     change = {**change, **dict(zip(atom.bound, map(Index.of, letters), strict=True))}
     _, relations, signs = atom.head
     literals: Literals = (
@@ -120,11 +127,6 @@ def opened(
     except Undefined:
         # Wherever the sum is defined, then, it is empty.
         return letters, (), atom.values[0].ring.zero
-
-
-def _unused(number: int, taken: frozenset[Letter]) -> Letters:
-    spare = (Letter("open", k) for k in itertools.count())
-    return tuple(itertools.islice((letter for letter in spare if letter not in taken), number))
 
 
 def _at(literals: Sequence[AnyLiteral], change: Change) -> Literals:
@@ -139,17 +141,9 @@ def _at(literals: Sequence[AnyLiteral], change: Change) -> Literals:
 def array(letters: Letters, shape: tuple[Index, ...], formula: Rational) -> Rational:
     """An array with a formula for its entries, as an argument of an opaque function."""
     ring = formula.ring
-    names = _names(len(letters), [formula], formula.letters)
+    names = binder_letters(len(letters), [formula], formula.letters)
     formula = substituted(formula, dict(zip(letters, map(Index.of, names), strict=True)))
     return ring.of(ring.atom(("array",), (formula,), shape, bound=names))
-
-
-def _names(number: int, values: Sequence[Rational], free: frozenset[Letter]) -> Letters:
-    """Letters for a binder, which depend only on how deeply binders nest within it."""
-    height = 1 + max([0, *(atom.height for value in values for atom in value.atoms)])
-    while any(x.kind == "sum" and x.name == str(height) for x in free):
-        height += 1
-    return tuple(Letter("sum", k, str(height)) for k in range(number))
 
 
 def summed(letters: Letters, literals: Literals, body: Rational, case: Case) -> Rational:
@@ -196,15 +190,15 @@ class _Summation:
     def _tidied(self, letters: Letters, literals: Literals) -> Literals | None:
         """The literals that say something, each in normal form; None if they cannot hold."""
         kept: dict[AnyLiteral, None] = {}
-        for literal in map(_normal, literals):
+        for literal in map(normal, literals):
             if literal.letters.isdisjoint(letters) and (truth := self._truth(literal)) is not None:
                 if not truth:
                     return None
             else:
                 kept[literal] = None
-        for literal in sorted((x for x in kept if isinstance(x, IndexLiteral)), key=_order):
-            others = Case(self._facts([x for x in kept if x != literal]))
-            if (truth := others.truth(literal)) is False:
+        for literal in sorted((x for x in kept if isinstance(x, IndexLiteral)), key=literal_order):
+            rest = Case(self._facts([x for x in kept if x != literal]))
+            if (truth := rest.truth(literal)) is False:
                 return None
             if truth:
                 del kept[literal]
@@ -212,12 +206,17 @@ class _Summation:
         for x in kept:
             if isinstance(x, SignLiteral):
                 signs[x.value] = signs.get(x.value, ANY) & x.signs
+        tests = [SignLiteral(value, allowed) for value, allowed in signs.items() if allowed != ANY]
         if not all(signs.values()):
             return None
-        return (
-            *(x for x in kept if isinstance(x, IndexLiteral)),
-            *(SignLiteral(value, allowed) for value, allowed in signs.items() if allowed != ANY),
-        )
+        for test in list(tests) if all(x.value.total for x in tests) else ():
+            if test.value.bottom == UNIT:
+                others = self.case.assuming(*(x for x in tests if x != test))
+                if not (possible := others.signs(test.value)) & test.signs:
+                    return None
+                if possible <= test.signs:
+                    tests.remove(test)
+        return (*(x for x in kept if isinstance(x, IndexLiteral)), *tests)
 
     def _truth(self, literal: AnyLiteral) -> bool | None:
         if isinstance(literal, SignLiteral) and not literal.value.total:
@@ -259,7 +258,7 @@ class _Summation:
                     for r in range(min(atom.divisor, 16)):
                         if facts.entails_zero(remainder - r):
                             taken = body.letters.union(letters, *(x.letters for x in literals))
-                            (new,) = _unused(1, taken)
+                            (new,) = unused(1, taken)
                             multiple = Index.of(new) * atom.divisor + r
                             return {letter: (atom.dividend - multiple).solve(letter) or Index()}, (
                                 new,
@@ -286,7 +285,7 @@ class _Summation:
         self, letters: Letters, literals: Literals, piece: Rational
     ) -> Rational | None:
         """By inclusion and exclusion, keep only the literals >=, ==, "positive" and "zero"."""
-        for literal in literals if _total(literals, piece) else ():
+        for literal in literals if extensible(literals, piece) else ():
             rest = tuple(x for x in literals if x != literal)
             if isinstance(literal, IndexLiteral):
                 if literal.relation == "!=":
@@ -313,14 +312,14 @@ class _Summation:
             itself = functions.count(ring, Index.of(letter))
             degree = dict(monomial).get(itself.atom, 0)
             rest = piece / itself**degree
-            if letter in rest.letters or not (ends := _interval(letter, literals)):
+            if letter in rest.letters or not (ends := interval(letter, literals)):
                 continue
             first, stop, remaining = ends
             nonempty = IndexLiteral(">=", stop - first - 1)
             if not self.strict and not self._facts(remaining).entails(nonempty.index):
                 continue
             ring.uses["the sum of a constant or a polynomial"] = None
-            total = _powers_below(ring, degree, stop) - _powers_below(ring, degree, first)
+            total = powers_below(ring, degree, stop) - powers_below(ring, degree, first)
             fewer = tuple(x for x in letters if x != letter)
             return self.of(fewer, (*remaining, nonempty), rest * total)
         return None
@@ -375,10 +374,13 @@ class _Summation:
         """Write each free-standing range as differences of ranges from 0, with plain ends."""
         letters, literals, body = _named(letters, literals, body)
         ring, facts = body.ring, self.case.facts
+        if len(body.top) > 1 and any(atom.kind == "count" for atom in body.atoms):
+            return self.of(*_reopened(letters, literals, body))  # a shifted letter became a sum
         terms = [(literals, 1)]
         peeled: list[Rational] = []
-        for letter in letters if _total(literals, body) else ():
-            first, stop, _ = _interval(letter, literals) or (Index(), Index(), ())
+        rows = tuple(x for x in literals if isinstance(x, IndexLiteral))
+        for letter in letters if extensible(literals, body) else ():
+            first, stop, _ = interval(letter, rows) or (Index(), Index(), ())
             ends = first.letters | stop.letters
             if any(x.kind not in ("given", "axis") for x in ends) or (
                 not first.terms and not (ends and stop.constant)
@@ -391,7 +393,7 @@ class _Summation:
             for (current, weight), (end, side) in itertools.product(
                 earlier, ((stop, 1), (first, -1))
             ):
-                rest = tuple(x for x in current if letter not in x.letters)
+                rest = tuple(x for x in current if x not in rows or letter not in x.letters)
                 plain = end - end.constant
                 if not ends or abs(end.constant) > _MOST_PEELED or not facts.entails(plain):
                     plain = end
@@ -417,47 +419,9 @@ class _Summation:
 def _reopened(
     letters: Letters, literals: Literals, body: Rational
 ) -> tuple[Letters, Literals, Rational]:
-    new = _unused(len(letters), body.letters.union(*(x.letters for x in literals)))
+    new = unused(len(letters), body.letters.union(*(x.letters for x in literals)))
     change = dict(zip(letters, map(Index.of, new), strict=True))
     return new, _at(literals, change), substituted(body, change)
-
-
-def _normal(literal: AnyLiteral) -> AnyLiteral:
-    if isinstance(literal, SignLiteral):
-        scale, value = literal.value.monic()
-        return SignLiteral(value, times([literal.signs, frozenset({sign(scale)})]))
-    if literal.relation == ">=":
-        return IndexLiteral(">=", tightened(literal.index))
-    return IndexLiteral(literal.relation, max(literal.index, -literal.index))
-
-
-def _total(literals: Literals, body: Rational) -> bool:
-    """Whether a sum may be extended past the indices that it was written for."""
-    return body.total and all(x.value.total for x in literals if isinstance(x, SignLiteral))
-
-
-def _order(literal: IndexLiteral) -> tuple[str, Index]:
-    return literal.relation, literal.index
-
-
-def _interval(letter: Letter, literals: Literals) -> tuple[Index, Index, Literals] | None:
-    """If a letter has a plain range: its start, its stop, and the other literals."""
-    own = [x for x in literals if letter in x.letters]
-    rows = [x.index for x in own if isinstance(x, IndexLiteral) and x.relation == ">="]
-    ends = {(row.linear(letter) or [None])[0]: row.solve(letter) for row in rows}
-    first, last = ends.get(Index.of(1)), ends.get(Index.of(-1))
-    if len(own) != 2 or first is None or last is None:
-        return None
-    return first, last + 1, tuple(x for x in literals if x not in own)
-
-
-def _powers_below(ring: Ring, degree: int, stop: Index) -> Rational:
-    """0**degree + 1**degree + ... + (stop - 1)**degree, which is a Bernoulli polynomial."""
-    n = functions.count(ring, stop)
-    coefficients = sp.Poly(sp.bernoulli(degree + 1, sp.Dummy())).all_coeffs()[::-1]
-    return ring.sum(
-        n**k * Fraction(int(c.p), int(c.q) * (degree + 1)) for k, c in enumerate(coefficients) if k
-    )
 
 
 def _named(
@@ -466,13 +430,14 @@ def _named(
     """Change to canonical letters: the indices of the body's first entries, whatever they were."""
     ring = body.ring
     values = [body, *(x.value for x in literals if isinstance(x, SignLiteral))]
-    names = _names(len(letters), values, body.letters.union(*(x.letters for x in literals)))
-    slots = [
+    names = binder_letters(len(letters), values, body.letters.union(*(x.letters for x in literals)))
+    slots: list[tuple[Any, Index]] = [
         ((k > 0, *key), index) for k, v in enumerate(values) for index, key in v.slots().items()
     ]
+    slots += [((2,), x.index) for x in literals if isinstance(x, IndexLiteral)]
     candidates = []
-    for change in itertools.islice(_namings(letters, names, slots), _MOST_NAMINGS):
-        moved = tuple(dict.fromkeys(map(_normal, _at(literals, change))))
+    for change in itertools.islice(namings(letters, names, slots), _MOST_NAMINGS):
+        moved = tuple(dict.fromkeys(map(normal, _at(literals, change))))
         candidates.append((names, moved, substituted(body, change)))
     if len(candidates) == 1:
         return candidates[0]
@@ -481,31 +446,11 @@ def _named(
     )
 
 
-def _namings(
-    letters: Letters, names: Letters, slots: list[tuple[Any, Index]]
-) -> Iterator[dict[Letter, Index]]:
-    """Each step solves for one letter with the coefficient ±1, so each naming is a bijection."""
-    if not letters:
-        yield {}
-        return
-    name = Index.of(names[0])
-    options = []
-    for key, index in slots:
-        solutions = ((letter, (index - name).solve(letter)) for letter in letters)
-        options += [(key, x, value) for x, value in solutions if value is not None][:1]
-    least = min((key for key, _, _ in options), default=None)
-    ties = [(x, value) for key, x, value in options if key == least]
-    for letter, value in dict.fromkeys(ties or [(letter, name) for letter in letters]):
-        moved = [(key, index.substitute({letter: value})) for key, index in slots]
-        for rest in _namings(tuple(x for x in letters if x != letter), names[1:], moved):
-            yield {letter: value.substitute(rest), **rest}
-
-
 def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
     ring, (scale, body) = body.ring, body.monic()
     if not body:
         return body
-    rows = sorted((x for x in literals if isinstance(x, IndexLiteral)), key=_order)
+    rows = sorted((x for x in literals if isinstance(x, IndexLiteral)), key=literal_order)
     tests = [x for x in literals if isinstance(x, SignLiteral)]
     tests.sort(key=lambda x: (x.value.skeleton, ring.serial(x)))
     signs = times(map(polynomial_signs, (body.top, body.bottom)))
@@ -521,30 +466,3 @@ def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
         signs=signs,
     )
     return ring.of(atom) * scale
-
-
-def regrouped(value: Rational, case: Case) -> Rational:
-    """The numerator, with the sums over one range taken together.
-
-    This finds cancellations between bodies whose denominators differ.
-    """
-    ring, terms = value.ring, []
-    groups: dict[Any, list[tuple[Rational, Atom]]] = {}
-    for monomial, coefficient in value.top.items():
-        sums = [
-            atom for atom, _ in monomial if atom.kind == "sum" and atom.values[0].bottom != {(): 1}
-        ]
-        term = ring.ratio({monomial: coefficient})
-        if not sums:
-            terms.append(term)
-            continue
-        rest = tuple((a, e - (a is sums[0])) for a, e in monomial if e - (a is sums[0]))
-        letters, literals, _ = opened(sums[0], {}, value.letters)
-        groups.setdefault((letters, frozenset(literals)), []).append(
-            (ring.ratio({rest: coefficient}), sums[0])
-        )
-    for members in groups.values():
-        letters, literals, _ = opened(members[0][1], {}, value.letters)
-        body = ring.sum(factor * opened(atom, {}, value.letters)[2] for factor, atom in members)
-        terms.append(summed(letters, literals, body, case))
-    return ring.sum(terms)
