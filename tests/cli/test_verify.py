@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from symcat.cli import main
+
+CLAIMS = '''\
+import sympy as sp
+import symcat as sc
+from _beside import x
+
+print("loading")
+
+@sc.claim("quotient")
+def quotient():
+    """A quotient <b>cancels</b>."""
+    print("checking")
+    return (x**2 - 1) / (x - 1), x + 1
+
+for power in (2, 3):
+    @sc.claim(f"power-{power}", expect="refuted")
+    def powers(power=power):
+        return [(x, x), (x**power, x)]
+'''
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "_beside.py").write_text("import sympy\nx = sympy.Symbol('x')\n")
+    (tmp_path / "mine.py").write_text(CLAIMS)
+    return tmp_path / "mine.py"
+
+
+def verify(*arguments):
+    return CliRunner().invoke(main, ["verify", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("options", [[], ["--jobs", "2"]])
+def test_json_of_a_folder(file, options):
+    result = verify(file.parent, "--json", *options)
+    assert result.exit_code == 0
+    found = [
+        (c["name"], c["status"], c["expected"], c["conditions"]) for c in json.loads(result.stdout)
+    ]
+    assert found == [
+        ("quotient", "proved", "proved", ["Ne(x, 1)"]),
+        ("power-2", "refuted", "refuted", []),
+        ("power-3", "refuted", "refuted", []),
+    ]
+
+
+def test_a_claim_that_raises_is_located_and_the_others_run(file):
+    file.write_text(CLAIMS.replace('print("checking")', "sc.R(0)"))
+    result = verify(file)
+    assert result.exit_code == 1
+    assert "mine.py:10: A size must be at least 1" in result.stderr
+    assert "2 refuted, 1 error; 1 not as expected." in result.stdout
+
+
+def test_a_surprise_fails_and_shows_its_witness(file):
+    file.write_text(CLAIMS.replace('expect="refuted"', 'expect="proved"'))
+    result = verify(file, "-k", "power-*")
+    assert result.exit_code == 1
+    assert "EXPECTED proved  at x = " in result.stdout
+    assert "quotient" not in result.stdout
+
+
+def test_a_report_is_written(file):
+    assert verify(file, "--report", file.parent / "report.html").exit_code == 0
+    assert "&lt;b&gt;cancels" in (file.parent / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("def f(:\n", [], "mine.py:1: SyntaxError"),
+        ("\nraise SystemExit(0)\n", [], "mine.py:2: SystemExit"),
+        ("", [], "No claims"),
+        (CLAIMS + CLAIMS, [], "Two claims are named"),
+        (CLAIMS, ["-k", "quotent"], "Did you mean quotient"),
+        (CLAIMS, ["--report", "report.docx"], ".html"),
+        (CLAIMS, ["--check-lean"], "--lean DIR"),
+        (CLAIMS, ["missing.py"], "does not exist"),
+    ],
+)
+def test_bad_input_exits_with_two(file, text, options, cause):
+    file.write_text(text)
+    result = verify(file, *options)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr

@@ -1,0 +1,67 @@
+"""Budgets, timeouts, interruption and repeatability."""
+
+import _thread
+import itertools
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sympy as sp
+
+import symcat as sc
+from prover import differential
+
+xs = sp.symbols("x:30")
+# True, but only after 3**30 cases.
+ENDLESS = (sum(sp.Abs(x) for x in xs), sum(sp.Max(x, 0) - sp.Min(x, 0) for x in xs))
+
+
+def test_running_out_of_work_is_unknown():
+    verdict = sc.verify(*ENDLESS, budget=5_000)
+    assert verdict.status == "unknown"
+    assert "budget" in verdict.reason
+
+
+def test_a_huge_expansion_is_unknown():
+    total = sum(xs[:12])
+    verdict = sc.verify((total + 1) ** 60, (total**2 + 2 * total + 1) ** 30, budget=100_000)
+    assert verdict.status == "unknown"
+
+
+def test_a_timeout_stops_it_in_a_thread():
+    with ThreadPoolExecutor(1) as pool:
+        verdict = pool.submit(sc.verify, *ENDLESS, timeout=0.2, budget=10**15).result()
+    assert verdict.reason == "the timeout of 0.2 s passed"
+
+
+def test_ctrl_c_stops_it():
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        sc.verify(*ENDLESS, budget=10**15)
+
+
+def test_a_witness_is_the_same_in_every_process():
+    script = (
+        "import sympy as sp, symcat as sc\n"
+        "m, n = sc.sizes('m n'); f = sc.nn.dense(m, n, sp.Function('s'))\n"
+        "L = lambda step: sc.GradientDescent(step, sc.Loss.opaque('e'))(f)\n"
+        "print(sc.verify(L(1), L(sp.Symbol('a') * n)))"
+    )
+    runs = {
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    }
+    assert len(runs) == 1
+    assert runs.pop().startswith(b"refuted")
+
+
+@pytest.mark.parametrize(("true", "verdict"), [(True, "proved"), (False, "refuted")])
+def test_random_equations(true, verdict):
+    outcomes = [outcome for _, outcome, _ in itertools.islice(differential.trials(true=true), 100)]
+    assert set(outcomes) <= {verdict, "unknown"}
+    assert outcomes.count("unknown") <= 2
