@@ -1,0 +1,333 @@
+"""Arithmetic in the field: normal forms, signs, and the small lemmas that justify them to Lean.
+
+Whatever is not an operator or a number is an atom. Nothing here is trusted: it only predicts which
+lemmas Lean will accept.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from symcat.algebra.budget import Budget
+from symcat.algebra.facts import Facts
+from symcat.algebra.index import Index
+from symcat.algebra.normal.cases import factored
+from symcat.algebra.normal.rational import Atom, Rational, Ring
+from symcat.algebra.normal.signs import ANY, NIL, Signs, consistent, sign
+from symcat.algebra.terms import (
+    ZERO,
+    Apply,
+    Compare,
+    Count,
+    Number,
+    Sum,
+    Term,
+    add,
+    mul,
+    number,
+    power,
+)
+from symcat.prover.lean.hypotheses import Hypotheses
+from symcat.prover.lean.notation import Notation
+from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.script import Block, Lemma, Proof, applied
+from symcat.prover.lean.syntax import (
+    ROOT,
+    Comparison,
+    Operation,
+    Text,
+    Unsupported,
+    lowered,
+    numeral,
+    operated,
+    operation,
+)
+
+Fact: TypeAlias = tuple[Comparison, Proof]
+
+
+class Equal(NamedTuple):
+    """A term, and the proof that another equals it. None means that they are the same."""
+
+    term: Term
+    proof: Proof | None = None
+
+
+class Sign(NamedTuple):
+    """A proof that a term is positive or, if not `strict`, at least 0."""
+
+    strict: bool
+    proof: Proof
+
+    @property
+    def weak(self) -> Proof:
+        return applied("weaken", self.proof) if self.strict else self.proof
+
+
+def versus_zero(relation: str, term: Term) -> Comparison:
+    return Comparison(Compare(relation, term, ZERO))  # type: ignore[arg-type]
+
+
+class Arithmetic(ABC):
+    """With `identities`, the powers of roots and sines are reduced."""
+
+    def __init__(
+        self, notation: Notation, hypotheses: Hypotheses, budget: Budget, *, identities: bool
+    ) -> None:
+        self.notation, self.hypotheses, self.identities = notation, hypotheses, identities
+        self.ring = Ring(budget, Facts())
+        self.doubted: dict[Term, None] = {}  # denominators that were not shown to be non-zero
+        self.consulting: list[object] = []  # the hypotheses that are being expanded
+
+    @abstractmethod
+    def givens(self, about: Term, scope: Scope) -> Iterable[Fact]:
+        """Instances of the hypotheses that may bear on a term."""
+
+    def value(self, term: Term, scope: Scope) -> Rational:
+        if (value := scope.memo.get(key := ("value", term))) is None:
+            self.ring.budget.spend()
+            value = self._value(lowered(term), scope)
+            if not self.consulting:
+                scope.memo[key] = value
+        return value
+
+    def _value(self, term: Term, scope: Scope) -> Rational:
+        if isinstance(term, Number):
+            return self.ring.constant(term.value)
+        if isinstance(term, Operation) and not self._is_atom(term, scope):
+            a, b = (self.value(term.operands[k], scope) for k in (0, -1))
+            match term.operator:
+                case "+" | "-":
+                    return a + b if term.operator == "+" else a - b
+                case "*":
+                    return a * b
+                case "neg":
+                    return -a
+            return a ** (-1 if term.operator == "inv" else term.exponent)
+        atom = self.ring.atom(("term", term))
+        if self.identities and atom.cap is None and (cap := _cap(term)):
+            atom.cap = cap[0], self.value(cap[1], scope)
+        return self.ring.of(atom)
+
+    def _is_atom(self, term: Term, scope: Scope) -> bool:
+        if isinstance(term, Operation):
+            return term.operator == "inv" and self._invertible(term.operands[0], scope) is None
+        return not isinstance(term, Number)
+
+    def canonical(self, value: Rational) -> Term:
+        """The term for a normal form, with its denominator in factors."""
+        top = add(
+            *(
+                mul(number(c), *(power(term_of(atom), k) for atom, k in monomial))
+                for monomial, c in sorted(value.top.items())
+            )
+        )
+        scale, below = factored(Rational(self.ring, value.bottom, self.ring.one.top))
+        inverses = (power(operation("inv", self.canonical(factor)), k) for factor, k in below)
+        return mul(number(1 / scale), top, *inverses)
+
+    def algebra(self, lhs: Term, rhs: Term, scope: Scope) -> Proof | None:
+        """The proof that two terms with one normal form are equal."""
+        if self.notation.text(lhs) == self.notation.text(rhs):
+            return None
+        if self.value(lhs, scope) != self.value(rhs, scope):
+            raise Unsupported("a denominator is not known to differ from 0")
+        return self.derived(Comparison(Compare("==", lhs, rhs)), [], scope)
+
+    def derived(self, goal: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof:
+        """A lemma in which the atoms are variables, applied to the premises."""
+        names: dict[Term, str] = {}
+        facts = dict(premises)
+
+        def write(term: Term) -> Text:
+            term = lowered(term)
+            if isinstance(term, Number):
+                return numeral(term.value)
+            if isinstance(term, Operation) and not self._is_atom(term, scope):
+                if term.operator == "inv":
+                    facts.update(self._invertible(term.operands[0], scope) or ())
+                return operated(term, write)
+            if term not in names:
+                names[term] = f"x{len(names) + 1}"
+                facts.update(self._relations(term, scope))
+            return Text(names[term])
+
+        conclusion, binders = goal.written(write), []
+        while len(binders) < len(facts):
+            binders.append(f"(_ : {list(facts)[len(binders)].written(write)})")
+        variables = [f"{{{' '.join(names.values())} : K}}"] if names else []
+        lemma = Lemma(" ".join([*variables, *binders, ":", conclusion]))
+        return scope.have(goal.written(self.notation.text), applied(lemma, *facts.values()))
+
+    def _relations(self, atom: Term, scope: Scope) -> Iterator[Fact]:
+        if self.identities and isinstance(atom, Apply) and (cap := _cap(atom)):
+            relation = Comparison(Compare("==", power(atom, cap[0]), cap[1]))
+            if atom.function == "sin":
+                proof = applied(self.hypotheses.law("sin_sq"), "_")
+            elif found := self.sign(cap[1], scope):
+                proof = applied(self.hypotheses.root_law(atom.function, "pow"), "_", found.weak)
+            else:
+                raise Unsupported("a root's argument is not known to be at least 0")
+            yield relation, scope.have(relation.written(self.notation.text), proof)
+
+    def _invertible(self, term: Term, scope: Scope) -> list[Fact] | None:
+        """The proofs that each factor of a denominator is not 0."""
+        scale, factors = factored(self.value(term, scope))
+        facts = []
+        for factor in (self.canonical(factor) for factor, _ in factors):
+            if (proof := self.established(claim := versus_zero("!=", factor), scope)) is None:
+                self.doubted[factor] = None
+                return None
+            facts.append((claim, proof))
+        return facts if scale else None
+
+    def established(self, claim: Comparison, scope: Scope) -> Proof | None:
+        """A proof of a comparison, if one follows from signs and linear arithmetic."""
+        if (key := ("established", claim)) in scope.memo:
+            return scope.memo[key]
+        self.ring.budget.spend(20)
+        gap = self.gap(claim, scope)
+        whole = self.canonical(gap)
+        premises: list[Fact] = []
+        proof = None
+        for more in (self._signs(gap, scope), scope.known, self.givens(whole, scope)):
+            premises += more
+            if self._follows(claim, premises, scope):
+                for premise in list(premises):
+                    others = [other for other in premises if other is not premise]
+                    premises = others if self._follows(claim, others, scope) else premises
+                proof = dict(premises).get(claim) or self.derived(claim, premises, scope)
+                break
+        if proof is not None or not self.consulting:
+            scope.memo[key] = proof
+        return proof
+
+    def gap(self, claim: Comparison, scope: Scope) -> Rational:
+        return self.value(claim.compare.lhs, scope) - self.value(claim.compare.rhs, scope)
+
+    def _signs(self, value: Rational, scope: Scope) -> Iterator[Fact]:
+        """What the shapes of a value, its monomials and its atoms say about their signs."""
+        monomials = (Rational(self.ring, {m: Fraction(1)}, value.bottom) for m in value.top)
+        for term in dict.fromkeys(map(self.canonical, (value, -value, *monomials))):
+            if not isinstance(term, Number) and (found := self._plain_sign(term, scope)):
+                claim = versus_zero(">" if found.strict else ">=", term)
+                yield claim, scope.have(claim.written(self.notation.text), found.proof)
+
+    def _follows(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> bool:
+        goal = self.gap(claim, scope)
+        known = [(self.gap(premise, scope), premise.signs) for premise, _ in premises]
+        if claim.signs == {-1, 1} and any(
+            0 not in signs and goal.monic()[1] in dict(factored(gap)[1]) for gap, signs in known
+        ):
+            return True
+        if 0 in claim.signs:
+            factors = dict(factored(goal)[1])
+            if any(x == NIL and factors.get(gap, 0) > 0 for gap, x in _merged(known).items()):
+                return True
+        return not any(_possible([*known, (goal, frozenset({s}))]) for s in ANY - claim.signs)
+
+    def sign(self, term: Term, scope: Scope) -> Sign | None:
+        """A proof that a term is positive, or failing that, at least 0."""
+        plain = self._plain_sign(term, scope)
+        if plain and plain.strict:
+            return plain
+        if proof := self.established(versus_zero(">", term), scope):
+            return Sign(True, proof)
+        proof = None if plain else self.established(versus_zero(">=", term), scope)
+        return Sign(False, proof) if proof else plain
+
+    def _plain_sign(self, whole: Term, scope: Scope) -> Sign | None:
+        """The sign that a term has by its shape, given those of its parts."""
+        if (key := ("sign", whole)) in scope.memo:
+            return scope.memo[key]
+        found = self._sign_by_shape(lowered(whole), scope)
+        if found:
+            claim = versus_zero(">" if found.strict else ">=", whole)
+            found = Sign(found.strict, scope.have(claim.written(self.notation.text), found.proof))
+        if found or not self.consulting:
+            scope.memo[key] = found
+        return found
+
+    def _sign_by_shape(self, term: Term, scope: Scope) -> Sign | None:
+        laws = self.hypotheses
+        match term:
+            case Number(value) if value >= 0:
+                claim = versus_zero(">" if value else ">=", term)
+                return Sign(value > 0, self.derived(claim, [], scope))
+            case Operation("+" | "*" as operator, (first, second)):
+                if (a := self._part(first, scope)) and (b := self._part(second, scope)):
+                    return _sum_sign(a, b) if operator == "+" else _product_sign(a, b)
+            case Operation("inv", (base,)) if (a := self.sign(base, scope)) and a.strict:
+                return Sign(True, applied("Field.IsOrdered.inv_pos_iff.mpr", a.proof))
+            case Operation("pow", (base,), exponent):
+                if a := self._part(base, scope):
+                    name = "pow_positive" if a.strict else "pow_nonnegative"
+                    return Sign(a.strict, applied(name, a.proof))
+                if exponent % 2 == 0:
+                    return Sign(False, "(even_nonnegative (by decide))")
+            case Apply("exp"):
+                return Sign(True, applied(laws.law("exp_pos"), "_"))
+            case Apply("pi"):
+                return Sign(True, laws.law("pi_pos"))
+            case Apply(name, (base,)) if name.startswith(ROOT) and (a := self.sign(base, scope)):
+                law = laws.root_law(name, "pos" if a.strict else "nonneg")
+                return Sign(a.strict, applied(law, "_", a.proof))
+            case Count(index) if scope.entails(index - 1):
+                return Sign(True, applied("count_positive", scope.tactic(index)))
+            case Sum(letter, size, body) if letter not in scope.letters:
+                inner = scope.ranging([letter], (size,))
+                if a := self._part(body, inner):
+                    binders = f"{self.notation.index(Index.of(letter))} _"
+                    if a.strict and scope.entails(size - 1):
+                        block = Block(inner, binders, a.proof)
+                        return Sign(True, applied("sum_positive", scope.tactic(size), block))
+                    return Sign(False, applied("sum_nonnegative", Block(inner, binders, a.weak)))
+        return None
+
+    def _part(self, term: Term, scope: Scope) -> Sign | None:
+        if isinstance(lowered(term), Operation | Number):
+            return self._plain_sign(term, scope)
+        return self.sign(term, scope)
+
+
+def term_of(atom: Atom) -> Term:
+    return atom.head[1]
+
+
+def _cap(term: Term) -> tuple[int, Term] | None:
+    """A power of an atom, and a simpler term that equals it."""
+    match term:
+        case Apply("sin", arguments):
+            return 2, operation("-", number(1), power(Apply("cos", arguments), 2))
+        case Apply(name, (base,)) if name.startswith(ROOT):
+            return int(name.removeprefix(ROOT)), base
+    return None
+
+
+def _sum_sign(a: Sign, b: Sign) -> Sign:
+    if a.strict:
+        return Sign(True, applied("add_positive", a.proof, b.weak))
+    return Sign(
+        b.strict, applied("positive_add" if b.strict else "add_nonnegative", a.proof, b.proof)
+    )
+
+
+def _product_sign(a: Sign, b: Sign) -> Sign:
+    if a.strict and b.strict:
+        return Sign(True, applied("OrderedRing.mul_pos", a.proof, b.proof))
+    return Sign(False, applied("OrderedRing.mul_nonneg", a.weak, b.weak))
+
+
+def _merged(constraints: Iterable[tuple[Rational, Signs]]) -> dict[Rational, Signs]:
+    merged: dict[Rational, Signs] = {}
+    for value, signs in constraints:
+        scale, monic = value.monic()
+        merged[monic] = merged.get(monic, ANY) & {s * sign(scale) for s in signs}
+    return merged
+
+
+def _possible(constraints: Iterable[tuple[Rational, Signs]]) -> bool:
+    merged = _merged(constraints)
+    polynomials = [(x.top, signs) for x, signs in merged.items() if x.bottom == x.ring.one.top]
+    return all(merged.values()) and consistent(polynomials)

@@ -1,0 +1,296 @@
+"""Expanding terms as the kernel does: variables are merged and opened, and conditions decided."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from symcat.algebra.budget import Budget
+from symcat.algebra.index import Index, Letter
+from symcat.algebra.terms import (
+    ZERO,
+    Apply,
+    Call,
+    Compare,
+    Count,
+    Entry,
+    Number,
+    Select,
+    Slice,
+    Sum,
+    Term,
+    Test,
+    subterms,
+)
+from symcat.algebra.variables import Var
+from symcat.prover.lean.arithmetic import Equal, Fact
+from symcat.prover.lean.functions import Functions
+from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
+from symcat.prover.lean.notation import NOTHING, Notation, Substitution, bounded
+from symcat.prover.lean.rewriting import Differ, Effort, Rewriter
+from symcat.prover.lean.scopes import Scope, Split
+from symcat.prover.lean.script import Block, Proof, applied, chain, flipped
+from symcat.prover.lean.sums import Sums
+from symcat.prover.lean.syntax import Comparison, Operation, Unsupported, lowered
+
+Merged: TypeAlias = Callable[[Var], tuple[Var, Proof | None]]
+Assumed: TypeAlias = Callable[[Entry, Scope], Equal | None]
+_CONGRUENCES = {"+": "add", "-": "sub", "*": "mul"}
+_MOST_INSTANCES = 16
+
+
+class Expansion(Rewriter):
+    """`merged` gives a variable's representative. `assumed` applies an induction's hypothesis."""
+
+    def __init__(
+        self,
+        notation: Notation,
+        hypotheses: Hypotheses,
+        budget: Budget,
+        effort: Effort,
+        definitions: Mapping[Var, Term],
+        merged: Merged,
+    ) -> None:
+        super().__init__(notation, hypotheses, budget, effort)
+        self._definitions, self._merged = definitions, merged
+        self.assumed: Assumed = lambda entry, scope: None
+        self.sums, self.functions = Sums(self), Functions(self)
+        self._opening: list[Var] = []
+        self._arrays: list[Slice] = []
+        self._closed = False
+
+    def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+        term = lowered(term)
+        used = {x: letters[x] for x in sorted(term.letters.intersection(letters))}
+        if isinstance(term, Number) or (self._frozen and not used and term in scope.memo):
+            return Equal(term)
+        if (key := (term, self.inert, self._closed, *used.items())) not in scope.memo:
+            self.ring.budget.spend(5)
+            found = scope.memo[key] = self._expand(term, used, scope)
+            if isinstance(found.term, Sum | Call | Entry | Slice):
+                scope.memo[found.term] = "a representative"
+        return scope.memo[key]
+
+    @property
+    def _frozen(self) -> bool:
+        return self.inert or self._closed
+
+    def unfolded(self, term: Term, scope: Scope) -> Equal:
+        before, self._closed = self._closed, True
+        try:
+            return self.expand(term, NOTHING, scope)
+        finally:
+            self._closed = before
+
+    def _expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+        match term:
+            case Operation():
+                return self._operation(term, letters, scope)
+            case Entry() | Slice():
+                return self._variable(term, letters, scope)
+            case Apply() | Call():
+                found = self.functions.expand(term, letters, scope)
+            case Sum():
+                found = self.sums.expand(term, letters, scope)
+            case Select():
+                found = self._select(term, letters, scope)
+            case Count(index):
+                normal, same = scope.simplified(self.notation.spelling(index, letters))
+                found = self.counted(normal)
+                moved = same and applied("congrArg (count (K := K))", same)
+                found = Equal(found.term, chain(moved, found.proof))
+            case _:
+                raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
+        return self.noted(self.notation.text(term, letters), *found, scope)
+
+    def _operation(self, term: Operation, letters: Substitution, scope: Scope) -> Equal:
+        parts = [self.expand(operand, letters, scope) for operand in term.operands]
+        if term.operator == "inv":
+            parts = [self.settled(parts[0], scope)]
+        rule = _CONGRUENCES.get(term.operator, term.operator) + "_congr"
+        proofs = [part.proof for part in parts]
+        found = Equal(
+            Operation(term.operator, tuple(part.term for part in parts), term.exponent),
+            applied(rule, *proofs) if any(proofs) else None,
+        )
+        # One denominator at a time goes into factors, which keeps the lemmas small.
+        return self.settled(found, scope) if term.operator == "inv" else found
+
+    def _variable(self, term: Entry | Slice, letters: Substitution, scope: Scope) -> Equal:
+        write = self.notation
+        var, merge = self._merged(term.var)
+        at = [scope.simplified(write.spelling(index, letters)) for index in term.indices]
+        normal = type(term)(var, tuple(index for index, _ in at))
+        same = self.congruence(write.variable(var), merge, [proof for _, proof in at])
+        first = self.noted(write.text(term, letters), normal, same, scope)
+        if (key := ("variable", normal, self._frozen)) not in scope.memo:
+            found = (
+                self._array(normal, scope)
+                if isinstance(normal, Slice)
+                else self._entry(normal, scope)
+            )
+            scope.memo[key] = self.noted(write.text(normal), *found, scope)
+        return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
+
+    def _entry(self, entry: Entry, scope: Scope) -> Equal:
+        var = entry.var
+        if found := self.assumed(entry, scope):
+            return found
+        # A recurrence opens once, unless its times are numbers, which run out.
+        finite = self.effort.write_out and any(index.is_constant for index in entry.indices)
+        if self._frozen or var not in self.effort.opened or (var in self._opening and not finite):
+            return Equal(entry)
+        if not scope.within(entry.indices, var.shape):
+            return Equal(entry)
+        at = {Letter("axis", k): self.notation.spelling(i) for k, i in enumerate(entry.indices)}
+        self._opening.append(var)
+        try:
+            found = self.expand(self._definitions[var], at, scope)
+        finally:
+            self._opening.pop()
+        if 2 * self.canonical(self.value(found.term, scope)).weight + 8 < found.term.weight:
+            found = self.settled(found, scope)
+        inside = applied("if_pos", scope.tactic(*entry.indices, *var.shape)) if var.shape else None
+        return Equal(found.term, chain(self.definition(entry), inside, found.proof))
+
+    def definition(self, entry: Entry) -> Proof:
+        write = self.notation
+        return applied(f"{write.name(entry.var)}.eq_def s", *map(write.index, entry.indices))
+
+    def _array(self, array: Slice, scope: Scope) -> Equal:
+        """The first array that was seen among those with the same entries."""
+        if not self.effort.arrays or not bounded(array.var.shape):
+            return Equal(array)
+        for other in list(self._arrays):
+            if other is array:
+                return Equal(array)
+            visible = all(x.kind == "given" or x in scope.letters for x in other.letters)
+            normal = all(scope.normal(index) == index for index in other.indices)
+            if visible and normal and _shape(other) == _shape(array):
+                before, self._closed = self._closed, False
+                try:
+                    with suppress(Differ), self.being(inert=False):
+                        return Equal(other, self.everywhere(array, other, scope, self.equal))
+                finally:
+                    self._closed = before
+        self._arrays.append(array)
+        return Equal(array)
+
+    def everywhere(
+        self, lhs: Slice, rhs: Slice, scope: Scope, equal: Callable[[Entry, Entry, Scope], Proof]
+    ) -> Proof:
+        """Arrays are equal if their entries in range are, since all others are 0."""
+        shape = _shape(lhs)
+        letters = [self.fresh() for _ in shape]
+        at = tuple(map(Index.of, letters))
+        a, b = (Entry(side.var, side.indices + at) for side in (lhs, rhs))
+        inner = scope.ranging(letters, shape)
+        if not shape:
+            return equal(a, b, scope)
+        outside = applied(
+            "fun _ => both_zero", self.definition(a), self.definition(b), "(by omega)"
+        )
+        ranges = f"({self.notation.in_range(at, shape)})"
+        proof = applied("either", ranges, Block(inner, "_", equal(a, b, inner)), outside)
+        return applied(*(f"funext fun {self.notation.letter(x)} =>" for x in letters), proof)
+
+    def _select(self, term: Select, letters: Substitution, scope: Scope) -> Equal:
+        try:
+            truth, proof = self._decided(term.condition, letters, scope)
+        except Split as split:
+            if not self.inert and (self.effort.signs or isinstance(split.condition, Test)):
+                raise
+            return self.blended(
+                self.notation.text(term, letters),
+                split.condition,
+                scope,
+                lambda inner: self.expand(term, letters, inner),
+            )
+        found = self.expand(term.then if truth else term.otherwise, letters, scope)
+        return Equal(
+            found.term, chain(applied("if_pos" if truth else "if_neg", proof), found.proof)
+        )
+
+    def _decided(self, condition: Term, letters: Substitution, scope: Scope) -> tuple[bool, Proof]:
+        """The truth of a condition and its proof, or `Split`."""
+        if isinstance(condition, Test):
+            spelling = self.notation.spelling(condition.index, letters)
+            test = Test(condition.relation, scope.normal(spelling.value))
+            if (truth := scope.decides(test)) is None:
+                raise Split(test)
+            return truth, scope.tactic(spelling)
+        assert isinstance(condition, Compare)
+        lhs, rhs = (self.expand(side, letters, scope) for side in (condition.lhs, condition.rhs))
+        for truth in (True, False):
+            claim = Comparison(Compare(condition.relation, lhs.term, rhs.term), truth)
+            if proof := self.established(claim, scope):
+                return truth, _transported(claim, lhs.proof, rhs.proof, proof)
+        scale, monic = self.gap(claim, scope).monic()
+        strict = (condition.relation == ">") == (scale > 0)
+        relation = "==" if condition.relation in ("==", "!=") else ">" if strict else ">="
+        split = Compare(relation, self.canonical(monic), ZERO)  # type: ignore[arg-type]
+        if any(split is known.compare for known, _ in scope.known):
+            raise Unsupported("a comparison of values stays undecided")
+        raise Split(split)
+
+    def givens(self, about: Term, scope: Scope) -> Iterator[Fact]:
+        near = self.effort.opened.union(about.reads)
+        indices = [
+            index
+            for term in subterms(about)
+            if isinstance(term, Entry | Slice | Call)
+            for index in self.notation.call(term)[1]
+            if all(x.kind == "given" or x in scope.letters for x in index.letters)
+        ]
+        indices = list(
+            dict.fromkeys([*indices, *(scope.normal(Index.of(x)) for x in scope.letters)])
+        )
+        for hypothesis in self.hypotheses.stated:
+            reads = {self._merged(var)[0] for var in hypothesis.term.reads}
+            if not isinstance(hypothesis.term, Compare) or hypothesis in self.consulting:
+                continue
+            if reads and reads.isdisjoint(near):
+                continue
+            fitting = [[i for i in indices if scope.within([i], (n,))] for n in hypothesis.shape]
+            for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):
+                if (key := ("instance", hypothesis, at)) not in scope.memo:
+                    scope.memo[key] = self._instance(hypothesis, at, scope)
+                yield from scope.memo[key]
+
+    def _instance(self, hypothesis: Hypothesis, at: Sequence[Index], scope: Scope) -> list[Fact]:
+        write, term = self.notation, hypothesis.term
+        assert isinstance(term, Compare)
+        letters = {Letter("axis", k): write.spelling(index) for k, index in enumerate(at)}
+        arguments: list[Proof] = []
+        for index, size in zip(at, hypothesis.shape, strict=True):
+            arguments += [write.index(index), scope.tactic(index, size)]
+        state = self._opening, self._closed
+        self._opening, self._closed = [], False
+        self.consulting.append(hypothesis)
+        try:
+            with self.being(inert=False):
+                for guard, wanted in hypothesis.guards:
+                    truth, proof = self._decided(guard, letters, scope)
+                    if truth != wanted:
+                        return []
+                    arguments.append(proof)
+                lhs, rhs = (self.expand(side, letters, scope) for side in (term.lhs, term.rhs))
+        except Split:
+            return []
+        finally:
+            self.consulting.pop()
+            self._opening, self._closed = state
+        claim = Comparison(Compare(term.relation, lhs.term, rhs.term))
+        original = applied(f"H.{hypothesis.name}", *arguments)
+        proof = _transported(claim, flipped(lhs.proof), flipped(rhs.proof), original)
+        return [(claim, scope.have(claim.written(write.text), proof))]
+
+
+def _transported(claim: Comparison, lhs: Proof | None, rhs: Proof | None, proof: Proof) -> Proof:
+    if lhs is None and rhs is None:
+        return proof
+    return applied(f"transport (fun a b => {claim.between('a', 'b')})", lhs, rhs, proof)
+
+
+def _shape(array: Slice) -> tuple[Index, ...]:
+    return array.var.shape[len(array.indices) :]

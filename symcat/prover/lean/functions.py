@@ -1,0 +1,234 @@
+"""Functions: their arguments are put in normal form, and then their laws apply."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import sympy as sp
+
+from symcat.algebra.index import Index
+from symcat.algebra.normal.cases import factored
+from symcat.algebra.normal.functions import pieces
+from symcat.algebra.normal.rational import Rational
+from symcat.algebra.primitives import PRIMITIVES
+from symcat.algebra.terms import (
+    ONE,
+    ZERO,
+    Apply,
+    Call,
+    Count,
+    Number,
+    Term,
+    number,
+    own_entry,
+    power,
+)
+from symcat.algebra.variables import Var
+from symcat.prover.lean.arithmetic import Equal, term_of
+from symcat.prover.lean.notation import NOTHING, Substitution
+from symcat.prover.lean.rewriting import Rewriter
+from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.script import Proof, applied, chain
+from symcat.prover.lean.syntax import lowered, operation
+
+_HIGHEST_MULTIPLE = 16
+
+
+class Law(NamedTuple):
+    """The function at `argument` equals `result`, by the law applied to these proofs."""
+
+    name: str
+    argument: Term
+    result: Term
+    evidence: tuple[Proof, ...] = ()
+
+
+class Functions:
+    """`grain` records how finely the arguments of `exp`, `sin` and `cos` need dividing."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter, self._write = rewriter, rewriter.notation
+        self.grain = rewriter.effort.grain
+
+    def expand(self, term: Apply | Call, letters: Substitution, scope: Scope) -> Equal:
+        rewriter, write = self._rewriter, self._write
+        if isinstance(term, Apply) and term.function == "ipow":
+            return self._integer_power(term, letters, scope)
+        head, indices, arguments = write.call(term)
+        at = [scope.simplified(write.spelling(index, letters)) for index in indices]
+        values = [rewriter.settled(rewriter.expand(x, letters, scope), scope) for x in arguments]
+        normal = _rebuilt(term, [index for index, _ in at], tuple(x.term for x in values))
+        same = rewriter.congruence(head, None, [proof for _, proof in (*at, *values)])
+        first = rewriter.noted(write.text(term, letters), normal, same, scope)
+        if (key := ("function", normal, rewriter.inert)) not in scope.memo:
+            found = (
+                self._opaque(normal) if isinstance(normal, Call) else self._primitive(normal, scope)
+            )
+            scope.memo[key] = rewriter.noted(write.text(normal), *found, scope)
+        return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
+
+    def _integer_power(self, term: Apply, letters: Substitution, scope: Scope) -> Equal:
+        rewriter = self._rewriter
+        base, exponent = term.arguments
+        assert isinstance(exponent, Count)
+        value = rewriter.settled(rewriter.expand(base, letters, scope), scope)
+        index, same = scope.simplified(self._write.spelling(exponent.index, letters))
+        proof = rewriter.congruence("fun (x : K) (n : Int) => x ^ n", None, [value.proof, same])
+        return Equal(Apply("ipow", (value.term, Count(index))), proof)
+
+    def _opaque(self, call: Call) -> Equal:
+        laws, own = self._rewriter.hypotheses, (call.function, _positions(call))
+        match call.arguments:
+            case x, Call(function, (same, result)) as inner if same is x:
+                other = function, _positions(inner)
+                for (inverse, plain), (loss, slope) in ((own, other), (other, own)):
+                    if (inverse.inverts, plain, slope) == (loss, (), (0,)):
+                        return Equal(result, applied(laws.inverse_law(own, other), "_", "_"))
+        order = sorted(range(len(call.partials)), key=call.partials.__getitem__)
+        if order == sorted(order):
+            return Equal(call)
+        partials = tuple(call.partials[k] for k in order)
+        holes = ["_"] * sum(map(len, self._write.call(call)[1:]))
+        proof = applied(laws.symmetry(own, order), *holes)
+        return Equal(Call(call.function, call.arguments, call.indices, partials), proof)
+
+    def _primitive(self, term: Apply, scope: Scope) -> Equal:
+        rewriter, name = self._rewriter, term.function
+        if not rewriter.effort.identities or not term.arguments:
+            return Equal(term)
+        if name in PRIMITIVES and PRIMITIVES[name].meaning:
+            # Unlike the laws below, a definition may call for a split into cases.
+            found = rewriter.unfolded(meaning(name, term.arguments), scope)
+            holes = ["_"] * len(term.arguments)
+            return Equal(
+                found.term, chain(applied(f"Setting.{name}.eq_def s", *holes), found.proof)
+            )
+        value = rewriter.value(term.arguments[0], scope)
+        law = self._logarithm(value, scope) if name == "log" else self._additive(name, value, scope)
+        if law is None:
+            return Equal(term)
+        moved = rewriter.algebra(term.arguments[0], law.argument, scope)
+        found = rewriter.renamed(law.result, NOTHING, scope)
+        proof = chain(
+            moved and applied("congrArg", self._write.primitive(name), moved),
+            applied(rewriter.hypotheses.law(law.name), *law.evidence),
+            found.proof,
+        )
+        return Equal(found.term, proof)
+
+    def _additive(self, name: str, value: Rational, scope: Scope) -> Law | None:
+        """A law that takes one summand off the argument, or its sign."""
+        rewriter, splits = self._rewriter, name in ("exp", "sin", "cos")
+        if not value:
+            return Law(f"{name}_zero", ZERO, ZERO if name == "sin" else ONE) if splits else None
+        if not splits and name not in ("erf", "atan"):
+            return None
+        first = pieces(value)[0] if splits else value
+        multiple, unit = first.monic()
+        inverts = name == "exp" and unit.atom and term_of(unit.atom)
+        step = Fraction(1, rewriter.effort.grain)
+        if isinstance(inverts, Apply) and inverts.function == "log" and multiple.denominator == 1:
+            step, (inner,) = Fraction(1), inverts.arguments
+            if value == unit and (proof := self._positive(inner, scope)):
+                return Law("exp_log", inverts, inner, ("_", proof))
+        elif splits:
+            self.grain = math.lcm(self.grain, multiple.denominator)
+        if first == value and multiple < 0:
+            opposite = Apply(name, (rewriter.canonical(-value),))
+            outer = {"exp": "inv", "cos": ""}.get(name, "neg")
+            result = operation(outer, opposite) if outer else opposite
+            return Law(f"{name}_neg", operation("neg", *opposite.arguments), result, ("_",))
+        if first == value:
+            if not splits or multiple % step or not 1 < multiple / step <= _HIGHEST_MULTIPLE:
+                return None
+            first = unit * (multiple / step // 2 * step)
+        a, b = rewriter.canonical(first), rewriter.canonical(value - first)
+        return Law(f"{name}_add", operation("+", a, b), _at_a_sum(name, a, b), ("_", "_"))
+
+    def _logarithm(self, value: Rational, scope: Scope) -> Law | None:
+        """A law that takes one positive factor off the argument."""
+        rewriter = self._rewriter
+        if value.constant == 1:
+            return Law("log_one", ONE, ZERO)
+        if value.atom and isinstance(own := term_of(value.atom), Apply) and own.function == "exp":
+            return Law("log_exp", own, own.arguments[0], ("_",))
+        scale, factors = factored(value)
+        primes = sp.factorrat(sp.Rational(abs(scale)), limit=1000) if scale else {}
+        factors = factors + [(rewriter.ring.constant(int(p)), k) for p, k in primes.items()]
+        for factor, exponent in factors:
+            for base in (factor, -factor):
+                a = rewriter.canonical(base)
+                if base == value or not (proof := self._positive(a, scope)):
+                    continue
+                part = base if exponent > 0 else base**-1
+                if part == value:
+                    result = operation("neg", Apply("log", (a,)))
+                    return Law("log_inv", operation("inv", a), result, ("_", proof))
+                a, b = rewriter.canonical(part), self._in_factors(value / part, scope)
+                if (one := self._positive(a, scope)) and (two := self._positive(b, scope)):
+                    result = operation("+", Apply("log", (a,)), Apply("log", (b,)))
+                    return Law("log_mul", operation("*", a, b), result, ("_", "_", one, two))
+        return None
+
+    def _in_factors(self, value: Rational, scope: Scope) -> Term:
+        """A value as a product, in which a sign shows more readily."""
+        scale, factors = factored(value)
+        terms = [power(self._rewriter.canonical(factor), k) for factor, k in factors]
+        return math.prod(terms, start=number(scale))
+
+    def _positive(self, term: Term, scope: Scope) -> Proof | None:
+        found = self._rewriter.sign(term, scope)
+        return found.proof if found and found.strict else None
+
+
+def parameters(name: str) -> tuple[Var, ...]:
+    """Variables for the arguments of a primitive that has a definition."""
+    definition = PRIMITIVES[name].meaning
+    assert definition
+    return tuple(Var(letter) for letter in "xy"[: definition.__code__.co_argcount])
+
+
+def meaning(name: str, arguments: Sequence[Term]) -> Term:
+    """A primitive's definition as Lean unfolds it, with nothing folded at the arguments."""
+    definition, variables = PRIMITIVES[name].meaning, parameters(name)
+    assert definition
+    values = dict(zip(map(own_entry, variables), arguments, strict=True))
+
+    def visit(term: Term) -> Term:
+        term = lowered(term)
+        if term in values or isinstance(term, Number):
+            return values.get(term, term)
+        fields = (getattr(term, field) for field in term.__match_args__)
+        return type(term)(*map(within, fields))
+
+    def within(field: object) -> object:
+        if isinstance(field, tuple):
+            return tuple(map(within, field))
+        return visit(field) if isinstance(field, Term) else field
+
+    return visit(definition(*values))
+
+
+def _at_a_sum(name: str, a: Term, b: Term) -> Term:
+    def product(f: str, g: str) -> Term:
+        return operation("*", Apply(f, (a,)), Apply(g, (b,)))
+
+    if name == "sin":
+        return operation("+", product("sin", "cos"), product("cos", "sin"))
+    if name == "cos":
+        return operation("-", product("cos", "cos"), product("sin", "sin"))
+    return product(name, name)
+
+
+def _positions(call: Call) -> tuple[int, ...]:
+    return tuple(position for position, _ in call.partials)
+
+
+def _rebuilt(term: Apply | Call, indices: list[Index], values: tuple[Term, ...]) -> Apply | Call:
+    if isinstance(term, Apply):
+        return Apply(term.function, values)
+    rest = iter(indices)
+    own = tuple(next(rest) for _ in term.indices)
+    partials = tuple((position, tuple(next(rest) for _ in at)) for position, at in term.partials)
+    return Call(term.function, values, own, partials)

@@ -1,0 +1,131 @@
+"""All that a theorem may assume: the verdict's conditions, and named facts about functions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from symcat.algebra.index import Index, Shape, axes
+from symcat.algebra.terms import ZERO, Compare, Term, Test, own_entry
+from symcat.prover.conditions import Condition, Guard
+from symcat.prover.lean.names import Names
+from symcat.prover.lean.notation import Derivative, Notation
+from symcat.prover.lean.syntax import ROOT
+from symcat.prover.proof import Problem
+
+# Each is true of the real functions, however `log` and the roots are extended beyond their domains.
+LAWS = {
+    "exp_zero": "s.exp 0 = 1",
+    "exp_add": "∀ a b, s.exp (a + b) = s.exp a * s.exp b",
+    "exp_neg": "∀ a, s.exp (-a) = (s.exp a)⁻¹",
+    "exp_pos": "∀ a, s.exp a > 0",
+    "exp_log": "∀ a, a > 0 → s.exp (s.log a) = a",
+    "log_exp": "∀ a, s.log (s.exp a) = a",
+    "log_one": "s.log 1 = 0",
+    "log_mul": "∀ a b, a > 0 → b > 0 → s.log (a * b) = s.log a + s.log b",
+    "log_inv": "∀ a, a > 0 → s.log a⁻¹ = -s.log a",
+    "pi_pos": "s.pi > 0",
+    "sin_zero": "s.sin 0 = 0",
+    "sin_add": "∀ a b, s.sin (a + b) = s.sin a * s.cos b + s.cos a * s.sin b",
+    "sin_neg": "∀ a, s.sin (-a) = -s.sin a",
+    "cos_zero": "s.cos 0 = 1",
+    "cos_add": "∀ a b, s.cos (a + b) = s.cos a * s.cos b - s.sin a * s.sin b",
+    "cos_neg": "∀ a, s.cos (-a) = s.cos a",
+    "sin_sq": "∀ a, s.sin a ^ 2 = 1 - s.cos a ^ 2",
+    "erf_neg": "∀ a, s.erf (-a) = -s.erf a",
+    "atan_neg": "∀ a, s.atan (-a) = -s.atan a",
+}
+_ROOT_LAWS = {
+    "pow": "∀ a, a ≥ 0 → {root} a ^ {degree} = a",
+    "pos": "∀ a, a > 0 → {root} a > 0",
+    "nonneg": "∀ a, a ≥ 0 → {root} a ≥ 0",
+}
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """`term` holds at all indices of a shape at which the guards have their truth."""
+
+    name: str
+    term: Term
+    shape: Shape = ()
+    guards: tuple[Guard, ...] = ()
+
+
+class Hypotheses:
+    """`stated` are in every theorem. A fact is listed once a proof refers to it."""
+
+    def __init__(self, problem: Problem, domain: Sequence[Condition], notation: Notation) -> None:
+        self._notation, self._names = notation, Names(LAWS)
+        self.stated = tuple(self._stated(problem, domain))
+        self.facts: dict[str, str] = {}
+
+    def _stated(self, problem: Problem, domain: Sequence[Condition]) -> Iterator[Hypothesis]:
+        for size, name in self._notation.sizes.items():
+            if size.least is not None:
+                test = Test(">=", Index.of(size) - size.least)
+                yield Hypothesis(self._names.of(size, f"size_{name}"), test)
+        for var, signs in problem.signs.items():
+            if var in self._notation.inputs and (sign := _declared(own_entry(var), signs)):
+                name = self._names.of(var, f"sign_{self._notation.inputs[var]}")
+                yield Hypothesis(name, sign, var.shape)
+        for number, x in enumerate(domain, 1):
+            yield Hypothesis(self._names.of(number, f"defined{number}"), x.term, x.shape, x.guards)
+
+    def written(self, hypothesis: Hypothesis) -> str:
+        write, at = self._notation, axes(len(hypothesis.shape))
+        parts = [
+            f"∀ {write.index(i)} : Int, {write.in_range([i], (n,))}"
+            for i, n in zip(at, hypothesis.shape, strict=True)
+        ]
+        for guard, truth in hypothesis.guards:
+            parts.append(write.condition(guard) if truth else f"¬({write.condition(guard)})")
+        return " → ".join([*parts, write.condition(hypothesis.term)])
+
+    def law(self, name: str) -> str:
+        for function in ("exp", "log", "pi", "sin", "cos", "erf", "atan"):
+            if f"s.{function}" in LAWS[name]:
+                self._notation.primitive(function)
+        self.facts[name] = LAWS[name]
+        return f"H.{name}"
+
+    def root_law(self, function: str, name: str) -> str:
+        root, degree = self._notation.primitive(function), function.removeprefix(ROOT)
+        return self._fact(f"{function}_{name}", _ROOT_LAWS[name].format(root=root, degree=degree))
+
+    def inverse_law(self, outer: Derivative, inner: Derivative) -> str:
+        """One of an opaque loss's slope and its inverse undoes the other."""
+        f, g = (self._notation.derivative(*function) for function in (outer, inner))
+        return self._fact(f"{f[2:]}_cancels", f"∀ x y, {f} x ({g} x y) = y")
+
+    def symmetry(self, derivative: Derivative, order: Sequence[int]) -> str:
+        """Partial derivatives may be taken in another order."""
+        function, positions = derivative
+        entry = [f"i{k}" for k in range(len(function.shape))]
+        values = [f"x{k}" for k in range(len(function.arguments))]
+        partials = [
+            [f"j{n}_{k}" for k in range(len(function.arguments[position]))]
+            for n, position in enumerate(positions)
+        ]
+
+        def side(order: Sequence[int]) -> list[str]:
+            head = self._notation.derivative(function, tuple(positions[n] for n in order))
+            return [head, *entry, *(j for n in order for j in partials[n]), *values]
+
+        lhs, rhs = side(range(len(positions))), side(order)
+        statement = f"∀ {' '.join(lhs[1:])}, {' '.join(lhs)} = {' '.join(rhs)}"
+        return self._fact(f"{lhs[0][2:]}_symmetric", statement)
+
+    def _fact(self, wish: str, statement: str) -> str:
+        name = self._names.of(statement, wish)
+        self.facts[name] = statement
+        return f"H.{name}"
+
+
+def _declared(value: Term, signs: frozenset[int]) -> Term | None:
+    return {
+        (1,): Compare(">", value, ZERO),
+        (0, 1): Compare(">=", value, ZERO),
+        (-1,): Compare(">", ZERO, value),
+        (-1, 0): Compare(">=", ZERO, value),
+        (-1, 1): Compare("!=", value, ZERO),
+        (0,): Compare("==", value, ZERO),
+    }.get(tuple(sorted(signs)))

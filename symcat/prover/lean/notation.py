@@ -1,0 +1,237 @@
+"""Writing a problem's terms in Lean. The meaning of an exported statement rests on this file."""
+
+import copy
+import re
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias
+
+from symcat.algebra.index import Atom, Index, Letter, Lookup, Monomial, Shape, Table
+from symcat.algebra.primitives import PRIMITIVES
+from symcat.algebra.symbols import UNBOUNDED
+from symcat.algebra.terms import (
+    Apply,
+    Call,
+    Compare,
+    Count,
+    Entry,
+    Number,
+    Select,
+    Slice,
+    Sum,
+    Term,
+    Test,
+)
+from symcat.algebra.variables import Opaque, Var
+from symcat.prover.lean.names import Names
+from symcat.prover.lean.syntax import (
+    APPLICATION,
+    ATOMIC,
+    LOOSE,
+    Comparison,
+    Operation,
+    Text,
+    Unsupported,
+    lowered,
+    numeral,
+    operated,
+)
+from symcat.prover.proof import Problem
+
+_HEAVIEST = 5_000
+
+
+class Spelling(NamedTuple):
+    """An index as Lean sees it, where substituting simplifies nothing: `(i + 1) - 1` for `i`."""
+
+    value: Index
+    text: Text
+    lookups: tuple[tuple[Table, "Spelling"], ...] = ()
+    linear: bool = True
+
+    def combined(self, operator: str, other: "Spelling") -> "Spelling":
+        """A sum or difference, as written."""
+        return Spelling(
+            self.value + other.value * (1 if operator == "+" else -1),
+            Text(f"{self.text.within(65)} {operator} {other.text.within(66)}", 65),
+            self.lookups + other.lookups,
+            self.linear and other.linear,
+        )
+
+
+Substitution: TypeAlias = Mapping[Letter, Spelling]
+NOTHING: Substitution = MappingProxyType({})
+Derivative: TypeAlias = tuple[Opaque, tuple[int, ...]]  # and the arguments that it is taken in
+
+
+class Notation:
+    """Names for a problem's variables, and for the fields of the `Setting` that they depend on."""
+
+    def __init__(self, problem: Problem) -> None:
+        program = problem.program
+        self.fields = Names(PRIMITIVES)
+        self.tables: dict[Table, str] = {}
+        self.derivatives: dict[Derivative, str] = {}
+        self.primitives: dict[str, str] = {}
+        self.sizes = {size: self.fields.of(size, size.name) for size in program.sizes}
+        ends = (var for goal in problem.goals for var in (goal.lhs, goal.rhs))
+        free = (*program.inputs, *program.constants, *ends)
+        self.inputs = {v: self.fields.of(v, v.name) for v in free if v not in program.definitions}
+        self._variables: MutableMapping[Var, str] = {
+            var: f"Input.{name} s" if bounded(var.shape) else f"s.{name}"
+            for var, name in self.inputs.items()
+        }
+        sides = {"Left": Names(), "Right": Names()}
+        for var in program.definitions:
+            side = "Left" if var in problem.left else "Right"
+            self._variables[var] = f"{side}.{sides[side].of(var, var.name)} s"
+        self._written: dict[Term, Text] = {}
+
+    def naming(self, variables: Mapping[Var, str]) -> "Notation":
+        """The same notation, but with some variables written otherwise."""
+        other = copy.copy(self)
+        other._variables, other._written = ChainMap(dict(variables), self._variables), {}
+        return other
+
+    def variable(self, var: Var) -> str:
+        return self._variables[var]
+
+    def name(self, var: Var) -> str:
+        return self._variables[var].split()[0]
+
+    def letter(self, letter: Letter) -> str:
+        if letter.kind == "given":
+            return f"s.{self.sizes[letter]}"
+        return {"axis": "i", "bound": "j"}.get(letter.kind, "k") + str(letter.number)
+
+    def table(self, table: Table) -> str:
+        return self.tables.setdefault(table, f"Table.t{len(self.tables) + 1}")
+
+    def derivative(self, function: Opaque, positions: tuple[int, ...]) -> str:
+        wish = function.name + "".join(f"_d{position + 1}" for position in positions)
+        key = function, positions
+        return "s." + self.derivatives.setdefault(key, self.fields.of(key, wish))
+
+    def primitive(self, function: str) -> str:
+        own = function if function in PRIMITIVES else self.fields.of(function, function)
+        return "s." + self.primitives.setdefault(function, own)
+
+    def spelling(self, index: Index, letters: Substitution = NOTHING) -> Spelling:
+        if (letter := index.letter) is not None:
+            return letters.get(letter) or Spelling(index, Text(self.letter(letter)))
+        atoms = {atom: self._atom(atom, letters) for atom in index.atoms()}
+
+        def summand(monomial: Monomial, size: int) -> Text:
+            if len(monomial) < 2:
+                product = atoms[monomial[0]].text if monomial else Text(str(size))
+            else:
+                product = Text(" * ".join(atoms[atom].text.within(71) for atom in monomial), 70)
+            return Text(f"{size} * {product.within(71)}", 70) if monomial and size > 1 else product
+
+        text = None
+        for monomial, c in sorted(index.terms, key=lambda term: (term[1] < 0, not term[0])):
+            part = summand(monomial, abs(c))
+            if text is not None:
+                text = Text(f"{text.within(65)} {'+' if c > 0 else '-'} {part.within(66)}", 65)
+            else:
+                text = part if c > 0 else Text(f"-{part.within(APPLICATION)}", 65)
+        return Spelling(
+            index.substitute({letter: spelling.value for letter, spelling in letters.items()}),
+            text or Text("0"),
+            tuple(lookup for atom in atoms.values() for lookup in atom.lookups),
+            all(len(m) < 2 for m, _ in index.terms) and all(a.linear for a in atoms.values()),
+        )
+
+    def _atom(self, atom: Atom, letters: Substitution) -> Spelling:
+        if isinstance(atom, Letter):
+            return self.spelling(Index.of(atom), letters)
+        inner = self.spelling(atom[2], letters)
+        if isinstance(atom, Lookup):
+            text = Text(f"{self.table(atom.table)} {inner.text.within(ATOMIC)}", APPLICATION)
+            lookups = (*inner.lookups, (atom.table, inner))
+            return Spelling(atom.table.at(inner.value), text, lookups, inner.linear)
+        # Lean's division of integers rounds down when the divisor is positive.
+        text = Text(f"{inner.text.within(71)} / {atom.divisor}", 70)
+        return inner._replace(value=inner.value // atom.divisor, text=text)
+
+    def index(self, index: Index, letters: Substitution = NOTHING, level: int = ATOMIC) -> str:
+        return self.spelling(index, letters).text.within(level)
+
+    def in_range(self, indices: Sequence[Index], shape: Shape) -> str:
+        ranges = [
+            f"0 ≤ {self.index(i, level=51)} ∧ {self.index(i, level=51)} < {self.index(n, level=51)}"
+            for i, n in zip(indices, shape, strict=True)
+        ]
+        return ranges[0] if len(ranges) == 1 else " ∧ ".join(f"({x})" for x in ranges)
+
+    def condition(self, term: Term, letters: Substitution = NOTHING) -> str:
+        if isinstance(term, Compare):
+            return Comparison(term).written(lambda side: self.text(side, letters))
+        assert isinstance(term, Test)
+        strict = term.relation == ">=" and term.index.constant == -1
+        index = term.index + strict
+        high = Index(summand for summand in index.terms if summand[1] > 0)
+        lhs, rhs = (self.index(side, letters, 51) for side in (high - index, high))
+        if not any(c.isalpha() for c in lhs + rhs):
+            lhs = f"({lhs} : Int)"
+        return (
+            f"{rhs} = {lhs}" if term.relation == "==" else f"{lhs} {'<' if strict else '≤'} {rhs}"
+        )
+
+    def call(self, term: Term) -> tuple[str, tuple[Index, ...], tuple[Term, ...]]:
+        """A function, with the indices and then the values that it is applied to."""
+        match term:
+            case Entry(var, indices) | Slice(var, indices):
+                return self.variable(var), indices, ()
+            case Apply(function, arguments):
+                return self.primitive(function), (), arguments
+            case Call(function, arguments, indices, partials):
+                head = self.derivative(function, tuple(position for position, _ in partials))
+                return head, (*indices, *(i for _, at in partials for i in at)), arguments
+        raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
+
+    def text(self, term: Term, letters: Substitution = NOTHING) -> Text:
+        if term.weight > _HEAVIEST:
+            raise Unsupported("a term is too large to write out")
+        if not term.letters.isdisjoint(letters):
+            return self._text(lowered(term), letters)
+        if term not in self._written:
+            self._written[term] = self._text(lowered(term), NOTHING)
+        return self._written[term]
+
+    def _text(self, term: Term, letters: Substitution) -> Text:
+        match term:
+            case Number(value):
+                return numeral(value)
+            case Operation():
+                return operated(term, lambda operand: self.text(operand, letters))
+            case Count(index):
+                return Text(f"(count {self.index(index, letters)} : K)")
+            case Sum(letter, size, body):
+                inner = {old: new for old, new in letters.items() if old != letter}
+                name = self.letter(letter)
+                used = {x for new in inner.values() for x in re.findall(r"[\w']+", new.text.source)}
+                while name in used:  # it would be captured
+                    name += "'"
+                    inner[letter] = Spelling(Index.of(letter), Text(name))
+                return self.sum(name, self.spelling(size, letters), self.text(body, inner))
+            case Select(condition, then, otherwise):
+                yes, no = (self.text(branch, letters).source for branch in (then, otherwise))
+                return Text(f"if {self.condition(condition, letters)} then {yes} else {no}", LOOSE)
+            case Apply("ipow", (base, Count(index))):
+                exponent = f"({self.index(index, letters, LOOSE)} : Int)"
+                return Text(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
+        head, indices, arguments = self.call(term)
+        words = [head, *(self.index(index, letters) for index in indices)]
+        words += [self.text(argument, letters).within(ATOMIC) for argument in arguments]
+        source = " ".join(words)
+        return Text(source, APPLICATION if " " in source else ATOMIC)
+
+    def sum(self, letter: str, size: Spelling, body: Text) -> Text:
+        return Text(f"∑ {letter} < {size.text.source}, {body.within(67)}", LOOSE)
+
+
+def bounded(shape: Shape) -> bool:
+    """Whether an array of this shape has entries out of range."""
+    return bool(shape) and UNBOUNDED not in shape

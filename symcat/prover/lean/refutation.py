@@ -1,0 +1,167 @@
+"""A refutation as an inequality of rationals, which Lean's kernel computes from the definitions."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+import sympy as sp
+
+from symcat.algebra.budget import Budget, Exhausted
+from symcat.algebra.index import Index, Shape
+from symcat.algebra.program import Scan
+from symcat.algebra.terms import Entry
+from symcat.algebra.variables import Opaque, Var
+from symcat.prover.counterexample import Counterexample
+from symcat.prover.evaluation import At, Evaluation
+from symcat.prover.lean.hypotheses import Hypotheses
+from symcat.prover.lean.names import declared
+from symcat.prover.lean.notation import Notation
+from symcat.prover.lean.syntax import Unsupported
+from symcat.prover.numbers import NoValue, Value
+from symcat.prover.standins import entries
+
+_WORK = 20_000  # Lean's kernel computes a shared value each time that it is read
+_MOST_ENTRIES = 400
+_RATIONAL = {"abs", "max", "min"}
+
+
+class _Forgetful(Evaluation):
+    def entry(self, var: Var, at: At) -> Value:
+        self.values.clear()
+        return super().entry(var, at)
+
+
+class Refutation:
+    def __init__(self, found: Counterexample, notation: Notation, hypotheses: Hypotheses) -> None:
+        self._found, self._write, self._hypotheses = found, notation, hypotheses
+        self._program, self._point = found.problem.program, found._witness.point
+        self._evaluation = Evaluation(self._program, self._point, Budget(50 * _WORK))
+
+    def declarations(self, fields: set[str]) -> list[str]:
+        """The witness, that it meets the hypotheses, and the theorem. `fields` are its setting's."""
+        found, write = self._found, self._write
+        irrational = [
+            f for f, name in write.primitives.items() if name in fields and f not in _RATIONAL
+        ]
+        if irrational:
+            raise Unsupported(f"the witness is not rational: the sides apply {irrational[0]}")
+        self._measure()
+        at = tuple(map(Index.of, found.index))
+        lhs, rhs = (
+            re.sub(r"(?<![\w.])s\b", "witness", write.text(Entry(var, at)).source)
+            for var in (found.goal.lhs, found.goal.rhs)
+        )
+        proofs = ", ".join(["by decide +kernel"] * len(self._hypotheses.stated))
+        settings = "".join(
+            f"\n  {declared(name)} := {value}" for name, value in self._fields(fields)
+        )
+        return [
+            "/-- The counterexample. -/\n"
+            + (
+                f"def witness : Setting Rat where{settings}"
+                if settings
+                else "def witness : Setting Rat := {}"
+            ),
+            f"/-- Both sides are defined at the witness, and they differ in {found.component}. -/\n"
+            f"theorem sides_differ :\n    Hypotheses witness ∧\n    {lhs} = {found.lhs} ∧\n"
+            f"    {rhs} = {found.rhs} ∧\n    {lhs} ≠ {rhs} :=\n"
+            f"  ⟨⟨{proofs}⟩, by decide +kernel⟩",
+        ]
+
+    def _measure(self) -> None:
+        program, found = self._program, self._found
+        scans = [step for step in program.steps if isinstance(step, Scan)]
+        if any(isinstance(inner, Scan) for scan in scans for inner in scan.body):
+            raise Unsupported("Lean's kernel cannot compute a recurrence within a recurrence")
+        point = replace(self._point, uniform=False, draw=self._entry)
+        evaluation = _Forgetful(program, point, Budget(_WORK))
+        try:
+            for var in (found.goal.lhs, found.goal.rhs):
+                evaluation.entry(var, found.index)
+            for hypothesis in self._hypotheses.stated:
+                for at in entries(evaluation.shape(hypothesis.shape)):
+                    letters = evaluation.at(at)
+                    if all(evaluation.holds(x, letters) == truth for x, truth in hypothesis.guards):
+                        evaluation.holds(hypothesis.term, letters)
+        except (Exhausted, RecursionError, NoValue):
+            raise Unsupported("the witness is too large for Lean's kernel to compute") from None
+
+    def _entry(self, var: Var, at: At) -> Fraction:
+        value = self._evaluation.entry(var, at)
+        if not isinstance(value, Fraction):
+            raise Unsupported("the witness is not rational")
+        return value
+
+    def _fields(self, used: set[str]) -> Iterator[tuple[str, str]]:
+        write = self._write
+        for size, name in write.sizes.items():
+            yield name, str(self._point.sizes[size])
+        for var, name in write.inputs.items():
+            yield name, self._array(var)
+        for (function, positions), name in write.derivatives.items():
+            if name in used:
+                yield name, self._stand_in(function, positions)
+
+    def _sizes(self, shape: Shape) -> At:
+        return self._evaluation.shape(shape)
+
+    def _array(self, var: Var) -> str:
+        sizes = self._sizes(var.shape)
+        if self._point.uniform or math.prod(sizes) <= _MOST_ENTRIES:
+            places = list(entries([min(n, 1) for n in sizes] if self._point.uniform else sizes))
+        else:
+            places = [at for known, at in self._evaluation.values if known == var]
+        usual = str(self._entry(var, (0,) * len(sizes)))
+        return _table(len(sizes), {at: str(self._entry(var, at)) for at in places}, usual)
+
+    def _stand_in(self, function: Opaque, positions: Sequence[int]) -> str:
+        """The polynomial that stands for a function, or for one of its partial derivatives."""
+        places = [
+            (k, at)
+            for k, shape in enumerate(function.arguments)
+            for at in entries(self._sizes(shape))
+        ]
+        shapes = [function.shape, *(function.arguments[k] for k in positions)]
+        if (
+            len(places) * math.prod(n for shape in shapes for n in self._sizes(shape))
+            > 10 * _MOST_ENTRIES
+        ):
+            raise Unsupported(f"the stand-in for {function.name} is too large to write out")
+        symbols = {place: sp.Symbol(f"u{number}") for number, place in enumerate(places)}
+        names = {symbol: " ".join([f"x{k}", *map(str, at)]) for (k, at), symbol in symbols.items()}
+        formulas = {}
+        for at, *partials in itertools.product(*(entries(self._sizes(shape)) for shape in shapes)):
+            formula = sp.S(self._point.functions.formula(function, at, symbols))
+            for place in zip(positions, partials, strict=True):
+                formula = formula.diff(symbols[place])
+            formulas[sum(partials, at)] = _polynomial(formula, names)
+        arguments = [f"x{k}" for k in range(len(function.arguments))]
+        return _table(sum(map(len, shapes)), formulas, "0", arguments)
+
+
+def _table(rank: int, values: dict[At, str], usual: str, arguments: Sequence[str] = ()) -> str:
+    """A function of some indices, by cases."""
+    binders = " ".join([*(f"i{k}" for k in range(rank)), *arguments])
+    cases = [
+        f"\n    if {' ∧ '.join(f'i{k} = {i}' for k, i in enumerate(at))} then {value} else"
+        for at, value in values.items()
+        if at and value != usual
+    ]
+    body = "".join(cases) + " " + values.get((), usual)
+    return f"fun {binders} =>{body}" if binders else body.strip()
+
+
+def _polynomial(formula: sp.Expr, names: dict[sp.Symbol, str]) -> str:
+    if formula.is_Add or formula.is_Mul:
+        parts = (_polynomial(part, names) for part in formula.args)
+        return f"({(' + ' if formula.is_Add else ' * ').join(parts)})"
+    if formula.is_Pow and formula.exp.is_Integer and formula.exp > 0:
+        return f"{_polynomial(formula.base, names)} ^ {formula.exp}"
+    if formula.is_Rational:
+        return f"({formula} : Rat)"
+    if formula not in names:
+        raise Unsupported("a function's stand-in is not a polynomial")
+    return names[formula]

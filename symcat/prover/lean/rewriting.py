@@ -1,0 +1,160 @@
+"""Bringing terms to a form in which equal atoms are the same, with a proof at each stage."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from symcat.algebra.budget import Budget
+from symcat.algebra.index import Index, Letter
+from symcat.algebra.terms import ONE, Compare, Count, Term, add, mul, number
+from symcat.algebra.variables import Var
+from symcat.prover.lean.arithmetic import Arithmetic, Equal
+from symcat.prover.lean.hypotheses import Hypotheses
+from symcat.prover.lean.notation import NOTHING, Notation, Spelling, Substitution
+from symcat.prover.lean.scopes import Scope, Split
+from symcat.prover.lean.script import Block, Lemma, Proof, applied, chain, flipped
+from symcat.prover.lean.syntax import Comparison, Text, indicator, operation
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far an attempt goes. The least that succeeds gives the shortest proof.
+
+    With `arrays`, array arguments are compared entry by entry. With `identities`, functions are
+    replaced by their definitions and their laws apply, to multiples of 1/`grain` of a value. With
+    `signs`, each comparison of values splits the proof. `cuts` say where to split a range.
+    """
+
+    opened: frozenset[Var]
+    arrays: bool = False
+    identities: bool = False
+    signs: bool = False
+    write_out: bool = False
+    grain: int = 1
+    cuts: Mapping[Index, Index] = field(default_factory=dict)
+
+
+class Differ(Exception):
+    """The normal forms differ by this term, in some case."""
+
+    def __init__(self, gap: Term, scope: Scope) -> None:
+        self.gap, self.scope = gap, scope
+
+
+class Rewriter(Arithmetic):
+    """What the rules for sums, functions and variables share."""
+
+    def __init__(
+        self, notation: Notation, hypotheses: Hypotheses, budget: Budget, effort: Effort
+    ) -> None:
+        super().__init__(notation, hypotheses, budget, identities=effort.identities)
+        self.effort = effort
+        self.inert = False
+        self._serials = itertools.count(1)
+
+    @abstractmethod
+    def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+        """An equal term that is arithmetic over representative atoms."""
+
+    @abstractmethod
+    def unfolded(self, term: Term, scope: Scope) -> Equal:
+        """Expand a function's definition at arguments that have been expanded."""
+
+    def counted(self, index: Index) -> Equal:
+        """An index as a polynomial in the field."""
+        write = self.notation
+        term = add(*(mul(number(c), *(Count(Index.of(x)) for x in m)) for m, c in index.terms))
+        if term is Count(index):
+            return Equal(term)
+        names = {atom: Spelling(index, Text(f"n{k}")) for k, atom in enumerate(index.atoms())}
+        if not all(isinstance(atom, Letter) for atom in names):
+            return Equal(Count(index))
+        letters = {atom: name for atom, name in names.items() if isinstance(atom, Letter)}
+        integers = "".join(f"{{{name.text.source} : Int}} " for name in letters.values())
+        lhs, rhs = write.index(index, letters), write.text(term, letters).source
+        return Equal(term, Lemma(f"{integers}: (count {lhs} : K) = {rhs}", "unfold count; grind"))
+
+    def renamed(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+        """Expand again what has been expanded once: no definition opens, and nothing splits."""
+        with self.being(inert=True):
+            return self.expand(term, letters, scope)
+
+    @contextmanager
+    def being(self, *, inert: bool) -> Iterator[None]:
+        before, self.inert = self.inert, inert
+        try:
+            yield
+        finally:
+            self.inert = before
+
+    def fresh(self) -> Letter:
+        return Letter("running", next(self._serials))
+
+    def noted(self, lhs: Text, rhs: Term, proof: Proof | None, scope: Scope) -> Equal:
+        """An equation as a line of the proof."""
+        text = self.notation.text(rhs)
+        if proof is None or text == lhs:
+            return Equal(rhs)
+        return Equal(rhs, scope.have(f"{lhs.within(51)} = {text.within(51)}", proof))
+
+    def restated(self, found: Equal, term: Term, scope: Scope) -> Equal:
+        """The same value as another term."""
+        return Equal(term, chain(found.proof, self.algebra(found.term, term, scope)))
+
+    def settled(self, found: Equal, scope: Scope) -> Equal:
+        """In normal form."""
+        return self.restated(found, self.canonical(self.value(found.term, scope)), scope)
+
+    def congruence(
+        self, head: str, same: Proof | None, parts: Sequence[Proof | None]
+    ) -> Proof | None:
+        """Equal functions agree at equal arguments."""
+        if same is None and all(part is None for part in parts):
+            return None
+        proof = same or f"(Eq.refl ({head}))"
+        for part in parts:
+            proof = applied("congr", proof, part)
+        return proof
+
+    def cases(
+        self, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
+    ) -> list[tuple[Term, Proof]]:
+        """The result where a condition holds, and where it fails."""
+        results: list[tuple[Term, Proof]] = []
+        for truth in (True, False):
+            inner, name = scope.assuming(condition, truth)
+            found = compute(inner)
+            results.append((found.term, Block(inner, name, found.proof or "rfl")))
+        return results
+
+    def blended(
+        self, lhs: Text, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
+    ) -> Equal:
+        """Both cases of a condition in one term, through its indicator."""
+        (a, yes), (b, no) = self.cases(condition, scope, compute)
+        written = f"({self.notation.condition(condition)})"
+        if a is b:
+            return self.noted(lhs, a, applied("either", written, yes, no), scope)
+        one = indicator(condition)
+        term = operation("+", operation("*", one, a), operation("*", operation("-", ONE, one), b))
+        return self.noted(lhs, term, applied("blend", written, yes, no), scope)
+
+    def equal(self, lhs: Term, rhs: Term, scope: Scope) -> Proof:
+        """The proof that two terms are equal, by cases if need be, or `Differ`."""
+        try:
+            a, b = (self.expand(side, NOTHING, scope) for side in (lhs, rhs))
+        except Split as split:
+            self.ring.budget.spend(200)
+            cases = self.cases(
+                split.condition, scope, lambda inner: Equal(rhs, self.equal(lhs, rhs, inner))
+            )
+            written = f"({self.notation.condition(split.condition)})"
+            return applied("either", written, *(proof for _, proof in cases))
+        claim = Comparison(Compare("==", a.term, b.term))
+        if not (gap := self.gap(claim, scope)):
+            middle = self.algebra(a.term, b.term, scope)
+        elif not self.effort.signs or (middle := self.established(claim, scope)) is None:
+            raise Differ(self.canonical(gap), scope)
+        return chain(a.proof, middle, flipped(b.proof)) or "rfl"

@@ -1,0 +1,120 @@
+"""Lean proofs as values, so that an attempt that fails leaves nothing behind in the file."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, eq=False)
+class Application:
+    """A function applied to proofs and other text."""
+
+    parts: tuple[Proof, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Have:
+    """A fact that is stated and proved once, in the block of its scope."""
+
+    scope: Hashable
+    statement: str
+    proof: Proof
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A proof within a scope, after `fun binders =>`."""
+
+    scope: Hashable
+    binders: str
+    proof: Proof
+
+
+@dataclass(frozen=True)
+class Lemma:
+    """A fact of algebra, about variables alone. Away from any context, `grind` finds it quickly."""
+
+    signature: str
+    tactic: str = "grind"
+
+
+Proof: TypeAlias = str | Application | Have | Block | Lemma
+
+
+def applied(*parts: Proof | None) -> Proof:
+    """None stands for the proof that a term equals itself."""
+    return Application(tuple("rfl" if part is None else part for part in parts))
+
+
+def chain(*proofs: Proof | None) -> Proof | None:
+    """From a = b and b = c, a = c."""
+    result = None
+    for proof in reversed(proofs):
+        if proof is not None:
+            result = proof if result is None else applied("Eq.trans", proof, result)
+    return result
+
+
+def flipped(proof: Proof | None) -> Proof | None:
+    return None if proof is None else applied("Eq.symm", proof)
+
+
+class Script:
+    """Writes proofs out, and keeps the lemmas that they call for."""
+
+    def __init__(self) -> None:
+        self._lemmas: dict[Lemma, str] = {}
+        self._unwritten: list[Lemma] = []
+        self._names: dict[Hashable, dict[Have, str]] = defaultdict(dict)
+        self._lines: dict[Hashable, list[str]] = defaultdict(list)
+        self._serial = 0
+
+    def theorem(self, heading: str, opening: list[str], scope: Hashable, proof: Proof) -> str:
+        """A theorem after the new lemmas that it needs. `opening` are its first tactics."""
+        self._serial = 0
+        body = _indented("\n".join([*opening, *self._tactics(scope, proof)]))
+        return "\n\n".join([*self._new_lemmas(), f"{heading} := by\n{body}"])
+
+    def _new_lemmas(self) -> Iterator[str]:
+        while self._unwritten:
+            lemma = self._unwritten.pop(0)
+            yield f"theorem {self._lemmas[lemma]} {lemma.signature} := by\n  {lemma.tactic}"
+
+    def _tactics(self, scope: Hashable, proof: Proof) -> list[str]:
+        while isinstance(proof, Have) and proof.scope is scope and proof not in self._names[scope]:
+            proof = proof.proof
+        last = self._term(proof)
+        self._names.pop(scope, None)
+        return [*self._lines.pop(scope, []), f"exact {last}"]
+
+    def _term(self, proof: Proof) -> str:
+        match proof:
+            case Application(parts):
+                return " ".join(map(self._argument, parts))
+            case Have(scope, statement, reason):
+                if proof not in self._names[scope]:
+                    text = self._term(reason)
+                    self._serial += 1
+                    name = self._names[scope][proof] = f"h{self._serial}"
+                    self._lines[scope].append(f"have {name} : {statement} :=\n{_indented(text)}")
+                return self._names[scope][proof]
+            case Block(scope, binders, inner):
+                body = _indented("\n".join(self._tactics(scope, inner)))
+                return f"fun {binders} => by\n{body}" if binders else f"by\n{body}"
+            case Lemma():
+                if proof not in self._lemmas:
+                    self._lemmas[proof] = f"algebra{len(self._lemmas) + 1}"
+                    self._unwritten.append(proof)
+                return self._lemmas[proof]
+        return proof
+
+    def _argument(self, proof: Proof) -> str:
+        text = self._term(proof)
+        return f"({text})" if isinstance(proof, Application | Block) and " " in text else text
+
+
+def _indented(text: str) -> str:
+    return "  " + text.replace("\n", "\n  ")

@@ -1,0 +1,321 @@
+"""One Lean theorem for each step of the kernel, in the kernel's order."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from symcat.algebra.budget import Budget, Exhausted
+from symcat.algebra.index import Index, Letter, axes
+from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT
+from symcat.algebra.normal.rational import Undefined
+from symcat.algebra.program import Scan, equations
+from symcat.algebra.terms import Entry, Slice, Sum, Test, subterms
+from symcat.algebra.variables import Var
+from symcat.prover.lean.arithmetic import Equal
+from symcat.prover.lean.expansion import Expansion
+from symcat.prover.lean.hypotheses import Hypotheses
+from symcat.prover.lean.notation import Notation
+from symcat.prover.lean.rewriting import Differ, Effort
+from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.script import Block, Have, Proof, Script, applied, chain, flipped
+from symcat.prover.lean.syntax import Unsupported
+from symcat.prover.proof import Problem, Step
+
+BINDERS = "(s : Setting K) (H : Hypotheses s)"
+_WORK = 400_000
+_MOST_RETRIES = 6
+T = TypeVar("T")
+
+
+class Steps:
+    """Classes of equal variables as in the kernel, with the theorem behind each merge."""
+
+    def __init__(self, problem: Problem, notation: Notation, hypotheses: Hypotheses) -> None:
+        self._program, self._write, self._hypotheses = problem.program, notation, hypotheses
+        self._position = {var: k for k, var in enumerate(problem.program.definitions)}
+        self._parent: dict[Var, tuple[Var, str]] = {}
+        self._script = Script()
+        self._sizes = {
+            x.name: x.term
+            for x in hypotheses.stated
+            if isinstance(x.term, Test) and not x.shape and not x.guards
+        }
+        self._scans = {
+            equation.var: scan
+            for scan in problem.program.steps
+            if isinstance(scan, Scan)
+            for equation in equations(scan.body)
+        }
+
+    def theorems(self, steps: Sequence[Step]) -> Iterator[str]:
+        def run(numbered: tuple[int, Step]) -> object:
+            number, step = numbered
+            return self._scans.get(step.rhs, step.rhs) if step.rule == "induction" else number
+
+        for scan, group in itertools.groupby(enumerate(steps, 1), run):
+            numbered = list(group)
+            number, step = numbered[0]
+            try:
+                if isinstance(scan, Scan):
+                    yield from self._induction(numbered, scan)
+                elif step.rule == "induction":
+                    raise Unsupported("it is not along a recurrence")
+                else:
+                    yield from self._single(number, step)
+            except Unsupported as reason:
+                raise Unsupported(f"step {number} ({step!r}): {reason}") from None
+
+    def merged(self, var: Var) -> tuple[Var, Proof | None]:
+        """A variable's representative, and the proof that they are equal."""
+        proof = self.path(var)
+        while var in self._parent:
+            var = self._parent[var][0]
+        return var, proof
+
+    def path(self, var: Var) -> str | None:
+        names = []
+        while var in self._parent:
+            var, name = self._parent[var]
+            names.append(f"({name} s H)")
+        proof = names.pop() if names else None
+        while names:
+            proof = f"(Eq.trans {names.pop()} {proof})"
+        return proof
+
+    def _roots(self, step: Step) -> tuple[Var, Var]:
+        """The two representatives, the later one first."""
+        roots = (self.merged(var)[0] for var in (step.lhs, step.rhs))
+        first, second = sorted(roots, key=lambda var: self._position.get(var, -1))
+        return second, first
+
+    def _theorem(self, number: int, step: Step, pair: tuple[Var, Var]) -> str:
+        """The heading of a step's theorem. From here on, the pair counts as merged."""
+        self._parent[pair[0]] = pair[1], f"step{number}"
+        lhs, rhs = map(self._write.variable, pair)
+        return f"/-- By {step.rule}. -/\ntheorem step{number} {BINDERS} : {lhs} = {rhs}"
+
+    def _opening(self) -> list[str]:
+        return [f"have := H.{name}" for name in self._sizes]
+
+    def _single(self, number: int, step: Step) -> Iterator[str]:
+        later, earlier = pair = self._roots(step)
+        if later == earlier:
+            return
+        if tactics := self._same_definition(later, earlier):
+            yield f"{self._theorem(number, step, pair)} := by\n  " + "\n  ".join(tactics)
+            return
+
+        def prove(expansion: Expansion, scope: Scope) -> Proof:
+            equal = partial(_equal, expansion)
+            return expansion.everywhere(Slice(later, ()), Slice(earlier, ()), scope, equal)
+
+        scope, proof = self._attempts([step], prove)
+        heading = self._theorem(number, step, pair)
+        yield self._script.theorem(heading, self._opening(), scope, proof)
+
+    def _same_definition(self, *pair: Var) -> list[str] | None:
+        """Tactics for two definitions that read alike, once earlier steps are rewritten in."""
+        write, definitions = self._write, self._program.definitions
+        if not all(var in definitions for var in pair):
+            return None
+        reads = dict.fromkeys(read for var in pair for read in definitions[var].reads)
+        renamed = write.naming({read: write.variable(self.merged(read)[0]) for read in reads})
+        lhs, rhs = (renamed.text(definitions[var]) for var in pair)
+        if lhs != rhs:
+            return None
+        at = [write.index(i) for i in axes(len(pair[0].shape))]
+        a, b = (" ".join([f"{write.name(var)}.eq_def s", *at]) for var in pair)
+        tactics = [" ".join(["funext", *at])] if at else []
+        tactics.append(f"refine ({a}).trans (.trans ?_ ({b}).symm)")
+        # What only a condition reads is no part of the definition.
+        written = " ".join(f"{write.text(definitions[var]).source} " for var in pair)
+        paths = [
+            self.path(x) for x in reads if x in self._parent and f"{write.name(x)} " in written
+        ]
+        return [
+            *tactics,
+            *([f"rewrite [{', '.join(filter(None, paths))}]"] if paths else []),
+            "rfl",
+        ]
+
+    def _attempts(
+        self, steps: Sequence[Step], prove: Callable[[Expansion, Scope], T]
+    ) -> tuple[Scope, T]:
+        """The first proof, from the least effort upwards."""
+        definitions = self._program.definitions
+        opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
+        roots = {self.merged(var)[0] for var in opened}
+        reason = "the normal forms that the exporter reaches differ"
+        for first in _efforts(frozenset(roots & definitions.keys()), steps[0].rule):
+            pending, tried = [first], []
+            while pending and len(tried) < _MOST_RETRIES:
+                tried.append(effort := pending.pop(0))
+                expansion = Expansion(
+                    self._write, self._hypotheses, Budget(_WORK), effort, definitions, self.merged
+                )
+                scope = Scope(self._write)
+                for test in self._sizes.values():
+                    scope, _ = scope.assuming(test, True)
+                try:
+                    return scope, prove(expansion, scope)
+                except Differ as differ:
+                    more = self._remedies(expansion, differ)
+                    pending += [x for x in more if x not in tried and x not in pending]
+                except Unsupported as error:
+                    reason = str(error)
+                except (Exhausted, Undefined, RecursionError):
+                    reason = "its proof would be too large"
+        raise Unsupported(reason)
+
+    def _remedies(self, expansion: Expansion, differ: Differ) -> Iterator[Effort]:
+        """Changes to an attempt that its failure suggests."""
+        effort = expansion.effort
+        # A denominator may be non-zero by its own definition.
+        doubted = {var for term in expansion.doubted for var in term.reads}
+        yield replace(
+            effort,
+            grain=expansion.functions.grain,
+            opened=effort.opened | (doubted & self._program.definitions.keys()),
+        )
+        yield replace(effort, cuts={**expansion.sums.cuts, **effort.cuts})
+        sizes = dict.fromkeys(x.size for x in subterms(differ.gap) if isinstance(x, Sum))
+        for short, long in itertools.permutations(sizes, 2):
+            if differ.scope.entails(long - short - 1):
+                for cut in (short, long - short):
+                    yield replace(effort, cuts={**effort.cuts, long: cut})
+
+    def _induction(self, numbered: Sequence[tuple[int, Step]], scan: Scan) -> Iterator[str]:
+        """One theorem for all pairs together, by induction on time, and then one for each."""
+        write = self._write
+        numbered = [(k, step) for k, step in numbered if len(set(self._roots(step))) == 2]
+        pairs = [self._roots(step) for _, step in numbered]
+        if len(dict(pairs)) < len(pairs) or dict(pairs).keys() & dict(pairs).values():
+            raise Unsupported("the induction pairs a variable with two others")
+        induction = Induction(write, pairs, scan)
+        scope, proof = self._attempts([step for _, step in numbered], induction.proof)
+        name = f"induction{numbered[0][0]}"
+        heading = f"theorem {name} {BINDERS} :\n    {induction.statement()}"
+        yield self._script.theorem(heading, self._opening(), scope, proof)
+        for rank, ((number, step), pair) in enumerate(zip(numbered, pairs, strict=True)):
+            expansion = Expansion(
+                write, self._hypotheses, Budget(_WORK), Effort(frozenset()), {}, self.merged
+            )
+            instance = partial(induction.instance, f"{name} s H", rank)
+            scope = Scope(write)
+            proof = expansion.everywhere(
+                *(Slice(var, ()) for var in pair),
+                scope,
+                lambda a, b, inner, at=instance: at(a, inner),
+            )
+            yield self._script.theorem(self._theorem(number, step, pair), [], scope, proof)
+
+
+class Induction:
+    """Pairs of variables that agree at each time, given that they do at all earlier ones."""
+
+    def __init__(self, notation: Notation, pairs: Sequence[tuple[Var, Var]], scan: Scan) -> None:
+        self._write, self._pairs, self._scan = notation, pairs, scan
+        self._time = Letter("running", 0)
+        self._ranks = {var: rank for rank, pair in enumerate(pairs) for var in pair}
+
+    def statement(self) -> str:
+        write, time = self._write, Index.of(self._time)
+        claims = (self._claim(pair, axes(len(pair[0].shape))) for pair in self._pairs)
+        body = " ∧\n      ".join(f"({claim})" for claim in claims)
+        return f"∀ {write.index(time)} : Int, {write.in_range([time], (self._scan.steps,))} →\n      {body}"
+
+    def _claim(self, pair: tuple[Var, Var], indices: Sequence[Index]) -> str:
+        write, axis = self._write, self._scan.axis
+        at = (*indices[:axis], Index.of(self._time), *indices[axis + 1 :])
+        equation = " = ".join(write.text(Entry(var, at)).source for var in pair)
+        ranges = zip(self._others(at), self._others(pair[0].shape), strict=True)
+        binders = (f"∀ {write.index(i)} : Int, {write.in_range([i], (n,))} → " for i, n in ranges)
+        return "".join(binders) + equation
+
+    def _others(self, items: Sequence[T]) -> list[T]:
+        return [item for k, item in enumerate(items) if k != self._scan.axis]
+
+    def instance(self, source: str, rank: int, entry: Entry, scope: Scope) -> Proof:
+        """One pair's equation at an entry, from a proof of the whole statement."""
+        time = entry.indices[self._scan.axis]
+        whole = f"({source} {self._write.index(time)} {scope.tactic(time, self._scan.steps)})"
+        part = ".2" * rank + (".1" if rank < len(self._pairs) - 1 else "")
+        return self._at(whole + part, entry, scope)
+
+    def _at(self, proof: Proof, entry: Entry, scope: Scope) -> Proof:
+        ranges = zip(self._others(entry.indices), self._others(entry.var.shape), strict=True)
+        return applied(
+            proof, *(x for i, n in ranges for x in (self._write.index(i), scope.tactic(i, n)))
+        )
+
+    def proof(self, expansion: Expansion, scope: Scope) -> Proof:
+        write, scan = self._write, self._scan
+        now = scope.ranging([self._time], (scan.steps,))
+        proved: list[Proof] = []
+
+        def assumed(entry: Entry, inner: Scope) -> Equal | None:
+            rank = self._ranks.get(entry.var)
+            if rank is None or not inner.within(entry.indices, entry.var.shape):
+                return None
+            lead = (Index.of(self._time) - entry.indices[scan.axis]) * (-1 if scan.reverse else 1)
+            later, earlier = self._pairs[rank]
+            partner = Entry(earlier, entry.indices)
+            if inner.entails(lead - 1):
+                return Equal(
+                    partner,
+                    self.instance("before", rank, entry, inner) if entry.var == later else None,
+                )
+            if rank >= len(proved) or not inner.entails(lead, -lead):
+                return None
+            if entry.var == earlier:
+                return Equal(entry)
+            # Where the time is known, the entry names its value rather than the letter.
+            time = inner.simplified(write.spelling(Index.of(self._time)))[1]
+            moved = [time if k == scan.axis else None for k in range(len(entry.indices))]
+            a, b = (
+                expansion.congruence(write.variable(var), None, moved) for var in (later, earlier)
+            )
+            return Equal(partner, chain(flipped(a), self._at(proved[rank], entry, inner), b))
+
+        expansion.assumed = assumed
+        for pair in self._pairs:
+            letters = [expansion.fresh() for _ in pair[0].shape]
+            letters[scan.axis] = self._time
+            at = tuple(map(Index.of, letters))
+            inner = now.ranging(self._others(letters), tuple(self._others(pair[0].shape)))
+            proof = _equal(expansion, Entry(pair[0], at), Entry(pair[1], at), inner)
+            binders = " ".join(f"{write.letter(letter)} _" for letter in self._others(letters))
+            proved.append(Have(now, self._claim(pair, at), Block(inner, binders, proof)))
+        whole = proved[-1]
+        for part in reversed(proved[:-1]):
+            whole = applied("And.intro", part, whole)
+        step = Block(now, f"{write.letter(self._time)} _ before", whole)
+        return applied("downwards" if scan.reverse else "upwards", write.index(scan.steps), step)
+
+
+def _efforts(opened: frozenset[Var], rule: str) -> Iterator[Effort]:
+    for write_out in (True, False) if rule == "written out" else (False, True):
+        least = Effort(opened, write_out=write_out)
+        yield least
+        yield replace(least, arrays=True)
+        yield replace(least, arrays=True, identities=True)
+        yield replace(least, arrays=True, identities=True, signs=True)
+
+
+def _equal(expansion: Expansion, lhs: Entry, rhs: Entry, scope: Scope) -> Proof:
+    """As `Rewriter.equal`. When writing out, each index of a small fixed range is a case."""
+    for index, size in zip(lhs.indices, lhs.var.shape, strict=True):
+        small = size.is_constant and size.constant <= MOST_WRITTEN_OUT
+        if expansion.effort.write_out and small and not scope.normal(index).is_constant:
+            possible = [
+                k for k in range(size.constant) if scope.decides(Test("==", index - k)) is not False
+            ]
+            test = Test(">=", index - possible[len(possible) // 2])
+            cases = expansion.cases(
+                test, scope, lambda inner: Equal(rhs, _equal(expansion, lhs, rhs, inner))
+            )
+            condition = f"({expansion.notation.condition(test)})"
+            return applied("either", condition, *(proof for _, proof in cases))
+    return expansion.equal(lhs, rhs, scope)

@@ -1,0 +1,119 @@
+"""Terms with the shape that Lean gives them: operators of one or two operands, never folded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from symcat.algebra.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Apply,
+    Compare,
+    Given,
+    Mul,
+    Number,
+    Power,
+    Select,
+    Term,
+    holds,
+    mul,
+    power,
+)
+
+LOOSE, APPLICATION, ATOMIC = 0, 100, 1024
+ROOT = "root"  # followed by its degree, it names a function
+_INFIX = {"+": 65, "-": 65, "*": 70}
+_RELATIONS = {">": ">", ">=": "≥", "==": "=", "!=": "≠"}
+
+
+class Unsupported(Exception):
+    """Why something cannot be exported."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Term):
+    """One of "+", "-", "*", "neg", "inv", and "pow" with a natural `exponent`."""
+
+    operator: str
+    operands: tuple[Term, ...]
+    exponent: int
+
+
+def operation(operator: str, *operands: Term, exponent: int = 0) -> Operation:
+    return Operation(operator, operands, exponent)
+
+
+def indicator(condition: Term) -> Term:
+    return Select(condition, ONE, ZERO)
+
+
+def lowered(term: Term) -> Term:
+    """The term with an `Operation` at its top, if it is arithmetic."""
+    match term:
+        case Given(_, body):  # its condition is among the hypotheses
+            return lowered(body)
+        case Add((*first, last)):
+            rest = first[0] if len(first) == 1 else Add(tuple(first))
+            lead = last.factors[0] if isinstance(last, Mul) else last
+            if isinstance(lead, Number) and lead.value < 0:
+                return operation("-", rest, -last)
+            return operation("+", rest, last)
+        case Mul((Number(sign), *others)) if sign == -1:
+            return operation("neg", mul(*others))
+        case Mul((*first, last)):
+            return operation("*", first[0] if len(first) == 1 else Mul(tuple(first)), last)
+        case Power(base, exponent) if exponent.denominator > 1:
+            root = Apply(f"{ROOT}{exponent.denominator}", (base,))
+            return lowered(power(root, exponent.numerator))
+        case Power(base, exponent) if exponent < 0:
+            return operation("inv", power(base, -exponent))
+        case Power(base, exponent):
+            return operation("pow", base, exponent=int(exponent))
+    return term
+
+
+class Text(NamedTuple):
+    """Lean source, and how tightly it binds."""
+
+    source: str
+    precedence: int = ATOMIC
+
+    def within(self, precedence: int) -> str:
+        return self.source if self.precedence >= precedence else f"({self.source})"
+
+
+def numeral(value: Fraction) -> Text:
+    return Text(f"({value} : K)")
+
+
+def operated(term: Operation, write: Callable[[Term], Text]) -> Text:
+    first, last = write(term.operands[0]), write(term.operands[-1]) if term.operands[1:] else None
+    if last is not None:
+        level = _INFIX[term.operator]
+        return Text(f"{first.within(level)} {term.operator} {last.within(level + 1)}", level)
+    if term.operator == "inv":
+        return Text(f"{first.within(ATOMIC)}⁻¹", APPLICATION)
+    if term.operator == "neg":
+        return Text(f"-{first.within(APPLICATION)}", 65)
+    return Text(f"{first.within(APPLICATION)} ^ {term.exponent}", 75)
+
+
+class Comparison(NamedTuple):
+    """A comparison of values, or its negation."""
+
+    compare: Compare
+    truth: bool = True
+
+    @property
+    def signs(self) -> frozenset[int]:
+        """Those that it leaves to the difference of the sides."""
+        return frozenset(s for s in (-1, 0, 1) if holds(self.compare.relation, s) == self.truth)
+
+    def between(self, lhs: str, rhs: str) -> str:
+        plain = f"{lhs} {_RELATIONS[self.compare.relation]} {rhs}"
+        return plain if self.truth else f"¬({plain})"
+
+    def written(self, write: Callable[[Term], Text]) -> str:
+        return self.between(write(self.compare.lhs).within(51), write(self.compare.rhs).within(51))
