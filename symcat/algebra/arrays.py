@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from sympy.core.function import UndefinedFunction
 
 from symcat.algebra.stack import Deferred, each, run
 from symcat.errors import SymcatError
+
+MOST_LISTED = 100_000
 
 
 def sizes(names: str) -> Any:
@@ -85,6 +88,11 @@ class Array(sp.Expr):
         """The entries as nested lists, once the sizes are numbers."""
         if not all(size.is_Integer for size in self.shape):
             raise SymcatError(f"An array of shape {self.shape} cannot be listed: bind its sizes.")
+        if math.prod(self.shape) > MOST_LISTED:
+            raise SymcatError(
+                f"An array of shape {self.shape} has more than {MOST_LISTED:,} entries to write "
+                "out. Index the ones that you need."
+            )
         entries = [self[at] for at in itertools.product(*map(range, self.shape))]
         for size in map(int, reversed(self.shape[1:])):
             entries = [entries[k : k + size] for k in range(0, len(entries), size)]

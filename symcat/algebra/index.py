@@ -14,6 +14,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 
@@ -104,7 +105,7 @@ class Index:
     def of(value: Index | Atom | int) -> Index:
         if isinstance(value, Index):
             return value
-        return Index([((), value)] if isinstance(value, int) else [((value,), 1)])
+        return _plain(value) if isinstance(value, int | Letter) else Index([((value,), 1)])
 
     def atoms(self) -> Iterator[Atom]:
         return (atom for monomial, _ in self.terms for atom in monomial)
@@ -169,11 +170,12 @@ class Index:
         )
 
     def __add__(self, other: Index | int) -> Index:
-        return Index(self.terms + Index.of(other).terms)
+        terms = Index.of(other).terms
+        return Index(self.terms + terms) if terms else self
 
     def __mul__(self, other: Index | int) -> Index:
         if isinstance(other, int):
-            return Index((monomial, c * other) for monomial, c in self.terms)
+            return self if other == 1 else Index((m, c * other) for m, c in self.terms)
         return Index((tuple(sorted(m + n)), c * d) for m, c in self.terms for n, d in other.terms)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -182,7 +184,7 @@ class Index:
         return self * -1
 
     def __sub__(self, other: Index | int) -> Index:
-        return self + -other
+        return Index([*self.terms, *((m, -c) for m, c in Index.of(other).terms)])
 
     def __rsub__(self, other: int) -> Index:
         return -self + other
@@ -220,6 +222,11 @@ class Index:
 
 Shape: TypeAlias = tuple[Index, ...]
 _serials = itertools.count()
+
+
+@lru_cache(maxsize=1024)
+def _plain(value: Letter | int) -> Index:
+    return Index([((), value)] if isinstance(value, int) else [((value,), 1)])
 
 
 def axis(number: int) -> Index:

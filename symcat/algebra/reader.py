@@ -11,7 +11,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from symcat.algebra.arrays import Array, differentiated, expression
+from symcat.algebra.arrays import Array, differentiated, expression, nodes
+from symcat.algebra.budget import checkpoint
 from symcat.algebra.builder import Builder
 from symcat.algebra.deltas import Range, assuming, decided, delta, guarded
 from symcat.algebra.facts import Facts
@@ -46,6 +47,7 @@ from symcat.errors import SymcatError
 
 # A heavier subterm gets an equation of its own, so that no term is deep or heavily shared.
 HEAVIEST = 64
+MOST_NODES = 200_000
 _NAMES = {p.sympy: name for name, p in PRIMITIVES.items() if p.sympy not in (None, "Pow")}
 _UNDEFINED = ZERO * ZERO**-1  # where no case of a Piecewise applies; compiled, it is NaN
 _REWRITTEN = {
@@ -95,20 +97,33 @@ class Reader:
         self, builder: Builder, ports: Mapping[sp.Basic, Var], *, free_indices: bool = False
     ) -> None:
         self._builder, self._ports, self._free_indices = builder, ports, free_indices
+        self._read = 0
         builder.require(size - 1 for var in ports.values() for size in var.shape)
 
     def define(self, value: Any, name: str, role: Role = "value", about: Var | None = None) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
         scalars = {symbol: entry(var) for symbol, var in self._ports.items() if not var.shape}
         scope = _Scope(self._builder.facts, scalars)
+        value, self._read = expression(value), 0
+        self._count(sum(1 for _ in itertools.islice(nodes(value), MOST_NODES + 1)))
         try:
-            ranges, body = run(self._array(expression(value), scope))
+            self._read = 0
+            ranges, body = run(self._array(value, scope))
         except RecursionError:
             raise SymcatError(
                 "This expression nests too deeply for SymPy. Compose it from smaller morphisms."
             ) from None
         body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
         return self._builder.define(name, tuple(size for _, size in ranges), body, role, about)
+
+    def _count(self, number: int) -> None:
+        checkpoint()
+        self._read += number
+        if self._read > MOST_NODES:
+            raise SymcatError(
+                f"This expression has more than {MOST_NODES:,} parts, counting each under every "
+                "branch that leads to it. Use Sum and array, or compose smaller morphisms."
+            )
 
     def _array(self, expr: sp.Basic, scope: _Scope) -> Deferred[tuple[Sequence[Range], Term]]:
         """The axes of a value, and its entry there."""
@@ -141,6 +156,7 @@ class Reader:
 
     def _term(self, expr: sp.Basic, scope: _Scope) -> Deferred[Term]:
         if id(expr) not in scope.done:
+            self._count(1)
             term = yield self._node(expr, scope)
             if isinstance(expr, sp.Sum) or term.weight > HEAVIEST:
                 term = self._named("s" if isinstance(expr, sp.Sum) else "u", (), term, scope)
@@ -296,6 +312,7 @@ class Reader:
 
     def _branch(self, condition: Any, then: Any, otherwise: Any, scope: _Scope) -> Deferred[Term]:
         """Read `then` where a condition holds and `otherwise` elsewhere, each in its own scope."""
+        self._count(1)
         if condition is sp.true or condition is sp.false:
             return (yield (then if condition else otherwise)(scope))
         if isinstance(condition, sp.Not):

@@ -20,6 +20,8 @@ from symcat.algebra.numerals import read_size, write_index
 from symcat.algebra.variables import Role, Var
 from symcat.errors import SymcatError
 
+MOST_WIRES = 100_000
+
 
 @dataclass(frozen=True)
 class Space:
@@ -62,6 +64,10 @@ class Space:
     def __pow__(self, copies: int) -> Space:
         if not isinstance(copies, int) or copies < 0:
             raise SymcatError(f"A space is repeated a whole number of times, not {copies}.")
+        if copies * len(self) > MOST_WIRES:
+            raise SymcatError(
+                f"That is more than {MOST_WIRES:,} wires. Use one array: R({copies})."
+            )
         return Space(self.wires * copies)
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ from symcat.algebra.index import Index, Shape, axes, axis
 from symcat.algebra.normal.cases import Case
 from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
 from symcat.algebra.normal.rational import Ring, Undefined
-from symcat.algebra.normal.regrouping import regrouped
+from symcat.algebra.normal.regrouping import vanishes
 from symcat.algebra.terms import Compare, Term, entry, substitute
 from symcat.algebra.variables import Var
 from symcat.prover.proof import Problem, Step
@@ -137,7 +137,7 @@ class Kernel:
 
         def compare(at: tuple[Index, ...], case: Case) -> None:
             gap = normaliser.value(entry(lhs, *at), case) - normaliser.value(entry(rhs, *at), case)
-            if (gap := case.reduced(gap)) and regrouped(gap, case):
+            if not vanishes(gap := case.reduced(gap), case):
                 raise Stuck(gap.variables.union(*(x.value.variables for x in case.known)))
 
         for at in _entries(lhs.shape) if normaliser.write_out else [axes(len(lhs.shape))]:

@@ -5,12 +5,13 @@ that have no partner on the other side. That takes time linear in the depth of a
 left is then opened further and further, latest definitions first.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 
 from symcat.algebra.budget import Budget, Exhausted
-from symcat.algebra.normal.rational import Undefined
+from symcat.algebra.normal.rational import Rational, Undefined
 from symcat.algebra.program import Equation, Scan, equations, upstream
 from symcat.algebra.terms import Entry, Select, Slice, Sum, Term, Test, own_entry, subterms
 from symcat.algebra.variables import Var
@@ -38,7 +39,7 @@ class Search:
         self._position = {var: k for k, var in enumerate(self._definitions)}
         self._paired: set[Var] = set()  # representatives with members on both sides
         self._written: dict[Hashable, Var] = {}
-        self._keys: dict[Hashable, Hashable] = {}
+        self._keys: dict[Hashable, frozenset[Rational] | None] = {}
         self._readers: dict[Var, list[Var]] = defaultdict(list)  # on the left side
 
     def open_goals(self) -> list[Goal]:
@@ -73,7 +74,7 @@ class Search:
         elif var in self._problem.left:
             for read in body.reads:
                 self._readers[read].append(var)
-        elif acyclic:
+        elif acyclic and var.role != "request":  # the next layer's slope will cancel a request
             self._match(var)
 
     def _note(self, lhs: Var, rhs: Var) -> None:
@@ -121,14 +122,16 @@ class Search:
                 (other, []) for other in support if other.shape == var.shape
             ]
             others = ((x, self._cone([x], opens, _WIDEST_CONE)) for x in self._near(var, support))
-            for other, theirs in (*copies, *others):
-                if theirs is not None and self._key(other, theirs) == key:
+            needed = frozenset[Var]().union(*(value.variables for value in key))
+            for other, theirs in itertools.chain(copies, others):
+                reach = {other, *(read for v in theirs or () for read in self._reads(v))}
+                if theirs is None or not needed <= reach:
+                    continue
+                if self._key(other, theirs) == key:
                     with suppress(Stuck, Exhausted), self._budget.at_most(3 * _GLANCE):
                         self._kernel.algebra(other, var, {*own, *theirs})
                         self._note(other, var)
                         return
-            if var.role == "request":
-                return  # it seldom has a partner, and the next layer's slope will cancel it
 
     def _near(self, var: Var, support: Sequence[Var]) -> list[Var]:
         """Unpaired variables of the left side and of this shape, just downstream of the support."""
@@ -144,7 +147,7 @@ class Search:
         alike = [v for v in found if v.shape == var.shape and self._lonely(v) and v not in support]
         return alike[:_MOST_CANDIDATES]
 
-    def _key(self, var: Var, opened: Sequence[Var]) -> Hashable:
+    def _key(self, var: Var, opened: Sequence[Var]) -> frozenset[Rational] | None:
         """A variable's normal form in each case, or None if that is not found at a glance."""
         if (name := (var, *opened)) not in self._keys:
             self._keys[name] = None
@@ -153,8 +156,7 @@ class Search:
                 leaves = normaliser.leaves(
                     lambda case: normaliser.value(own_entry(var), case), normaliser.over(var.shape)
                 )
-                values = frozenset(value for _, value in leaves)
-                self._keys[name] = values
+                self._keys[name] = frozenset(value for _, value in leaves)
         return self._keys[name]
 
     def _induct(self, earlier: Scan, later: Scan) -> None:

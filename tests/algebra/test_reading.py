@@ -66,8 +66,9 @@ def test_binding_sizes_that_empty_a_wire_is_refused():
 
 def test_sympys_own_forms_of_a_derivative_are_read():
     sigma = sp.Function("sigma")
-    assert Para(sigma(2 * x).diff(x), inputs=[x]).I == (2 * sc.derivative(sigma)(2 * x),)
-    assert Para(sigma(x).diff(x, 2), inputs=[x]).I == (sc.derivative(sigma, 0, 0)(x),)
+    first, second = Para([sigma(2 * x).diff(x), sigma(x).diff(x, 2)], inputs=[x]).I
+    assert first == 2 * sc.derivative(sigma)(2 * x)
+    assert second == sc.derivative(sigma, 0, 0)(x)
 
 
 def test_a_heavily_shared_closed_form_stays_small():
@@ -77,3 +78,12 @@ def test_a_heavily_shared_closed_form_stays_small():
         chain >>= cell
     again = Para(chain.I[0], inputs=[x])  # 3**40 nodes as a tree
     assert len(again.equations) <= 40
+
+
+def test_what_is_too_large_is_refused_at_once():
+    with pytest.raises(sc.SymcatError, match="200,000 parts"):
+        Para(sp.Add(*[sp.Pow(x, k, evaluate=False) for k in range(2, 110_000)], evaluate=False))
+    with pytest.raises(sc.SymcatError, match="100,000 entries"):
+        sc.array(i * j, (i, 0, 9_999), (j, 0, 9_999)).tolist()
+    with pytest.raises(sc.SymcatError, match="100,000 wires"):
+        R**10**12
