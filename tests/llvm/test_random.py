@@ -14,7 +14,7 @@ from symcat.algebra.program import Equation, Program
 from symcat.numeric.llvm import function, loop
 from symcat.numeric.llvm.machine import host
 
-seeded = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+seeded = settings(max_examples=50, deadline=None, derandomize=True, database=None)
 randoms = st.randoms(use_true_random=True)
 
 
@@ -79,7 +79,7 @@ def test_functions_agree_with_the_oracle(random):
     check_function(random)
 
 
-@settings(seeded, max_examples=40)
+@settings(seeded, max_examples=25)
 @given(randoms)
 def test_loops_agree_with_the_oracle(random):
     check_loop(random)

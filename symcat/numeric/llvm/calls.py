@@ -42,7 +42,7 @@ def function(
 def loop(
     program: Program, dtype: Any, carried: int, streams: int, machine: Machine | None = None
 ) -> Callable[..., float]:
-    """`run(params, data, order, rest, total=0)`, which applies the program to one batch after another.
+    """`run(params, data, order, rest, total=0)`, which applies the program to batch after batch.
 
     The inputs are `carried` parameters, `streams` batches and then the rest. The outputs are the
     new parameters and perhaps a scalar error. Each step takes the next rows of `data` that `order`

@@ -59,6 +59,7 @@ class Module:
 
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
+        self.helpers: dict[tuple[str, ...], Value] = {}  # by a primitive's name and types
         self._functions: dict[tuple[str, str], str] = {}
         self._tables: dict[Table, str] = {}
 

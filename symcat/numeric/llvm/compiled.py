@@ -12,11 +12,11 @@ from symcat.algebra.variables import Var
 from symcat.numeric.llvm.blocking import blocked
 from symcat.numeric.llvm.driver import source
 from symcat.numeric.llvm.flatten import flattened
-from symcat.numeric.llvm.fusion import fused
 from symcat.numeric.llvm.layout import laid_out
 from symcat.numeric.llvm.loops import shape
 from symcat.numeric.llvm.machine import Machine, native
 from symcat.numeric.llvm.memory import allocated
+from symcat.numeric.llvm.pipelining import pipelined
 from symcat.numeric.llvm.ports import Ports
 
 Array = NDArray[Any]
@@ -30,7 +30,7 @@ class Compiled:
     ) -> None:
         blocks = flattened(replace(program, outputs=ports.outputs))
         blocks, lanes = laid_out(blocks, ports, machine.width)
-        blocks = fused(blocked(blocks, machine))
+        blocks, lanes, ports = pipelined(blocked(blocks, machine), lanes, ports, machine)
         self.blocks, self._arena = allocated(blocks, lanes, ports, machine.width)
         self._main = native(source(self.blocks, self._arena, ports, error, machine))
         self._dtype = machine.dtype

@@ -67,11 +67,21 @@ class _Steps:
         self._sparse = set(ports.sparse)
 
     def function(self, blocks: Sequence[Block], error: Var | None) -> str:
-        code = self._code
+        code, ports = self._code, self._ports
+
+        def prologue(number: Integer, state: State) -> State:
+            for var in ports.ahead:
+                self._gather(var, var, i64(number))
+            self._run(ports.prologue, {}, {})
+            return state
 
         def step(number: Integer, state: State) -> State:
-            for k, var in enumerate(self._ports.streams):
-                self._gather(var, code.load("ptr", code.offset("ptr", self._data, k)), i64(number))
+            for var in ports.streams:
+                self._gather(var, var, i64(number))
+            for var, early in ports.ahead.items():
+                last = code.binary("sub", self._steps, 1)
+                following = code.intrinsic("smin", code.binary("add", i64(number), 1), last)
+                self._gather(var, early, following)
             self._run(blocks, {}, {})
             if error is None:
                 return state
@@ -79,6 +89,7 @@ class _Steps:
             value = code.cast("fpext", code.load(self._real, pointer, pure=False), "double")
             return [code.binary("fadd", state[0], value)]
 
+        code.count(0, code.intrinsic("smin", self._steps, len(ports.prologue)), 1, prologue)
         (total,) = code.count(0, self._steps, 1, step, [self._total])
         return code.module.define(code, total)
 
@@ -107,9 +118,10 @@ class _Steps:
 
         self._code.count(0, loop.size, 1, turn)
 
-    def _gather(self, var: Var, data: Value, step: Value) -> None:
+    def _gather(self, stream: Var, var: Var, step: Value) -> None:
         """Copy a batch's rows into the arena, and meanwhile ask memory for the rows to come."""
         code, real = self._code, self._real
+        data = code.load("ptr", code.offset("ptr", self._data, self._ports.streams.index(stream)))
         batch = shape(var)[0]
         length, line = volume(var) // batch, 64 // self._machine.dtype.itemsize
         last = code.binary("sub", code.binary("mul", self._steps, batch), 1)

@@ -194,8 +194,12 @@ def primitive(code: Code, name: str, *arguments: Value) -> Value:
 
 def outlined(code: Code, name: str, *arguments: Value) -> Value:
     """The same value through a call, which keeps a long formula's code short."""
-    inner = Code(code.module)
-    result = primitive(inner, name, *(inner.argument(argument.type) for argument in arguments))
-    function = code.module.define(inner, result)
-    text = f"call {result.type} {function}({', '.join(map(str, arguments))})"
-    return code.pure(result.type, text, *arguments)
+    module, key = code.module, (name, *(argument.type for argument in arguments))
+    if key not in module.helpers:
+        inner = Code(module)
+        result = primitive(inner, name, *map(inner.argument, key[1:]))
+        module.helpers[key] = Value(result.type, module.define(inner, result))
+    function = module.helpers[key]
+    return code.pure(
+        function.type, f"call {function}({', '.join(map(str, arguments))})", *arguments
+    )

@@ -177,7 +177,7 @@ class _Splitter:
         """A new array that holds a contraction, without its factor."""
         ranges = self._frame([part], running)
         target, home = self._array(ranges, [part])
-        body = self._value(part.body, {**self._timed(ranges, [part]), **part.over}, bool(part.over))
+        body = self._summand(part, {**running, **part.over}, bool(part.over))
         guards = part.needed_guards(running)
         home.append(Statement(target, ranges, body, part.over, guards, greatest))
         return target
@@ -193,10 +193,14 @@ class _Splitter:
             letters = {k: n for k, n in {**free, **part.over}.items() if k not in places}
             ranges = {k: n for k, n in letters.items() if k in at.letters}
             over = {k: n for k, n in letters.items() if k not in ranges}
-            body = self._value(part.body, self._timed(letters, parts), bool(over))
+            body = self._summand(part, {**running, **part.over}, bool(over))
             guards = part.needed_guards(running)
             home.append(Statement(at, ranges, body, over, guards, scatters=True))
         return target
+
+    def _summand(self, part: Contraction, sizes: Ranges, summing: bool) -> Term:
+        used = {letter: size for letter, size in sizes.items() if letter in part.body.letters}
+        return self._value(part.body, used, summing)
 
     def _frame(self, parts: Sequence[Contraction], running: Ranges) -> Ranges:
         """The axes of an array for these. Within a scan it holds only the present step."""
@@ -217,10 +221,6 @@ class _Splitter:
 
     def _untimed(self, ranges: Ranges) -> Ranges:
         return {letter: size for letter, size in ranges.items() if letter not in self._times}
-
-    def _timed(self, ranges: Ranges, parts: Sequence[Contraction]) -> dict[Letter, int]:
-        inside = any(self._is_recurrent(part.body) for part in parts)
-        return {**self._times, **ranges} if inside else dict(ranges)
 
 
 def _worth_storing(term: Term, summing: bool) -> bool:

@@ -11,7 +11,7 @@ from symcat.algebra.terms import Entry
 from symcat.algebra.variables import Var
 from symcat.numeric.llvm.loops import Block, Loop, Nest, Statement, statements
 
-_LIGHT = 12  # the work that may be repeated for every register of a contraction's tile
+LIGHT = 12  # the work that may be repeated for every register of a contraction's tile
 _MOST = 600  # the work of one nest; LLVM's time grows faster than the size of a block
 
 
@@ -29,7 +29,7 @@ class _Group:
             return False
         reducing = [member for member in (*self.members, s) if member.over]
         work = sum(member.work + 1 for member in (*self.members, s) if not member.over)
-        if len(reducing) > 1 or work > (_LIGHT if reducing else _MOST):
+        if len(reducing) > 1 or work > (LIGHT if reducing else _MOST):
             return False
         # A reduction runs first, so it cannot take a value from the others.
         if any(entry.var is s.var for member in reducing for entry in member.entries):

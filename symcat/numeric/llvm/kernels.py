@@ -86,6 +86,9 @@ class _Writer:
 
         if (sparse := self._tiling.sparse) and sparse.letter == letter:
             self._nonzero(sparse, size, body, ())
+        elif side > 1 and self._tiling.apart > 1:
+            self._code.count(0, whole, 1, body)
+            self._code.count(whole * side, size, 1, lambda value, state: body(value, state, 1))
         else:
             self._code.count(0, whole * side * unit, side * unit, body)
             if rest:
@@ -93,8 +96,12 @@ class _Writer:
 
     def _tile(self, tile: Mapping[Letter, int]) -> None:
         s, addresses, across = self._first, self._addresses, self._tiling.across
+        apart = self._tiling.apart
         sides = [
-            [(letter, k * (self._width if letter == s.lane else 1)) for k in range(tile[letter])]
+            [
+                (letter, k * (self._width if letter == s.lane else apart))
+                for k in range(tile[letter])
+            ]
             for letter in self._tiling.tile
         ]
         points = [Point(dict(shifts), s.lane) for shifts in itertools.product(*sides)]
@@ -110,19 +117,19 @@ class _Writer:
             if s.lane in s.over:
                 point = Point(point.shifts)
             values = self._values(point, given)
-            results = []
-            for statement in self._nest.statements:
-                if statement is s:
-                    result = self._masked(values, self._outer_masks, total or values(s.body), 0)
-                else:
-                    result = values(statement.body)
-                results.append(result)
-                if not statement.scatters:
-                    values.known[statement.target] = result
-            # Stores come last, since a result may overwrite what another statement reads.
-            for statement, result in zip(self._nest.statements, results, strict=True):
-                if statement.var in self._arena.buffers:
-                    self._store(statement, result, point)
+            result = self._masked(values, self._outer_masks, total or values(s.body), 0)
+            values.known[s.target] = result
+            if not self._nest.within:
+                self._others(values, point)
+            self._store(s, result, point)
+
+    def _others(self, values: Values, point: Point) -> None:
+        """The statements after the first. Stores come last, as they may overwrite operands."""
+        others = self._nest.statements[1:]
+        for s in others:
+            values.known[s.target] = values(s.body)
+        for s in others:
+            self._store(s, values.known[s.target], point)
 
     def _masked(
         self, values: Values, masks: Sequence[Test], value: Value, otherwise: Value | float
@@ -133,6 +140,8 @@ class _Writer:
         return self._code.select(condition, value, otherwise)
 
     def _store(self, s: Statement, value: Value, point: Point) -> None:
+        if s.var not in self._arena.buffers:
+            return
         code, pointer = self._code, self._addresses.pointer(s.target, point)
         value = code.spread(value, 0 if point.lane is None else self._width)
         if s.scatters:
@@ -181,6 +190,8 @@ class _Writer:
 
     def _summand(self, point: Point, masks: Sequence[Test], total: Value) -> Value:
         s, values = self._first, self._values(point)
+        if self._nest.within:
+            self._others(values, point)
         if s.greatest:
             result = elementary.maximum(self._code, total, values(s.body))
         else:

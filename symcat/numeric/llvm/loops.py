@@ -59,9 +59,13 @@ class Statement:
 
 @dataclass(frozen=True, eq=False)
 class Nest:
-    """Statements that share their ranges and lane. At most one reduces, and it comes first."""
+    """Statements that share their ranges and lane. At most one reduces, and it comes first.
+
+    The others follow the reduction, or else run `within` it, once ahead of each summand.
+    """
 
     statements: tuple[Statement, ...]
+    within: bool = False
 
     @property
     def first(self) -> Statement:

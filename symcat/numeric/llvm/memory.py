@@ -80,7 +80,7 @@ def allocated(
             loop.letter.number: var in kept or not _is_momentary(loop, loads[var])
             for loop in around
         }
-        if var in ports.streams:
+        if var in ports.streams or var in ports.ahead.values():
             sizes = shape(var)
             strides = tuple(math.prod(sizes[k + 1 :]) for k in range(len(sizes)))
             size = math.prod(sizes)

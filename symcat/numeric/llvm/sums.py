@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from symcat.algebra.index import Index, Letter, at_axes, fresh
@@ -62,8 +62,11 @@ class Definitions:
         self._bodies = {s.var: s.body for s in program.steps if isinstance(s, Equation)}
         self._all = program.definitions
         self._uses = Counter(program.outputs)
-        for body in program.definitions.values():
-            self._uses.update(term.var for term in subterms(body) if isinstance(term, Entry))
+        for var, body in reversed(program.definitions.items()):
+            if isinstance(body, Entry) and var in self._bodies:
+                self._uses[body.var] += self._uses[var]
+            else:
+                self._uses.update(term.var for term in subterms(body) if isinstance(term, Entry))
 
     def viewed(self, entry: Entry) -> Entry:
         """The entry that this one merely renames, through slices and transposes."""
@@ -171,9 +174,10 @@ def _peeled(part: Contraction) -> Contraction | None:
 
 def _collapsed(part: Contraction) -> Contraction:
     """Without the sums of which a delta leaves one term."""
-    while found := _solution(part.guards, part.over, part.over, tied=False):
-        guard, letter, value = found
-        part = part.fixing(letter, part.over[letter], value, guard)
+    for guard, letter, value in _solutions(part.guards, part.over):
+        # A delta that ties summed letters to free ones is left for a scatter.
+        if value.letters.isdisjoint(part.over) or guard.letters <= part.over.keys():
+            return _collapsed(part.fixing(letter, part.over[letter], value, guard))
     return part
 
 
@@ -184,8 +188,8 @@ def scattered(part: Contraction, free: Ranges) -> tuple[Contraction, dict[Letter
     """
     places: dict[Letter, Index] = {}
     part = _with_deltas(part, free)
-    while found := _solution(part.guards, free, part.over, tied=True):
-        guard, letter, value = found
+    while tied := [s for s in _solutions(part.guards, free) if s[2].letters & part.over.keys()]:
+        guard, letter, value = tied[0]
         part = part.fixing(letter, free[letter], value, guard)
         places = {k: index.substitute({letter: value}) for k, index in places.items()}
         places[letter] = value
@@ -208,13 +212,9 @@ def _with_deltas(part: Contraction, free: Ranges) -> Contraction:
     return part
 
 
-def _solution(
-    guards: Sequence[Test], unknowns: Ranges, over: Mapping[Letter, int], *, tied: bool
-) -> tuple[Test, Letter, Index] | None:
-    """A delta, solved for an unknown. `tied` says whether its value holds summed letters."""
-    for guard in guards:
-        for letter in unknowns if guard.relation == "==" else ():
-            value = guard.index.solve(letter)
-            if value is not None and tied != value.letters.isdisjoint(over):
-                return guard, letter, value
-    return None
+def _solutions(guards: Sequence[Test], unknowns: Ranges) -> Iterator[tuple[Test, Letter, Index]]:
+    """Each delta, solved for each unknown that it gives, those with long ranges first."""
+    for letter in sorted(unknowns, key=lambda letter: -unknowns[letter]):
+        for guard in guards:
+            if guard.relation == "==" and (value := guard.index.solve(letter)) is not None:
+                yield guard, letter, value

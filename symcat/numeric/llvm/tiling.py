@@ -20,6 +20,7 @@ class Tiling:
     tile: Mapping[Letter, int]  # values of a letter, or vectors of them, in one tile
     sparse: Sparse | None = None  # a loop of either kind that skips zeros
     across: Letter | None = None  # squares are loaded along this letter, and transposed
+    apart: int = 1  # the distance between the tile's values of a letter
 
 
 def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) -> Tiling:
@@ -28,9 +29,19 @@ def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) 
     order = _by_stride(s.ranges, stored[:1], arena, s.lane)
     # The blocks of a sum come outermost.
     order = tuple(sorted(order, key=lambda letter: letter in s.target.letters))
+    if nest.within:
+        operands = [entry for entry in nest.loads if s.lane in entry.letters]
+        # Each register of the tile has another beside it, for its operand in the update.
+        letter = order[-1]
+        count = chunks(s.ranges[letter], machine.width if letter == s.lane else 1)
+        side = chunks(count, chunks(count, machine.registers // 4))
+        return Tiling(order, _by_stride(s.over, operands, arena, s.lane), {letter: side})
     if s.over:
         return _contraction(s, order, arena, machine)
     if s.lane is None:
+        if s.scatters and order and s.ranges[order[-1]] >= 64:
+            # Neighbours tend to add to the same place, and would wait for one another.
+            return Tiling(order, (), {order[-1]: 4}, apart=s.ranges[order[-1]] // 4)
         return Tiling(order, (), {})
     work = sum(t.work + 1 for t in nest.statements)
     if work <= 4 and (across := _across(nest, arena, machine)):
