@@ -136,18 +136,13 @@ def first_fault(array: Array, dtype: Any = None) -> tuple[int, ...] | None:
     """The position of the first number that is not finite, or would not be as a `dtype`."""
     if array.dtype.kind != "f":
         return None
-    largest = np.finfo(dtype or array.dtype).max
-    if array.flags.c_contiguous and array.flags.aligned and array.itemsize > 2:
-        with np.errstate(all="ignore"):
-            if np.vdot(array, array) <= largest:  # one pass, at the speed of memory
-                return None
-    if not array.ndim:
-        return None if abs(array) <= largest else ()
-    block = max(1, 2**18 // max(1, array[:1].size))  # no temporary is as large as the array
-    for first in range(0, len(array), block):
-        if not (good := abs(array[first : first + block]) <= largest).all():
-            row, *rest = map(int, np.unravel_index(good.argmin(), good.shape))
-            return (first + row, *rest)
+    largest, rows = np.finfo(dtype or array.dtype).max, np.atleast_1d(array)
+    block = max(1, 2**17 // max(1, rows[:1].size))  # it stays in the cache for the second look
+    for first in range(0, len(rows), block):
+        part = rows[first : first + block]
+        if not (part.max() <= largest and part.min() >= -largest):
+            row, *rest = map(int, np.argwhere(~(abs(part) <= largest))[0])
+            return (first + row, *rest)[: array.ndim]
     return None
 
 
