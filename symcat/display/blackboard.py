@@ -82,7 +82,7 @@ def shortened(items: Sequence[Formula], most: int) -> list[Formula]:
     return list(items) if len(items) <= most else [*items[: most - 2], (DOTS,), items[-1]]
 
 
-def signature(f: Morphism, most: int = 8) -> Formula:
+def signature(f: Morphism, most: int = 5) -> Formula:
     arrow = (*space(f.dom), Atom("relation", "→"), *space(f.cod))
     return (*expression(f, most), Atom("relation", ":"), *arrow)
 
@@ -142,7 +142,9 @@ def _pieces(f: Morphism) -> Iterator[Formula | Atom]:
                 yield made[0]
                 pending += within(box.parts[0], made[1])
             case Box(text, parts=(inner,)) if text == str(inner):  # the same in another category
-                pending += within(inner, "()") if inner.form.parts[1:] else [inner]
+                pending += (
+                    within(inner, "()") if isinstance(inner.form, Composite | Tensor) else [inner]
+                )
             case Box(text):
                 yield name(text)
             case Named() as form:
@@ -153,7 +155,9 @@ def _pieces(f: Morphism) -> Iterator[Formula | Atom]:
                 ends = (*space(item.dom[:width]), COMMA, *space(item.dom[width:]))
                 yield (Scripted(Atom("word", "swap"), ends),)
             case Composite((first, second)) | Tensor((first, second)):
-                kind, other = type(item.form), Tensor if type(item.form) is Composite else Composite
-                for part, sign in ((second, [THEN if kind is Composite else BESIDE]), (first, [])):
-                    pending += within(part, "()") if isinstance(part.form, other) else [part]
-                    pending += sign
+                # Composing to the left needs no brackets. Any other nesting shows.
+                sign = THEN if isinstance(item.form, Composite) else BESIDE
+                for part, between in ((second, [sign]), (first, [])):
+                    flat = not between and type(part.form) is type(item.form)
+                    nested = isinstance(part.form, Composite | Tensor) and not flat
+                    pending += [*(within(part, "()") if nested else [part]), *between]

@@ -52,7 +52,7 @@ class Line:
     @staticmethod
     def relating(lhs: Formula, relation: str, rhs: Formula, note: Text | None = None) -> Line:
         """Two sides of any length. A long left side is not aligned on, so that it can be broken."""
-        cut = len(lhs) if width(lhs) <= 12 else 0
+        cut = len(lhs) if width(lhs) <= 7 else 0
         return Line(lhs[:cut], related(lhs[cut:], relation, rhs), note or [])
 
 

@@ -186,7 +186,8 @@ def broken(formula: Formula, room: float) -> list[Formula]:
     for position, node in enumerate(formula):
         role = kind(node)
         if role in _RELUCTANCE and position > start:
-            cost = 3 * depth + _RELUCTANCE[role] - 8 * used / room
+            within = 9 if depth and role == "relation" else 0  # a condition in brackets stays whole
+            cost = 3 * depth + _RELUCTANCE[role] + within - 8 * used / room
             breaks.append((cost, position + (role == "comma")))
         depth += (role == "open") - (role == "close")
         used += _width(node)

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib import resources
@@ -9,10 +10,11 @@ from typing import Any
 
 from symcat.display import document as doc
 from symcat.display import mathml, plain
-from symcat.display.formula import Formula, broken
+from symcat.display.formula import Atom, Formula, broken
 from symcat.display.picture import Picture
 from symcat.display.svg import svg
 
+_STOPS = (",", ".", ";", ":", ")")
 PIECE = 13  # ems: a long formula is cut into pieces of this width, which the browser wraps
 
 
@@ -106,7 +108,12 @@ class _Writer:
         return f'<span class="set" style="display:none">{math}</span><tt>{twin}</tt>'
 
     def _text(self, text: doc.Text) -> str:
-        return "".join(map(self._inline, text))
+        parts = list(text)
+        for k, (part, following) in enumerate(itertools.pairwise(text)):
+            # A browser would start a line with the stop that follows a formula.
+            if isinstance(part, tuple) and isinstance(following, str) and following[:1] in _STOPS:
+                parts[k : k + 2] = (*part, Atom("sign", following[0])), following[1:]
+        return "".join(map(self._inline, parts))
 
     def _inline(self, part: str | Formula | doc.Code | doc.Link | doc.Badge) -> str:
         match part:

@@ -29,9 +29,11 @@ _COMMANDS = """
 ∂ partial  ∇ nabla  ∞ infty  √ surd  ∑ Sigma  … ldots  ⋯ cdots  ✓ checkmark
 ⌊ lfloor  ⌋ rfloor  ⟨ langle  ⟩ rangle  ℝ mathbb{R}  ℕ mathbb{N}  ℤ mathbb{Z}
 """
+_LOOKALIKES = ("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")  # Greek letters for which TeX uses Latin ones
 _SYMBOLS = {
     **{letter: "\\" + name for name, letter in GREEK.items()},
     **{symbol: "\\" + name for symbol, name in re.findall(r"(\S) (\S+)", _COMMANDS)},
+    **{greek: rf"\mathrm{{{latin}}}" for greek, latin in zip(*_LOOKALIKES, strict=True)},
     "−": "-",
     "′": r"{}^{\prime}",
     "″": r"{}^{\prime\prime}",
@@ -73,11 +75,14 @@ def _in_text(character: str) -> str:
         return rf"\ensuremath{{{_SYMBOLS[character]}}}"
     if character in _IN_TEXT or character.isascii():
         return _IN_TEXT.get(character, character)
+    plain, *accents = list(unicodedata.normalize("NFD", character))
+    if plain in _SYMBOLS and accents == ["\N{COMBINING ACUTE ACCENT}"]:
+        return rf"\ensuremath{{\acute{{{_SYMBOLS[plain]}}}}}"
     form, _, _ = unicodedata.decomposition(character).partition(" ")
     if form in ("<super>", "<sub>"):
         inner = text(unicodedata.normalize("NFKC", character))
         return rf"\text{form[1:-1]}script{{{inner}}}"
-    accented = character < "\u0180" and unicodedata.normalize("NFD", character)[0].isascii()
+    accented = character < "\u0180" and plain.isascii()
     if accented or character in "ßæÆøØłŁœŒ":
         return character
     return f"{{[}}U+{ord(character):04X}{{]}}"
@@ -152,10 +157,10 @@ def _atom(atom: Atom) -> str:
 
 def aligned(lines: list[Line], note: Callable[[Text], str]) -> list[str]:
     """The rows of an alignment, with long equations broken to fit the page."""
-    notes = max(_note_width(line.note) for line in lines)
+    notes = 0.85 * max(_note_width(line.note) for line in lines)
     margin = max(width(line.lhs) for line in lines)
     # Notes too wide for a column of their own go below their equations.
-    beside = notes <= 13
+    beside = notes <= 15
     room = max(14, PAGE - margin - (notes + 2 if beside else 0) - 2)
     rows = []
     for line in lines:

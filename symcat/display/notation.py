@@ -96,7 +96,7 @@ def port_names(program: Program) -> Names:
     applications = (t for t in subterms(*program.definitions.values()) if isinstance(t, Apply))
     names = Names(Name(spelt(term.function)[0]) for term in applications)
     names.claim([*program.constants, *program.sizes, *program.functions])
-    names.claim(var for var in program.inputs if var.symbol is not None)
+    names.claim(v for v in program.inputs if v.symbol is not None and not v.symbol.is_Dummy)
     names.claim(program.inputs)
     return names
 
@@ -180,7 +180,7 @@ class Notation:
 
     def titled(self, title: Title, indices: Sequence[Formula] = ()) -> Formula:
         if title.about is None:
-            return self.error(title.stage, title.right)
+            return (_marked(written(self._error), title.right),)
         if title.letter != "∂":
             head = _marked(Scripted(letters(title.letter)), title.right)
             return (head, *fenced(self.symbol(title.about, indices), "[]"))
@@ -214,12 +214,12 @@ class Notation:
             return False
         rivals = (title._replace(stage=stage) for stage in self._stages[title.right])
         alone = all(other == title or other not in self._given for other in rivals)
-        return z is not None and z.name == "z" and alone and not self._delta.label
+        return z is not None and spelt(z.name)[0] == "z" and alone and not self._delta.label
 
     def title(self, var: Var) -> Title | None:
         return self._titles.get(var)
 
-    def error(self, stage: int = 0, right: bool = False) -> Formula:
+    def error(self, stage: int, right: bool) -> Formula:
         """E, numbered from the first learner to the last if several are composed."""
         stages = self._stages[right]
         number = sum(other >= stage for other in stages) if len(stages) > 1 else 0

@@ -76,7 +76,7 @@ def _label(label: Label) -> Iterator[Any]:
     for words, italic, rise in runs(label.formula):
         text, size = printable(words), label.size * (SCRIPT if rise else 1)
         style: Any = "italic" if italic else "normal"
-        font = FontProperties(["STIXGeneral", "DejaVu Sans"], style, size=size)
+        font = FontProperties(family=["STIXGeneral", "DejaVu Sans"], style=style, size=size)
         vertices, codes = text_to_path.get_text_path(font, text, ismath=False)
         scale, down = size / text_to_path.FONT_SCALE, {1: -0.38, 0: 0, -1: 0.22}[rise] * label.size
         if len(vertices):

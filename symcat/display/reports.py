@@ -172,6 +172,8 @@ def _summary(subjects: list[Subject], anchors: list[str]) -> list[Block]:
         header, shares = [*header, "Lean"], [0.27, 0.13, 0.5, 0.1]
         for row, thing in zip(rows, subjects, strict=True):
             row.append(["checked" if any(thing is outcome for outcome in accepted) else ""])
+    if not tally:
+        header, shares, rows = ["Name", "Type"], [0.4, 0.6], [row[::2] for row in rows]
     opening: Text = [sentence, "The ", Link("notation", "notation"), " is explained at the end."]
     return [Paragraph(opening), Table(header, rows, shares)]
 

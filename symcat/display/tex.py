@@ -27,7 +27,7 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[hidelinks, bookmarks=false]{hyperref}
 \usepackage{bookmark}
 % Starts a new page unless this much room is left.
-\newcommand{\room}[1]{\par\vskip#1\penalty9999\vskip-#1}
+\newcommand{\room}[1]{\par\vskip#1\penalty9999\vskip-#1\vskip0pt}
 \definecolor{scproved}{HTML}{1A7342}
 \definecolor{screfuted}{HTML}{B3261E}
 \definecolor{scunknown}{HTML}{80600A}
@@ -37,6 +37,7 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{4pt plus 1pt}
 \setlength{\mathindent}{1em}
+\setlength{\jot}{5pt}
 \setlength{\LTleft}{0pt}
 \setlength{\LTpre}{4pt}
 \setlength{\LTpost}{4pt}

@@ -1,5 +1,6 @@
 """Which of a program's variables a reader should see, and what each of them stands for."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -30,8 +31,8 @@ _LETTERS = {"adjoint": "∂", "gradient": "∂", "update": "U", "request": "r", 
 class Title(NamedTuple):
     """A variable as the error E, as ∂E/∂`about`, as U[`about`] or as r[`about`].
 
-    Composed learners have an error each. `stage` tells them apart: it counts the requests that lie
-    between a variable and the targets. `right` marks the right side of a law.
+    Composed learners have an error each. `stage` tells them apart, counting backwards from
+    the targets. `right` marks the right side of a law.
     """
 
     letter: str
@@ -48,21 +49,45 @@ def titles(
     results: Mapping[Var, Title] | None = None,
 ) -> dict[Var, Title]:
     """Titles, each given once. Of several candidates the last is the complete one."""
-    stages: dict[Var, int] = {}
+    stages = _stages(program) if learns else {}
     holders: dict[Title, Var] = {}
     known = {*program.inputs, *program.definitions}
-    for var, body in program.definitions.items():
-        stages[var] = max([0, *(stages.get(v, 0) + (v.role == "request") for v in body.reads)])
+    for var in program.definitions:
         letter, about = _LETTERS.get(var.role), var.about
         if results and var in results:
             holders[results[var]] = var
         elif letter == "E" and learns and not var.shape:
             holders[Title(letter, None, 0, var in right)] = var
         elif letter and letter != "E" and about in known and about and about.shape == var.shape:
-            holders[
-                Title(letter, about, stages[var] * (learns and letter == "∂"), var in right)
-            ] = var
+            holders[Title(letter, about, stages.get(var, 0), var in right)] = var
     return {var: title for title, var in holders.items() if not _repeats(program, var)}
+
+
+def _stages(program: Program) -> dict[Var, int]:
+    """For each adjoint, a number for the error that it differentiates.
+
+    Adjoints that read each other belong to one error. Errors equally many requests away from the
+    targets count as one, their sum, unless they reach the same variable.
+    """
+    depths: dict[Var, int] = {}
+    families: dict[Var, set[Var]] = {}
+    for var, body in program.definitions.items():
+        depths[var] = max([0, *(depths.get(v, 0) + (v.role == "request") for v in body.reads)])
+        if _LETTERS.get(var.role) == "∂":
+            for other in (v for v in body.reads if _LETTERS.get(v.role) == "∂"):
+                pair = (families.setdefault(v, {v}) for v in (var, other))
+                small, large = sorted(pair, key=len)
+                if small is not large:
+                    large |= small
+                    families.update(dict.fromkeys(small, large))
+            families.setdefault(var, {var})
+    errors: dict[tuple[int, int], set[Var]] = {}
+    for family in {id(family): family for family in families.values()}.values():
+        depth, subjects = max(depths.get(v, 0) for v in family), {v.about for v in family}
+        keys = ((depth, k) for k in itertools.count())
+        free = (k for k in keys if subjects.isdisjoint(v.about for v in errors.get(k, ())))
+        errors.setdefault(next(free), set()).update(family)
+    return {var: stage for stage, key in enumerate(sorted(errors)) for var in errors[key]}
 
 
 def _repeats(program: Program, var: Var) -> bool:
@@ -87,6 +112,7 @@ def foldable(program: Program, titled: Mapping[Var, Title]) -> set[Var]:
                 if isinstance(node, Slice) or order.get(node.var, -1) >= order[var]:
                     fixed.add(node.var)
         summands.update(body.terms if isinstance(body, Add) else [body])
+        summands.update(body.children if var.role == "error" else ())
 
     def folds(var: Var, body: Term) -> bool:
         if isinstance(body, Number) or _repeats(program, var):
