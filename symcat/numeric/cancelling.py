@@ -53,7 +53,7 @@ class _Rules:
     def __init__(self, program: Program) -> None:
         # A gradient is never opened: in a batch it is the mean of its right-hand side.
         self._definitions = {v: t for v, t in program.definitions.items() if v.role != "gradient"}
-        self._openings: dict[Entry, Term] = {}
+        self._openings: dict[Var, dict[Entry, Term]] = {}
         # How many definitions away the nearest division is. It spares most searches for one.
         self._to_division = {
             var: 0 for var, body in self._definitions.items() if any(map(_divides, subterms(body)))
@@ -64,7 +64,7 @@ class _Rules:
         body = self._visit(equation.body, Facts().over(var.shape))
         if var in self._definitions:
             self._definitions[var], self._to_division[var] = body, self._distance(body)
-            self._openings.clear()
+            self._openings.pop(var, None)
         return Equation(var, body)
 
     def _distance(self, term: Term) -> int:
@@ -101,9 +101,10 @@ class _Rules:
         """An entry's definition, within the branches that the facts select."""
         if not isinstance(term, Entry) or term.var not in self._definitions:
             return None
-        if term not in self._openings:
-            self._openings[term] = substitute(self._definitions[term.var], at_axes(term.indices))
-        body = self._openings[term]
+        known = self._openings.setdefault(term.var, {})
+        if term not in known:
+            known[term] = substitute(self._definitions[term.var], at_axes(term.indices))
+        body = known[term]
         while isinstance(body, Select) and isinstance(body.condition, Test):
             if (truth := decided(body.condition, facts)) is None:
                 break
@@ -193,9 +194,9 @@ class _Rules:
             return
         scale, inner = mul(*(f for f in factors if f is not varying[0])), varying[0]
         if isinstance(inner, Entry):
-            body = self._definitions.get(inner.var)
-            is_linear = isinstance(body, Add | Mul | Entry | Select) and not body.height
-            inner, depth = (is_linear and depth and self._opened(inner, facts)) or ZERO, depth - 1
+            if not (depth and _is_arithmetic(self._definitions.get(inner.var))):
+                return
+            inner, depth = self._opened(inner, facts) or ZERO, depth - 1
         elif not isinstance(inner, Add):
             return
         summands = inner.terms if isinstance(inner, Add) else (inner,)
@@ -232,8 +233,8 @@ class _Rules:
                 if candidate and self._same(base, candidate, facts):
                     return (base ** (p + q) if p + q else ONE) * sign ** abs(int(q))
         match term:
-            case Entry() if depth and (body := self._opened(term, facts)) and not body.height:
-                return self._times(body, factor, facts, depth - 1)
+            case Entry(var) if depth and _is_arithmetic(self._definitions.get(var)):
+                return self._times(self._opened(term, facts) or ZERO, factor, facts, depth - 1)
             case Mul(factors):
                 for n, inner in enumerate(factors):
                     if product := self._times(inner, factor, facts, depth):
@@ -269,6 +270,11 @@ class _Rules:
                     case 1, Apply("exp", (y,)):
                         return apply("softplus", y)
         return None
+
+
+def _is_arithmetic(body: Term | None) -> bool:
+    """Whether a definition is worth opening. One with a sum is too costly to compute again."""
+    return isinstance(body, Add | Mul | Power | Entry | Select) and not body.height
 
 
 def _divides(term: Term) -> bool:

@@ -1,7 +1,7 @@
 """Initial parameters, scaled by what the equations do with each."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from typing import Any
 
@@ -32,7 +32,7 @@ def fan_ins(forward: Program) -> dict[Var, float]:
     signals = downstream(forward.steps, [var for var in forward.inputs if var.role == "input"])
     fans: dict[Var, float] = {}
     for equation in reversed(list(equations(forward.steps))):
-        own: dict[Var, float] = Counter()
+        own: dict[Var, float] = defaultdict(float)
         for read, count in set(_uses(equation.body, equation, signals, 1.0, is_summed=False)):
             own[read.var] += count
         for var, count in own.items():

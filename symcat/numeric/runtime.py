@@ -78,8 +78,10 @@ class Runtime:
         return whole.giving([*whole.outputs[first : first + count], *error])
 
     def _whole(self) -> Program:
+        """The morphism's program, with the error as a last output if there is one."""
         f = self._morphism
-        return self._cached("whole", f.with_error if isinstance(f, Learner) else tuple) or f.program
+        with_error = self._cached("whole", f.with_error) if isinstance(f, Learner) else None
+        return with_error or f.program
 
     def _function(self, part: Part, batch: int | None) -> Callable[..., Params]:
         def make() -> Callable[..., Params]:

@@ -12,7 +12,7 @@ from fractions import Fraction
 
 from symcat.algebra.deltas import Range, guarded, nest, summed_over
 from symcat.algebra.facts import Facts
-from symcat.algebra.index import Index, Letter, Shape, at_axes, axes
+from symcat.algebra.index import Index, Shape, at_axes, axes
 from symcat.algebra.primitives import exp, log
 from symcat.algebra.program import Equation, Program, Scan, Step
 from symcat.algebra.terms import (
@@ -88,6 +88,7 @@ class _Shifting:
     def __init__(self) -> None:
         self._scaled: dict[Var, _Scaled] = {}
         self._defined: dict[tuple[Shape, Term], Var] = {}
+        self._maxima: set[Var] = set()
         self._new: list[Equation] = []
         self._shape: Shape = ()  # of the equation in hand
         self._times = 0  # how many of its leading axes a scan needs
@@ -100,10 +101,15 @@ class _Shifting:
                 self._defined |= outside
                 continue
             self._new, self._shape, self._times = [], step.var.shape, times
-            body, scaled = self._visit(step.body, is_top=True)
+            body, scaled = self._visit(step.body, ())
             if scaled and step.var.role != "gradient":
                 mantissa = self._named(guarded(scaled.guards, scaled.mantissa), step.var)
-                self._scaled[step.var] = replace(scaled, mantissa=mantissa)
+                # Maxima are finite everywhere, so the mantissa's zeros can stand for the guards.
+                is_finite = all(
+                    isinstance(t, Entry) and t.var in self._maxima for t in scaled.exponent
+                )
+                guards = () if is_finite and self._are_in_range(scaled.exponent) else scaled.guards
+                self._scaled[step.var] = replace(scaled, mantissa=mantissa, guards=guards)
             yield from (*self._new, Equation(step.var, body))
 
     def _named(self, term: Term, like: Var | None = None) -> Term:
@@ -124,15 +130,28 @@ class _Shifting:
             self._new.append(Equation(self._defined[shape, body], body))
         return entry(self._defined[shape, body], *at)
 
-    def _visit(self, term: Term, *, is_top: bool = False) -> Both:
-        """The term made safe, and its scaled form if it has one."""
+    def _are_in_range(self, terms: Iterable[Term]) -> bool:
+        """Whether these are entries that the equation may read outside any guard or sum."""
+        facts = Facts().over(self._shape)
+        return all(
+            isinstance(t, Entry) and all(map(facts.within, t.indices, t.var.shape)) for t in terms
+        )
+
+    def _visit(self, term: Term, above: tuple[Term, ...] | None = None) -> Both:
+        """The term made safe, and its scaled form if it has one.
+
+        `above` are the guards between it and the top of its equation, if nothing else is there.
+        """
         if isinstance(term, Entry):
             scaled = self._scaled.get(term.var)
             return term, scaled and scaled.at(term.indices)
         if isinstance(term, Sum):
-            return self._sum(term, is_top=is_top)
+            return self._sum(term, above)
         if isinstance(term, Select):
-            (then, scaled), (otherwise, _) = self._visit(term.then), self._visit(term.otherwise)
+            then, scaled = self._visit(
+                term.then, None if above is None else (*above, term.condition)
+            )
+            otherwise, _ = self._visit(term.otherwise)
             is_guard = term.otherwise is ZERO
             scaled = (
                 replace(scaled, guards=(term.condition, *scaled.guards))
@@ -149,7 +168,8 @@ class _Shifting:
                 return term, _Scaled(ONE, _linear(x), Fraction(1))
             case Apply("log") if first and not first.guards:
                 rest = ZERO if first.mantissa is ONE else log(first.mantissa)
-                return _written(first.exponent) + rest, None
+                # Negating keeps the exponent's terms together, so that they cancel first.
+                return rest - _written(_combined([(-1, first.exponent)])), None
             case Power(_, p) if first and not first.guards:
                 exponent = _combined([(p, first.exponent)])
                 return term, _Scaled(first.mantissa**p, exponent, p * first.degree)
@@ -159,18 +179,20 @@ class _Shifting:
                 return term, _total(parts)
         return term, None
 
-    def _sum(self, term: Sum, *, is_top: bool) -> Both:
+    def _sum(self, term: Sum, above: tuple[Term, ...] | None) -> Both:
         ranges, tests, body = nest(term)
         body, scaled = self._visit(body)
         plain = summed_over(ranges, guarded(tests, body))
-        if not (scaled and scaled.degree and is_top):
+        if not (scaled and scaled.degree) or above is None:
             return plain, None
         scaled = replace(scaled, guards=(*tests, *scaled.guards))
-        bound, facts = {letter for letter, _ in ranges}, Facts().over(self._shape)
-        shift = {t: c for t, c in scaled.exponent.items() if _is_outside(t, bound, facts)}
+        fixed = [t for t in scaled.exponent if all(k not in t.letters for k, _ in ranges)]
+        shift = {t: scaled.exponent[t] for t in fixed if self._are_in_range([t])}
         if varying := _combined([(1, scaled.exponent), (-1, shift)]):
-            greatest = self._named(_greatest(ranges, scaled.guards, _written(varying)))
-            shift = _combined([(1, shift), (1, {greatest: Fraction(1)})])
+            greatest = _greatest(ranges, scaled.guards, _written(varying))
+            if (name := self._named(guarded(above, greatest))) is not greatest:
+                self._maxima.update(name.reads)
+            shift = _combined([(1, shift), (1, {name: Fraction(1)})])
         return plain, _Scaled(summed_over(ranges, scaled.over(shift)), shift, scaled.degree)
 
 
@@ -218,13 +240,6 @@ def _greatest(ranges: Sequence[Range], guards: Sequence[Term], term: Term) -> Te
     for letter, size in reversed(ranges):
         term = Greatest.over(letter, size, term) if letter in term.letters else term
     return term
-
-
-def _is_outside(term: Term, bound: set[Letter], facts: Facts) -> bool:
-    """Whether a term may leave a sum and its guards."""
-    if not isinstance(term, Entry) or term.letters & bound:
-        return False
-    return all(map(facts.within, term.indices, term.var.shape))
 
 
 def _is_constant(term: Term) -> bool:

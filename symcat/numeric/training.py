@@ -130,7 +130,7 @@ class Training:
                 loop, steps = self.loop(batch), min(self._steps, most, (end - self._seen) // batch)
                 params, start = tuple(param.copy() for param in self.params), time.perf_counter()
                 rows = order[self._seen : self._seen + steps * batch]
-                after = error + loop(params, self.data, rows, rest)
+                after = loop(params, self.data, rows, rest, error)
                 rate = steps / max(time.perf_counter() - start, 1e-6)
                 if not math.isfinite(after) or any(first_fault(p) is not None for p in params):
                     if steps == 1:

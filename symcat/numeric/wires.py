@@ -29,6 +29,7 @@ class Loop(Protocol):
         order: Array,
         rest: Sequence[Array],
         error: float = 0.0,
+        /,
     ) -> float: ...
 
 

@@ -14,8 +14,9 @@ import sympy as sp
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-import symcat as sc
 from prover import equations, judge
+
+import symcat as sc
 
 z = sp.Symbol("z")
 FUNCTIONS = {equations.sigma: sp.Lambda(z, z**3 / 5 - z + 1 / (2 + z**2))}

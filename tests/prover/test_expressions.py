@@ -2,10 +2,10 @@
 
 import pytest
 import sympy as sp
+from prover import judge
 from sympy import Abs, KroneckerDelta, Max, Min, Piecewise, Sum, cos, exp, log, sin, sqrt, tanh
 
 import symcat as sc
-from prover import judge
 from symcat import Para
 
 m, n = sc.sizes("m n")
@@ -45,6 +45,14 @@ TRUE = {
     "partial fractions": (S(1 / (a[i] * (1 - a[i]))), S(1 / a[i]) + S(1 / (1 - a[i]))),
     "positive and negative parts": (S(Max(a[i], 0)) - S(Max(-a[i], 0)), S(a[i])),
     "a fixed size written out": (S(d[i] * x, last=2), x * (d[0] + d[1] + d[2])),
+    "limits with Max and Min": (
+        S(S(a[j] * d[i], j, Min(i, n - 1), Max(0, i - m + 1)), last=n + m - 2),
+        S(S(a[j] * d[j + i], last=m - 1), j),
+    ),
+    "a circular shift": (S(a[sp.Mod(i + 1, n)]), S(a[i])),
+    "a log-likelihood": (S(log(a[i] * w[i])), log(a[0] * w[0]) + S(log(a[i]) + log(w[i]), first=1)),
+    "integer powers": ((x * y) ** (m + n), x**m * y**m * (x * y) ** n),
+    "a steep logistic": (s(1.702 * x), (1 + tanh(0.851 * x)) / 2),
     "tanh": (tanh(x), 2 / (1 + exp(-2 * x)) - 1),
     "logistic slope": (s(x).diff(x), s(x) * (1 - s(x))),
     "softplus": (log(1 + exp(x)), x + log(1 + exp(-x))),
@@ -74,6 +82,7 @@ FALSE = {
     "a hidden sign": (sqrt(x**2 * y), x * sqrt(y)),
     "an opaque function": (sigma(x + y), sigma(x) + sigma(y)),
     "an odd entry": (S(KroneckerDelta(2 * i, j) * a[i]), S(KroneckerDelta(i, j) * a[i])),
+    "a power of a negative product": ((-x * y) ** n, (x * y) ** n),
     "an integer power": (Abs(x) ** n, x**n),
 }
 

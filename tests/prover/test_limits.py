@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sympy as sp
+from prover import differential
 
 import symcat as sc
-from prover import differential
 
 xs = sp.symbols("x:30")
 # True, but only after 3**30 cases.

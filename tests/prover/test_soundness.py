@@ -1,0 +1,95 @@
+"""Places where a verdict could be wrong: each pins the right one."""
+
+import pytest
+import sympy as sp
+from sympy import Abs, Piecewise, Sum, sqrt
+
+import symcat as sc
+from symcat import Para, losses, nn
+
+x, y, p = sp.symbols("x y p")
+i, j = sp.symbols("i j", integer=True)
+m, n = sc.sizes("m n")
+pullback = sc.reverse_derivative
+
+
+def P(expr, *inputs):
+    return Para(expr, inputs=list(inputs or [x]))
+
+
+@pytest.mark.parametrize("function", [sqrt, sp.log])
+def test_a_condition_is_not_restated_through_a_step_that_used_it(function):
+    g = P([x, function(x)])
+    verdict = sc.verify(P(2 * Abs(x)) >> g, P(2 * x) >> g)
+    assert verdict.status == "proved"
+    assert not all(condition.subs(x, -1) for condition in verdict.conditions)
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs"),
+    [
+        (pullback(P(x * Piecewise((0, sp.Eq(x, 0)), (1, True)))), pullback(P(x))),
+        (pullback(P(x * sp.Heaviside(x))), pullback(P(x * sp.Heaviside(x, 0)))),
+        (pullback(P(x * sp.sign(x))), P(y * sp.sign(x), x, y)),
+        (pullback(P(sp.sign(x))), P(0, x, y)),
+    ],
+)
+def test_a_jump_between_constants_is_a_stated_exception(lhs, rhs):
+    verdict = sc.verify(lhs, rhs)
+    assert verdict.status == "proved"
+    assert not all(condition.subs(x, 0) for condition in verdict.conditions)
+
+
+def test_an_opaque_loss_is_bound_together_with_its_inverse():
+    e, f = sc.Loss.opaque("e"), Para(p * x, params=[p], inputs=[x])
+    learner = sc.GradientDescent(1, e)(f)
+    with pytest.raises(sc.SymcatError, match="leave its inverse behind"):
+        learner.subs({sp.Function("e"): lambda u, v: (u - v) ** 2})
+    assert sp.expand(learner.subs({e: losses.quadratic}).r[0]) == x - p**2 * x + p * y
+
+
+def test_hypotheses_that_contradict_each_other_prove_nothing():
+    above, below = sp.Symbol("x", positive=True), sp.Symbol("x", negative=True)
+    assert sc.verify(P(Abs(above - 1), above), P(Abs(below + 1) + 77, below)).status == "unknown"
+
+
+def test_a_bound_on_an_integer_is_listed():
+    k = sp.Symbol("k", integer=True, nonnegative=True)
+    assert list(map(str, sc.verify(Sum(1, (i, 0, k - 1)), k).assumptions)) == ["k >= 0"]
+
+
+def test_a_partial_inverse_does_not_hide_repeated_slopes():
+    huber = Piecewise(((x - y) ** 2 / 2, Abs(x - y) < 1), (Abs(x - y) - sp.S.Half, True))
+    with pytest.raises(sc.SymcatError, match="both give the slope"):
+        sc.Loss(huber, x, y, inverse=lambda x, g: Piecewise((x - g, Abs(g) < 1)))
+
+
+def test_nested_cases_keep_their_indices_bound():
+    def leaky(z):
+        return Piecewise((z, z > 0), (z / 10, True))
+
+    net = nn.dense(2, 2, leaky) >> nn.dense(2, 1, leaky)
+    (W, b, V, c), (v,) = net.params, net.inputs
+    point = {W[0, 0]: 1, W[0, 1]: 2, W[1, 0]: -3, W[1, 1]: 1, b[0]: 0, b[1]: -9, v[0]: 1, v[1]: 2}
+    point |= {V[0, 0]: -1, V[0, 1]: 2, c[0]: 1}
+    # The hidden values are 5 and -1, so the last layer sees -6.
+    assert net.I[0][0].doit().xreplace(point) == sp.Rational(-6, 10)
+
+
+def test_a_spline_of_many_pieces_stays_small():
+    pieces = [(t * x**2, (x > t) & (x <= t + 1)) for t in range(40)]
+    spline = P(Piecewise(*pieces, (0, True)))
+    assert len(spline.equations) < 200
+    three = Piecewise(*pieces[:3], (0, True))
+    slopes = Piecewise(*((value.diff(x) * y, case) for value, case in three.args))
+    assert sc.verify(pullback(P(three)), P(slopes, x, y))
+
+
+def test_a_high_power_of_an_index_is_given_up():
+    lhs, rhs = Sum(i**3000, (i, 0, n)), Sum(i**3000, (i, 0, n - 1)) + n**3000
+    assert sc.verify(lhs, rhs, budget=20_000).status == "unknown"
+
+
+def test_a_derivative_of_symbolic_order_is_refused():
+    with pytest.raises(sc.SymcatError, match="must be a number"):
+        sc.verify(sp.Derivative(sp.Function("f")(x), (x, n)), x)
