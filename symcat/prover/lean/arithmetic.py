@@ -5,7 +5,7 @@ lemmas Lean will accept.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -14,8 +14,9 @@ from symcat.algebra.facts import Facts
 from symcat.algebra.index import Index
 from symcat.algebra.normal.cases import factored
 from symcat.algebra.normal.rational import Atom, Rational, Ring
-from symcat.algebra.normal.signs import ANY, NIL, Signs, consistent, sign
+from symcat.algebra.normal.signs import ANY, NIL, NONZERO, Signs, consistent, sign
 from symcat.algebra.terms import (
+    ONE,
     ZERO,
     Apply,
     Compare,
@@ -44,6 +45,7 @@ from symcat.prover.lean.syntax import (
     operation,
 )
 
+_INVERSE = "Field.IsOrdered.inv_pos_iff.mpr"
 Fact: TypeAlias = tuple[Comparison, Proof]
 
 
@@ -135,8 +137,10 @@ class Arithmetic(ABC):
             raise Unsupported("a denominator is not known to differ from 0")
         return self.derived(Comparison(Compare("==", lhs, rhs)), [], scope)
 
-    def derived(self, goal: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof:
-        """A lemma in which the atoms are variables, applied to the premises."""
+    def derived(
+        self, goal: Comparison, premises: Sequence[Fact], scope: Scope, whole: Collection[Term] = ()
+    ) -> Proof:
+        """A lemma in which the atoms and the `whole` terms are variables, and its application."""
         names: dict[Term, str] = {}
         facts = dict(premises)
 
@@ -144,13 +148,13 @@ class Arithmetic(ABC):
             term = lowered(term)
             if isinstance(term, Number):
                 return numeral(term.value)
-            if isinstance(term, Operation) and not self._is_atom(term, scope):
+            if isinstance(term, Operation) and term not in whole and not self._is_atom(term, scope):
                 if term.operator == "inv":
                     facts.update(self._invertible(term.operands[0], scope) or ())
                 return operated(term, write)
             if term not in names:
                 names[term] = f"x{len(names) + 1}"
-                facts.update(self._relations(term, scope))
+                facts.update(() if whole else self._relations(term, scope))
             return Text(names[term])
 
         conclusion, binders = goal.written(write), []
@@ -193,11 +197,7 @@ class Arithmetic(ABC):
         proof = None
         for more in (self._signs(gap, scope), scope.known, self.givens(whole, scope)):
             premises += more
-            if self._follows(claim, premises, scope):
-                for premise in list(premises):
-                    others = [other for other in premises if other is not premise]
-                    premises = others if self._follows(claim, others, scope) else premises
-                proof = dict(premises).get(claim) or self.derived(claim, premises, scope)
+            if proof := self._deduced(claim, premises, scope):
                 break
         if proof is not None or not self.consulting:
             scope.memo[key] = proof
@@ -207,25 +207,89 @@ class Arithmetic(ABC):
         return self.value(claim.compare.lhs, scope) - self.value(claim.compare.rhs, scope)
 
     def _signs(self, value: Rational, scope: Scope) -> Iterator[Fact]:
-        """What the shapes of a value, its monomials and its atoms say about their signs."""
+        """What the shapes of a value, its monomials and its factors say about their signs."""
         monomials = (Rational(self.ring, {m: Fraction(1)}, value.bottom) for m in value.top)
-        for term in dict.fromkeys(map(self.canonical, (value, -value, *monomials))):
-            if not isinstance(term, Number) and (found := self._plain_sign(term, scope)):
+        terms = dict.fromkeys(map(self.canonical, (value, -value, *monomials)))
+        signs = [(x, self._plain_sign(x, scope)) for x in terms if not isinstance(x, Number)]
+        factors = factored(value)[1]
+        if sum(abs(k) for _, k in factors) > 1 or any(k < 0 for _, k in factors):
+            signs.append(self._oriented(factors, scope))
+        for term, found in signs:
+            if found:
                 claim = versus_zero(">" if found.strict else ">=", term)
                 yield claim, scope.have(claim.written(self.notation.text), found.proof)
 
-    def _follows(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> bool:
+    def _oriented(
+        self, factors: Sequence[tuple[Rational, int]], scope: Scope
+    ) -> tuple[Term, Sign | None]:
+        """A product with each factor turned so that it is not negative, if that is known."""
+        product: Term = ONE
+        total = self._plain_sign(product, scope)
+        for factor, exponent in factors:
+            turns = (
+                (term, self.sign(term, scope)) for term in map(self.canonical, (factor, -factor))
+            )
+            term, found = next((turn for turn in turns if turn[1]), (ONE, None))
+            if total is None or found is None or (exponent < 0 and not found.strict):
+                return product, None
+            if exponent < 0:
+                term, found = operation("inv", term), Sign(True, applied(_INVERSE, found.proof))
+            for _ in range(abs(int(exponent))):
+                product, total = operation("*", product, term), _product_sign(total, found)
+        return product, total
+
+    def _deduced(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof | None:
+        if proof := dict(premises).get(claim):
+            return proof
         goal = self.gap(claim, scope)
-        known = [(self.gap(premise, scope), premise.signs) for premise, _ in premises]
-        if claim.signs == {-1, 1} and any(
-            0 not in signs and goal.monic()[1] in dict(factored(gap)[1]) for gap, signs in known
-        ):
-            return True
-        if 0 in claim.signs:
-            factors = dict(factored(goal)[1])
-            if any(x == NIL and factors.get(gap, 0) > 0 for gap, x in _merged(known).items()):
-                return True
-        return not any(_possible([*known, (goal, frozenset({s}))]) for s in ANY - claim.signs)
+        known = {fact: (self.gap(fact[0], scope), fact[0].signs) for fact in premises}
+
+        def suffice(facts: Iterable[Fact]) -> bool:
+            constraints = [known[fact] for fact in facts]
+            return not any(
+                _possible([*constraints, (goal, frozenset({s}))]) for s in ANY - claim.signs
+            )
+
+        if suffice(needed := list(known)):
+            for fact in known:
+                others = [other for other in needed if other != fact]
+                needed = others if suffice(others) else needed
+            return self._linearly(claim, needed, scope)
+        for fact, (gap, signs) in known.items():
+            if claim.signs == NONZERO >= signs and goal.monic()[1] in dict(factored(gap)[1]):
+                return self.derived(claim, [fact], scope)
+            if (
+                signs == NIL
+                and 0 in claim.signs
+                and dict(factored(goal)[1]).get(gap.monic()[1], 0) > 0
+            ):
+                zero = Comparison(Compare("==", claim.compare.lhs, claim.compare.rhs))
+                proof = self.derived(zero, [fact], scope)
+                return proof if zero == claim else self._linearly(claim, [(zero, proof)], scope)
+        return None
+
+    def _linearly(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof:
+        """By linear arithmetic over monomials. What is no polynomial in them is a variable too."""
+
+        def special(term: Term) -> bool:
+            term = lowered(term)
+            if isinstance(term, Operation) and not self._is_atom(term, scope):
+                return term.operator == "inv" or any(map(special, term.operands))
+            return self.identities and _cap(term) is not None
+
+        facts, whole = list(premises), set()
+        for comparison in (claim, *(premise for premise, _ in premises)):
+            sides = comparison.compare.lhs, comparison.compare.rhs
+            if any(map(special, sides)):
+                scale, monic = self.gap(comparison, scope).monic()
+                normal = self.canonical(monic)
+                whole |= {
+                    lowered(x) for x in sides if special(x) and lowered(x) is not lowered(normal)
+                }
+                whole |= {lowered(normal)} if monic.bottom != self.ring.one.top else set()
+                link = Compare("==", operation("-", *sides), operation("*", number(scale), normal))
+                facts.append((Comparison(link), self.derived(Comparison(link), [], scope)))
+        return self.derived(claim, facts, scope, whole)
 
     def sign(self, term: Term, scope: Scope) -> Sign | None:
         """A proof that a term is positive, or failing that, at least 0."""
@@ -259,7 +323,7 @@ class Arithmetic(ABC):
                 if (a := self._part(first, scope)) and (b := self._part(second, scope)):
                     return _sum_sign(a, b) if operator == "+" else _product_sign(a, b)
             case Operation("inv", (base,)) if (a := self.sign(base, scope)) and a.strict:
-                return Sign(True, applied("Field.IsOrdered.inv_pos_iff.mpr", a.proof))
+                return Sign(True, applied(_INVERSE, a.proof))
             case Operation("pow", (base,), exponent):
                 if a := self._part(base, scope):
                     name = "pow_positive" if a.strict else "pow_nonnegative"

@@ -1,14 +1,15 @@
 """Expanding terms as the kernel does: variables are merged and opened, and conditions decided."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
 from symcat.algebra.budget import Budget
 from symcat.algebra.index import Index, Letter
+from symcat.algebra.normal.cases import factored
+from symcat.algebra.program import Program
 from symcat.algebra.terms import (
-    ZERO,
     Apply,
     Call,
     Compare,
@@ -23,11 +24,11 @@ from symcat.algebra.terms import (
     subterms,
 )
 from symcat.algebra.variables import Var
-from symcat.prover.lean.arithmetic import Equal, Fact
+from symcat.prover.lean.arithmetic import Equal, Fact, versus_zero
 from symcat.prover.lean.functions import Functions
 from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
-from symcat.prover.lean.notation import NOTHING, Notation, Substitution, bounded
-from symcat.prover.lean.rewriting import Differ, Effort, Rewriter
+from symcat.prover.lean.notation import Notation, Substitution, bounded
+from symcat.prover.lean.rewriting import Differ, Effort, Mode, Rewriter
 from symcat.prover.lean.scopes import Scope, Split
 from symcat.prover.lean.script import Block, Proof, applied, chain, flipped
 from symcat.prover.lean.sums import Sums
@@ -48,39 +49,28 @@ class Expansion(Rewriter):
         hypotheses: Hypotheses,
         budget: Budget,
         effort: Effort,
-        definitions: Mapping[Var, Term],
+        program: Program,
         merged: Merged,
     ) -> None:
         super().__init__(notation, hypotheses, budget, effort)
-        self._definitions, self._merged = definitions, merged
+        self._program, self._merged = program, merged
         self.assumed: Assumed = lambda entry, scope: None
         self.sums, self.functions = Sums(self), Functions(self)
         self._opening: list[Var] = []
         self._arrays: list[Slice] = []
-        self._closed = False
+        self._comparing: list[Slice] = []
 
     def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
         term = lowered(term)
         used = {x: letters[x] for x in sorted(term.letters.intersection(letters))}
-        if isinstance(term, Number) or (self._frozen and not used and term in scope.memo):
+        if isinstance(term, Number) or (self.mode != Mode.OPEN and not used and term in scope.memo):
             return Equal(term)
-        if (key := (term, self.inert, self._closed, *used.items())) not in scope.memo:
+        if (key := (term, self.mode, *used.items())) not in scope.memo:
             self.ring.budget.spend(5)
             found = scope.memo[key] = self._expand(term, used, scope)
             if isinstance(found.term, Sum | Call | Entry | Slice):
                 scope.memo[found.term] = "a representative"
         return scope.memo[key]
-
-    @property
-    def _frozen(self) -> bool:
-        return self.inert or self._closed
-
-    def unfolded(self, term: Term, scope: Scope) -> Equal:
-        before, self._closed = self._closed, True
-        try:
-            return self.expand(term, NOTHING, scope)
-        finally:
-            self._closed = before
 
     def _expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
         match term:
@@ -123,7 +113,7 @@ class Expansion(Rewriter):
         normal = type(term)(var, tuple(index for index, _ in at))
         same = self.congruence(write.variable(var), merge, [proof for _, proof in at])
         first = self.noted(write.text(term, letters), normal, same, scope)
-        if (key := ("variable", normal, self._frozen)) not in scope.memo:
+        if (key := ("variable", normal, self.mode)) not in scope.memo:
             found = (
                 self._array(normal, scope)
                 if isinstance(normal, Slice)
@@ -137,15 +127,20 @@ class Expansion(Rewriter):
         if found := self.assumed(entry, scope):
             return found
         # A recurrence opens once, unless its times are numbers, which run out.
-        finite = self.effort.write_out and any(index.is_constant for index in entry.indices)
-        if self._frozen or var not in self.effort.opened or (var in self._opening and not finite):
+        times = self._program.time_axes.get(var, ())
+        finite = all(entry.indices[k].is_constant and var.shape[k].is_constant for k in times)
+        if (
+            self.mode != Mode.OPEN
+            or var not in self.effort.opened
+            or (var in self._opening and not finite)
+        ):
             return Equal(entry)
         if not scope.within(entry.indices, var.shape):
             return Equal(entry)
         at = {Letter("axis", k): self.notation.spelling(i) for k, i in enumerate(entry.indices)}
         self._opening.append(var)
         try:
-            found = self.expand(self._definitions[var], at, scope)
+            found = self.expand(self._program.definitions[var], at, scope)
         finally:
             self._opening.pop()
         if 2 * self.canonical(self.value(found.term, scope)).weight + 8 < found.term.weight:
@@ -166,13 +161,19 @@ class Expansion(Rewriter):
                 return Equal(array)
             visible = all(x.kind == "given" or x in scope.letters for x in other.letters)
             normal = all(scope.normal(index) == index for index in other.indices)
-            if visible and normal and _shape(other) == _shape(array):
-                before, self._closed = self._closed, False
+            # An array's own entries may call for this comparison, which must not begin again.
+            if (
+                visible
+                and normal
+                and _shape(other) == _shape(array)
+                and other not in self._comparing
+            ):
+                self._comparing += [array, other]
                 try:
-                    with suppress(Differ), self.being(inert=False):
+                    with suppress(Differ), self.being(Mode.OPEN):
                         return Equal(other, self.everywhere(array, other, scope, self.equal))
                 finally:
-                    self._closed = before
+                    del self._comparing[-2:]
         self._arrays.append(array)
         return Equal(array)
 
@@ -198,7 +199,7 @@ class Expansion(Rewriter):
         try:
             truth, proof = self._decided(term.condition, letters, scope)
         except Split as split:
-            if not self.inert and (self.effort.signs or isinstance(split.condition, Test)):
+            if self.mode != Mode.INERT and (self.effort.signs or isinstance(split.condition, Test)):
                 raise
             return self.blended(
                 self.notation.text(term, letters),
@@ -225,13 +226,13 @@ class Expansion(Rewriter):
             claim = Comparison(Compare(condition.relation, lhs.term, rhs.term), truth)
             if proof := self.established(claim, scope):
                 return truth, _transported(claim, lhs.proof, rhs.proof, proof)
-        scale, monic = self.gap(claim, scope).monic()
-        strict = (condition.relation == ">") == (scale > 0)
-        relation = "==" if condition.relation in ("==", "!=") else ">" if strict else ">="
-        split = Compare(relation, self.canonical(monic), ZERO)  # type: ignore[arg-type]
-        if any(split is known.compare for known, _ in scope.known):
-            raise Unsupported("a comparison of values stays undecided")
-        raise Split(split)
+        # Each factor is positive, zero or negative, asked in that order.
+        factors = [self.canonical(factor) for factor, _ in factored(self.gap(claim, scope))[1]]
+        for factor, relation in itertools.product(factors, (">", "==")):
+            split = versus_zero(relation, factor).compare
+            if not any(self.established(Comparison(split, x), scope) for x in (True, False)):
+                raise Split(split)
+        raise Unsupported("a comparison of values stays undecided")
 
     def givens(self, about: Term, scope: Scope) -> Iterator[Fact]:
         near = self.effort.opened.union(about.reads)
@@ -264,11 +265,10 @@ class Expansion(Rewriter):
         arguments: list[Proof] = []
         for index, size in zip(at, hypothesis.shape, strict=True):
             arguments += [write.index(index), scope.tactic(index, size)]
-        state = self._opening, self._closed
-        self._opening, self._closed = [], False
+        opening, self._opening = self._opening, []
         self.consulting.append(hypothesis)
         try:
-            with self.being(inert=False):
+            with self.being(Mode.OPEN):
                 for guard, wanted in hypothesis.guards:
                     truth, proof = self._decided(guard, letters, scope)
                     if truth != wanted:
@@ -279,7 +279,7 @@ class Expansion(Rewriter):
             return []
         finally:
             self.consulting.pop()
-            self._opening, self._closed = state
+            self._opening = opening
         claim = Comparison(Compare(term.relation, lhs.term, rhs.term))
         original = applied(f"H.{hypothesis.name}", *arguments)
         proof = _transported(claim, flipped(lhs.proof), flipped(rhs.proof), original)

@@ -27,7 +27,7 @@ from symcat.algebra.terms import (
 from symcat.algebra.variables import Var
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Substitution
-from symcat.prover.lean.rewriting import Rewriter
+from symcat.prover.lean.rewriting import Mode, Rewriter
 from symcat.prover.lean.scopes import Scope
 from symcat.prover.lean.script import Proof, applied, chain
 from symcat.prover.lean.syntax import lowered, operation
@@ -61,7 +61,7 @@ class Functions:
         normal = _rebuilt(term, [index for index, _ in at], tuple(x.term for x in values))
         same = rewriter.congruence(head, None, [proof for _, proof in (*at, *values)])
         first = rewriter.noted(write.text(term, letters), normal, same, scope)
-        if (key := ("function", normal, rewriter.inert)) not in scope.memo:
+        if (key := ("function", normal, rewriter.mode)) not in scope.memo:
             found = (
                 self._opaque(normal) if isinstance(normal, Call) else self._primitive(normal, scope)
             )
@@ -75,7 +75,19 @@ class Functions:
         value = rewriter.settled(rewriter.expand(base, letters, scope), scope)
         index, same = scope.simplified(self._write.spelling(exponent.index, letters))
         proof = rewriter.congruence("fun (x : K) (n : Int) => x ^ n", None, [value.proof, same])
-        return Equal(Apply("ipow", (value.term, Count(index))), proof)
+        whole = Apply("ipow", (value.term, Count(index)))
+        first = rewriter.noted(self._write.text(term, letters), whole, proof, scope)
+        spare = next((k for k in range(_HIGHEST_MULTIPLE) if not scope.entails(index - k - 1)), 0)
+        if not spare and index.terms:
+            return first
+        rest = Apply("ipow", (value.term, Count(index - spare)))
+        split: Term = operation("*", rest, operation("pow", value.term, exponent=spare))
+        proof = applied("ipow_split", str(spare), scope.tactic(index))
+        if not (index - spare).terms:
+            split = operation("pow", value.term, exponent=spare)
+            proof = applied("ipow_numeral", str(spare), scope.tactic(index))
+        second = rewriter.noted(self._write.text(whole), split, proof, scope)
+        return Equal(split, chain(first.proof, second.proof))
 
     def _opaque(self, call: Call) -> Equal:
         laws, own = self._rewriter.hypotheses, (call.function, _positions(call))
@@ -99,7 +111,8 @@ class Functions:
             return Equal(term)
         if name in PRIMITIVES and PRIMITIVES[name].meaning:
             # Unlike the laws below, a definition may call for a split into cases.
-            found = rewriter.unfolded(meaning(name, term.arguments), scope)
+            with rewriter.being(Mode.INERT if rewriter.mode == Mode.INERT else Mode.CLOSED):
+                found = rewriter.expand(meaning(name, term.arguments), NOTHING, scope)
             holes = ["_"] * len(term.arguments)
             return Equal(
                 found.term, chain(applied(f"Setting.{name}.eq_def s", *holes), found.proof)
@@ -165,13 +178,13 @@ class Functions:
                 if part == value:
                     result = operation("neg", Apply("log", (a,)))
                     return Law("log_inv", operation("inv", a), result, ("_", proof))
-                a, b = rewriter.canonical(part), self._in_factors(value / part, scope)
+                a, b = rewriter.canonical(part), self._in_factors(value / part)
                 if (one := self._positive(a, scope)) and (two := self._positive(b, scope)):
                     result = operation("+", Apply("log", (a,)), Apply("log", (b,)))
                     return Law("log_mul", operation("*", a, b), result, ("_", "_", one, two))
         return None
 
-    def _in_factors(self, value: Rational, scope: Scope) -> Term:
+    def _in_factors(self, value: Rational) -> Term:
         """A value as a product, in which a sign shows more readily."""
         scale, factors = factored(value)
         terms = [power(self._rewriter.canonical(factor), k) for factor, k in factors]

@@ -73,6 +73,14 @@ theorem inv_congr {a x : K} (h : a = x) : a⁻¹ = x⁻¹ := by rw [h]
 
 theorem pow_congr {a x : K} {n : Nat} (h : a = x) : a ^ n = x ^ n := by rw [h]
 
+theorem ipow_numeral {a : K} {n : Int} (k : Nat) (h : n = k) : a ^ n = a ^ k := by
+  rw [h, Field.zpow_natCast]
+
+theorem ipow_split {a : K} {n m : Int} (k : Nat) (h : 0 ≤ m ∧ n = m + k) :
+    a ^ n = a ^ m * a ^ k := by
+  rw [ipow_numeral (m.toNat + k) (by omega), ipow_numeral (n := m) m.toNat (by omega),
+    Semiring.pow_add]
+
 theorem blend {x a b : K} (c : Prop) [Decidable c] (yes : c → x = a) (no : ¬c → x = b) :
     x = (if c then 1 else 0) * a + (1 - if c then 1 else 0) * b := by grind
 

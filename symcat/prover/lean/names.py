@@ -42,7 +42,7 @@ class Names:
 
 def declared(name: str) -> str:
     """A field's name where it stands alone, quoted if it could be one of Lean's keywords."""
-    return f"«{name}»" if re.fullmatch("[A-Za-z_]{2,}", name) else name
+    return f"«{name}»" if re.fullmatch("[A-Za-z]{2}[A-Za-z_]*", name) else name
 
 
 def remark(text: str) -> str:

@@ -3,35 +3,66 @@
 import itertools
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import TypeAlias
 
 import sympy as sp
 
 from symcat.algebra.budget import Budget, Exhausted
 from symcat.algebra.index import Index, Shape
-from symcat.algebra.program import Scan
-from symcat.algebra.terms import Entry
+from symcat.algebra.primitives import PRIMITIVES
+from symcat.algebra.program import Program, Scan
+from symcat.algebra.terms import ZERO, Apply, Entry, Power, Term
 from symcat.algebra.variables import Opaque, Var
+from symcat.prover import numbers
 from symcat.prover.counterexample import Counterexample
-from symcat.prover.evaluation import At, Evaluation
+from symcat.prover.evaluation import At, Evaluation, Letters, Point
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared
 from symcat.prover.lean.notation import Notation
-from symcat.prover.lean.syntax import Unsupported
+from symcat.prover.lean.statement import is_defined
+from symcat.prover.lean.syntax import ROOT, Unsupported
 from symcat.prover.numbers import NoValue, Value
 from symcat.prover.standins import entries
 
 _WORK = 20_000  # Lean's kernel computes a shared value each time that it is read
 _MOST_ENTRIES = 400
-_RATIONAL = {"abs", "max", "min"}
+_ELSEWHERE = (
+    "/-- Lean can compute nothing from this, so only the values that the witness lists matter. -/\n"
+    "opaque elsewhere : Nat → Rat → Rat"
+)
+Tables: TypeAlias = dict[str, dict[Value, Fraction]]
 
 
-class _Forgetful(Evaluation):
+class _Computation(Evaluation):
+    """Evaluates as Lean's kernel will, and notes each value of a function that has no definition."""
+
+    def __init__(self, program: Program, point: Point) -> None:
+        super().__init__(program, point, Budget(_WORK))
+        self.tables: dict[str, dict[Value, Fraction]] = defaultdict(dict)
+
     def entry(self, var: Var, at: At) -> Value:
         self.values.clear()
         return super().entry(var, at)
+
+    def term(self, term: Term, letters: Letters) -> Value:
+        if isinstance(term, Apply) and (meaning := PRIMITIVES[term.function].meaning):
+            return self.term(meaning(*term.arguments), letters)
+        if isinstance(term, Power) and term.exponent.denominator > 1:
+            base, degree = self.term(term.base, letters), term.exponent.denominator
+            self._note(f"{ROOT}{degree}", base, numbers.power(base, Fraction(1, degree)))
+        value = super().term(term, letters)
+        if isinstance(term, Apply) and term.function != "ipow":
+            self._note(term.function, self.term((*term.arguments, ZERO)[0], letters), value)
+        return value
+
+    def _note(self, function: str, argument: Value, value: Value) -> None:
+        if not isinstance(value, Fraction):
+            raise Unsupported(f"the witness is not rational: it needs a value of {function}")
+        self.tables[function][argument] = value
 
 
 class Refutation:
@@ -43,12 +74,7 @@ class Refutation:
     def declarations(self, fields: set[str]) -> list[str]:
         """The witness, that it meets the hypotheses, and the theorem. `fields` are its setting's."""
         found, write = self._found, self._write
-        irrational = [
-            f for f, name in write.primitives.items() if name in fields and f not in _RATIONAL
-        ]
-        if irrational:
-            raise Unsupported(f"the witness is not rational: the sides apply {irrational[0]}")
-        self._measure()
+        tables = self._tables()
         at = tuple(map(Index.of, found.index))
         lhs, rhs = (
             re.sub(r"(?<![\w.])s\b", "witness", write.text(Entry(var, at)).source)
@@ -56,9 +82,10 @@ class Refutation:
         )
         proofs = ", ".join(["by decide +kernel"] * len(self._hypotheses.stated))
         settings = "".join(
-            f"\n  {declared(name)} := {value}" for name, value in self._fields(fields)
+            f"\n  {declared(name)} := {value}" for name, value in self._fields(fields, tables)
         )
         return [
+            *([_ELSEWHERE] if "elsewhere " in settings else []),
             "/-- The counterexample. -/\n"
             + (
                 f"def witness : Setting Rat where{settings}"
@@ -71,13 +98,14 @@ class Refutation:
             f"  ⟨⟨{proofs}⟩, by decide +kernel⟩",
         ]
 
-    def _measure(self) -> None:
+    def _tables(self) -> Tables:
+        """The values of functions that Lean will need, if it can compute the theorem at all."""
         program, found = self._program, self._found
         scans = [step for step in program.steps if isinstance(step, Scan)]
         if any(isinstance(inner, Scan) for scan in scans for inner in scan.body):
             raise Unsupported("Lean's kernel cannot compute a recurrence within a recurrence")
         point = replace(self._point, uniform=False, draw=self._entry)
-        evaluation = _Forgetful(program, point, Budget(_WORK))
+        evaluation = _Computation(program, point)
         try:
             for var in (found.goal.lhs, found.goal.rhs):
                 evaluation.entry(var, found.index)
@@ -88,6 +116,7 @@ class Refutation:
                         evaluation.holds(hypothesis.term, letters)
         except (Exhausted, RecursionError, NoValue):
             raise Unsupported("the witness is too large for Lean's kernel to compute") from None
+        return evaluation.tables
 
     def _entry(self, var: Var, at: At) -> Fraction:
         value = self._evaluation.entry(var, at)
@@ -95,7 +124,7 @@ class Refutation:
             raise Unsupported("the witness is not rational")
         return value
 
-    def _fields(self, used: set[str]) -> Iterator[tuple[str, str]]:
+    def _fields(self, used: set[str], tables: Tables) -> Iterator[tuple[str, str]]:
         write = self._write
         for size, name in write.sizes.items():
             yield name, str(self._point.sizes[size])
@@ -104,6 +133,11 @@ class Refutation:
         for (function, positions), name in write.derivatives.items():
             if name in used:
                 yield name, self._stand_in(function, positions)
+        for number, (primitive, name) in enumerate(write.primitives.items()):
+            if name in used and not is_defined(primitive):
+                cases = "".join(f"if x = {x} then {y} else " for x, y in tables[primitive].items())
+                unknown = f"elsewhere {number}"
+                yield name, f"{unknown} 0" if primitive == "pi" else f"fun x => {cases}{unknown} x"
 
     def _sizes(self, shape: Shape) -> At:
         return self._evaluation.shape(shape)

@@ -4,7 +4,8 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum
 
 from symcat.algebra.budget import Budget
 from symcat.algebra.index import Index, Letter
@@ -36,6 +37,12 @@ class Effort:
     cuts: Mapping[Index, Index] = field(default_factory=dict)
 
 
+class Mode(Enum):
+    OPEN = "variables open, and conditions split the proof"
+    CLOSED = "no variable opens"
+    INERT = "no variable opens, and conditions become indicators"
+
+
 class Differ(Exception):
     """The normal forms differ by this term, in some case."""
 
@@ -51,16 +58,12 @@ class Rewriter(Arithmetic):
     ) -> None:
         super().__init__(notation, hypotheses, budget, identities=effort.identities)
         self.effort = effort
-        self.inert = False
+        self.mode = Mode.OPEN
         self._serials = itertools.count(1)
 
     @abstractmethod
     def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
         """An equal term that is arithmetic over representative atoms."""
-
-    @abstractmethod
-    def unfolded(self, term: Term, scope: Scope) -> Equal:
-        """Expand a function's definition at arguments that have been expanded."""
 
     def counted(self, index: Index) -> Equal:
         """An index as a polynomial in the field."""
@@ -78,16 +81,16 @@ class Rewriter(Arithmetic):
 
     def renamed(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
         """Expand again what has been expanded once: no definition opens, and nothing splits."""
-        with self.being(inert=True):
+        with self.being(Mode.INERT):
             return self.expand(term, letters, scope)
 
     @contextmanager
-    def being(self, *, inert: bool) -> Iterator[None]:
-        before, self.inert = self.inert, inert
+    def being(self, mode: Mode) -> Iterator[None]:
+        before, self.mode = self.mode, mode
         try:
             yield
         finally:
-            self.inert = before
+            self.mode = before
 
     def fresh(self) -> Letter:
         return Letter("running", next(self._serials))
@@ -120,9 +123,9 @@ class Rewriter(Arithmetic):
 
     def cases(
         self, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
-    ) -> list[tuple[Term, Proof]]:
+    ) -> list[tuple[Term, Block]]:
         """The result where a condition holds, and where it fails."""
-        results: list[tuple[Term, Proof]] = []
+        results: list[tuple[Term, Block]] = []
         for truth in (True, False):
             inner, name = scope.assuming(condition, truth)
             found = compute(inner)
@@ -137,6 +140,13 @@ class Rewriter(Arithmetic):
         written = f"({self.notation.condition(condition)})"
         if a is b:
             return self.noted(lhs, a, applied("either", written, yes, no), scope)
+        # Where a value is 0, the formula for the other case may serve too.
+        if isinstance(condition, Compare) and condition.relation == "==":
+            inner = yes.scope
+            assert isinstance(inner, Scope)
+            if same := self.established(Comparison(Compare("==", a, b)), inner):
+                yes = replace(yes, proof=applied("Eq.trans", yes.proof, same))
+                return self.noted(lhs, b, applied("either", written, yes, no), scope)
         one = indicator(condition)
         term = operation("+", operation("*", one, a), operation("*", operation("-", ONE, one), b))
         return self.noted(lhs, term, applied("blend", written, yes, no), scope)

@@ -40,7 +40,7 @@ class Statement:
             if name in used:
                 fields.append((name, _signature(function, positions), _role(function, positions)))
         for function, name in write.primitives.items():
-            if name in used and not _defined(function):
+            if name in used and not is_defined(function):
                 note = f"the root of degree {function.removeprefix(ROOT)}"
                 note = note if function.startswith(ROOT) else "known only by the hypotheses"
                 fields.append((name, "K" if function == "pi" else "K → K", note))
@@ -66,7 +66,7 @@ class Statement:
         """The primitives that have definitions, each after those that it calls."""
         found = []
         for name in reversed(PRIMITIVES):
-            if name in used and _defined(name):
+            if name in used and is_defined(name):
                 variables = parameters(name)
                 write = self._write.naming({var: var.name for var in variables})
                 body = write.text(meaning(name, [own_entry(var) for var in variables])).source
@@ -138,7 +138,7 @@ def _fields_in(text: str) -> set[str]:
     return set(re.findall(r"\bs\.(\w+)", text))
 
 
-def _defined(function: str) -> bool:
+def is_defined(function: str) -> bool:
     return function in PRIMITIVES and PRIMITIVES[function].meaning is not None
 
 

@@ -153,7 +153,7 @@ class Steps:
             while pending and len(tried) < _MOST_RETRIES:
                 tried.append(effort := pending.pop(0))
                 expansion = Expansion(
-                    self._write, self._hypotheses, Budget(_WORK), effort, definitions, self.merged
+                    self._write, self._hypotheses, Budget(_WORK), effort, self._program, self.merged
                 )
                 scope = Scope(self._write)
                 for test in self._sizes.values():
@@ -200,7 +200,12 @@ class Steps:
         yield self._script.theorem(heading, self._opening(), scope, proof)
         for rank, ((number, step), pair) in enumerate(zip(numbered, pairs, strict=True)):
             expansion = Expansion(
-                write, self._hypotheses, Budget(_WORK), Effort(frozenset()), {}, self.merged
+                write,
+                self._hypotheses,
+                Budget(_WORK),
+                Effort(frozenset()),
+                self._program,
+                self.merged,
             )
             instance = partial(induction.instance, f"{name} s H", rank)
             scope = Scope(write)

@@ -64,6 +64,8 @@ def lowered(term: Term) -> Term:
             return operation("neg", mul(*others))
         case Mul((*first, last)):
             return operation("*", first[0] if len(first) == 1 else Mul(tuple(first)), last)
+        case Apply("ipow", (base, Number(exponent))):
+            return lowered(power(base, exponent))
         case Power(base, exponent) if exponent.denominator > 1:
             root = Apply(f"{ROOT}{exponent.denominator}", (base,))
             return lowered(power(root, exponent.numerator))
