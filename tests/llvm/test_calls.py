@@ -133,6 +133,16 @@ def test_1000_equations():
     np.testing.assert_allclose(function(program_of([first], *steps), "float64")(given)[0], expected)
 
 
+def test_a_long_chain_of_sums_is_not_opened_all_at_once():
+    first = last = array("x", 1)
+    steps, k = [], fresh()
+    for _ in range(300):
+        total = array("s", 1)
+        steps.append(Equation(total, t.summed(k, Index.of(1), t.entry(last, Index.of(k)))))
+        steps.append(Equation(last := array("z", 1), t.own_entry(total) + 1))
+    assert function(program_of([first], *steps), "float64")(np.ones(1))[0].tolist() == [301]
+
+
 def test_120_nested_calls():
     x, expected = array("x", 9), np.linspace(-1, 1, 9)
     body, given = t.own_entry(x), expected

@@ -29,10 +29,11 @@ class Compiled:
         self, program: Program, ports: Ports, machine: Machine, error: Var | None = None
     ) -> None:
         blocks = flattened(replace(program, outputs=ports.outputs))
+        ports = ports.following(blocks)
         blocks, lanes = laid_out(blocks, ports, machine.width)
         blocks, lanes, ports = pipelined(blocked(blocks, machine), lanes, ports, machine)
-        self.blocks, self._arena = allocated(blocks, lanes, ports, machine.width)
-        self._main = native(source(self.blocks, self._arena, ports, error, machine))
+        blocks, self._arena = allocated(blocks, lanes, ports, machine.width)
+        self._main = native(source(blocks, self._arena, ports, error, machine))
         self._dtype = machine.dtype
 
     def memory(self) -> Array:

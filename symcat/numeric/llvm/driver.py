@@ -64,7 +64,6 @@ class _Steps:
         self._base, self._data, self._order, self._steps, self._total = map(
             code.argument, _ARGUMENTS
         )
-        self._sparse = set(ports.sparse)
 
     def function(self, blocks: Sequence[Block], error: Var | None) -> str:
         code, ports = self._code, self._ports
@@ -103,7 +102,7 @@ class _Steps:
             if isinstance(block, Loop):
                 self._scan(block, sizes, times)
             elif isinstance(block, Nest) and any(s.var in arena.buffers for s in statements(block)):
-                plan = tiling(block, arena, machine, self._sparse)
+                plan = tiling(block, arena, machine, self._ports.sparse)
                 function = kernel(code.module, block, plan, sizes, arena, machine)
                 arguments = ", ".join(
                     map(str, [*times.values(), *map(self._array, function.offsets)])

@@ -21,10 +21,8 @@ from symcat.algebra.terms import (
 )
 from symcat.algebra.variables import Var
 from symcat.numeric.llvm.loops import Block, Loop, Ranges, Statement, is_slow, statements, whole
-from symcat.numeric.llvm.sums import Contraction, Definitions, contractions, scattered
+from symcat.numeric.llvm.sums import DEEPEST, Contraction, Definitions, contractions, scattered
 from symcat.numeric.terms import Greatest
-
-_DEEPEST = 3
 
 
 def flattened(program: Program) -> list[Block]:
@@ -123,7 +121,7 @@ class _Splitter:
     def _entry(self, entry: Entry, running: Ranges, summing: bool) -> Term:
         definitions = self._place.definitions
         entry = definitions.viewed(entry)
-        if summing or self._depth >= _DEEPEST:
+        if summing or self._depth >= DEEPEST:
             return entry
         if (body := definitions.narrowed(entry, math.prod(running.values()))) is entry:
             return entry
@@ -134,8 +132,9 @@ class _Splitter:
 
     def _added(self, terms: Sequence[Term], running: Ranges, summing: bool) -> Term:
         """The sums among the terms are taken together, even those that have been given names."""
-        reads = math.prod(running.values())
-        opened = [self._place.definitions.opened(term, reads) for term in terms]
+        reads, opened = math.prod(running.values()), terms
+        if self._depth < DEEPEST:
+            opened = [self._place.definitions.opened(term, reads) for term in terms]
         rest = (t for t, body in zip(terms, opened, strict=True) if not isinstance(body, Sum))
         values = [self._value(term, running, summing) for term in rest]
         return add(*values, self._total([t for t in opened if isinstance(t, Sum)], running))
@@ -149,9 +148,10 @@ class _Splitter:
         """Sums, added. Scatters with the same factor share one array."""
         results: list[Term] = []
         scatters: dict[Term, list[Contraction]] = {}
+        self._depth += 1
         for term in sums:
             repeats = math.prod(n for letter, n in running.items() if letter in term.letters)
-            for part in contractions(term, repeats, self._place.definitions):
+            for part in contractions(term, repeats, self._place.definitions, self._depth - 1):
                 if scattered(part, self._frame([part], running))[1]:
                     scatters.setdefault(part.factor, []).append(part)
                 elif part.over:
@@ -162,6 +162,7 @@ class _Splitter:
                     results.append(self._value(part.factor * only, running))
         for factor, parts in scatters.items():
             results.append(self._value(factor, running) * self._scatter(parts, running))
+        self._depth -= 1
         return add(*results)
 
     def _split(self, part: Contraction, running: Ranges) -> Sequence[Contraction]:

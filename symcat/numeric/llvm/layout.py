@@ -50,15 +50,12 @@ class _Option:
 
 def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Block], Lanes]:
     """The blocks with their lanes chosen and transposed copies added, and each array's axis."""
-    sparse = set(ports.sparse)
     options: dict[Statement, list[_Option]] = {}
     for block in blocks:
         own = {statement.var for statement in statements(block)}
         for nest, around in walk([block]):
             s, trips = nest.first, math.prod(loop.size for loop in around)
-            options[s] = list(_options(s, trips, own, sparse, width))
-            if isinstance(s.body, Entry) and s.body.var in sparse and not s.over:
-                sparse.add(s.var)
+            options[s] = list(_options(s, trips, own, ports.sparse, width))
 
     lanes: Lanes = {var: _last_long_axis(var) for var in ports.streams}
     groups = _groups(list(options), ports)
@@ -76,7 +73,7 @@ def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Bl
         return sum(best(s).total(lanes) for s in {s: 0 for var in choice for s in touching[var]})
 
     def descended(axis: int | None) -> Lanes:
-        """From every group that can having this axis, change one group at a time."""
+        """Start with this axis wherever it is possible, and change one group at a time."""
         for choices in groups:
             lanes.update(next((c for c in choices if axis in c.values()), choices[0]))
         earlier: Lanes = {}

@@ -28,7 +28,8 @@ from symcat.algebra.terms import (
 )
 from symcat.numeric.llvm.loops import Ranges, extent, volume
 
-_DEEPEST = 8  # definitions opened within one another
+DEEPEST = 8  # definitions opened within one another
+_MOST_SUMMANDS = 8  # that are taken apart
 
 
 @dataclass(frozen=True)
@@ -114,26 +115,27 @@ class Definitions:
         return None
 
 
-def contractions(term: Term, repeats: int, definitions: Definitions) -> Iterator[Contraction]:
+def contractions(
+    term: Term, repeats: int, definitions: Definitions, depth: int
+) -> Iterator[Contraction]:
     """A sum that is evaluated `repeats` times, as contractions that add up to it.
 
     Definitions are opened on the way, so a batch's gradient is one product of two matrices, and
     no example's gradient is ever stored.
     """
-    pending = [(Contraction(term, {}), 0)]
+    pending = [(Contraction(term, {}), depth)]
     while pending:
         part, depth = pending.pop()
         reads = repeats * math.prod(part.over.values())
-        body = definitions.opened(part.body, reads) if depth < _DEEPEST else part.body
+        body = definitions.opened(part.body, reads) if depth < DEEPEST else part.body
         if body is not part.body:
             pending.append((replace(part, body=body), depth + 1))
-        elif isinstance(body, Add) and all(
-            _is_product(definitions.opened(summand, reads)) for summand in body.terms[:_DEEPEST]
+        elif (
+            isinstance(body, Add)
+            and len(body.terms) <= _MOST_SUMMANDS
+            and all(_is_product(definitions.opened(summand, reads)) for summand in body.terms)
         ):
-            if len(body.terms) > _DEEPEST:
-                yield _collapsed(part)
-            else:
-                pending += [(replace(part, body=t), depth + 1) for t in reversed(body.terms)]
+            pending += [(replace(part, body=t), depth + 1) for t in reversed(body.terms)]
         elif (inner := _peeled(part)) is not None:
             pending.append((inner, depth))
         elif body is not ZERO:
