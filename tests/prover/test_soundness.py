@@ -93,3 +93,29 @@ def test_a_high_power_of_an_index_is_given_up():
 def test_a_derivative_of_symbolic_order_is_refused():
     with pytest.raises(sc.SymcatError, match="must be a number"):
         sc.verify(sp.Derivative(sp.Function("f")(x), (x, n)), x)
+
+
+def test_a_free_index_stays_within_a_sparse_layers_tables():
+    layer = sc.NNet.functor(sp.tanh)(sc.NNet.layer(2, 2, [(0, 0), (1, 0), (1, 1)]))
+    update = sc.GradientDescent(1, losses.quadratic)(layer).U[0]
+    assert sc.verify(update[i + 1], update[i]).counterexample.point[i] in (0, 1)
+    assert sc.verify(update[i + 2], update[i - 1]).status == "unknown"
+
+
+def test_conditions_within_a_recurrence_are_stated_by_name():
+    cell = Para([sqrt(y), 2 * Abs(x) + y], inputs=[x, y])
+    scanned = sc.scan(cell, n, state=sc.R)
+    (condition,) = sc.verify(scanned, scanned).conditions
+    assert condition.rel_op == ">="
+
+
+def test_a_condition_on_a_running_index_states_its_range():
+    total = Sum(sp.IndexedBase("a", shape=(n,))[j], (j, 0, i))
+    (condition,) = sc.verify(total, total).conditions
+    (running,) = condition.free_symbols - {i, n}
+    for last, defined in [(2, True), (3, False)]:
+        assert all(condition.subs({i: last, n: 3, running: k}) for k in range(-2, 9)) == defined
+
+
+def test_one_minus_a_decay_is_read_as_meant():
+    assert sc.verify(0.999 * y + (1 - 0.999) * x + (1 - 0.99) * p, y + (x - y) / 1000 + p / 100)
