@@ -21,7 +21,6 @@ def dream(model: Model, params: Params, label: int, pictures: Array, seed: int =
     its request is the input less the gradient.
     """
     shape = tuple(map(int, model.morphism.dom.wires[0]))
-    target = np.eye(int(model.morphism.cod.dimension))[label]
     mean = pictures.mean(0, dtype=float).ravel()
     spread = pictures.reshape(len(pictures), -1) - mean
     random, picture = np.random.default_rng(seed), mean
@@ -30,6 +29,9 @@ def dream(model: Model, params: Params, label: int, pictures: Array, seed: int =
         if step >= _STEPS and model.I(params, pixels.reshape(shape) / 255).argmax() == label:
             return pixels.reshape(pictures.shape[1:])
         seen = (picture + _NOISE * spread[random.integers(len(spread))]).reshape(shape)
+        # Only the label's score is to change: lowering its rivals' can leave nothing at all.
+        target = np.array(model.I(params, seen))
+        target[label] += 1
         asked = (model.r(params, seen, target) - seen).ravel()
         change = np.einsum("n,np->p", np.einsum("np,p->n", spread, asked), spread)
         if (largest := abs(change).max()) > 0:

@@ -36,7 +36,7 @@ from symcat.algebra.terms import (
     subterms,
     summed,
 )
-from symcat.algebra.variables import Constant
+from symcat.algebra.variables import Constant, Var
 
 _DEPTH = 4  # of definitions that a rule may open
 _WIDEST = 8  # a longer sum or product is left as it is

@@ -1,0 +1,105 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from matplotlib.image import imread
+from safetensors.numpy import load_file
+
+from symcat.cli import main
+from symcat.examples.tasks import TASKS
+from symcat.nn import dense
+from symcat.numeric import training
+
+
+def symcat(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    path = tmp_path_factory.mktemp("train") / "net.safetensors"
+    return path, symcat("train", "mnist", "--json", "--save", path)
+
+
+def test_the_default_run_on_the_sample(trained):
+    result = trained[1]
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["train_examples"]) == (0, 5000)
+    assert 0.88 <= report["test_accuracy"] <= 1
+    assert report["seconds"] > 0
+    assert "bundled sample" in result.stderr
+
+
+def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path):
+    whole, halves, plot = (tmp_path / name for name in ("whole", "halves", "loss.png"))
+    options = ("train", "mnist", "--seed", 3, "--validation", 4000)
+    symcat(*options, "--epochs", 2, "--save", whole)
+    symcat(*options, "--epochs", 1, "--save", halves)
+    rest = ("--resume", halves, "--save", halves, "--plot", plot)
+    result = symcat("train", "mnist", "--epochs", 2, *rest)
+    assert "after 2 epoch(s) of 1,000" in result.stdout
+    assert "epoch 2/2" in result.stderr
+    assert "validation accuracy" in result.stderr
+    np.testing.assert_equal(load_file(halves), load_file(whole))
+    assert imread(plot).std() > 0
+
+
+def test_the_lstm_writes_unseen_words_backwards():
+    assert json.loads(symcat("train", "memory", "--json").stdout)["test_accuracy"] > 0.98
+
+
+def test_the_edge_detectors_are_drawn(tmp_path):
+    result = symcat("train", "edges", "--epochs", 1, "--json", "--picture", tmp_path / "edges.png")
+    assert json.loads(result.stdout)["test_accuracy"] > 0.75
+    assert imread(tmp_path / "edges.png").shape[:2] == (875, 875)
+
+
+@pytest.mark.parametrize("digit", [1, 8])
+def test_the_network_reads_its_dream_as_the_digit(trained, tmp_path, digit):
+    result = symcat("dream", trained[0], "--digit", digit, "--out", tmp_path / "dream.png")
+    assert result.exit_code == 0
+    W, b, V, c = (array for _, array in sorted(load_file(trained[0]).items()))
+    pixels = imread(tmp_path / "dream.png")[..., 0].ravel()
+    assert np.argmax(V @ (1 / (1 + np.exp(-W @ pixels - b))) + c) == digit
+
+
+def test_ctrl_c_saves_the_parameters_so_far(tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(training.Progress, "advance", interrupt)
+    result = symcat("train", "mnist", "--backend", "numpy", "--save", tmp_path / "net")
+    assert result.exit_code == 130
+    assert "interrupted in epoch 1, after 1 of 5000" in result.stderr
+    assert load_file(tmp_path / "net")["1.b"].any()
+
+
+def test_divergence_is_a_failure(monkeypatch):
+    monkeypatch.setitem(TASKS, "mnist", replace(TASKS["mnist"], network=lambda: dense(784, 10)))
+    result = symcat("train", "mnist", "--json")
+    assert result.exit_code == 1
+    assert "diverged in epoch 1" in json.loads(result.stdout)["stopped"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train mnist --data absent", "does not exist"),
+        ("train mnist --save absent/net", "Cannot write"),
+        ("train mnist --plot loss.doc", "must end in"),
+        ("train mnist --picture edges.png", "needs the task edges"),
+        ("train mnist --validation 5000", "leave some"),
+        ("train mnist --resume NET --epochs 1", "epochs already"),
+        ("train lstm --resume NET", "another network"),
+        ("train memory --data digits", "makes its own data"),
+        ("dream absent --digit 8 --out eight.png", "no checkpoint"),
+        ("dream NET --digit 10 --out ten.png", "range"),
+    ],
+)
+def test_bad_input(trained, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    result = symcat(*(trained[0] if word == "NET" else word for word in arguments.split()))
+    assert (result.exit_code, result.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    assert message in result.stderr
