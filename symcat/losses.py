@@ -1,8 +1,10 @@
 """Ready-made losses. `Loss` makes others.
 
 >>> from symcat import losses
->>> losses.quadratic
-quadratic
+>>> losses.quadratic.formulas
+((x - y)**2/2, x - y, -g + x)
+>>> losses.dot, losses.cross_entropy, losses.softmax_cross_entropy
+(dot, cross_entropy, softmax_cross_entropy)
 """
 
 import sympy as sp

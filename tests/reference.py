@@ -32,8 +32,9 @@ MADE_BY_SYMCAT = (
 INTRODUCTION = """\
 # Reference
 
-These are the names that stay supported, with their arguments. Anything else may change, including members
-that expose symcat's own representation, such as `program`. Each name's docstring has more, with an example.
+These are the names that stay supported, with their arguments. Anything else may change, including
+members that expose symcat's own representation, such as `program`. Each name's docstring has more,
+with an example.
 
 `python tests/reference.py` writes this page, and a test fails if the code differs from it.
 """

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sympy as sp
 from sympy.core.function import UndefinedFunction
 
+from symcat.algebra import unfolded
 from symcat.algebra.stack import Deferred, each, run
 from symcat.errors import SymcatError
 
@@ -162,15 +163,6 @@ def differentiated(function: Any) -> tuple[Any, tuple[int, ...]]:
     return getattr(function, "derivative_of", function), getattr(function, "partials", ())
 
 
-def plain_sum(body: sp.Expr, *limits: Sequence[Any]) -> sp.Sum:
-    """A `Sum` as written. SymPy's constructor would walk the whole tree and refold its cases."""
-    if isinstance(body, sp.Sum):
-        body, limits = body.function, (*body.limits, *limits)
-    total = sp.Expr.__new__(sp.Sum, body, *(sp.Tuple(*limit) for limit in limits))
-    total.is_commutative = True
-    return total
-
-
 def nodes(*roots: sp.Basic) -> Iterator[sp.Basic]:
     """Each distinct subexpression once. A closed form is far larger as a tree than as a graph."""
     seen: set[int] = set()
@@ -209,7 +201,12 @@ def replaced(root: sp.Basic, values: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
                     if index in values or index.name in incoming:
                         bound = bound | {index}
                 body = yield visit(node.function, bound)
-                done[key] = (Array if isinstance(node, Array) else plain_sum)(body, *limits)
+                if isinstance(node, Array):
+                    done[key] = Array(body, *limits)
+                else:
+                    done[key] = unfolded.total(
+                        body, limits, branching=isinstance(node, unfolded.Sum)
+                    )
             else:
                 arguments = yield each(visit(argument, bound) for argument in node.args)
                 same = all(new is old for new, old in zip(arguments, node.args, strict=True))

@@ -30,7 +30,9 @@ class Binding:
         self._functions: dict[Any, Any] = {}
         self._formulas: dict[tuple[Opaque, tuple[int, ...]], tuple[tuple[Var, ...], Term]] = {}
         for key, value in values.items():
-            if isinstance(key, UndefinedFunction):
+            if hasattr(key, "functions_as"):  # an opaque loss, which is several functions
+                self._functions |= key.functions_as(value)
+            elif isinstance(key, UndefinedFunction):
                 if not callable(value):
                     raise SymcatError(f"{key} is a function, so it needs one, not {value!r}.")
                 self._functions[key] = value
@@ -115,6 +117,11 @@ class Binding:
 
     def _call(self, call: Call) -> Term:
         if function_of(call.function) not in self._functions:
+            if (loss := call.function.inverts) and function_of(loss) in self._functions:
+                raise SymcatError(
+                    f"Binding the function {loss.name} alone would leave its inverse behind. Bind "
+                    "the opaque loss itself to another, as in subs({loss: losses.quadratic})."
+                )
             shapes = tuple(map(self.shape, call.function.arguments))
             resized = replace(
                 call.function, arguments=shapes, shape=self.shape(call.function.shape)

@@ -112,6 +112,11 @@ def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[t
             if isinstance(condition, Compare) and not varied.isdisjoint(condition.reads):
                 # Where the branches meet there may be a kink, so nothing is claimed there.
                 apart = Compare("!=", condition.lhs, condition.rhs)
+                # That holds too for a variable that the branches themselves do not read.
+                unread = {*condition.reads} - {*then.reads, *otherwise.reads}
+                flat = path.under(lambda term: given(apart, ZERO))
+                for side in condition.children:
+                    yield from _paths(side, {var for var in unread if var in varied}, flat, side)
                 path = path.under(lambda term: given(apart, term))
             below = [
                 (then, path.under(lambda term: select(condition, term, ZERO))),

@@ -268,5 +268,7 @@ def _evaluate(atom: Atom, values: Mapping[Letter, int]) -> int:
     if isinstance(atom, Letter):
         return values[atom]
     if isinstance(atom, Lookup):
-        return atom.table[atom.position.evaluate(values)]
+        if (position := atom.position.evaluate(values)) < 0:
+            raise IndexError(position)
+        return atom.table[position]
     return atom.dividend.evaluate(values) // atom.divisor

@@ -12,7 +12,7 @@ from symcat.algebra.facts import Facts
 from symcat.algebra.index import Atom, Index, Letter, Lookup, Quotient, Table
 from symcat.errors import SymcatError
 
-ULPS = 4
+ULPS = 8  # enough for 1 - 0.99 and 1 - 0.999
 
 
 def rational(value: sp.Number) -> Fraction:

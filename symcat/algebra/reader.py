@@ -16,9 +16,9 @@ from symcat.algebra.budget import checkpoint
 from symcat.algebra.builder import Builder
 from symcat.algebra.deltas import Range, assuming, decided, delta, guarded
 from symcat.algebra.facts import Facts
-from symcat.algebra.index import Index, Letter, Shape, axis, fresh
+from symcat.algebra.index import Index, Letter, Lookup, Shape, axis, fresh
 from symcat.algebra.numerals import rational, read_index, read_scaled, read_size
-from symcat.algebra.primitives import PRIMITIVES, exp, positive
+from symcat.algebra.primitives import exp
 from symcat.algebra.stack import Deferred, each, run
 from symcat.algebra.symbols import UNBOUNDED, declare, declare_function
 from symcat.algebra.terms import (
@@ -33,7 +33,6 @@ from symcat.algebra.terms import (
     count,
     entry,
     given,
-    mul,
     nonnegative,
     number,
     part,
@@ -43,24 +42,13 @@ from symcat.algebra.terms import (
     vanishes,
 )
 from symcat.algebra.variables import Role, Var
+from symcat.algebra.vocabulary import NAMES, REWRITTEN, combined, exponent_after_one, positional
 from symcat.errors import SymcatError
 
 # A heavier subterm gets an equation of its own, so that no term is deep or heavily shared.
 HEAVIEST = 64
 MOST_NODES = 200_000
-_NAMES = {p.sympy: name for name, p in PRIMITIVES.items() if p.sympy not in (None, "Pow")}
 _UNDEFINED = ZERO * ZERO**-1  # where no case of a Piecewise applies; compiled, it is NaN
-_REWRITTEN = {
-    sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
-    sp.acosh: lambda x: 2 * sp.log(sp.sqrt((x + 1) / 2) + sp.sqrt((x - 1) / 2)),
-    sp.cot: lambda x: sp.cos(x) / sp.sin(x),
-    sp.coth: lambda x: 1 / sp.tanh(x),
-    sp.csc: lambda x: 1 / sp.sin(x),
-    sp.csch: lambda x: 1 / sp.sinh(x),
-    sp.erfc: lambda x: 1 - sp.erf(x),
-    sp.sec: lambda x: 1 / sp.cos(x),
-    sp.sech: lambda x: 1 / sp.cosh(x),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +174,8 @@ class Reader:
         if expr is sp.pi or expr is sp.E:
             return apply("pi") if expr is sp.pi else exp(ONE)
         if isinstance(expr, sp.Indexed):
+            if (unwound := self._unwound(expr, scope)) is not None:
+                return (yield self._cases(unwound, scope))
             return self._entry(expr, scope)
         if isinstance(expr, sp.Sum):
             return (yield self._sum(expr, scope))
@@ -200,16 +190,16 @@ class Reader:
             points = yield each(self._term(point, scope) for point in expr.point)
             meanings = {**scope.meanings, **dict(zip(expr.variables, points, strict=True))}
             return (yield self._term(expr.expr, replace(scope, meanings=meanings, done={})))
-        if expr.func in _REWRITTEN:
-            return (yield self._term(_REWRITTEN[expr.func](*expr.args), scope))
+        if expr.func in REWRITTEN:
+            return (yield self._term(REWRITTEN[expr.func](*expr.args), scope))
         if isinstance(expr, sp.Pow):
             return (yield self._power(expr, scope))
-        if isinstance(expr, sp.log) and (x := _exponent_after_one(expr.args[0])) is not None:
+        if isinstance(expr, sp.log) and (x := exponent_after_one(expr.args[0])) is not None:
             return apply("softplus", (yield self._term(x, scope)))
         if isinstance(expr, sp.Add | sp.Mul | sp.sign | sp.Heaviside | sp.re | sp.im) or (
-            type(expr).__name__ in _NAMES and expr.func is getattr(sp, type(expr).__name__)
+            type(expr).__name__ in NAMES and expr.func is getattr(sp, type(expr).__name__)
         ):
-            return _combine(expr, (yield each(self._term(x, scope) for x in expr.args)))
+            return combined(expr, (yield each(self._term(x, scope) for x in expr.args)))
         if isinstance(expr, sp.UnevaluatedExpr | sp.conjugate):
             return (yield self._term(expr.args[0], scope))
         if (index := read_index(expr, scope.meanings, scope.facts)) is not None:
@@ -221,13 +211,13 @@ class Reader:
             )
         raise SymcatError(
             f"{type(expr).__name__} is not supported, in {expr!s:.60}. Use arithmetic, powers, "
-            f"Sum, Piecewise, KroneckerDelta, sign, Heaviside or one of {', '.join(_NAMES)}."
+            f"Sum, Piecewise, KroneckerDelta, sign, Heaviside or one of {', '.join(NAMES)}."
         )
 
     def _power(self, expr: sp.Pow, scope: _Scope) -> Deferred[Term]:
         base, exponent = expr.args
         if exponent.is_Number:
-            if exponent < 0 and (x := _exponent_after_one(base)) is not None:
+            if exponent < 0 and (x := exponent_after_one(base)) is not None:
                 # As one function, 1/(1 + exp(-x)) and its slope can be computed without overflow.
                 return apply("logistic", -(yield self._term(x, scope))) ** -rational(exponent)
             return (yield self._term(base, scope)) ** rational(exponent)
@@ -258,6 +248,16 @@ class Reader:
             )
         return index
 
+    def _unwound(self, expr: sp.Indexed, scope: _Scope) -> list[Any] | None:
+        """An entry at Mod(i, n) as cases, for a symbolic n that i passes at most once."""
+        for mod in (x for x in nodes(*expr.indices) if isinstance(x, sp.Mod)):
+            i, n = mod.args
+            index, size = (read_index(x, scope.meanings, scope.facts) for x in mod.args)
+            if index and size and not n.is_Integer and scope.facts.within(index + size, 3 * size):
+                turns = ((i + n, sp.Lt(i, 0)), (i, sp.Lt(i, n)), (i - n, sp.true))
+                return [(expr.xreplace({mod: value}), case) for value, case in turns]
+        return None
+
     def _entry(self, expr: sp.Indexed, scope: _Scope) -> Term:
         var = self._variable(expr.base, len(expr.indices))
         if len(expr.indices) != len(var.shape):
@@ -269,7 +269,9 @@ class Reader:
         self, term: Term, indices: Sequence[Index], shape: Shape, expr: sp.Basic, scope: _Scope
     ) -> Term:
         facts = scope.facts.plus(*self._builder.facts.known)
-        for index, size in zip(indices, shape, strict=True):
+        lookups = [a for index in indices for a in index.atoms() if isinstance(a, Lookup)]
+        positions = [(lookup.position, Index.of(len(lookup.table))) for lookup in lookups]
+        for index, size in (*zip(indices, shape, strict=True), *positions):
             for margin in [index] if size == UNBOUNDED else [size - index - 1, index]:
                 if facts.entails(margin):
                     continue
@@ -288,13 +290,22 @@ class Reader:
         for limit in reversed(expr.limits):
             if len(limit) != 3:
                 raise SymcatError(f"A Sum needs limits (index, first, last), not {limit}.")
-            first, last = (self._index(end, scope) for end in limit[1:])
+            # The first of several ends makes the range, and the others guard it.
+            (first, *above), (last, *below) = (
+                [self._index(x, scope) for x in (end.args if isinstance(end, kind) else [end])]
+                for end, kind in zip(limit[1:], (sp.Max, sp.Min), strict=True)
+            )
             letter, length = fresh(), last - first + 1
             size = _greatest(length, scope)
             scope = scope.running(letter, size, limit[0], first)
             # A range that depends on other indices is a guarded part of its longest instance.
             guards = [] if size == length else [nonnegative(length - Index.of(letter) - 1)]
-            scope = scope.branch(guards[0], True) if guards else scope
+            here = first + Index.of(letter)
+            guards += [nonnegative(here - x) for x in above] + [
+                nonnegative(x - here) for x in below
+            ]
+            for guard in guards:
+                scope = scope.branch(guard, True)
             opened.append((letter, size, guards))
             if size.is_constant and size.constant <= 0:
                 return ZERO
@@ -308,6 +319,11 @@ class Reader:
             return _UNDEFINED
         (value, condition), *rest = cases
         then, otherwise = functools.partial(self._term, value), functools.partial(self._cases, rest)
+        if isinstance(condition, sp.And | sp.Or) and len(rest) > 1:
+            # Several paths lead to the remaining cases. Read once for each, they would double.
+            flag = yield self._branch(condition, _giving(ONE), _giving(ZERO), scope)
+            chosen = Compare(">", flag, ONE / 2)
+            otherwise = _giving((yield otherwise(scope.branch(chosen, False))))
         return (yield self._branch(condition, then, otherwise, scope))
 
     def _branch(self, condition: Any, then: Any, otherwise: Any, scope: _Scope) -> Deferred[Term]:
@@ -356,7 +372,7 @@ class Reader:
         return self._named("u", (), term, scope) if term.weight > HEAVIEST else term
 
     def _call(self, expr: sp.Basic, scope: _Scope) -> Deferred[Term]:
-        call, positions = _positional(expr)
+        call, positions = positional(expr)
         base, earlier = differentiated(call.func)
         function = declare_function(base, len(call.args))
         arity = len(function.arguments)
@@ -383,50 +399,14 @@ class Reader:
         return self._in_range(term, flat, sum(shapes, ()), call, scope)
 
 
-def _positional(expr: sp.Basic) -> tuple[sp.Basic, tuple[int, ...]]:
-    """A function's application, and the positions of the arguments that a Derivative varies."""
-    if not isinstance(expr, sp.Derivative):
-        return expr, ()
-    call, positions = expr.expr, []
-    for variable in expr.variables:
-        holders = [k for k, argument in enumerate(call.args) if argument.has(variable)]
-        if not isinstance(call, AppliedUndef) or [call.args[k] for k in holders] != [variable]:
-            raise SymcatError(
-                f"{expr!s:.80} is not a derivative in one argument of an unspecified function. "
-                "Evaluate it with .doit(), declaring its symbols real, or use reverse_derivative."
-            )
-        positions += holders
-    return call, tuple(positions)
+def _giving(term: Term) -> Any:
+    """A branch that has already been read."""
 
+    def branch(scope: _Scope) -> Deferred[Term]:
+        yield from ()
+        return term
 
-def _combine(expr: sp.Basic, arguments: list[Term]) -> Term:
-    if isinstance(expr, sp.Add | sp.Mul):
-        return (add if expr.is_Add else mul)(*arguments)
-    x = arguments[0]
-    if isinstance(expr, sp.re | sp.im):
-        return x if isinstance(expr, sp.re) else 0 * x
-    if isinstance(expr, sp.sign | sp.Heaviside):
-        below, at = (-ONE, ZERO) if isinstance(expr, sp.sign) else (ZERO, arguments[1])
-        return select(positive(x), ONE, select(Compare(">", ZERO, x), below, at))
-    name = _NAMES[type(expr).__name__]
-    if len(arguments) == 1:
-        return apply(name, x)
-    if name not in ("max", "min"):
-        raise SymcatError(f"{expr} has too many arguments. Write log(x)/log(b) for another base.")
-    arguments.sort(key=lambda term: bool(term.reads))
-    while len(arguments) > 1:
-        pairs = [arguments[k : k + 2] for k in range(0, len(arguments), 2)]
-        arguments = [apply(name, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
-    return arguments[0]
-
-
-def _exponent_after_one(expr: sp.Basic) -> sp.Basic | None:
-    """The x of `1 + exp(x)`."""
-    if isinstance(expr, sp.Add) and len(expr.args) == 2:
-        for one, other in (expr.args, expr.args[::-1]):
-            if one.is_Number and (one - 1).is_zero and isinstance(other, sp.exp):
-                return other.args[0]
-    return None
+    return branch
 
 
 def _greatest(index: Index, scope: _Scope) -> Index:

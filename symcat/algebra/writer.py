@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from symcat.algebra.arrays import Array, derivative, plain_sum
+from symcat.algebra import unfolded
+from symcat.algebra.arrays import Array, derivative
 from symcat.algebra.deltas import eliminated
 from symcat.algebra.index import Index, Letter, at_axes
 from symcat.algebra.numerals import write_index
@@ -55,6 +56,7 @@ class Writer:
         self._letters: dict[Letter, sp.Symbol] = {}
         self._spare = _index_symbols(shared_names(program) | set(self._names.values()))
         self._done: dict[Term, sp.Basic] = {}
+        self._branches: dict[sp.Basic, bool] = {}
         self._depths: dict[Var | Term, int] = {}
         for var, body in program.definitions.items() if inline else ():
             self._depths[var] = self._depth(body)
@@ -125,7 +127,8 @@ class Writer:
             case Sum(letter, size, body):
                 index = self._binder(self._depth(term), term)
                 inner = yield self._write(substitute(body, {letter: index}))
-                return plain_sum(inner, (self._index(index), 0, self._index(size - 1)))
+                limits = [(self._index(index), 0, self._index(size - 1))]
+                return unfolded.total(inner, limits, branching=self._branching(inner))
             case Test(relation, index):
                 ahead = Index(monomial for monomial in index.terms if monomial[1] > 0)
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
@@ -159,7 +162,18 @@ class Writer:
             case Select(Test("==", _), Number(), otherwise) if otherwise is ZERO:
                 if isinstance(parts[0], sp.Eq):
                     return parts[1] * sp.KroneckerDelta(*parts[0].args)
-        return sp.Piecewise((parts[1], parts[0]), (parts[2], True), evaluate=parts[0].is_Atom)
+        condition, then, otherwise = parts
+        if condition.is_Atom:
+            return then if condition else otherwise
+        pairs = [(then, condition), (otherwise, True)]
+        return unfolded.cases(pairs, branching=self._branching(condition))
+
+    def _branching(self, expr: sp.Basic) -> bool:
+        """Whether an expression has a Piecewise. SymPy's `has` would walk it as a tree."""
+        if expr not in self._branches:
+            inside = any(map(self._branching, expr.args))
+            self._branches[expr] = inside or isinstance(expr, sp.Piecewise)
+        return self._branches[expr]
 
     def _array(self, term: Slice) -> Deferred[sp.Basic]:
         var, shape = term.var, term.var.shape[len(term.indices) :]

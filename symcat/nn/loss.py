@@ -19,7 +19,7 @@ from symcat.algebra.program import Equation, Program, mapped
 from symcat.algebra.reader import Reader
 from symcat.algebra.symbols import function_of
 from symcat.algebra.terms import ONE, Compare, Entry, Given, Term, rewrite
-from symcat.algebra.variables import Opaque, Role, Var
+from symcat.algebra.variables import Opaque, Role
 from symcat.algebra.writer import Writer
 from symcat.categories.loss import Componentwise
 from symcat.categories.para import Para
@@ -27,7 +27,7 @@ from symcat.categories.parametrised import declared
 from symcat.errors import SymcatError
 from symcat.nn.inversion import suggestions
 from symcat.prover.evaluation import Evaluation, Point
-from symcat.prover.numbers import NoValue
+from symcat.prover.numbers import NoValue, Value
 from symcat.prover.standins import StandIns
 from symcat.prover.verification import verify
 
@@ -106,7 +106,26 @@ class Loss(Componentwise):
     def formulas(self) -> tuple[sp.Expr, ...]:
         """The error, its slope ∂e/∂x, and the inverse of the slope if there is one."""
         programs = (self.error_program, self.slope_program, self.inverse_program)
-        return tuple(Writer(p, inline=True).value(p.outputs[0]) for p in programs if p)
+        return tuple(_as_lambda(program).expr for program in programs if program)
+
+    def functions_as(self, other: Any) -> dict[Any, Any]:
+        """What this loss's opaque functions become when `subs` binds it to another."""
+        inverse = self.inverse_program.functions if self.inverse_program else ()
+        if not (len(inverse) == 1 and inverse[0].inverts):
+            raise SymcatError(f"subs can replace a Loss.opaque, but not {self}.")
+        if not (isinstance(other, Loss) and other.inverse_program):
+            raise SymcatError(
+                f"{self} stands for an entrywise loss with an inverse, not {other!r}."
+            )
+        programs = {inverse[0].inverts: other.error_program, inverse[0]: other.inverse_program}
+        return {
+            function_of(function): _as_lambda(program) for function, program in programs.items()
+        }
+
+
+def _as_lambda(program: Program) -> sp.Lambda:
+    writer = Writer(program, inline=True)
+    return sp.Lambda(tuple(map(writer.symbol, program.inputs)), writer.value(program.outputs[0]))
 
 
 _SOLVE_AGAIN = "It must give the y at which ∂e/∂x(x, y) = g. Leave it out to have it found."
@@ -206,25 +225,33 @@ def _fault(slope: Program, inverse: Program) -> str | None:
             return f"at {at}, going there and back gives {witness.lhs} in place of {wanted}"
         if not verdict:
             return f"the prover could not confirm it ({verdict.reason})"
-    return None
+    # Those hold where the inverse is defined, and its domain may leave out the slopes that repeat.
+    return _collision(slope, inverse)
 
 
-def _collision(slope: Program) -> str | None:
-    """Two targets with one slope, in words, if a small search finds them."""
+def _collision(slope: Program, inverse: Program | None = None) -> str | None:
+    """Two targets with one slope, in words, if a small search finds them.
+
+    Predictions at which an `inverse` is nowhere defined are left to the verdicts' conditions.
+    """
     values = [Fraction(k) for k in (0, 1, 2, 3, -1, -2, -3, "1/2", "-1/2", 10, 20, 1000, 2000)]
-    for x in values[:8]:
+    for x in () if slope.functions else values[:8]:
+        if inverse and all(_value(inverse, x, g) is None for g in values):
+            continue
         seen: dict[Fraction, Fraction] = {}
         for y in values:
-            entries: dict[tuple[Var, tuple[int, ...]], Fraction] = {
-                (var, ()): value for var, value in zip(slope.inputs, (x, y), strict=True)
-            }
-            sizes, functions = dict.fromkeys(slope.sizes, 1), StandIns(0, 2, frozenset())
-            point = Point(sizes, functions, lambda var, at: Fraction(1), False, entries)
-            with suppress(NoValue):
-                g = Evaluation(slope, point, Budget(_WORK)).entry(slope.outputs[0], ())
-                if isinstance(g, Fraction) and not slope.functions and seen.setdefault(g, y) != y:
-                    given = "".join(f", with {constant} = 1" for constant in slope.constants)
-                    return (
-                        f"at x = {x}, the targets {seen[g]} and {y} both give the slope {g}{given}"
-                    )
+            if isinstance(g := _value(slope, x, y), Fraction) and seen.setdefault(g, y) != y:
+                given = "".join(f", with {constant} = 1" for constant in slope.constants)
+                return f"at x = {x}, the targets {seen[g]} and {y} both give the slope {g}{given}"
     return None
+
+
+def _value(program: Program, *arguments: Fraction) -> Value | None:
+    """A formula's exact value with all its constants 1, or None where it is undefined."""
+    given = dict(zip(program.inputs, arguments, strict=True))
+    sizes, functions = dict.fromkeys(program.sizes, 1), StandIns(0, 2, frozenset())
+    point = Point(sizes, functions, lambda var, at: given.get(var, Fraction(1)))
+    try:
+        return Evaluation(program, point, Budget(_WORK)).entry(program.outputs[0], ())
+    except NoValue:
+        return None

@@ -29,12 +29,14 @@ from symcat.algebra.terms import (
     Select,
     Sum,
     Term,
+    Test,
     add,
     holds,
     nonnegative,
     number,
     settled,
     substitute,
+    subterms,
 )
 from symcat.algebra.variables import Var
 from symcat.algebra.writer import Writer
@@ -71,10 +73,21 @@ class Condition:
         short = sum(map(self.problem.inlined_weight, terms)) <= _LONGEST_CLOSED_FORM
         return self._written(self.problem.inliner if short else self.problem.writer)
 
+    @property
+    def _premises(self) -> tuple[Guard, ...]:
+        """The guards, after the ranges of those letters that no array's shape accounts for."""
+        terms = subterms(self.term, *(guard for guard, _ in self.guards))
+        bare = {x for term in terms if isinstance(term, Test | Count) for x in term.letters}
+        ranges = [(Index.of(x), size) for x, size in self.ranges if x in bare]
+        ends = [nonnegative(end) for i, size in ranges for end in (i, size - i - 1)]
+        return (*((end, True) for end in ends), *self.guards)
+
     def _written(self, writer: Writer) -> sp.Basic:
         relation = writer.write(self.term)
-        excuses = [writer.write(guard) for guard, _ in self.guards]
-        excuses = [~x if truth else x for x, (_, truth) in zip(excuses, self.guards, strict=True)]
+        excuses = [writer.write(guard) for guard, _ in self._premises]
+        excuses = [
+            ~x if truth else x for x, (_, truth) in zip(excuses, self._premises, strict=True)
+        ]
         return sp.Or(*excuses, relation, evaluate=False) if excuses else relation
 
     def phrases(self) -> tuple[str, str, str, str]:
@@ -88,7 +101,7 @@ class Condition:
             if isinstance(lhs, Number) and not isinstance(rhs, Number):
                 verb, lhs, rhs = _REVERSED.get(relation, verb), rhs, lhs
             subject, other = ("every " if self.shape else "") + str(write(lhs)), str(write(rhs))
-        cases = [str(write(g) if truth else ~write(g)) for g, truth in self.guards]
+        cases = [str(write(g) if truth else ~write(g)) for g, truth in self._premises]
         rest = f" wherever {' and '.join(cases)}" if cases else ""
         return (
             subject,

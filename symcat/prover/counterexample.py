@@ -47,6 +47,7 @@ class Counterexample:
 
     @property
     def index(self) -> At:
+        """The entry of the component that differs; () for a scalar."""
         return self._witness.at
 
     @property
@@ -77,10 +78,12 @@ class Counterexample:
 
     @property
     def lhs(self) -> sp.Expr:
+        """Its value on the left side."""
         return self.values[self.goal.lhs][self.index]
 
     @property
     def rhs(self) -> sp.Expr:
+        """Its value on the right side."""
         return self.values[self.goal.rhs][self.index]
 
     @cached_property

@@ -127,7 +127,7 @@ class Evaluation:
             case Add(terms):
                 return numbers.total([self.term(summand, letters) for summand in terms])
             case Count(index):
-                return Fraction(index.evaluate(letters))
+                return Fraction(*_evaluated((index,), letters))
             case Power(base, exponent):
                 return numbers.power(self.term(base, letters), exponent)
             case Apply(function, arguments):
@@ -153,7 +153,7 @@ class Evaluation:
 
     def holds(self, condition: Term, letters: Letters) -> bool:
         if isinstance(condition, Test):
-            return holds(condition.relation, condition.index.evaluate(letters))
+            return holds(condition.relation, *_evaluated((condition.index,), letters))
         assert isinstance(condition, Compare)
         self.comparisons.append((condition, letters))
         side = numbers.sign(self.gap(condition, letters))
@@ -183,4 +183,7 @@ class Evaluation:
 
 
 def _evaluated(indices: tuple[Index, ...], letters: Letters) -> At:
-    return tuple(index.evaluate(letters) for index in indices)
+    try:
+        return tuple(index.evaluate(letters) for index in indices)
+    except IndexError:  # a free index is outside a table
+        raise NoValue from None

@@ -45,16 +45,19 @@ class Stuck(Exception):
 class Kernel:
     """Classes of variables that are proved equal. Each class is known by its earliest member."""
 
-    def __init__(
-        self, problem: Problem, budget: Budget, givens: Sequence[tuple[Shape, Compare]] = ()
-    ) -> None:
+    def __init__(self, problem: Problem, budget: Budget) -> None:
         program = problem.program
-        self._problem, self._givens = problem, givens
+        self._problem = problem
+        self._givens: Sequence[tuple[Shape, Compare]] = ()
         self._ring = Ring(budget, program.facts)
         self._definitions = program.definitions
         self._position = {var: k for k, var in enumerate(program.definitions)}
         self._parent: dict[Var, Var] = {}
         self._steps: list[Step] = []
+
+    def admit(self, givens: Sequence[tuple[Shape, Compare]]) -> None:
+        """Let later steps use the sides' own conditions, each true at all indices of a shape."""
+        self._givens = givens
 
     def representative(self, var: Var) -> Var:
         while var in self._parent:

@@ -17,7 +17,8 @@ def check(
     executor: Executor | str | None = None,
     timeout: float | None = None,
 ) -> Iterator[Outcome]:
-    """The outcome of each claim, in order.
+    """For each claim in order, an outcome with its `claim`, `status`, `as_expected`, `verdict`,
+    `error` and `seconds`.
 
     They run in `jobs` processes, or on any `concurrent.futures` executor, or on the Dask scheduler
     at an address. A claim that raises, or whose worker dies, is an error; the others still run.

@@ -65,7 +65,8 @@ class Problem:
     def _weights(self) -> dict[Var, float]:
         weights = dict.fromkeys(self.program.definitions, math.inf)
         for var, body in self.program.definitions.items():
-            weights[var] = body.weight + sum(weights.get(read, 0.0) for read in body.reads)
+            if var not in self.program.time_axes:
+                weights[var] = body.weight + sum(weights.get(read, 0.0) for read in body.reads)
         return weights
 
     def __getstate__(self) -> dict[str, object]:

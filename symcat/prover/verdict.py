@@ -46,6 +46,7 @@ class Verdict(Presented):
 
     @property
     def status(self) -> Status:
+        """One of "proved", "refuted" and "unknown"."""
         if self.parts:
             statuses = {part.status for part in self.parts}
             return (
@@ -99,6 +100,9 @@ class Verdict(Presented):
         if problem := self.problem:
             found += [
                 x for var, symbol in problem.hypotheses for x in _stated(problem, var, symbol)
+            ]
+            found += [
+                sp.Ge(x.symbol, 0, evaluate=False) for x in problem.program.sizes if x.least == 0
             ]
             used = {use for step in self.steps for use in step.uses}
             x, y, g = sp.symbols("x y g")

@@ -91,13 +91,18 @@ def _decide(
 ) -> tuple[Theorem | Counterexample | str, tuple[conditions.Condition, ...]]:
     proving, sampling = Budget(units), Budget(units)
     domain = conditions.collect(problem, Budget(units))
-    givens = [(c.shape, c.term) for c in domain if isinstance(c.term, Compare) and not c.guards]
-    kernel = Kernel(problem, proving, givens)
+    kernel = Kernel(problem, proving)
     witnesses = Witnesses(problem, domain, sampling)
     search = Search(problem, kernel, proving, witnesses.lookalikes)
+    search.sweep()
+    # A condition may be restated by the merges so far, since each used only what precedes it.
+    # Later ones may use the condition itself.
+    restated = conditions.merged(domain, kernel.representative)
+    kernel.admit(
+        [(c.shape, c.term) for c in domain if isinstance(c.term, Compare) and not c.guards]
+    )
 
     def evidence() -> Theorem | Counterexample | str:
-        search.sweep()
         if search.open_goals():
             with sampling.at_most(units // 20):
                 if witness := witnesses.refute(search.open_goals(), thorough=False):
@@ -116,8 +121,8 @@ def _decide(
                 if isinstance(failure, Exhausted):
                     return f"{failure} while comparing {part}, and no counterexample was found"
                 return f"the normal forms of {part} differ, but no counterexample was found"
-        if domain and not witnesses.has_interior():
+        if (domain or problem.hypotheses) and not witnesses.has_interior():
             return "no open set was found on which both sides are defined"
         return kernel.theorem()
 
-    return evidence(), conditions.merged(domain, kernel.representative)
+    return evidence(), restated

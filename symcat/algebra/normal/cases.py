@@ -64,18 +64,21 @@ AnyLiteral = IndexLiteral | SignLiteral
 
 
 class Split(Exception):
-    """The case must be divided: by a condition on indices, or by the signs of a value."""
+    """The case must be divided: by a condition on indices, or by the signs of a value.
 
-    def __init__(self, literal: AnyLiteral) -> None:
-        self.literal = literal
+    A `weak` split asks only whether the value is positive.
+    """
+
+    def __init__(self, literal: AnyLiteral, *, weak: bool = False) -> None:
+        self.literal, self.weak = literal, weak
 
     def branches(self) -> Iterator[AnyLiteral]:
         if isinstance(self.literal, IndexLiteral):
             yield from (self.literal, self.literal.negated())
         else:
-            for one in (-1, 1, 0):
-                if one in self.literal.signs:
-                    yield SignLiteral(self.literal.value, frozenset({one}))
+            for group in ({-1, 0}, {1}) if self.weak else ({-1}, {1}, {0}):
+                if signs := self.literal.signs & group:
+                    yield SignLiteral(self.literal.value, signs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,16 +151,33 @@ class Case:
             if literal.relation == ">=":
                 raise Split(IndexLiteral(">=", tightened(index)))
             raise Split(IndexLiteral("==", index))
-        constant, found = factored(self.reduced(literal.value))
-        options = [self.signs(factor) & (ANY if power > 0 else NONZERO) for factor, power in found]
-        powers = (raised(signs, power) for signs, (_, power) in zip(options, found, strict=True))
-        possible = times([frozenset({sign(constant)}), *powers])
-        if not possible:
+        value = self.reduced(literal.value)
+        if not (possible := self.possible(value)):
             raise Undefined
         if possible <= literal.signs or not possible & literal.signs:
             return possible <= literal.signs
-        pairs = zip(found, options, strict=True)
-        raise Split(next(SignLiteral(f, signs) for (f, _), signs in pairs if len(signs) > 1))
+        factors = self._factors(value)
+        raise Split(next(SignLiteral(f, signs) for f, _, signs in factors if len(signs) > 1))
+
+    def leaning(self, value: Rational) -> int:
+        """1 if the value is at least 0 throughout, or -1 if it is at most 0.
+
+        That settles a maximum, whose branches agree at a tie, without a case for the tie.
+        """
+        direction = sign(factored(value)[0]) or 1
+        for factor, power, signs in self._factors(value):
+            if power % 2 and signs >= NONZERO:
+                raise Split(SignLiteral(factor, signs), weak=True)
+            direction *= -1 if power % 2 and 1 not in signs else 1
+        return direction
+
+    def possible(self, value: Rational) -> Signs:
+        """The signs that a value can have here."""
+        powers = (raised(signs, power) for _, power, signs in self._factors(value))
+        return times([frozenset({sign(factored(value)[0])}), *powers])
+
+    def _factors(self, value: Rational) -> list[tuple[Rational, Any, Signs]]:
+        return [(f, k, self.signs(f) & (ANY if k > 0 else NONZERO)) for f, k in factored(value)[1]]
 
     def signs(self, factor: Rational) -> Signs:
         """The signs that a polynomial can have here."""

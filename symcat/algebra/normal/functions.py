@@ -1,6 +1,7 @@
 """The identities of exp, log, roots, sin and cos, and of an opaque loss's inverse."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 import sympy as sp
@@ -60,13 +61,16 @@ def pieces(value: Rational, varies: Callable[[Atom], bool] = lambda atom: True) 
     return [ring.ratio({monomial: c}, value.bottom) for monomial, c in top.items()]
 
 
-def exp(value: Rational) -> Rational:
+def exp(value: Rational, case: Case | None) -> Rational:
+    """Without a case, a logarithm of unknown sign is left under the exponential."""
     ring, result = value.ring, value.ring.one
     for piece in pieces(value):
         coefficient, unit = piece.monic()
-        if unit.atom and unit.atom.kind == "log":
+        base = unit.atom.values[0] if unit.atom and unit.atom.kind == "log" else None
+        if base and (case or _signs(base) == POSITIVE):
             ring.uses["exp(log x) = x"] = None
-            result *= root(unit.atom.values[0], coefficient)
+            upright = not case or case.holds(SignLiteral(base, NONNEGATIVE))
+            result *= root(base if upright else -base, coefficient)
         else:
             if value != unit:
                 ring.uses["exp(a + b) = exp(a) exp(b)"] = None
@@ -75,25 +79,30 @@ def exp(value: Rational) -> Rational:
 
 
 def log(value: Rational, case: Case) -> Rational:
+    if 1 not in case.possible(value):
+        raise Undefined
+    return log_abs(value)
+
+
+def log_abs(value: Rational) -> Rational:
+    """log |value|. A log atom means that, so a product splits whatever its factors' signs."""
     ring, terms = value.ring, []
     if not value:
         raise Undefined
-    for factor, exponent in _positive_factors(value, case, strictly=True):
-        if factor.atom and factor.atom.kind == "exp":
+    constant, found = factored(value)
+    for factor, exponent in (*found, *_primes(ring, constant)):
+        atom = factor.atom
+        if atom and atom.kind in ("exp", "root"):
             ring.uses["log(exp x) = x"] = None
-            terms.append(factor.atom.values[0] * exponent)
+            inner = atom.values[0] if atom.kind == "exp" else log_abs(atom.values[0])
         else:
             if factor != value:
                 ring.uses["log(a b) = log(a) + log(b)"] = None
-            terms.append(whole_log(factor) * exponent)
+            signs = POSITIVE if _signs(factor - 1) == POSITIVE else ANY
+            total = _signs(factor) <= NONZERO
+            inner = ring.of(ring.atom(("log",), (factor,), signs=signs, total=total))
+        terms.append(inner * exponent)
     return ring.sum(terms)
-
-
-def whole_log(value: Rational) -> Rational:
-    """The logarithm as one atom."""
-    signs = ANY if value.constant is None else frozenset({sign(value.constant - 1)})
-    total = _signs(value) == POSITIVE
-    return value.ring.of(value.ring.atom(("log",), (value,), signs=signs, total=total))
 
 
 def power(value: Rational, exponent: Fraction, case: Case) -> Rational:
@@ -160,11 +169,16 @@ def _positive_factors(
     result = []
     for (factor, exponent), direction in zip(found, directions, strict=True):
         is_root = factor.atom is not None and factor.atom.kind == "root"
-        result.append((factor.atoms[0].values[0] if is_root else factor * direction, exponent))
+        base = factor.atoms[0].values[0] if is_root else factor * direction
+        result.append((base, Fraction(exponent)))
+    return [*result, *_primes(value.ring, constant)]
+
+
+def _primes(ring: Ring, constant: Fraction) -> Iterator[tuple[Rational, Fraction]]:
+    """A number's magnitude as powers of small primes, and of whatever is left."""
     for part, direction in ((abs(constant.numerator), 1), (constant.denominator, -1)):
         primes = sp.factorint(part, limit=1000).items() if part < 2**128 else [(part, 1)]
-        result += [(value.ring.constant(int(p)), Fraction(int(k) * direction)) for p, k in primes]
-    return [(factor, Fraction(exponent)) for factor, exponent in result]
+        yield from ((ring.constant(int(p)), Fraction(int(k) * direction)) for p, k in primes)
 
 
 def cos_and_sin(value: Rational) -> tuple[Rational, Rational]:
@@ -204,11 +218,23 @@ def integer_power(base: Rational, exponent: Index, case: Case) -> Rational:
     if exponent.is_constant:
         return base**exponent.constant
     if _signs(base) == POSITIVE:
-        return exp(count(ring, exponent) * log(base, case))
-    spare = next(
-        (k for k in range(_HIGHEST_MULTIPLE) if not case.facts.entails(exponent - k - 1)), 0
-    )
-    return base**spare * ring.of(ring.atom(("ipow",), (base,), (exponent - spare,), total=False))
+        return exp(count(ring, exponent) * log_abs(base), None)
+    # The exponent as a number plus multiples of indices that start at 0, if it is one.
+    parts = [(Index([(monomial, 1)]), c) for monomial, c in exponent.terms if monomial]
+    parts = [(index - int(case.facts.entails(index - 1)), c) for index, c in parts]
+    rest = (exponent - sum((index * c for index, c in parts), Index())).constant
+    if not base or rest < 0 or not all(c > 0 and case.facts.entails(index) for index, c in parts):
+        return ring.of(ring.atom(("ipow",), (base,), (exponent,), total=False))
+    constant, found = factored(base)
+    result = base**rest
+    for (factor, k), (index, c) in itertools.product([(ring.constant(constant), 1), *found], parts):
+        if _signs(factor) == POSITIVE:
+            result *= exp(count(ring, index) * log_abs(factor) * (k * c), None)
+        else:
+            whole = ring.of(factor.atom, k) if factor.atom and k % 1 else factor
+            atom = ring.atom(("ipow",), (whole,), (index,), total=False)
+            result *= ring.of(atom, c if k % 1 else int(k) * c)
+    return result
 
 
 def call(

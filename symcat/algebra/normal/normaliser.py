@@ -147,13 +147,17 @@ class Normaliser:
         ring, name, arguments = self.ring, term.function, term.arguments
         if meaning := PRIMITIVES[name].meaning:
             ring.uses[f"the definition of {name}"] = None
+            if name in ("abs", "max", "min"):
+                x, y = self.value(arguments[0], case), self.value(arguments[-1], case)
+                y = -x if name == "abs" else y
+                return x if (case.leaning(x - y) > 0) != (name == "min") else y
             return self.value(meaning(*arguments), case)
         if name == "pi":
             return ring.of(ring.atom(("pi",), signs=POSITIVE))
         x = self.value(arguments[0], case)
         match name, arguments[-1]:
             case "exp", _:
-                return functions.exp(x)
+                return functions.exp(x, case)
             case "log", _:
                 return functions.log(x, case)
             case "cos" | "sin", _:
@@ -180,6 +184,10 @@ class Normaliser:
         leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
         if len({value for _, value in leaves}) == 1:
             leaves = [((), leaves[0][1])]
+        elif isinstance(term.body, Add):
+            # A split that one summand needs would only obscure the others.
+            sums = [Sum(term.letter, term.size, summand) for summand in term.body.terms]
+            return ring.sum([self.value(one, case) for one in sums])
         return ring.sum([summed((letter,), literals + more, value, case) for more, value in leaves])
 
     def leaves(
@@ -209,7 +217,9 @@ class Normaliser:
             raise _IndicesFirst(split)
         allowed = self._allowed(literal.value, case) if isinstance(literal, SignLiteral) else ANY
         for branch in split.branches():
-            if isinstance(branch, IndexLiteral) or branch.signs & allowed:
+            if isinstance(branch, SignLiteral):
+                branch = SignLiteral(branch.value, branch.signs & allowed)
+            if isinstance(branch, IndexLiteral) or branch.signs:
                 try:
                     results.append((branch, self.leaves(compute, case.assuming(branch), letter)))
                 except Undefined:

@@ -136,10 +136,14 @@ def _to_flint(
 ) -> tuple[list[Any], Callable[[Any], Polynomial]]:
     """The polynomials in one FLINT context, and the way back."""
     budget.spend(sum(map(len, polynomials)) * (1 + len(order) // 4) + 10)
-    scales = dict.fromkeys(order, 1)
+    scales: dict[Any, Any] = dict.fromkeys(order, 1)
     powers = [pair for polynomial in polynomials for monomial in polynomial for pair in monomial]
     for atom, exponent in powers:
         scales[atom] = math.lcm(scales[atom], exponent.denominator)
+    for atom in dict.fromkeys(a for a, e in powers if e * scales[a] > HIGHEST_DEGREE):
+        # exp(1702 x/1000) is of degree 1 in a variable of its own.
+        common = math.gcd(*(int(e * scales[a]) for a, e in powers if a is atom))
+        scales[atom] = Fraction(scales[atom], common)
     if any(exponent * scales[atom] > HIGHEST_DEGREE for atom, exponent in powers):
         raise Exhausted(f"a polynomial's degree grew past {HIGHEST_DEGREE}")
     context = flint.fmpq_mpoly_ctx.get(("x", len(order)), "lex")

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symcat.algebra.budget import Exhausted
 from symcat.algebra.facts import tightened
 from symcat.algebra.index import Index, Letter
 from symcat.algebra.normal import functions
@@ -20,6 +21,7 @@ from symcat.algebra.normal.signs import sign, times
 
 Letters = tuple[Letter, ...]
 Literals = tuple[AnyLiteral, ...]
+_HIGHEST_SUMMED = 64
 
 
 def unused(number: int, taken: frozenset[Letter]) -> Letters:
@@ -90,6 +92,8 @@ def interval(letter: Letter, literals: Literals) -> tuple[Index, Index, Literals
 
 def powers_below(ring: Ring, degree: int, stop: Index) -> Rational:
     """0**degree + 1**degree + ... + (stop - 1)**degree, which is a Bernoulli polynomial."""
+    if degree > _HIGHEST_SUMMED:
+        raise Exhausted(f"a sum's index has a power higher than {_HIGHEST_SUMMED}")
     n = functions.count(ring, stop)
     coefficients = sp.Poly(sp.bernoulli(degree + 1, sp.Dummy())).all_coeffs()[::-1]
     return ring.sum(

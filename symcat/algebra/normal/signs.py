@@ -48,6 +48,11 @@ def monomial_signs(monomial: Monomial, of: Callable[[Any], Signs]) -> Signs:
 def polynomial_signs(
     polynomial: Polynomial, of: Callable[[Any], Signs] = lambda atom: atom.signs
 ) -> Signs:
+    if len(polynomial) == 3 and () in polynomial:
+        linear, square = sorted((m for m in polynomial if m), key=lambda m: m[0][1])
+        a, b, c = polynomial[square], polynomial[linear], polynomial[()]
+        if square == tuple((atom, 2 * e) for atom, e in linear) and b * b < 4 * a * c:
+            return frozenset({sign(a)})
     return plus(times([frozenset({sign(c)}), monomial_signs(m, of)]) for m, c in polynomial.items())
 
 

@@ -78,17 +78,14 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
     indices = tuple(index.substitute(change) for index in atom.indices)
     match atom.head:
         case ("exp",):
-            return functions.exp(values[0] * exponent)
+            return functions.exp(values[0] * exponent, None)
         case ("root",):
             try:
                 return functions.power(values[0], Fraction(exponent), anywhere)
             except Split:
                 return functions.root(values[0], Fraction(exponent))
         case ("log",):
-            try:
-                result = functions.log(values[0], anywhere)
-            except Split:
-                result = functions.whole_log(values[0])
+            result = functions.log_abs(values[0])
         case ("count",):
             result = functions.count(ring, indices[0])
         case ("cos",) | ("sin",):
@@ -190,7 +187,12 @@ class _Summation:
     def _tidied(self, letters: Letters, literals: Literals) -> Literals | None:
         """The literals that say something, each in normal form; None if they cannot hold."""
         kept: dict[AnyLiteral, None] = {}
+        facts = self._facts(literals)
         for literal in map(normal, literals):
+            if isinstance(literal, IndexLiteral) and literal.relation == "!=":
+                # Leaving out an end of a range only shortens it.
+                sides = [side for side in (literal.index, -literal.index) if facts.entails(side)]
+                literal = normal(IndexLiteral(">=", sides[0] - 1)) if sides else literal
             if literal.letters.isdisjoint(letters) and (truth := self._truth(literal)) is not None:
                 if not truth:
                     return None
