@@ -10,6 +10,7 @@ import json
 import math
 import os
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,15 +48,16 @@ class Network:
 
     def probe(self) -> list[float]:
         """Outputs at a fixed point. They tell apart networks whose parameters have equal shapes."""
-        program = lowered(self.forward)
-        inputs = []
-        for n, var in enumerate(program.inputs):
-            shape = shape_of(var)
-            seed = sum(other.role == var.role for other in program.inputs[:n])
-            values = np.sin(np.arange(1 + seed, 1 + seed + math.prod(shape)) ** 1.5).reshape(shape)
-            inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.role == "parameter" else 1))
-        if program.constants:  # their values are the caller's, and may differ between runs
+        if self.forward.constants:  # their values are the caller's, and may differ between runs
             return []
+        program = lowered(self.forward)
+        inputs, seen = [], Counter[str]()
+        for var in program.inputs:
+            shape, seed = shape_of(var), seen[var.role]
+            seen[var.role] += 1
+            k = np.arange(1 + seed, 1 + seed + math.prod(shape), dtype=float).reshape(shape)
+            values = np.sin(k * np.sqrt(k))  # the angles round alike on every machine
+            inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.role == "parameter" else 1))
         outputs = on_numpy.function(program, np.float64)(*inputs)
         return [float(value) for output in outputs for value in output.ravel()[-8:]]
 
