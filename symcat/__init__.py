@@ -1,7 +1,8 @@
 """Gradient-based learning as category theory: the equations you prove are those that train."""
 
 from symcat import datasets, laws, losses, nn, optimisers
-from symcat.algebra.arrays import array, derivative, sizes
+from symcat.algebra.arrays import array, sizes
+from symcat.algebra.slopes import derivative
 from symcat.categories.bidirectional import Pair
 from symcat.categories.cells import TwoCell, tie
 from symcat.categories.descent import GradientDescent

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sympy as sp
-from sympy.core.function import UndefinedFunction
 
 from symcat.algebra import unfolded
 from symcat.algebra.stack import Deferred, each, run
@@ -133,27 +132,23 @@ def array(entry: Any, *limits: tuple[Any, Any, Any]) -> Array:
     return Array(expression(entry, "An array's entry"), *ranges)
 
 
-def derivative(function: Any, *positions: int) -> Any:
-    """The derivative of an unspecified function, with respect to the arguments at `positions`.
+def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
+    """What a user's function makes of SymPy expressions."""
+    try:
+        result = function(*arguments)
+    except (TypeError, ValueError, AttributeError) as error:
+        name = getattr(function, "__name__", repr(function))
+        raise SymcatError(
+            f"{name} cannot be applied to {len(arguments)} SymPy expression(s): {error}. "
+            "Write it with SymPy's functions, such as sympy.tanh, sympy.Max or sympy.Piecewise."
+        ) from error
+    return expression(result, "A function's result")
 
-    With no position it is the derivative in the first argument.
 
-    >>> import sympy as sp
-    >>> sigma, z = sp.Function("sigma"), sp.Symbol("z")
-    >>> derivative(sigma)(z), derivative(derivative(sigma))(z)
-    (sigma'(z), sigma''(z))
-    """
-    if not all(isinstance(position, int) and position >= 0 for position in positions):
-        raise SymcatError(f"Positions of arguments count from 0, so {positions} cannot be used.")
-    if not isinstance(function, UndefinedFunction):
-        if not callable(function) or any(positions):
-            raise SymcatError(
-                f'derivative takes a function such as sympy.Function("sigma"), not {function!r}.'
-            )
-        z = sp.Dummy("z", real=True)
-        return sp.Lambda(z, expression(function(z)).diff(z, len(positions) or 1))
+def partial_derivative(function: Any, *positions: int) -> Any:
+    """An undefined function's derivative in the arguments at some positions, as another one."""
     base, earlier = differentiated(function)
-    partials = tuple(sorted(earlier + (positions or (0,))))
+    partials = tuple(sorted(earlier + positions))
     suffix = "_" + "".join(map(str, partials)) if any(partials) else "'" * len(partials)
     return sp.Function(base.name + suffix, derivative_of=base, partials=partials)
 

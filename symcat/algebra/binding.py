@@ -9,14 +9,14 @@ from sympy.core.function import UndefinedFunction
 
 from symcat.algebra.arrays import expression
 from symcat.algebra.builder import Builder, copy
-from symcat.algebra.derivative import reverse
 from symcat.algebra.facts import Facts
 from symcat.algebra.index import Index, Letter, Shape, at_axes
 from symcat.algebra.numerals import given_letter, read_index, write_index
 from symcat.algebra.program import Equation, Program, Scan, Step
 from symcat.algebra.reader import Reader
+from symcat.algebra.slopes import scalar_program
 from symcat.algebra.symbols import function_of
-from symcat.algebra.terms import ONE, Call, Entry, Slice, Term, rewrite, substitute
+from symcat.algebra.terms import Call, Entry, Slice, Term, rewrite, substitute
 from symcat.algebra.variables import Opaque, Var
 from symcat.errors import SymcatError
 
@@ -139,34 +139,14 @@ class Binding:
                     f"{function.name} acts on arrays, so subs cannot bind it. "
                     "Compose the concrete morphism in its place."
                 )
-            ports = {sp.Dummy("z"): Var("z") for _ in function.arguments}
-            builder = Builder()
-            result = applied(self._functions[function_of(function)], *ports)
-            var = Reader(builder, ports).define(result, function.name)
-            for position in partials:
-                seeds = [(var, builder.define("one", (), ONE))]
-                (var,) = reverse(builder, seeds, [list(ports.values())[position]])
+            value = self._functions[function_of(function)]
+            program = scalar_program(value, len(function.arguments), partials)
             formulas: dict[Var, Term] = {}
-            for inner, body in builder.build((), [var]).definitions.items():
+            for inner, body in program.definitions.items():
                 formulas[inner] = rewrite(body, lambda term: _looked_up(term, formulas))
-            self._formulas[function, partials] = (
-                tuple(ports.values()),
-                _looked_up(Entry(var, ()), formulas),
-            )
+            formula = _looked_up(Entry(program.outputs[0], ()), formulas)
+            self._formulas[function, partials] = program.inputs, formula
         return self._formulas[function, partials]
-
-
-def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
-    """What a user's function makes of SymPy expressions."""
-    try:
-        result = function(*arguments)
-    except (TypeError, ValueError, AttributeError) as error:
-        name = getattr(function, "__name__", repr(function))
-        raise SymcatError(
-            f"{name} cannot be applied to {len(arguments)} SymPy expression(s): {error}. "
-            "Write it with SymPy's functions, such as sympy.tanh, sympy.Max or sympy.Piecewise."
-        ) from error
-    return expression(result, "A function's result")
 
 
 def _looked_up(term: Term, formulas: Mapping[Var, Term]) -> Term:
@@ -181,7 +161,17 @@ def _size(key: sp.Symbol, value: Any) -> Index:
     if size is None or (least is not None and not Facts().entails(size - least)):
         bound = "" if least is None else f" of at least {least}"
         raise SymcatError(f"{key} must be an integer{bound}, so it cannot be {value}.")
+    if least is None or size.is_constant:
+        _check_assumptions(key, write_index(size))
     return size
+
+
+def _check_assumptions(key: sp.Basic, value: sp.Basic) -> None:
+    """SymPy has already used a symbol's assumptions, so its value must be known to meet them."""
+    real = sp.Symbol("_", real=True).assumptions0
+    for fact, truth in key.assumptions0.items():
+        if truth and fact not in real and not getattr(value, f"is_{fact}"):
+            raise SymcatError(f"{key} was declared {fact}, which {value} is not known to be.")
 
 
 def _constant(key: sp.Basic, value: Any) -> sp.Basic:
@@ -189,12 +179,14 @@ def _constant(key: sp.Basic, value: Any) -> sp.Basic:
         rows = value.tolist() if hasattr(value, "tolist") else value
         return sp.ImmutableDenseNDimArray(_nested(rows, key))
     result = expression(value, f"The value of {key}")
-    if result.is_number and sp.check_assumptions(result, key) is False:
-        raise SymcatError(f"{key} cannot be {result}: that breaks the symbol's own assumptions.")
+    for entry in sp.flatten(result) if isinstance(result, sp.NDimArray) else [result]:
+        _check_assumptions(key, getattr(entry, "function", entry))
     return result
 
 
 def _nested(rows: Any, key: sp.Basic) -> Any:
     if isinstance(rows, list | tuple):
         return [_nested(row, key) for row in rows]
-    return expression(rows, f"An entry of {key}")
+    value = expression(rows, f"An entry of {key}")
+    _check_assumptions(key, value)
+    return value

@@ -48,6 +48,13 @@ from symcat.errors import SymcatError
 # A heavier subterm gets an equation of its own, so that no term is deep or heavily shared.
 HEAVIEST = 64
 MOST_NODES = 200_000
+_SIGNS: tuple[tuple[str, Any, int], ...] = (
+    ("positive", ">", 1),
+    ("negative", ">", -1),
+    ("nonnegative", ">=", 1),
+    ("nonpositive", ">=", -1),
+    ("nonzero", "!=", 1),
+)
 _UNDEFINED = ZERO * ZERO**-1  # where no case of a Piecewise applies; compiled, it is NaN
 
 
@@ -90,7 +97,7 @@ class Reader:
 
     def define(self, value: Any, name: str, role: Role = "value", about: Var | None = None) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
-        scalars = {symbol: entry(var) for symbol, var in self._ports.items() if not var.shape}
+        scalars = {symbol: _declared(var) for symbol, var in self._ports.items() if not var.shape}
         scope = _Scope(self._builder.facts, scalars)
         value, self._read = expression(value), 0
         self._count(sum(1 for _ in itertools.islice(nodes(value), MOST_NODES + 1)))
@@ -263,7 +270,7 @@ class Reader:
         if len(expr.indices) != len(var.shape):
             raise SymcatError(f"{expr} needs {len(var.shape)} indices: its shape is {var.shape}.")
         indices = [self._index(index, scope) for index in expr.indices]
-        return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
+        return self._in_range(_declared(var, *indices), indices, var.shape, expr, scope)
 
     def _in_range(
         self, term: Term, indices: Sequence[Index], shape: Shape, expr: sp.Basic, scope: _Scope
@@ -397,6 +404,15 @@ class Reader:
         at, *others = (tuple(itertools.islice(remaining, len(shape))) for shape in shapes)
         term = Call(function, tuple(arguments), at, tuple(zip(order, others, strict=True)))
         return self._in_range(term, flat, sum(shapes, ()), call, scope)
+
+
+def _declared(var: Var, *indices: Index) -> Term:
+    """An entry. A port's declared sign is part of the map's domain, whatever is wired to it."""
+    term, symbol = entry(var, *indices), None if var.role == "constant" else var.symbol
+    for fact, relation, sign in _SIGNS if symbol is not None else ():
+        if getattr(symbol, f"is_{fact}"):
+            return given(Compare(relation, sign * term, ZERO), term)
+    return term
 
 
 def _giving(term: Term) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import sympy as sp
 
 from symcat.algebra import unfolded
-from symcat.algebra.arrays import Array, derivative
+from symcat.algebra.arrays import Array, partial_derivative
 from symcat.algebra.deltas import eliminated
 from symcat.algebra.index import Index, Letter, at_axes
 from symcat.algebra.numerals import write_index
@@ -155,7 +155,7 @@ class Writer:
             case Call(opaque, _, indices, partials):
                 partials = tuple(sorted(partials, key=lambda partial: partial[0]))
                 head = function_of(opaque)
-                head = derivative(head, *(k for k, _ in partials)) if partials else head
+                head = partial_derivative(head, *(k for k, _ in partials)) if partials else head
                 return head(*parts, *map(self._index, sum((at for _, at in partials), indices)))
             case Compare(relation, _, _):
                 return _RELATIONS[relation](*parts, evaluate=all(x.is_number for x in parts))

@@ -14,8 +14,7 @@ from typing import Any, Literal
 
 import sympy as sp
 
-from symcat.algebra.arrays import expression
-from symcat.algebra.binding import applied
+from symcat.algebra.arrays import applied, expression
 from symcat.algebra.builder import Builder
 from symcat.algebra.derivative import reverse
 from symcat.algebra.program import Program

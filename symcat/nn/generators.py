@@ -13,10 +13,10 @@ import sympy as sp
 
 from symcat.algebra import terms
 from symcat.algebra.arrays import expression
-from symcat.algebra.binding import applied
 from symcat.algebra.builder import Builder
 from symcat.algebra.index import Index, axis, fresh
 from symcat.algebra.reader import Reader
+from symcat.algebra.slopes import scalar_program
 from symcat.algebra.terms import Term, entry, own_entry, summed
 from symcat.algebra.variables import Var
 from symcat.algebra.widening import entrywise
@@ -132,11 +132,7 @@ def activation(function: Any, wires: Space = R) -> Para:
         raise SymcatError(
             f"An activation must be a function, such as nn.sigmoid or sympy.tanh, not {function!r}."
         )
-    z, port, scalar = sp.Dummy("_z"), Var("z"), Builder()
-    value = Reader(scalar, {z: port}).define(applied(function, z), "h")
-    if value.shape:
-        raise SymcatError("An activation must give one number for each number, not an array.")
-    formula = scalar.build([port], [value])
+    formula = scalar_program(function, 1, ())
     inputs = space(wires, "wires").variables("x", "input")
     builder = builder_for(inputs)
     outputs = [entrywise(builder, formula, x.shape, [x])[0] for x in inputs]

@@ -10,8 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.algebra.arrays import expression
-from symcat.algebra.binding import applied
+from symcat.algebra.arrays import applied, expression
 from symcat.algebra.budget import Budget
 from symcat.algebra.builder import Builder
 from symcat.algebra.derivative import reverse

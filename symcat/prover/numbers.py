@@ -57,7 +57,10 @@ def to_sympy(x: Value) -> sp.Expr:
         return sp.Rational(x.numerator, x.denominator)
     if x.formula is None:
         return sp.Float(x.ball.mid().str(30, radius=False), 30)
-    return x.formula[0](*map(to_sympy, x.formula[1]))
+    function, arguments = x.formula[0], list(map(to_sympy, x.formula[1]))
+    if function is sp.Pow and abs(approximately(x.formula[1][1])) > _MOST_BITS:
+        return sp.UnevaluatedExpr(sp.Pow(*arguments, evaluate=False))
+    return function(*arguments)
 
 
 def approximately(x: Value) -> float:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import sympy as sp
 
-from symcat.algebra.arrays import derivative
+from symcat.algebra.arrays import partial_derivative
 from symcat.algebra.index import axes
 from symcat.algebra.normal.functions import INVERSE_LAW
 from symcat.algebra.symbols import function_of
@@ -109,7 +109,7 @@ class Verdict(Presented):
             for function in problem.program.functions:
                 if function.inverts and INVERSE_LAW + function.inverts.name in used:
                     slope, inverse = (
-                        derivative(function_of(function.inverts)),
+                        partial_derivative(function_of(function.inverts), 0),
                         function_of(function),
                     )
                     found += [sp.Eq(slope(x, inverse(x, g)), g), sp.Eq(inverse(x, slope(x, y)), y)]

@@ -77,6 +77,8 @@ class Witnesses:
     def _defined(self, point: Point, *, interior: bool = False) -> Evaluation:
         """An evaluation at a point, which has met every condition."""
         evaluation = Evaluation(self._problem.program, point, self._budget, interior=interior)
+        for var, _ in self._problem.hypotheses:
+            evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
         evaluation.prepare()
         for condition in self._conditions:
             terms = [condition.term, *(guard for guard, _ in condition.guards)]

@@ -119,3 +119,34 @@ def test_a_condition_on_a_running_index_states_its_range():
 
 def test_one_minus_a_decay_is_read_as_meant():
     assert sc.verify(0.999 * y + (1 - 0.999) * x + (1 - 0.99) * p, y + (x - y) / 1000 + p / 100)
+
+
+def test_a_concrete_functions_derivative_follows_the_same_rules():
+    assert [sc.derivative(nn.relu)(at) for at in (-1, 0, 1)] == [0, 0, 1]
+    a = sp.IndexedBase("a", shape=(2,))
+    slope = sc.derivative(lambda z: Sum((z - a[i]) ** 2, (i, 0, 1)))(a[i])
+    assert sp.expand(slope.doit()) == 4 * a[i] - 2 * a[0] - 2 * a[1]
+
+
+def test_a_declared_sign_is_a_condition_on_what_is_wired_to_it():
+    e = sp.Symbol("e", positive=True)
+    (condition,) = sc.verify(P(-x) >> P(sqrt(e**2), e), P(-x)).conditions
+    assert [bool(condition.subs(x, at)) for at in (-1, 1)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "value"),
+    [
+        (sp.Symbol("k", even=True), 3),
+        (sp.Symbol("k", integer=True, negative=True), 3),
+        (sp.Symbol("e", positive=True), -(y**2)),
+        (sp.IndexedBase("w", shape=(2,), positive=True), [-1, 2]),
+    ],
+)
+def test_a_value_must_meet_its_symbols_assumptions(symbol, value):
+    with pytest.raises(sc.SymcatError, match="was declared"):
+        P(x * (symbol[0] if isinstance(symbol, sp.IndexedBase) else symbol)).subs({symbol: value})
+
+
+def test_an_enormous_value_is_not_written_out():
+    assert "3**1000000000" in str(sc.verify(2 ** (n * 10**9), 3 ** (n * 10**9)))
