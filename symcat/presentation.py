@@ -12,6 +12,10 @@ def _display() -> Any:
 
 
 class Presented:
+    def __init_subclass__(cls) -> None:
+        # IPython takes the nearest of the two, so a subclass's `__repr__` would hide this one.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     def _repr_html_(self) -> str:
         return _display().html(self)
 
@@ -19,7 +23,16 @@ class Presented:
         printer.text(_display().text(self))
 
     def show(self, *, full: bool = False) -> None:
-        """Display this in a notebook, or print it. `full` includes what is otherwise elided."""
+        """Display this in a notebook, or print it. `full` includes what is otherwise elided.
+
+        >>> from symcat import nn
+        >>> nn.scalar().show()
+        Para scalar : ℝ → ℝ
+        Parameter p; input x.
+        <BLANKLINE>
+        Implementation
+          I = p x
+        """
         _display().show(self, full=full)
 
 
@@ -27,10 +40,20 @@ class Drawn(Presented):
     def draw(self, path: Any = None, *, depth: int | None = 0) -> Any:
         """The string diagram, written to a .svg, .png or .tikz file if a path is given.
 
-        Named composites within are opened to this `depth`; None opens them all.
+        Named composites within are opened to this `depth`; None opens them all. A notebook
+        shows the result, whose `svg`, `png` and `tikz` are the contents of those files.
+
+        >>> from symcat import nn
+        >>> nn.dense(3, 2).draw(depth=1)
+        <String diagram of dense(3, 2) : ℝ³ → ℝ²>
         """
         return _display().draw(self, path, depth=depth)
 
     def to_discopy(self, *, depth: int | None = 0) -> Any:
-        """The string diagram as a DisCoPy diagram."""
+        """The string diagram as a DisCoPy diagram.
+
+        >>> from symcat import nn
+        >>> print(nn.dense(3, 2).to_discopy(depth=1))
+        linear >> bias
+        """
         return _display().to_discopy(self, depth=depth)

@@ -64,7 +64,7 @@ def _scope(verdict: Verdict) -> Text:
     functions = ((f.inverts or f).name for program in programs for f in program.functions)
     text: Text = []
     for word, names in (("all", sizes), ("any", functions)):
-        for k, name in enumerate(blackboard.shortened([*map(label, dict.fromkeys(names))], 6)):
+        for k, name in enumerate(blackboard.shortened([*map(label, sorted(set(names)))], 6)):
             text += [", " if k else f"{' and' if text else 'for'} {word} ", name]
     return text
 

@@ -30,13 +30,13 @@ def heading(f: Morphism) -> Text:
 def figure(
     sides: Sequence[Morphism], limits: Limits, relation: str = "=", depth: int = 0
 ) -> list[Block]:
-    pictures = [picture(f, depth, limits.columns) for f in sides]
+    pictures = [picture(f, depth, limits.columns, sides[0]) for f in sides]
     hidden = sum(drawn.hidden for drawn in pictures)
     return [Figure(pictures, relation), *limits.notice(hidden, "boxes")]
 
 
 def derivation(f: Morphism, limits: Limits, *, explained: bool, drawn: bool = True) -> list[Block]:
-    """With `explained`, also the error and where each step of the chain rule comes from."""
+    """With `explained`, each step of the chain rule says where it comes from."""
     check_size(f)
     blocks = figure([f], limits, depth=int(explained and _is_one_name(f))) if drawn else []
     if isinstance(f, Optic):
@@ -57,7 +57,7 @@ class _Derivation:
     def __init__(self, f: Any, limits: Limits, explained: bool) -> None:
         self._f, self._limits, self._explained = f, limits, explained
         learns = isinstance(f, Learner)
-        program: Program = (explained and learns and f.with_error()) or f.program
+        program: Program = (learns and f.with_error()) or f.program
         self._program, self._error = program, program.outputs[len(f.program.outputs) :]
         self._groups = _results(f, program)
         named = [result for _, results in self._groups for result in results]

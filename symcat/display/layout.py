@@ -56,10 +56,15 @@ class _Drawing:
     cod: list[float]
 
 
-def picture(f: Morphism, depth: int | None, most_columns: int) -> Picture:
-    """The diagram of a morphism, with its middle left out if it has too many columns."""
+def picture(
+    f: Morphism, depth: int | None, most_columns: int, like: Morphism | None = None
+) -> Picture:
+    """The diagram of a morphism, with its middle left out if it has too many columns.
+
+    Its inputs are named as those of `like`, if that is given.
+    """
     diagram = wiring(f, depth)
-    names = port_labels(f, "input")
+    names = port_labels(like or f, "input")
     if len(names) != len(diagram.dom) or len(diagram.dom) > MOST_WIRES:
         names = []
     drawing = _Sheet(diagram, most_columns).draw(names, labelled=True)

@@ -20,11 +20,6 @@ def page(title: str, blocks: Sequence[doc.Block]) -> str:
     return "\n\n".join([*body, *images]) + "\n"
 
 
-def excerpt(blocks: Sequence[doc.Block]) -> str:
-    """Blocks without diagrams, to go within another page."""
-    return "\n\n".join(_blocks(blocks, 4, [])) + "\n"
-
-
 def _blocks(blocks: Sequence[doc.Block], level: int, pictures: list[Picture]) -> Iterator[str]:
     for block in blocks:
         match block:

@@ -74,7 +74,16 @@ class _Working:
         return (*row, DOT, *raised(numeral(10), power)) if exponent else row
 
     def _equals(self, value: sp.Expr) -> Formula:
-        return (EQUALS if value.is_Rational else ABOUT, *self._number(value))
+        """A value after its relation. An irrational one is rounded, after its short exact form."""
+        if value.is_Rational:
+            return (EQUALS, *self._number(value))
+        short = not value.has(sp.Float) and sp.count_ops(value) <= 6
+        exact = listing.expression(value) if short else ()
+        return (
+            *((EQUALS, *exact) if exact and isinstance(exact, tuple) else ()),
+            ABOUT,
+            *self._number(value),
+        )
 
     def _value(self, term: Entry | Slice) -> Formula | None:
         if not all(index.is_constant for index in term.indices):
@@ -176,9 +185,15 @@ class _Working:
         )
         chain: Formula = ()
         for k, row in enumerate(rows):
-            if row not in (result[1:], *rows[:k]) and width(row) <= WIDEST:
+            if row not in (_first_side(result), *rows[:k]) and width(row) <= WIDEST:
                 chain += (ABOUT if k and rounded else EQUALS, *row)
+        if ABOUT in chain and ABOUT in result:  # nothing exact follows from rounded numbers
+            result = result[result.index(ABOUT) :]
         return Line(self._named.term(entry(var, *map(Index.of, at)), {}), chain + result)
+
+
+def _first_side(chain: Formula) -> Formula:
+    return tuple(itertools.takewhile(lambda node: node != ABOUT, chain[1:]))
 
 
 def _by_need(items: list[Any], needs: dict[Any, set[Any]]) -> list[Any]:

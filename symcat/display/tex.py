@@ -86,7 +86,7 @@ def _heading(section: doc.Section, level: int) -> str:
 
 
 def _note(note: doc.Text) -> str:
-    return rf"\qquad \text{{\footnotesize\color{{scquiet}}{_text(note)}}}"
+    return rf"\qquad \text{{\footnotesize {_text(note)}}}"
 
 
 def _arranged(figure: doc.Figure) -> tuple[bool, float, float]:

@@ -215,8 +215,9 @@ def test_a_witness_in_a_recurrence_is_worked_in_order_of_time():
 
 def test_rounded_values_are_marked_and_still_differ():
     text = " ".join(shown(sc.verify(sp.exp(1 + x**2), sp.exp(1 + x**2) + sp.S("1/10**9"))).split())
-    left, right = re.search(r"differ: ≈ (\S+) on the left, but ≈ (\S+) on", text).groups()
+    left, right = re.search(r"≈ (\S+) on the left, but .*?≈ (\S+) on", text).groups()
     assert left != right
+    assert "√(2) ≈ 1.4142 on the left" in shown(sc.verify(sp.sqrt(2), 1))
 
 
 def test_an_unknown_verdict_says_why():
@@ -231,6 +232,13 @@ def test_failed_parts_are_never_the_ones_left_out():
     assert text.startswith("refuted 31 laws: 30 proved, 1 refuted")
     assert "31. refuted" in text
     assert "19 laws are left out" in text
+
+
+def test_ipython_in_a_terminal_shows_the_equations():
+    from IPython.lib.pretty import pretty
+
+    assert "U[p] = p − ε ∂E/∂p" in pretty(L(nn.scalar()))
+    assert "The witness, worked through" in pretty(sc.verify(x**2, x))
 
 
 def test_a_terminal_is_sent_no_control_characters():

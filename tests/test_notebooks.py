@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+NOTEBOOKS = sorted((Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
+
+
+def outputs(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", ())]
+
+
+def kinds(notebook):
+    return [sorted(output.get("data", [output.get("name")])) for output in outputs(notebook)]
+
+
+def test_the_course_is_there():
+    assert [path.name[0] for path in NOTEBOOKS] == list("123456")
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
+    stored, fresh = (nbformat.read(path, as_version=4) for _ in range(2))
+    NotebookClient(fresh, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    # The first plot on a machine may say that it is building a cache of fonts.
+    assert [kind for kind in kinds(fresh) if kind != ["stderr"]] == kinds(stored)
+    assert {"image/png", "text/html"} <= {name for kind in kinds(stored) for name in kind}
+    assert path.stat().st_size < 300_000
+    prose = "\n".join(cell.source for cell in stored.cells if cell.cell_type == "markdown")
+    assert all((path.parent / link).exists() for link in re.findall(r"\]\((.*?)\)", prose))
