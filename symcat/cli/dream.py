@@ -21,8 +21,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--digit", type=click.IntRange(0, 9), required=True, help="The label to dream of.")
 @click.option("--out", type=_FILE, required=True, help="The PNG to write.")
 @click.option("--scale", type=click.IntRange(1, 64), default=1, help="Enlarge it this many times.")
-@click.option("--seed", type=click.IntRange(min=0), default=0)
-@click.option("--backend", type=click.Choice(list(BACKENDS)), default="llvm", show_default=True)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="For the noise in each step.")
+@click.option("--backend", type=click.Choice(list(BACKENDS)), default="llvm", help="Default: llvm.")
 def dream(checkpoint: Path, digit: int, out: Path, scale: int, seed: int, backend: str) -> None:
     """Draw a digit by iterating the request function of a network from `symcat train --save`."""
     check_writable(out, ".png")
