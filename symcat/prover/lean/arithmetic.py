@@ -4,6 +4,7 @@ Whatever is not an operator or a number is an atom. Nothing here is trusted: it 
 lemmas Lean will accept.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -146,7 +147,7 @@ class Arithmetic(ABC):
 
         def write(term: Term) -> Text:
             term = lowered(term)
-            if isinstance(term, Number):
+            if isinstance(term, Number) and term not in whole:
                 return numeral(term.value)
             if isinstance(term, Operation) and term not in whole and not self._is_atom(term, scope):
                 if term.operator == "inv":
@@ -157,7 +158,8 @@ class Arithmetic(ABC):
                 facts.update(() if whole else self._relations(term, scope))
             return Text(names[term])
 
-        conclusion, binders = goal.written(write), []
+        conclusion = goal.written(write)
+        binders: list[str] = []  # writing one premise may call for more
         while len(binders) < len(facts):
             binders.append(f"(_ : {list(facts)[len(binders)].written(write)})")
         variables = [f"{{{' '.join(names.values())} : K}}"] if names else []
@@ -269,10 +271,15 @@ class Arithmetic(ABC):
         return None
 
     def _linearly(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof:
-        """By linear arithmetic over monomials. What is no polynomial in them is a variable too."""
+        """By linear arithmetic, which Lean has for integer multiples of monomials.
+
+        Any other side becomes a variable, tied to its normal form by an equation.
+        """
 
         def special(term: Term) -> bool:
             term = lowered(term)
+            if isinstance(term, Number):
+                return term.value.denominator > 1
             if isinstance(term, Operation) and not self._is_atom(term, scope):
                 return term.operator == "inv" or any(map(special, term.operands))
             return self.identities and _cap(term) is not None
@@ -282,13 +289,15 @@ class Arithmetic(ABC):
             sides = comparison.compare.lhs, comparison.compare.rhs
             if any(map(special, sides)):
                 scale, monic = self.gap(comparison, scope).monic()
-                normal = self.canonical(monic)
-                whole |= {
-                    lowered(x) for x in sides if special(x) and lowered(x) is not lowered(normal)
-                }
-                whole |= {lowered(normal)} if monic.bottom != self.ring.one.top else set()
-                link = Compare("==", operation("-", *sides), operation("*", number(scale), normal))
-                facts.append((Comparison(link), self.derived(Comparison(link), [], scope)))
+                common = math.lcm(*(c.denominator for c in monic.top.values()))
+                normal, scale = lowered(self.canonical(monic * common)), scale / common
+                whole |= {lowered(side) for side in sides if special(side)} - {normal}
+                whole |= {normal} if monic.bottom != self.ring.one.top else set()
+                lhs = operation("*", number(scale.denominator), operation("-", *sides))
+                link = Comparison(
+                    Compare("==", lhs, operation("*", number(scale.numerator), normal))
+                )
+                facts.append((link, self.derived(link, [], scope)))
         return self.derived(claim, facts, scope, whole)
 
     def sign(self, term: Term, scope: Scope) -> Sign | None:

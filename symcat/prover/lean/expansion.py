@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TypeAlias
 
 from symcat.algebra.budget import Budget
 from symcat.algebra.index import Index, Letter
 from symcat.algebra.normal.cases import factored
+from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT
 from symcat.algebra.program import Program
 from symcat.algebra.terms import (
     Apply,
@@ -194,6 +196,17 @@ class Expansion(Rewriter):
         ranges = f"({self.notation.in_range(at, shape)})"
         proof = applied("either", ranges, Block(inner, "_", equal(a, b, inner)), outside)
         return applied(*(f"funext fun {self.notation.letter(x)} =>" for x in letters), proof)
+
+    def entrywise(self, lhs: Entry, rhs: Entry, scope: Scope) -> Proof:
+        """As `equal`. When writing out, each index of a small fixed range is a case."""
+        for index, size in zip(lhs.indices, lhs.var.shape, strict=True):
+            small = size.is_constant and size.constant <= MOST_WRITTEN_OUT
+            if self.effort.write_out and small and not scope.normal(index).is_constant:
+                values = range(size.constant)
+                possible = [k for k in values if scope.decides(Test("==", index - k)) is not False]
+                test = Test(">=", index - possible[len(possible) // 2])
+                return self.either(test, scope, partial(self.entrywise, lhs, rhs))
+        return self.equal(lhs, rhs, scope)
 
     def _select(self, term: Select, letters: Substitution, scope: Scope) -> Equal:
         try:

@@ -7,6 +7,7 @@ set_option autoImplicit false
 set_option linter.unusedVariables false
 set_option linter.unusedSectionVars false
 set_option maxRecDepth 8000
+set_option maxHeartbeats 4000000
 open Std Lean.Grind
 variable {K : Type} [Field K] [IsCharP K 0] [DecidableEq K]
 

@@ -38,7 +38,7 @@ Tables: TypeAlias = dict[str, dict[Value, Fraction]]
 
 
 class _Computation(Evaluation):
-    """Evaluates as Lean's kernel will, and notes each value of a function that has no definition."""
+    """Evaluates as Lean's kernel will, and notes the values of functions without definitions."""
 
     def __init__(self, program: Program, point: Point) -> None:
         super().__init__(program, point, Budget(_WORK))
@@ -72,7 +72,7 @@ class Refutation:
         self._evaluation = Evaluation(self._program, self._point, Budget(50 * _WORK))
 
     def declarations(self, fields: set[str]) -> list[str]:
-        """The witness, that it meets the hypotheses, and the theorem. `fields` are its setting's."""
+        """The witness, which has these fields, and the theorem about it."""
         found, write = self._found, self._write
         tables = self._tables()
         at = tuple(map(Index.of, found.index))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import partial
 
 from symcat.algebra.budget import Budget
 from symcat.algebra.index import Index, Letter
@@ -132,6 +133,13 @@ class Rewriter(Arithmetic):
             results.append((found.term, Block(inner, name, found.proof or "rfl")))
         return results
 
+    def either(self, condition: Term, scope: Scope, prove: Callable[[Scope], Proof]) -> Proof:
+        """A proof by the two cases of a condition."""
+        self.ring.budget.spend(200)
+        cases = self.cases(condition, scope, lambda inner: Equal(ONE, prove(inner)))
+        written = f"({self.notation.condition(condition)})"
+        return applied("either", written, *(proof for _, proof in cases))
+
     def blended(
         self, lhs: Text, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
     ) -> Equal:
@@ -156,12 +164,7 @@ class Rewriter(Arithmetic):
         try:
             a, b = (self.expand(side, NOTHING, scope) for side in (lhs, rhs))
         except Split as split:
-            self.ring.budget.spend(200)
-            cases = self.cases(
-                split.condition, scope, lambda inner: Equal(rhs, self.equal(lhs, rhs, inner))
-            )
-            written = f"({self.notation.condition(split.condition)})"
-            return applied("either", written, *(proof for _, proof in cases))
+            return self.either(split.condition, scope, partial(self.equal, lhs, rhs))
         claim = Comparison(Compare("==", a.term, b.term))
         if not (gap := self.gap(claim, scope)):
             middle = self.algebra(a.term, b.term, scope)

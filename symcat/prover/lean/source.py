@@ -98,9 +98,8 @@ def _single(verdict: Verdict) -> list[str]:
     summary = ", ".join(filter(None, ["The two sides agree", verdict.scope, verdict.comparison]))
     conjunction = " ∧\n    ".join(claims) or "True"
     proof = "⟨" + ",\n   ".join(proofs) + "⟩" if proofs[1:] else "".join(proofs) or "trivial"
-    theorems.append(
-        f"/-- {remark(summary)}. -/\ntheorem sides_agree {BINDERS} :\n    {conjunction} :=\n  {proof}"
-    )
+    heading = f"/-- {remark(summary)}. -/\ntheorem sides_agree {BINDERS}"
+    theorems.append(f"{heading} :\n    {conjunction} :=\n  {proof}")
     preamble, _ = statement.preamble("\n".join(theorems))
     return [*preamble, "/-! The proof. -/", *theorems, "#print axioms sides_agree"]
 

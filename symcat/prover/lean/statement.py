@@ -39,11 +39,11 @@ class Statement:
         for (function, positions), name in write.derivatives.items():
             if name in used:
                 fields.append((name, _signature(function, positions), _role(function, positions)))
-        for function, name in write.primitives.items():
-            if name in used and not is_defined(function):
-                note = f"the root of degree {function.removeprefix(ROOT)}"
-                note = note if function.startswith(ROOT) else "known only by the hypotheses"
-                fields.append((name, "K" if function == "pi" else "K → K", note))
+        for primitive, name in write.primitives.items():
+            if name in used and not is_defined(primitive):
+                note = f"the root of degree {primitive.removeprefix(ROOT)}"
+                note = note if primitive.startswith(ROOT) else "known only by the hypotheses"
+                fields.append((name, "K" if primitive == "pi" else "K → K", note))
         lines = (f"\n  {declared(name)} : {kind}  -- {remark(note)}" for name, kind, note in fields)
         return (
             "/-- All that the two sides depend on. -/\n"
@@ -78,7 +78,7 @@ class Statement:
     def _inputs(self) -> Iterator[str]:
         arrays = {var: name for var, name in self._write.inputs.items() if bounded(var.shape)}
         if arrays:
-            yield "/-! Every array is 0 out of range, so that no function can see anything there. -/"
+            yield "/-! Every array is 0 out of range, so no function can see anything there. -/"
         for var, name in arrays.items():
             at = (self._write.index(i) for i in axes(len(var.shape)))
             yield self._definition(var, " ".join([f"s.{name}", *at]))
@@ -97,7 +97,7 @@ class Statement:
     def _placed(
         self, step: Step, place: tuple[str, ...]
     ) -> Iterator[tuple[Equation, tuple[str, ...]]]:
-        """Each equation with when it is evaluated: for each loop, the time and then the position."""
+        """Each equation, and its turn in each loop around it: by time, and then by position."""
         if isinstance(step, Equation):
             yield step, place
             return

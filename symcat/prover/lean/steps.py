@@ -7,19 +7,18 @@ from functools import partial
 from typing import TypeVar
 
 from symcat.algebra.budget import Budget, Exhausted
-from symcat.algebra.index import Index, Letter, axes
-from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT
+from symcat.algebra.index import axes
 from symcat.algebra.normal.rational import Undefined
 from symcat.algebra.program import Scan, equations
-from symcat.algebra.terms import Entry, Slice, Sum, Test, subterms
+from symcat.algebra.terms import Slice, Sum, Test, subterms
 from symcat.algebra.variables import Var
-from symcat.prover.lean.arithmetic import Equal
 from symcat.prover.lean.expansion import Expansion
 from symcat.prover.lean.hypotheses import Hypotheses
+from symcat.prover.lean.induction import Induction
 from symcat.prover.lean.notation import Notation
 from symcat.prover.lean.rewriting import Differ, Effort
 from symcat.prover.lean.scopes import Scope
-from symcat.prover.lean.script import Block, Have, Proof, Script, applied, chain, flipped
+from symcat.prover.lean.script import Proof, Script
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.proof import Problem, Step
 
@@ -96,6 +95,17 @@ class Steps:
         lhs, rhs = map(self._write.variable, pair)
         return f"/-- By {step.rule}. -/\ntheorem step{number} {BINDERS} : {lhs} = {rhs}"
 
+    def _expansion(self, effort: Effort) -> Expansion:
+        budget = Budget(_WORK)
+        return Expansion(self._write, self._hypotheses, budget, effort, self._program, self.merged)
+
+    def _scope(self) -> Scope:
+        """What is known of the sizes."""
+        scope = Scope(self._write)
+        for test in self._sizes.values():
+            scope, _ = scope.assuming(test, True)
+        return scope
+
     def _opening(self) -> list[str]:
         return [f"have := H.{name}" for name in self._sizes]
 
@@ -108,8 +118,9 @@ class Steps:
             return
 
         def prove(expansion: Expansion, scope: Scope) -> Proof:
-            equal = partial(_equal, expansion)
-            return expansion.everywhere(Slice(later, ()), Slice(earlier, ()), scope, equal)
+            return expansion.everywhere(
+                Slice(later, ()), Slice(earlier, ()), scope, expansion.entrywise
+            )
 
         scope, proof = self._attempts([step], prove)
         heading = self._theorem(number, step, pair)
@@ -147,17 +158,13 @@ class Steps:
         definitions = self._program.definitions
         opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
         roots = {self.merged(var)[0] for var in opened}
-        reason = "the normal forms that the exporter reaches differ"
+        reason = "it needs an identity for which the exporter has no lemma"
         for first in _efforts(frozenset(roots & definitions.keys()), steps[0].rule):
-            pending, tried = [first], []
+            pending = [first]
+            tried: list[Effort] = []
             while pending and len(tried) < _MOST_RETRIES:
                 tried.append(effort := pending.pop(0))
-                expansion = Expansion(
-                    self._write, self._hypotheses, Budget(_WORK), effort, self._program, self.merged
-                )
-                scope = Scope(self._write)
-                for test in self._sizes.values():
-                    scope, _ = scope.assuming(test, True)
+                expansion, scope = self._expansion(effort), self._scope()
                 try:
                     return scope, prove(expansion, scope)
                 except Differ as differ:
@@ -167,7 +174,8 @@ class Steps:
                     reason = str(error)
                 except (Exhausted, Undefined, RecursionError):
                     reason = "its proof would be too large"
-        raise Unsupported(reason)
+        uses = "; ".join(dict.fromkeys(use for step in steps for use in step.uses))
+        raise Unsupported(f"{reason} (the kernel used: {uses})" if uses else reason)
 
     def _remedies(self, expansion: Expansion, differ: Differ) -> Iterator[Effort]:
         """Changes to an attempt that its failure suggests."""
@@ -199,105 +207,12 @@ class Steps:
         heading = f"theorem {name} {BINDERS} :\n    {induction.statement()}"
         yield self._script.theorem(heading, self._opening(), scope, proof)
         for rank, ((number, step), pair) in enumerate(zip(numbered, pairs, strict=True)):
-            expansion = Expansion(
-                write,
-                self._hypotheses,
-                Budget(_WORK),
-                Effort(frozenset()),
-                self._program,
-                self.merged,
-            )
             instance = partial(induction.instance, f"{name} s H", rank)
-            scope = Scope(write)
-            proof = expansion.everywhere(
-                *(Slice(var, ()) for var in pair),
-                scope,
-                lambda a, b, inner, at=instance: at(a, inner),
+            scope, later, earlier = self._scope(), Slice(pair[0], ()), Slice(pair[1], ())
+            proof = self._expansion(Effort(frozenset())).everywhere(later, earlier, scope, instance)
+            yield self._script.theorem(
+                self._theorem(number, step, pair), self._opening(), scope, proof
             )
-            yield self._script.theorem(self._theorem(number, step, pair), [], scope, proof)
-
-
-class Induction:
-    """Pairs of variables that agree at each time, given that they do at all earlier ones."""
-
-    def __init__(self, notation: Notation, pairs: Sequence[tuple[Var, Var]], scan: Scan) -> None:
-        self._write, self._pairs, self._scan = notation, pairs, scan
-        self._time = Letter("running", 0)
-        self._ranks = {var: rank for rank, pair in enumerate(pairs) for var in pair}
-
-    def statement(self) -> str:
-        write, time = self._write, Index.of(self._time)
-        claims = (self._claim(pair, axes(len(pair[0].shape))) for pair in self._pairs)
-        body = " ∧\n      ".join(f"({claim})" for claim in claims)
-        return f"∀ {write.index(time)} : Int, {write.in_range([time], (self._scan.steps,))} →\n      {body}"
-
-    def _claim(self, pair: tuple[Var, Var], indices: Sequence[Index]) -> str:
-        write, axis = self._write, self._scan.axis
-        at = (*indices[:axis], Index.of(self._time), *indices[axis + 1 :])
-        equation = " = ".join(write.text(Entry(var, at)).source for var in pair)
-        ranges = zip(self._others(at), self._others(pair[0].shape), strict=True)
-        binders = (f"∀ {write.index(i)} : Int, {write.in_range([i], (n,))} → " for i, n in ranges)
-        return "".join(binders) + equation
-
-    def _others(self, items: Sequence[T]) -> list[T]:
-        return [item for k, item in enumerate(items) if k != self._scan.axis]
-
-    def instance(self, source: str, rank: int, entry: Entry, scope: Scope) -> Proof:
-        """One pair's equation at an entry, from a proof of the whole statement."""
-        time = entry.indices[self._scan.axis]
-        whole = f"({source} {self._write.index(time)} {scope.tactic(time, self._scan.steps)})"
-        part = ".2" * rank + (".1" if rank < len(self._pairs) - 1 else "")
-        return self._at(whole + part, entry, scope)
-
-    def _at(self, proof: Proof, entry: Entry, scope: Scope) -> Proof:
-        ranges = zip(self._others(entry.indices), self._others(entry.var.shape), strict=True)
-        return applied(
-            proof, *(x for i, n in ranges for x in (self._write.index(i), scope.tactic(i, n)))
-        )
-
-    def proof(self, expansion: Expansion, scope: Scope) -> Proof:
-        write, scan = self._write, self._scan
-        now = scope.ranging([self._time], (scan.steps,))
-        proved: list[Proof] = []
-
-        def assumed(entry: Entry, inner: Scope) -> Equal | None:
-            rank = self._ranks.get(entry.var)
-            if rank is None or not inner.within(entry.indices, entry.var.shape):
-                return None
-            lead = (Index.of(self._time) - entry.indices[scan.axis]) * (-1 if scan.reverse else 1)
-            later, earlier = self._pairs[rank]
-            partner = Entry(earlier, entry.indices)
-            if inner.entails(lead - 1):
-                return Equal(
-                    partner,
-                    self.instance("before", rank, entry, inner) if entry.var == later else None,
-                )
-            if rank >= len(proved) or not inner.entails(lead, -lead):
-                return None
-            if entry.var == earlier:
-                return Equal(entry)
-            # Where the time is known, the entry names its value rather than the letter.
-            time = inner.simplified(write.spelling(Index.of(self._time)))[1]
-            moved = [time if k == scan.axis else None for k in range(len(entry.indices))]
-            a, b = (
-                expansion.congruence(write.variable(var), None, moved) for var in (later, earlier)
-            )
-            return Equal(partner, chain(flipped(a), self._at(proved[rank], entry, inner), b))
-
-        expansion.assumed = assumed
-        for pair in self._pairs:
-            letters = [expansion.fresh() for _ in pair[0].shape]
-            letters[scan.axis] = self._time
-            at = tuple(map(Index.of, letters))
-            inner = now.ranging(self._others(letters), tuple(self._others(pair[0].shape)))
-            proof = _equal(expansion, Entry(pair[0], at), Entry(pair[1], at), inner)
-            binders = " ".join(f"{write.letter(letter)} _" for letter in self._others(letters))
-            proved.append(Have(now, self._claim(pair, at), Block(inner, binders, proof)))
-        whole = proved[-1]
-        for part in reversed(proved[:-1]):
-            whole = applied("And.intro", part, whole)
-        step = Block(now, f"{write.letter(self._time)} _ before", whole)
-        return applied("downwards" if scan.reverse else "upwards", write.index(scan.steps), step)
 
 
 def _efforts(opened: frozenset[Var], rule: str) -> Iterator[Effort]:
@@ -307,20 +222,3 @@ def _efforts(opened: frozenset[Var], rule: str) -> Iterator[Effort]:
         yield replace(least, arrays=True)
         yield replace(least, arrays=True, identities=True)
         yield replace(least, arrays=True, identities=True, signs=True)
-
-
-def _equal(expansion: Expansion, lhs: Entry, rhs: Entry, scope: Scope) -> Proof:
-    """As `Rewriter.equal`. When writing out, each index of a small fixed range is a case."""
-    for index, size in zip(lhs.indices, lhs.var.shape, strict=True):
-        small = size.is_constant and size.constant <= MOST_WRITTEN_OUT
-        if expansion.effort.write_out and small and not scope.normal(index).is_constant:
-            possible = [
-                k for k in range(size.constant) if scope.decides(Test("==", index - k)) is not False
-            ]
-            test = Test(">=", index - possible[len(possible) // 2])
-            cases = expansion.cases(
-                test, scope, lambda inner: Equal(rhs, _equal(expansion, lhs, rhs, inner))
-            )
-            condition = f"({expansion.notation.condition(test)})"
-            return applied("either", condition, *(proof for _, proof in cases))
-    return expansion.equal(lhs, rhs, scope)

@@ -204,8 +204,8 @@ class Sums:
         for other in seen:
             for order in self._orders(nest, scope):
                 assert isinstance(order.term, Sum)
-                if found := self._matched(order.term, other, scope):
-                    return Equal(other, chain(first.proof, order.proof, found.proof))
+                if match := self._matched(order.term, other, scope):
+                    return Equal(other, chain(first.proof, order.proof, match.proof))
         seen.append(nest)
         return first
 
