@@ -239,6 +239,7 @@ class Test(Term):
 
     relation: Literal[">=", "=="]
     index: Index
+    __test__ = False  # not a class of tests, whatever pytest makes of its name
 
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
         return (nonnegative if self.relation == ">=" else vanishes)(on_index(self.index))
