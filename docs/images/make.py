@@ -20,9 +20,16 @@ nn.lstm_cell(m, n).draw(HERE / "lstm-cell.svg", depth=1)
 (L(nn.dense(m, n, sigma)) >> L(nn.dense(n, k, sigma))).draw(HERE / "two-learners.svg")
 
 with tempfile.TemporaryDirectory() as folder:
-    pdf = sc.report(L(nn.dense(m, n, sigma)), Path(folder, "page.pdf"))
-    # The part of the first page between its title and its notes.
-    crop = ["-r", "150", "-x", "110", "-y", "195", "-W", "760", "-H", "1215"]
-    subprocess.run(["pdftoppm", "-png", "-singlefile", *crop, pdf, pdf.with_suffix("")], check=True)
-    page = imread(pdf.with_suffix(".png"))
-imsave(HERE / "derivation.png", np.ascontiguousarray(page))
+    source = sc.report(L(nn.dense(m, n, sigma)), Path(folder, "page.tex"), title="")
+    # The report in two columns, without the notes at its end.
+    text = source.read_text("utf-8").partition(r"{\small\color{scquiet} Indices")[0]
+    text = text.replace("[a4paper]", "[a4paper, twocolumn]").replace(
+        r"\subsection*{Chain rule}", r"\newpage\subsection*{Chain rule}"
+    )
+    source.write_text(text + r"\thispagestyle{empty}\end{document}", "utf-8")
+    for command in ("pdflatex -no-shell-escape page", "pdftoppm -png -singlefile page.pdf page"):
+        subprocess.run(command.split(), cwd=folder, check=True, input=b"", capture_output=True)
+    page = imread(source.with_suffix(".png"))
+rows, columns = np.nonzero(page.min(axis=2) < 1)
+inked = page[rows.min() - 16 : rows.max() + 16, columns.min() - 16 : columns.max() + 16]
+imsave(HERE / "derivation.png", np.ascontiguousarray(inked))

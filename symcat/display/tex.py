@@ -18,7 +18,7 @@ ENGINES = ("pdflatex", "xelatex", "lualatex")
 WIDTH, HEIGHT = 455, 560  # points that a figure may take
 ROWS = 40  # of one alignment, which TeX holds in memory whole
 _HEADINGS = ("section", "subsection", "subsubsection")
-_ALIGNMENT = r"\nopagebreak\vspace{-\baselineskip}\begin{alignat*}{2}"  # it starts a paragraph
+_ALIGNMENT = r"\nopagebreak\vspace{-9pt}\begin{alignat*}{2}"  # it starts a paragraph
 _PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[margin=24mm]{geometry}
 \usepackage[T1]{fontenc}
