@@ -170,9 +170,9 @@ class Arithmetic(ABC):
         if self.identities and isinstance(atom, Apply) and (cap := _cap(atom)):
             relation = Comparison(Compare("==", power(atom, cap[0]), cap[1]))
             if atom.function == "sin":
-                proof = applied(self.hypotheses.law("sin_sq"), "_")
+                proof = applied(self.hypotheses.law("sin", "sq"), "_")
             elif found := self.sign(cap[1], scope):
-                proof = applied(self.hypotheses.root_law(atom.function, "pow"), "_", found.weak)
+                proof = applied(self.hypotheses.law(atom.function, "pow"), "_", found.weak)
             else:
                 raise Unsupported("a root's argument is not known to be at least 0")
             yield relation, scope.have(relation.written(self.notation.text), proof)
@@ -340,11 +340,11 @@ class Arithmetic(ABC):
                 if exponent % 2 == 0:
                     return Sign(False, "(even_nonnegative (by decide))")
             case Apply("exp"):
-                return Sign(True, applied(laws.law("exp_pos"), "_"))
+                return Sign(True, applied(laws.law("exp", "pos"), "_"))
             case Apply("pi"):
-                return Sign(True, laws.law("pi_pos"))
+                return Sign(True, laws.law("pi", "pos"))
             case Apply(name, (base,)) if name.startswith(ROOT) and (a := self.sign(base, scope)):
-                law = laws.root_law(name, "pos" if a.strict else "nonneg")
+                law = laws.law(name, "pos" if a.strict else "nonneg")
                 return Sign(a.strict, applied(law, "_", a.proof))
             case Count(index) if scope.entails(index - 1):
                 return Sign(True, applied("count_positive", scope.tactic(index)))

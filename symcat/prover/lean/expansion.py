@@ -60,7 +60,6 @@ class Expansion(Rewriter):
         self.sums, self.functions = Sums(self), Functions(self)
         self._opening: list[Var] = []
         self._arrays: list[Slice] = []
-        self._comparing: list[Slice] = []
 
     def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
         term = lowered(term)
@@ -158,24 +157,25 @@ class Expansion(Rewriter):
         """The first array that was seen among those with the same entries."""
         if not self.effort.arrays or not bounded(array.var.shape):
             return Equal(array)
+        scope = scope.around(array)
+        if (key := ("array", array)) not in scope.memo:
+            scope.memo[key] = Equal(array)  # in case a comparison leads back to it
+            with self.being(Mode.OPEN):
+                found = self._first_like(array, scope)
+            scope.memo[key] = self.noted(self.notation.text(array), *found, scope)
+        return scope.memo[key]
+
+    def _first_like(self, array: Slice, scope: Scope) -> Equal:
+        # The arrays within it are seen first, so that no comparison needs a later one.
+        self.everywhere(array, array, scope, self.entrywise)
         for other in list(self._arrays):
             if other is array:
                 return Equal(array)
             visible = all(x.kind == "given" or x in scope.letters for x in other.letters)
             normal = all(scope.normal(index) == index for index in other.indices)
-            # An array's own entries may call for this comparison, which must not begin again.
-            if (
-                visible
-                and normal
-                and _shape(other) == _shape(array)
-                and other not in self._comparing
-            ):
-                self._comparing += [array, other]
-                try:
-                    with suppress(Differ), self.being(Mode.OPEN):
-                        return Equal(other, self.everywhere(array, other, scope, self.equal))
-                finally:
-                    del self._comparing[-2:]
+            if visible and normal and _shape(other) == _shape(array):
+                with suppress(Differ):
+                    return Equal(other, self.everywhere(array, other, scope, self.entrywise))
         self._arrays.append(array)
         return Equal(array)
 

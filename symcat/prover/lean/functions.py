@@ -1,5 +1,6 @@
 """Functions: their arguments are put in normal form, and then their laws apply."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
@@ -30,7 +31,7 @@ from symcat.prover.lean.notation import NOTHING, Substitution
 from symcat.prover.lean.rewriting import Mode, Rewriter
 from symcat.prover.lean.scopes import Scope
 from symcat.prover.lean.script import Proof, applied, chain
-from symcat.prover.lean.syntax import lowered, operation
+from symcat.prover.lean.syntax import ROOT, lowered, operation
 
 _HIGHEST_MULTIPLE = 16
 
@@ -118,14 +119,15 @@ class Functions:
                 found.term, chain(applied(f"Setting.{name}.eq_def s", *holes), found.proof)
             )
         value = rewriter.value(term.arguments[0], scope)
-        law = self._logarithm(value, scope) if name == "log" else self._additive(name, value, scope)
+        multiplies = name == "log" or name.startswith(ROOT)
+        law = (self._multiplicative if multiplies else self._additive)(name, value, scope)
         if law is None:
             return Equal(term)
         moved = rewriter.algebra(term.arguments[0], law.argument, scope)
         found = rewriter.renamed(law.result, NOTHING, scope)
         proof = chain(
             moved and applied("congrArg", self._write.primitive(name), moved),
-            applied(rewriter.hypotheses.law(law.name), *law.evidence),
+            applied(rewriter.hypotheses.law(name, law.name), *law.evidence),
             found.proof,
         )
         return Equal(found.term, proof)
@@ -134,7 +136,7 @@ class Functions:
         """A law that takes one summand off the argument, or its sign."""
         rewriter, splits = self._rewriter, name in ("exp", "sin", "cos")
         if not value:
-            return Law(f"{name}_zero", ZERO, ZERO if name == "sin" else ONE) if splits else None
+            return Law("zero", ZERO, ZERO if name == "sin" else ONE) if splits else None
         if not splits and name not in ("erf", "atan"):
             return None
         first = pieces(value)[0] if splits else value
@@ -143,45 +145,47 @@ class Functions:
         step = Fraction(1, rewriter.effort.grain)
         if isinstance(inverts, Apply) and inverts.function == "log" and multiple.denominator == 1:
             step, (inner,) = Fraction(1), inverts.arguments
-            if value == unit and (proof := self._positive(inner, scope)):
-                return Law("exp_log", inverts, inner, ("_", proof))
+            if value == unit and (proof := self._in_domain("log", inner, scope)):
+                return Law("log", inverts, inner, ("_", proof))
         elif splits:
             self.grain = math.lcm(self.grain, multiple.denominator)
         if first == value and multiple < 0:
             opposite = Apply(name, (rewriter.canonical(-value),))
             outer = {"exp": "inv", "cos": ""}.get(name, "neg")
             result = operation(outer, opposite) if outer else opposite
-            return Law(f"{name}_neg", operation("neg", *opposite.arguments), result, ("_",))
+            return Law("neg", operation("neg", *opposite.arguments), result, ("_",))
         if first == value:
             if not splits or multiple % step or not 1 < multiple / step <= _HIGHEST_MULTIPLE:
                 return None
             first = unit * (multiple / step // 2 * step)
         a, b = rewriter.canonical(first), rewriter.canonical(value - first)
-        return Law(f"{name}_add", operation("+", a, b), _at_a_sum(name, a, b), ("_", "_"))
+        return Law("add", operation("+", a, b), _at_a_sum(name, a, b), ("_", "_"))
 
-    def _logarithm(self, value: Rational, scope: Scope) -> Law | None:
-        """A law that takes one positive factor off the argument."""
-        rewriter = self._rewriter
+    def _multiplicative(self, name: str, value: Rational, scope: Scope) -> Law | None:
+        """A law of the logarithm or a root that takes one factor off the argument."""
+        rewriter, is_log = self._rewriter, name == "log"
         if value.constant == 1:
-            return Law("log_one", ONE, ZERO)
-        if value.atom and isinstance(own := term_of(value.atom), Apply) and own.function == "exp":
-            return Law("log_exp", own, own.arguments[0], ("_",))
+            return Law("one", ONE, ZERO if is_log else ONE)
+        if not value:
+            return None if is_log else Law("zero", ZERO, ZERO)
+        own = value.atom and term_of(value.atom)
+        if is_log and isinstance(own, Apply) and own.function == "exp":
+            return Law("exp", own, own.arguments[0], ("_",))
         scale, factors = factored(value)
-        primes = sp.factorrat(sp.Rational(abs(scale)), limit=1000) if scale else {}
+        primes = sp.factorrat(sp.Rational(abs(scale)), limit=1000)
         factors = factors + [(rewriter.ring.constant(int(p)), k) for p, k in primes.items()]
-        for factor, exponent in factors:
-            for base in (factor, -factor):
-                a = rewriter.canonical(base)
-                if base == value or not (proof := self._positive(a, scope)):
-                    continue
-                part = base if exponent > 0 else base**-1
-                if part == value:
-                    result = operation("neg", Apply("log", (a,)))
-                    return Law("log_inv", operation("inv", a), result, ("_", proof))
-                a, b = rewriter.canonical(part), self._in_factors(value / part)
-                if (one := self._positive(a, scope)) and (two := self._positive(b, scope)):
-                    result = operation("+", Apply("log", (a,)), Apply("log", (b,)))
-                    return Law("log_mul", operation("*", a, b), result, ("_", "_", one, two))
+        for (factor, exponent), direction in itertools.product(factors, (1, -1)):
+            base = rewriter.canonical(factor * direction)
+            part = (factor * direction) ** (1 if exponent > 0 else -1)
+            if part == value:
+                if exponent < 0 and (proof := self._in_domain(name, base, scope)):
+                    result = operation("neg" if is_log else "inv", Apply(name, (base,)))
+                    return Law("inv", operation("inv", base), result, ("_", proof))
+                continue
+            a, b = rewriter.canonical(part), self._in_factors(value / part)
+            if (x := self._in_domain(name, a, scope)) and (y := self._in_domain(name, b, scope)):
+                result = operation("+" if is_log else "*", Apply(name, (a,)), Apply(name, (b,)))
+                return Law("mul", operation("*", a, b), result, ("_", "_", x, y))
         return None
 
     def _in_factors(self, value: Rational) -> Term:
@@ -190,8 +194,9 @@ class Functions:
         terms = [power(self._rewriter.canonical(factor), k) for factor, k in factors]
         return math.prod(terms, start=number(scale))
 
-    def _positive(self, term: Term, scope: Scope) -> Proof | None:
-        found = self._rewriter.sign(term, scope)
+    def _in_domain(self, name: str, term: Term, scope: Scope) -> Proof | None:
+        if (found := self._rewriter.sign(term, scope)) and name != "log":
+            return found.weak
         return found.proof if found and found.strict else None
 
 

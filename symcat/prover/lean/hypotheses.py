@@ -1,5 +1,6 @@
 """All that a theorem may assume: the verdict's conditions, and named facts about functions."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from symcat.prover.lean.syntax import ROOT
 from symcat.prover.proof import Problem
 
 # Each is true of the real functions, however `log` and the roots are extended beyond their domains.
-LAWS = {
+_LAWS = {
     "exp_zero": "s.exp 0 = 1",
     "exp_add": "∀ a b, s.exp (a + b) = s.exp a * s.exp b",
     "exp_neg": "∀ a, s.exp (-a) = (s.exp a)⁻¹",
@@ -35,6 +36,10 @@ LAWS = {
 }
 _ROOT_LAWS = {
     "pow": "∀ a, a ≥ 0 → {root} a ^ {degree} = a",
+    "zero": "{root} 0 = 0",
+    "one": "{root} 1 = 1",
+    "mul": "∀ a b, a ≥ 0 → b ≥ 0 → {root} (a * b) = {root} a * {root} b",
+    "inv": "∀ a, a ≥ 0 → {root} a⁻¹ = ({root} a)⁻¹",
     "pos": "∀ a, a > 0 → {root} a > 0",
     "nonneg": "∀ a, a ≥ 0 → {root} a ≥ 0",
 }
@@ -54,7 +59,7 @@ class Hypotheses:
     """`stated` are in every theorem. A fact is listed once a proof refers to it."""
 
     def __init__(self, problem: Problem, domain: Sequence[Condition], notation: Notation) -> None:
-        self._notation, self._names = notation, Names(LAWS)
+        self._notation, self._names = notation, Names()
         self.stated = tuple(self._stated(problem, domain))
         self.facts: dict[str, str] = {}
 
@@ -80,16 +85,15 @@ class Hypotheses:
             parts.append(write.condition(guard) if truth else f"¬({write.condition(guard)})")
         return " → ".join([*parts, write.condition(hypothesis.term)])
 
-    def law(self, name: str) -> str:
-        for function in ("exp", "log", "pi", "sin", "cos", "erf", "atan"):
-            if f"s.{function}" in LAWS[name]:
-                self._notation.primitive(function)
-        self.facts[name] = LAWS[name]
-        return f"H.{name}"
-
-    def root_law(self, function: str, name: str) -> str:
-        root, degree = self._notation.primitive(function), function.removeprefix(ROOT)
-        return self._fact(f"{function}_{name}", _ROOT_LAWS[name].format(root=root, degree=degree))
+    def law(self, function: str, name: str) -> str:
+        if function.startswith(ROOT):
+            root, degree = self._notation.primitive(function), function.removeprefix(ROOT)
+            statement = _ROOT_LAWS[name].format(root=root, degree=degree)
+        else:
+            statement = _LAWS[f"{function}_{name}"]
+            for mentioned in re.findall(r"s\.(\w+)", statement):
+                self._notation.primitive(mentioned)
+        return self._fact(f"{function}_{name}", statement)
 
     def inverse_law(self, outer: Derivative, inner: Derivative) -> str:
         """One of an opaque loss's slope and its inverse undoes the other."""

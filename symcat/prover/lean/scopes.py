@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from symcat.algebra.deltas import assuming
@@ -27,6 +28,7 @@ class Scope:
     """`rows` are not negative and `excluded` are not zero. Lean's context has these facts too.
 
     `solved` holds the letters that they determine, and `known` the cases taken on values.
+    `outer` is the scope outside the latest letters, unless more is known here about the others.
     """
 
     notation: Notation
@@ -35,25 +37,37 @@ class Scope:
     letters: tuple[Letter, ...] = ()
     solved: Mapping[Letter, Index] = field(default_factory=dict)
     known: tuple[tuple[Comparison, Proof], ...] = ()
+    outer: Scope | None = None
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    def ranging(self, letters: Iterable[Letter], shape: Shape) -> Scope:
-        scope = replace(self)
-        for letter, size in zip(letters, shape, strict=True):
-            rows = Index.of(letter), size - Index.of(letter) - 1
-            scope = replace(scope, letters=(*scope.letters, letter))._with(rows)
+    def ranging(self, letters: Sequence[Letter], shape: Shape) -> Scope:
+        ranges = zip(map(Index.of, letters), shape, strict=True)
+        rows = [row for index, size in ranges for row in (index, size - index - 1)]
+        return replace(self, letters=(*self.letters, *letters), outer=self)._with(rows)
+
+    @property
+    def _own(self) -> frozenset[Letter]:
+        return frozenset(self.letters[len(self.outer.letters) :] if self.outer else ())
+
+    def around(self, term: Term) -> Scope:
+        """The outermost scope that knows as much about a term."""
+        scope = self
+        while scope.outer and scope._own.isdisjoint(term.letters):
+            scope = scope.outer
         return scope
 
     def assuming(self, condition: Term, truth: bool) -> tuple[Scope, str]:
         """One case of a condition, and the name to give its hypothesis."""
+        outer = self.outer if self._own & condition.letters else None
         if isinstance(condition, Compare):
             name = f"case{len(self.known) + 1}"
-            return replace(self, known=(*self.known, (Comparison(condition, truth), name))), name
+            known = (*self.known, (Comparison(condition, truth), name))
+            return replace(self, known=known, outer=outer), name
         assert isinstance(condition, Test)
         facts = Facts(frozenset(self.rows))
         rows = sorted(assuming(facts, condition, truth).known - facts.known)
         differs = (condition.index,) if condition.relation == "==" and not truth else ()
-        return replace(self, excluded=self.excluded + differs)._with(rows), "_"
+        return replace(self, excluded=self.excluded + differs, outer=outer)._with(rows), "_"
 
     def _with(self, rows: Iterable[Index]) -> Scope:
         scope = replace(self, rows=(*self.rows, *rows))
@@ -78,10 +92,14 @@ class Scope:
         """Only what linear arithmetic gives, with the products that `tactic` hands to Lean."""
         return all(self._entails(index) for index in nonnegative)
 
+    @cached_property
+    def _facts(self) -> Facts:
+        return Facts(frozenset(map(_linear, self.rows)))
+
     def _entails(self, index: Index) -> bool:
         if (key := ("entails", index)) not in self.memo:
             products = [row * Index([(sizes, 1)]) for row, sizes in self._products([index])]
-            facts = Facts(frozenset(map(_linear, (*self.rows, *products))))
+            facts = self._facts.plus(*map(_linear, products))
             self.memo[key] = facts.entails(_linear(index))
         return self.memo[key]
 
@@ -170,12 +188,11 @@ class Scope:
 
 def _linear(index: Index) -> Index:
     """With each product as an unknown of its own."""
-    return Index(
-        (
-            (Letter("product", name=repr([getattr(x, "tag", "") for x in m]) + repr(m)),)
-            if m[1:]
-            else m,
-            c,
-        )
-        for m, c in index.terms
-    )
+    if all(len(monomial) < 2 for monomial, _ in index.terms):
+        return index
+    return Index(((_unknown(m),) if m[1:] else m, c) for m, c in index.terms)
+
+
+def _unknown(product: Monomial) -> Letter:
+    tags = " ".join(atom.tag for atom in product if isinstance(atom, Letter))
+    return Letter("product", name=repr(product), tag=tags)

@@ -1,6 +1,7 @@
 """One Lean theorem for each step of the kernel, in the kernel's order."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,8 +24,9 @@ from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.proof import Problem, Step
 
 BINDERS = "(s : Setting K) (H : Hypotheses s)"
-_WORK = 400_000
-_MOST_RETRIES = 6
+_GLANCE = 15_000  # the work of a first attempt at a step
+_WORK = 600_000  # and of all attempts at it
+_MOST_RETRIES = 2
 T = TypeVar("T")
 
 
@@ -95,8 +97,7 @@ class Steps:
         lhs, rhs = map(self._write.variable, pair)
         return f"/-- By {step.rule}. -/\ntheorem step{number} {BINDERS} : {lhs} = {rhs}"
 
-    def _expansion(self, effort: Effort) -> Expansion:
-        budget = Budget(_WORK)
+    def _expansion(self, effort: Effort, budget: Budget) -> Expansion:
         return Expansion(self._write, self._hypotheses, budget, effort, self._program, self.merged)
 
     def _scope(self) -> Scope:
@@ -154,45 +155,47 @@ class Steps:
     def _attempts(
         self, steps: Sequence[Step], prove: Callable[[Expansion, Scope], T]
     ) -> tuple[Scope, T]:
-        """The first proof, from the least effort upwards."""
-        definitions = self._program.definitions
+        """The first proof, from the least effort upwards. A long attempt waits for short ones."""
         opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
-        roots = {self.merged(var)[0] for var in opened}
+        roots = {self.merged(var)[0] for var in opened} & self._program.definitions.keys()
+        pending = deque((x, _GLANCE, 0) for x in _efforts(frozenset(roots), steps[0].rule))
+        tried, budget = [], Budget(_WORK)
         reason = "it needs an identity for which the exporter has no lemma"
-        for first in _efforts(frozenset(roots & definitions.keys()), steps[0].rule):
-            pending = [first]
-            tried: list[Effort] = []
-            while pending and len(tried) < _MOST_RETRIES:
-                tried.append(effort := pending.pop(0))
-                expansion, scope = self._expansion(effort), self._scope()
-                try:
+        while pending:
+            effort, work, retries = pending.popleft()
+            tried.append(effort)
+            expansion, scope = self._expansion(effort, budget), self._scope()
+            try:
+                with budget.at_most(work):
                     return scope, prove(expansion, scope)
-                except Differ as differ:
-                    more = self._remedies(expansion, differ)
-                    pending += [x for x in more if x not in tried and x not in pending]
-                except Unsupported as error:
-                    reason = str(error)
-                except (Exhausted, Undefined, RecursionError):
+            except Differ as differ:
+                for more in self._remedies(expansion, differ) if retries < _MOST_RETRIES else ():
+                    if more not in tried:
+                        tried.append(more)
+                        pending.appendleft((more, work, retries + 1))
+            except Unsupported as error:
+                reason = str(error)
+            except (Exhausted, Undefined, RecursionError):
+                if work == _GLANCE:
+                    pending.append((effort, _WORK // 3, retries))
+                else:
                     reason = "its proof would be too large"
         uses = "; ".join(dict.fromkeys(use for step in steps for use in step.uses))
         raise Unsupported(f"{reason} (the kernel used: {uses})" if uses else reason)
 
     def _remedies(self, expansion: Expansion, differ: Differ) -> Iterator[Effort]:
-        """Changes to an attempt that its failure suggests."""
+        """Changes to an attempt that its failure suggests, the likeliest last."""
         effort = expansion.effort
-        # A denominator may be non-zero by its own definition.
-        doubted = {var for term in expansion.doubted for var in term.reads}
-        yield replace(
-            effort,
-            grain=expansion.functions.grain,
-            opened=effort.opened | (doubted & self._program.definitions.keys()),
-        )
-        yield replace(effort, cuts={**expansion.sums.cuts, **effort.cuts})
         sizes = dict.fromkeys(x.size for x in subterms(differ.gap) if isinstance(x, Sum))
         for short, long in itertools.permutations(sizes, 2):
-            if differ.scope.entails(long - short - 1):
-                for cut in (short, long - short):
+            if long not in effort.cuts and differ.scope.entails(long - short - 1):
+                for cut in (long - short, short):
                     yield replace(effort, cuts={**effort.cuts, long: cut})
+        yield replace(effort, cuts={**expansion.sums.cuts, **effort.cuts})
+        # A denominator may be non-zero by its own definition.
+        doubted = {var for term in expansion.doubted for var in term.reads}
+        opened = effort.opened | (doubted & self._program.definitions.keys())
+        yield replace(effort, grain=expansion.functions.grain, opened=opened)
 
     def _induction(self, numbered: Sequence[tuple[int, Step]], scan: Scan) -> Iterator[str]:
         """One theorem for all pairs together, by induction on time, and then one for each."""
@@ -209,16 +212,15 @@ class Steps:
         for rank, ((number, step), pair) in enumerate(zip(numbered, pairs, strict=True)):
             instance = partial(induction.instance, f"{name} s H", rank)
             scope, later, earlier = self._scope(), Slice(pair[0], ()), Slice(pair[1], ())
-            proof = self._expansion(Effort(frozenset())).everywhere(later, earlier, scope, instance)
+            expansion = self._expansion(Effort(frozenset()), Budget(_WORK))
+            proof = expansion.everywhere(later, earlier, scope, instance)
             yield self._script.theorem(
                 self._theorem(number, step, pair), self._opening(), scope, proof
             )
 
 
 def _efforts(opened: frozenset[Var], rule: str) -> Iterator[Effort]:
-    for write_out in (True, False) if rule == "written out" else (False, True):
-        least = Effort(opened, write_out=write_out)
-        yield least
-        yield replace(least, arrays=True)
-        yield replace(least, arrays=True, identities=True)
-        yield replace(least, arrays=True, identities=True, signs=True)
+    for identities, signs in ((False, False), (True, False), (True, True)):
+        for write_out in (True,) if rule == "written out" else (False, True):
+            for arrays in (True,) if identities else (False, True):
+                yield Effort(opened, arrays, identities, signs, write_out)
