@@ -47,7 +47,7 @@ ROWS = {
     "lstm-1": Row("LSTM 28→64, 28 steps", None, 1, 2_000, 2, 6),
     "lstm-32": Row("LSTM 28→64, 28 steps", None, 32, 4_800, 1.2, 2.5),
 }
-TORCH_STEPS = 150  # its time for each step is constant, and too long to wait for more
+TORCH_SECONDS = 0.3  # an eager loop costs the same at every step, so it runs only this long
 
 
 def layers(sizes):
@@ -113,7 +113,8 @@ def race(row, digits, rounds):
         train, convert = rival(*few)
         check_agreement(params, fitter(model, *few)(), convert(train()), rival.__name__)
 
-    counts = np.array([len(X), len(X), min(len(X), TORCH_STEPS * row.batch)])
+    torch_steps = max(20, int(20 * TORCH_SECONDS / best_times([train], 1)[0]))
+    counts = np.array([len(X), len(X), min(len(X), torch_steps * row.batch)])
     contestants = [fitter(model, params, X, Y, row.batch)]
     for rival, n in zip(rivals, counts[1:], strict=True):
         contestants.append(rival(params, X[:n], Y[:n], row.batch)[0])
