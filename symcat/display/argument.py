@@ -119,7 +119,7 @@ class _Argument:
         self._hidden = _hidden(foldable(program, titled), verdict)
         self._shown = folded(program, self._hidden)
         self._notation = Notation(program, self._shown, titled, learns=learns, right=right)
-        self._printer = Printer(self._notation)
+        self._printer = Printer(self._notation, limits)
 
     def blocks(self, drawn: bool) -> list[Block]:
         verdict, law = self._verdict, self._law

@@ -90,7 +90,7 @@ def _juxtaposed(factors: Sequence[Formula]) -> Formula:
     row: list[Node] = []
     for position, own in enumerate(factors, 1):
         own = fenced(own) if position < len(factors) and _reaches(own) else factor(own)
-        row += (DOT if _is_numeric(own[0]) else TIMES, *own) if row else own
+        row += (DOT if _is_numeric(own) else TIMES, *own) if row else own
     return tuple(row)
 
 
@@ -113,7 +113,9 @@ def _outermost(row: Formula) -> Iterator[Node]:
             yield node
 
 
-def _is_numeric(node: Node) -> bool:
+def _is_numeric(row: Formula) -> bool:
+    """Whether a factor starts with a number, or is a negative one in brackets."""
+    node = row[2] if len(row) == 4 and row[1] == NEGATIVE else row[0]
     if isinstance(node, Ratio):
         return node.small
     return kind(node.base if isinstance(node, Scripted) else node) == "number"

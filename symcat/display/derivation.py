@@ -72,7 +72,7 @@ class _Derivation:
         self._shown = folded(program, foldable(program, titled))
         extra = [name for _, name in named if isinstance(name, Var)]
         self._notation = Notation(program, self._shown, titled, learns=learns, extra=extra)
-        self._printer = Printer(self._notation)
+        self._printer = Printer(self._notation, limits)
         self._read = {var for body in self._shown.values() for var in body.reads}
 
     def blocks(self) -> list[Block]:

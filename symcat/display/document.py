@@ -98,6 +98,7 @@ class Limits:
     lines: int
     columns: int
     parts: int
+    summands: int
     remedy: str = ""
 
     def kept(self, items: Sequence[T], most: int | None = None) -> tuple[list[T], int, list[T]]:
@@ -120,9 +121,9 @@ class Limits:
         return [Equations(lines), *self.notice(hidden, "equations")] if lines else []
 
 
-GLANCE = Limits(lines=12, columns=16, parts=12, remedy=".show(full=True)")
-REPORT = Limits(lines=200, columns=32, parts=100, remedy="report(..., full=True)")
-FULL = Limits(lines=20_000, columns=1_000, parts=2_000)
+GLANCE = Limits(lines=12, columns=16, parts=12, summands=24, remedy=".show(full=True)")
+REPORT = Limits(lines=200, columns=32, parts=100, summands=200, remedy="report(..., full=True)")
+FULL = Limits(lines=20_000, columns=1_000, parts=2_000, summands=20_000)
 
 
 def printable(text: str) -> str:

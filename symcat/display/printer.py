@@ -29,6 +29,7 @@ from symcat.algebra.terms import (
 )
 from symcat.algebra.variables import Constant, Var
 from symcat.display import arithmetic
+from symcat.display.document import FULL, Limits
 from symcat.display.formula import (
     PARTIAL,
     PRIME,
@@ -60,9 +61,12 @@ class Printer:
     """Prints the terms of one program. With `value`, entries are shown as their values."""
 
     def __init__(
-        self, notation: Notation, value: Callable[[Entry | Slice], Formula | None] | None = None
+        self,
+        notation: Notation,
+        limits: Limits = FULL,
+        value: Callable[[Entry | Slice], Formula | None] | None = None,
     ) -> None:
-        self.notation, self._value = notation, value
+        self.notation, self._limits, self._value = notation, limits, value
 
     def axes(self, var: Var) -> dict[Letter, Formula]:
         """Letters for the axes of a variable's equation."""
@@ -115,7 +119,10 @@ class Printer:
                 # As it is usually written, 1 comes after x but before exp(x).
                 late = not any(isinstance(t, Apply) for t in terms)
                 ordered = sorted(terms, key=lambda t: (_has_sum(t), late and isinstance(t, Number)))
-                return arithmetic.total(self._inline(t, scope) for t in ordered)
+                first, hidden, last = self._limits.kept(ordered, self._limits.summands)
+                rows = [self._inline(t, scope) for t in first + last]
+                rows[len(first) : len(first)] = [_omitted(hidden)] * bool(hidden)
+                return arithmetic.total(rows)
             case Mul((Number(-1), Add(terms))) if all(map(_is_negative, terms)):
                 return self.term(add(*(-t for t in terms)), scope)
             case Mul(factors):
@@ -260,6 +267,10 @@ def guards(term: Term) -> tuple[list[Term], Term]:
         tests.append(term.condition)
         term = term.then
     return tests, term
+
+
+def _omitted(summands: int) -> Formula:
+    return fenced((Atom("word", f"{summands} more terms"),), "⟨⟩")
 
 
 def _has_sum(term: Term) -> bool:

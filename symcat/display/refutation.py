@@ -59,10 +59,10 @@ class _Working:
         self._sizes: dict[Letter, Index] = {
             letter: Index.of(int(witness.point[letter.symbol])) for letter in self._program.sizes
         }
-        self._digits = next(
-            (n for n in range(5, 40, 5) if sp.N(witness.lhs, n - 1) != sp.N(witness.rhs, n - 1)), 40
-        )
-        self._named, self._valued = Printer(notation), Printer(notation, self._value)
+        sides = (witness.lhs, witness.rhs)
+        enough = (n for n in range(5, 40) if len({str(sp.N(x, n - 1)) for x in sides}) == 2)
+        self._digits = next(enough, 40)
+        self._named, self._valued = Printer(notation), Printer(notation, value=self._value)
 
     def _number(self, value: sp.Expr) -> Formula:
         if value.is_Rational:
@@ -86,9 +86,12 @@ class _Working:
         )
 
     def _value(self, term: Entry | Slice) -> Formula | None:
+        known = self._values.get(term.var, {})
+        if self._witness.uniform and len(known) == 1 and isinstance(term, Entry):
+            return self._number(*known.values())
         if not all(index.is_constant for index in term.indices):
             return None
-        at, known = tuple(map(int, term.indices)), self._values.get(term.var, {})
+        at = tuple(map(int, term.indices))
         if isinstance(term, Entry):
             return self._number(known[at]) if at in known else None
         size, *others = (n.substitute(self._sizes).constant for n in term.var.shape[len(at) :])
@@ -113,6 +116,8 @@ class _Working:
         settings += [(*self._symbol(var, at), *self._equals(x)) for var, at, x in first + last]
         functions, unlisted, rest = limits.kept(list(self._stand_ins()))
         text: Text = ["Take ", *listed(settings), ". "] if settings else []
+        if witness.uniform and any(at for _, at, _ in given):
+            text.append("Give every entry of an array the value of its first. ")
         text += ["Let ", *listed(functions + rest), ". "] if functions else []
         text += ["Then " if text else "Here "]
         text += (
@@ -161,7 +166,7 @@ class _Working:
             if all(index.is_constant for index in term.indices):
                 found.add((term.var, tuple(map(int, term.indices))))
 
-        Printer(self._notation, note).term(self._instance(var, at), {})
+        Printer(self._notation, value=note).term(self._instance(var, at), {})
         return found
 
     def _instance(self, var: Var, at: At) -> Term:

@@ -51,6 +51,11 @@ class Counterexample:
         return self._witness.at
 
     @property
+    def uniform(self) -> bool:
+        """Whether each array has one value throughout, which `values` gives at its first entry."""
+        return self._witness.point.uniform
+
+    @property
     def component(self) -> str:
         """What differs. "U[0][1, 0]" is entry (1, 0) of the first parameter's update."""
         alone = self.goal.component == "value" and len(self.problem.goals) == 1

@@ -169,6 +169,13 @@ def test_a_deep_network_is_elided_with_a_way_to_see_the_rest():
     assert all(f"∂E/∂W⁽{'¹²³⁴⁵⁶⁷⁸⁹'[layer]}⁰⁾[i, j] =" in everything for layer in range(9))
 
 
+def test_a_long_sum_is_elided():
+    weights = sp.symbols("w:100")
+    f = Para(sp.Add(*weights), params=weights)
+    assert "⟨76 more terms⟩" in " ".join(shown(f, full=False).split())
+    assert shown(f).count("+") == 99
+
+
 def test_a_morphism_too_large_to_show_is_refused_without_writing_its_equations(tmp_path):
     huge = nn.scalar()
     for _ in range(40):
@@ -214,10 +221,18 @@ def test_a_witness_in_a_recurrence_is_worked_in_order_of_time():
 
 
 def test_rounded_values_are_marked_and_still_differ():
-    text = " ".join(shown(sc.verify(sp.exp(1 + x**2), sp.exp(1 + x**2) + sp.S("1/10**9"))).split())
+    text = " ".join(shown(sc.verify(sp.exp(1 + x**2), sp.exp(1 + x**2) + sp.S("1/10**5"))).split())
     left, right = re.search(r"≈ (\S+) on the left, but .*?≈ (\S+) on", text).groups()
     assert left != right
     assert "√(2) ≈ 1.4142 on the left" in shown(sc.verify(sp.sqrt(2), 1))
+
+
+def test_a_large_witness_says_that_its_entries_are_all_alike():
+    averaged = sc.GradientDescent(eps, losses.quadratic, lambda size: 1 / size)
+    verdict = sc.verify(L(nn.dense(784, 10)), averaged(nn.dense(784, 10)))
+    text = " ".join(shown(verdict).split())
+    assert "Give every entry of an array the value of its first." in text
+    assert re.search(r"Σ\(i=0..783\) \S+ ⋅ ", text)
 
 
 def test_an_unknown_verdict_says_why():
