@@ -197,7 +197,9 @@ class _Argument:
             lines = self._limits.equations(kept, lambda var: listing.equation(self._printer, var))
             opening = "The right side, marked with a tilde" if right else "The left side"
             opening += ", where it is not defined as the left is:" if kept != own else ":"
-            blocks += [Paragraph([opening]), *lines] if lines else []
+            if own and not kept:
+                opening = "The right side, marked with a tilde, has the same equations."
+            blocks += [Paragraph([opening]), *lines] if own else []
         return blocks
 
     def _proof(self) -> Section:

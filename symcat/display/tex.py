@@ -76,13 +76,21 @@ def _blocks(blocks: Sequence[doc.Block], level: int) -> Iterator[str]:
 
 def _heading(section: doc.Section, level: int) -> str:
     """On a new page if too little room is left for what it introduces."""
-    figures = (block for block in section.blocks[:5] if isinstance(block, doc.Figure))
-    room = 100 + max([0, *(_arranged(figure)[2] for figure in figures)])
     title, anchor = _text(section.title), section.anchor
     if anchor:
         entry = re.sub(r"[^\w .,:;()-]|_", " ", plain.text(section.title), flags=re.ASCII)
         title = rf"\hypertarget{{{anchor}}}{{}}\bookmark[dest={anchor}]{{{entry}}}{title}"
-    return rf"\room{{{min(room, HEIGHT):.0f}pt}}\{_HEADINGS[min(level, 2)]}*{{{title}}}"
+    return rf"\room{{{min(_room(section), HEIGHT):.0f}pt}}\{_HEADINGS[min(level, 2)]}*{{{title}}}"
+
+
+def _room(section: doc.Section) -> float:
+    """The height of a section's opening, down to the end of its first figure."""
+    for block in section.blocks[:6]:
+        if isinstance(block, doc.Figure):
+            return 130 + _arranged(block)[2]
+        if isinstance(block, doc.Section):
+            return 80 + _room(block)
+    return 90
 
 
 def _note(note: doc.Text) -> str:
