@@ -49,19 +49,19 @@ def adagrad(eps: Any = 1e-10) -> Optimiser:
     """s' = s + g² and p' = p − ε g / (√s' + eps).
 
     >>> adagrad()
-    adagrad()
+    adagrad(1e-10)
     """
-    return Optimiser("adagrad()", partial(_adagrad, _exact(eps, "eps")), ("s",))
+    return Optimiser(f"adagrad({eps})", partial(_adagrad, _exact(eps, "eps")), ("s",))
 
 
 def adam(beta1: Any = 0.9, beta2: Any = 0.999, eps: Any = 1e-8) -> Optimiser:
     """Running means m of g and v of g², corrected for their bias after t steps.
 
     >>> adam()
-    adam()
+    adam(0.9, 0.999, 1e-08)
     """
     put = partial(_adam, _decay(beta1, "beta1"), _decay(beta2, "beta2"), _exact(eps, "eps"))
-    return Optimiser("adam()", put, ("m", "v"), ("t",))
+    return Optimiser(f"adam({beta1}, {beta2}, {eps})", put, ("m", "v"), ("t",))
 
 
 def _momentum(mu: Any, step: Any, p: Any, g: Any, v: Any) -> tuple[sp.Expr, ...]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
+from sympy.core.symbol import Str
 
-from symcat.algebra import unfolded
 from symcat.algebra.stack import Deferred, each, run
+from symcat.algebra.unfolded import Cases, check_not_folded, nodes, total
 from symcat.errors import SymcatError
 
 MOST_LISTED = 100_000
@@ -53,7 +55,11 @@ class Array(sp.Expr):
 
     @property
     def limits(self) -> tuple[sp.Tuple, ...]:
-        return self.args[1:]
+        return tuple(limit for limit in self.args[1:] if isinstance(limit, sp.Tuple))
+
+    @property
+    def name(self) -> str | None:
+        return self.args[-1].name if isinstance(self.args[-1], Str) else None
 
     @property
     def bound_symbols(self) -> list[sp.Symbol]:
@@ -63,7 +69,7 @@ class Array(sp.Expr):
     def shape(self) -> tuple[sp.Expr, ...]:
         return tuple(last - first + 1 for _, first, last in self.limits)
 
-    @property
+    @cached_property
     def free_symbols(self) -> set[sp.Basic]:
         inside = self.function.free_symbols - set(self.bound_symbols)
         return inside.union(*(size.free_symbols for size in self.shape))
@@ -78,6 +84,9 @@ class Array(sp.Expr):
         for index, size in zip(indices, self.shape, strict=True):
             if index.is_negative or (index - size).is_nonnegative:
                 raise SymcatError(f"The index {index} is out of range: use 0 to {size - 1}.")
+        return NamedEntry(self, *indices) if self.name else self.formula(indices)
+
+    def formula(self, indices: Sequence[sp.Basic]) -> sp.Expr:
         values = zip(self.limits, indices, strict=True)
         return replaced(self.function, {i: first + k for (i, first, _), k in values})
 
@@ -112,8 +121,29 @@ class Array(sp.Expr):
         return rf"\left({printer._print(self.function)}\right)_{{{ranges}}}"
 
 
-def array(entry: Any, *limits: tuple[Any, Any, Any]) -> Array:
+class NamedEntry(sp.Expr):
+    """An entry of a named array: the array, then the indices. `doit` gives its formula."""
+
+    is_commutative = True
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        formula = self.args[0].formula(self.args[1:])
+        return formula.doit(**hints) if hints.get("deep", True) else formula
+
+    def _eval_derivative(self, symbol: sp.Basic) -> sp.Expr:
+        return self.doit(deep=False).diff(symbol)
+
+    def _printed(self, printer: Any) -> Any:
+        return printer._print(sp.IndexedBase(self.args[0].name)[self.args[1:]])
+
+    _sympystr = _latex = _pretty = _printed
+
+
+def array(entry: Any, *limits: tuple[Any, Any, Any], name: str | None = None) -> Array:
     """The array whose entries a formula gives, with one `(index, first, last)` for each axis.
+
+    Indexing it gives an entry's formula. With a `name` it gives a reference instead, and the array
+    keeps an equation of its own under that name, in derivations and in worked counterexamples.
 
     >>> import sympy as sp
     >>> i, v = sp.Symbol("i", integer=True), sp.IndexedBase("v", shape=(3,))
@@ -129,7 +159,13 @@ def array(entry: Any, *limits: tuple[Any, Any, Any]) -> Array:
     indices = [limit[0] for limit in ranges]
     if not all(isinstance(i, sp.Symbol) for i in indices) or len(set(indices)) < len(indices):
         raise SymcatError(f"The indices of an array must be distinct symbols, not {indices}.")
-    return Array(expression(entry, "An array's entry"), *ranges)
+    label = [Str(str(name))] if name else []
+    formula = expression(entry, "An array's entry")
+    if branches := [node for node in nodes(formula) if isinstance(node, sp.Piecewise)]:
+        for branch in branches:
+            check_not_folded(branch)
+        formula = replaced(formula, {})  # which hides the cases that depend on an index
+    return Array(formula, *ranges, *label)
 
 
 def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
@@ -156,17 +192,6 @@ def partial_derivative(function: Any, *positions: int) -> Any:
 def differentiated(function: Any) -> tuple[Any, tuple[int, ...]]:
     """The function that this one is a derivative of, and the positions."""
     return getattr(function, "derivative_of", function), getattr(function, "partials", ())
-
-
-def nodes(*roots: sp.Basic) -> Iterator[sp.Basic]:
-    """Each distinct subexpression once. A closed form is far larger as a tree than as a graph."""
-    seen: set[int] = set()
-    pending = list(reversed(roots))
-    while pending:
-        if id(node := pending.pop()) not in seen:
-            seen.add(id(node))
-            yield node
-            pending += reversed(node.args)
 
 
 def replaced(root: sp.Basic, values: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
@@ -197,11 +222,14 @@ def replaced(root: sp.Basic, values: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
                         bound = bound | {index}
                 body = yield visit(node.function, bound)
                 if isinstance(node, Array):
-                    done[key] = Array(body, *limits)
+                    done[key] = Array(body, *limits, *node.args[1 + len(limits) :])
                 else:
-                    done[key] = unfolded.total(
-                        body, limits, branching=isinstance(node, unfolded.Sum)
-                    )
+                    done[key] = total(body, limits)
+            elif isinstance(node, sp.Piecewise):
+                pairs = []
+                for pair in node.args:
+                    pairs.append((yield each(visit(part, bound) for part in pair.args)))
+                done[key] = Cases(*pairs)
             else:
                 arguments = yield each(visit(argument, bound) for argument in node.args)
                 same = all(new is old for new, old in zip(arguments, node.args, strict=True))

@@ -56,6 +56,14 @@ class Binding:
 
     def program(self, program: Program) -> Program:
         builder = Builder()
+        keys = [*self._constants, *self._functions, *(size.symbol for size in self._sizes)]
+        own = [*(size.symbol for size in program.sizes), *map(function_of, program.functions)]
+        for thing in (thing for thing in own if thing not in keys):
+            if any(key.name == thing.name for key in keys):
+                raise SymcatError(
+                    f"The {thing.name} given to subs is not the morphism's own {thing.name}: their "
+                    "assumptions differ. Pass the one that it was built with."
+                )
         for premise in program.premises:
             if Facts().entails(-self.size(premise) - 1):
                 raise SymcatError(

@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from symcat.algebra.arrays import Array, differentiated, expression, nodes
+from symcat.algebra.arrays import Array, NamedEntry, differentiated, expression
 from symcat.algebra.budget import checkpoint
 from symcat.algebra.builder import Builder
 from symcat.algebra.deltas import Range, assuming, decided, delta, guarded
@@ -41,8 +41,16 @@ from symcat.algebra.terms import (
     summed,
     vanishes,
 )
+from symcat.algebra.unfolded import Cases, check_not_folded, nodes
 from symcat.algebra.variables import Role, Var
-from symcat.algebra.vocabulary import NAMES, REWRITTEN, combined, exponent_after_one, positional
+from symcat.algebra.vocabulary import (
+    NAMES,
+    REWRITTEN,
+    combined,
+    exponent_after_one,
+    out_of_range,
+    positional,
+)
 from symcat.errors import SymcatError
 
 # A heavier subterm gets an equation of its own, so that no term is deep or heavily shared.
@@ -93,23 +101,32 @@ class Reader:
     ) -> None:
         self._builder, self._ports, self._free_indices = builder, ports, free_indices
         self._read = 0
+        self._arrays: dict[sp.Basic, Var] = {}
         builder.require(size - 1 for var in ports.values() for size in var.shape)
 
     def define(self, value: Any, name: str, role: Role = "value", about: Var | None = None) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
-        scalars = {symbol: _declared(var) for symbol, var in self._ports.items() if not var.shape}
-        scope = _Scope(self._builder.facts, scalars)
         value, self._read = expression(value), 0
         self._count(sum(1 for _ in itertools.islice(nodes(value), MOST_NODES + 1)))
         try:
             self._read = 0
-            ranges, body = run(self._array(value, scope))
+            return run(self._whole(value, name, role, about))
         except RecursionError:
             raise SymcatError(
                 "This expression nests too deeply for SymPy. Compose it from smaller morphisms."
             ) from None
-        body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
-        return self._builder.define(name, tuple(size for _, size in ranges), body, role, about)
+
+    def _whole(
+        self, value: sp.Basic, name: str, role: Role = "value", about: Var | None = None
+    ) -> Deferred[Var]:
+        if value not in self._arrays:
+            scalars = {x: _declared(var) for x, var in self._ports.items() if not var.shape}
+            ranges, body = yield self._array(value, _Scope(self._builder.facts, scalars))
+            body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
+            name = (isinstance(value, Array) and value.name) or name
+            shape = tuple(size for _, size in ranges)
+            self._arrays[value] = self._builder.define(name, shape, body, role, about)
+        return self._arrays[value]
 
     def _count(self, number: int) -> None:
         checkpoint()
@@ -186,7 +203,10 @@ class Reader:
             return self._entry(expr, scope)
         if isinstance(expr, sp.Sum):
             return (yield self._sum(expr, scope))
-        if isinstance(expr, sp.Piecewise):
+        if isinstance(expr, NamedEntry):
+            return (yield self._named_entry(expr, scope))
+        if isinstance(expr, sp.Piecewise | Cases):
+            check_not_folded(expr)
             return (yield self._cases(expr.args, scope))
         if isinstance(expr, sp.KroneckerDelta):
             equal = sp.Eq(*expr.args[:2], evaluate=False)
@@ -255,6 +275,13 @@ class Reader:
             )
         return index
 
+    def _named_entry(self, expr: NamedEntry, scope: _Scope) -> Deferred[Term]:
+        whole, *at = expr.args
+        if any(isinstance(scope.meanings.get(x), Index) for x in whole.free_symbols):
+            return (yield self._term(expr.doit(deep=False), scope))  # it varies with an outer index
+        var, indices = (yield self._whole(whole, whole.name)), [self._index(i, scope) for i in at]
+        return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
+
     def _unwound(self, expr: sp.Indexed, scope: _Scope) -> list[Any] | None:
         """An entry at Mod(i, n) as cases, for a symbolic n that i passes at most once."""
         for mod in (x for x in nodes(*expr.indices) if isinstance(x, sp.Mod)):
@@ -285,10 +312,7 @@ class Reader:
                 limits = [letter for row in facts.known for letter in row.letters]
                 free = [*index.letters, *(letter for letter in limits if letter.least != 1)]
                 if not (self._free_indices and any(letter.kind == "given" for letter in free)):
-                    raise SymcatError(
-                        f"An index of {expr!s:.60} can fall out of range: it must stay within "
-                        f"0 to {size - 1}. Change the limits, or guard the entry with Piecewise."
-                    )
+                    raise SymcatError(out_of_range(expr, index, size, scope.meanings))
                 term = given(nonnegative(margin), term)
         return term
 

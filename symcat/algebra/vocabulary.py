@@ -1,8 +1,12 @@
 """SymPy's functions, and the terms that they stand for."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symcat.algebra.index import Index
 from symcat.algebra.primitives import PRIMITIVES, positive
 from symcat.algebra.terms import (
     ONE,
@@ -76,3 +80,19 @@ def exponent_after_one(expr: sp.Basic) -> sp.Basic | None:
             if one.is_Number and (one - 1).is_zero and isinstance(other, sp.exp):
                 return other.args[0]
     return None
+
+
+def out_of_range(expr: sp.Basic, index: Index, size: Index, running: Mapping[Any, Any]) -> str:
+    """Why an entry was refused."""
+    shown = f"{expr!s:.60}"
+    loose = [x for x in index.letters if x.kind == "given" and x.least != 1]
+    if loose and loose[0].symbol not in running:
+        return (
+            f"{shown} can fall out of range, since nothing limits {loose[0]}. Sum over it, or make "
+            f"it an axis of the result with array(entry, ({loose[0]}, 0, {size - 1}))."
+        )
+    return (
+        f"An index of {shown} can fall out of range: on an axis of length {size} it must stay "
+        f"within 0 to {size - 1}. Check the order of the indices and the limits, which include "
+        "their ends."
+    )

@@ -1,6 +1,7 @@
 """Writing terms and programs as SymPy expressions."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import sympy as sp
@@ -40,6 +41,7 @@ from symcat.algebra.terms import (
 from symcat.algebra.variables import Var
 from symcat.errors import SymcatError
 
+_DEEPEST_EVALUATED = 4
 _RELATIONS = {">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 
 
@@ -56,10 +58,11 @@ class Writer:
         self._letters: dict[Letter, sp.Symbol] = {}
         self._spare = _index_symbols(shared_names(program) | set(self._names.values()))
         self._done: dict[Term, sp.Basic] = {}
-        self._branches: dict[sp.Basic, bool] = {}
+        self._nestings: dict[Var, float] = {}
         self._depths: dict[Var | Term, int] = {}
         for var, body in program.definitions.items() if inline else ():
             self._depths[var] = self._depth(body)
+            self._nestings[var] = math.inf if var in program.time_axes else self._nesting(body)
 
     def symbol(self, var: Var) -> sp.Basic:
         return symbol_of(var, self._names[var])
@@ -128,7 +131,7 @@ class Writer:
                 index = self._binder(self._depth(term), term)
                 inner = yield self._write(substitute(body, {letter: index}))
                 limits = [(self._index(index), 0, self._index(size - 1))]
-                return unfolded.total(inner, limits, branching=self._branching(inner))
+                return unfolded.total(inner, limits)
             case Test(relation, index):
                 ahead = Index(monomial for monomial in index.terms if monomial[1] > 0)
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
@@ -151,7 +154,9 @@ class Writer:
                 # Evaluating these compares the arguments, which walks them as trees.
                 return getattr(sp, function.title())(*parts, evaluate=False)
             case Apply(function, _):
-                return getattr(sp, PRIMITIVES[function].sympy or "")(*parts)
+                return getattr(sp, PRIMITIVES[function].sympy or "")(
+                    *parts, evaluate=self._shallow(term)
+                )
             case Call(opaque, _, indices, partials):
                 partials = tuple(sorted(partials, key=lambda partial: partial[0]))
                 head = function_of(opaque)
@@ -166,14 +171,16 @@ class Writer:
         if condition.is_Atom:
             return then if condition else otherwise
         pairs = [(then, condition), (otherwise, True)]
-        return unfolded.cases(pairs, branching=self._branching(condition))
+        indexed = any(letter.kind != "given" for letter in term.children[0].letters)
+        return unfolded.cases(pairs, hidden=indexed)
 
-    def _branching(self, expr: sp.Basic) -> bool:
-        """Whether an expression has a Piecewise. SymPy's `has` would walk it as a tree."""
-        if expr not in self._branches:
-            inside = any(map(self._branching, expr.args))
-            self._branches[expr] = inside or isinstance(expr, sp.Piecewise)
-        return self._branches[expr]
+    def _shallow(self, term: Term) -> bool:
+        """Whether SymPy may evaluate a function here. Nested ones take it exponential time."""
+        return not self._inline or self._nesting(term) <= _DEEPEST_EVALUATED
+
+    def _nesting(self, term: Term) -> float:
+        inner = (self._nestings.get(var, 0) for var in term.reads)
+        return max(inner, default=0) + any(isinstance(node, Apply) for node in subterms(term))
 
     def _array(self, term: Slice) -> Deferred[sp.Basic]:
         var, shape = term.var, term.var.shape[len(term.indices) :]
@@ -200,7 +207,7 @@ class Writer:
             for step in range(var.shape[time].constant):
                 then = entry(var, *indices[:time], Index.of(step), *indices[time + 1 :])
                 cases.append(((yield self._write(then)), sp.Eq(self._index(indices[time]), step)))
-            return sp.Piecewise(*cases[:-1], (cases[-1][0], True), evaluate=len(cases) == 1)
+            return unfolded.Cases(*cases[:-1], (cases[-1][0], sp.true))
         body = self._program.definitions[var]
         if any(isinstance(node, Test) for node in subterms(body)):
             body = eliminated(body, self._program.facts.over(var.shape), fully=True)

@@ -139,6 +139,11 @@ class Morphism(Drawn):
         return self.id(space) @ self
 
     def _check_category(self, other: Any, verb: str) -> None:
+        if callable(other) and not isinstance(other, Morphism | type(self.dom)):
+            raise SymcatError(
+                f"Cannot {verb} {self} with a function. To apply one to each entry, use "
+                f"nn.activation(function, {self.cod})."
+            )
         if type(other) is not type(self):
             raise SymcatError(
                 f"Cannot {verb} the {type(self).__name__} {self} with the {type(other).__name__} "
@@ -203,6 +208,10 @@ class Morphism(Drawn):
     def __str__(self) -> str:
         words = list(itertools.islice(_words(self), 41))
         return "".join(words[:40]) + (" ..." if len(words) > 40 else "")
+
+    def _latex(self, printer: Any) -> str:
+        # SymPy would take this for a morphism of its own, by the name of the class.
+        return printer._print(str(self))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__} {self}: {self.dom} -> {self.cod}"

@@ -134,7 +134,7 @@ class Runtime:
         if missing := [symbol for symbol in needed if symbol not in given]:
             raise SymcatError(
                 f"The constant {missing[0]} has no value. Pass constants={{{missing[0]}: ...}}, or "
-                "bind it with subs before lambdify."
+                "bind it with subs before lambdify. If it should be learned, list it in params."
             )
         return [Wire(given[symbol], var, f"The constant {var}") for symbol, var in needed.items()]
 

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import flint
+import sympy as sp
 
 from symcat.algebra.budget import Budget, Exhausted, TimedOut, deadline
 from symcat.algebra.terms import Compare
@@ -61,6 +62,11 @@ def stated(claim: Any) -> Law | list[Law]:
     """A law, a pair of sides, or a list of those, as laws."""
     if isinstance(claim, Law):
         return claim
+    if isinstance(claim, sp.Eq):
+        return Law(claim.lhs, claim.rhs)
+    if claim is None or isinstance(claim, Verdict):
+        got = "nothing" if claim is None else "a verdict"
+        raise SymcatError(f"Nothing to verify: got {got}. A claim must return a law or two sides.")
     if isinstance(claim, tuple | list) and claim:
         is_pair = len(claim) == 2 and not any(isinstance(x, Law) for x in claim)
         if is_pair and (

@@ -87,3 +87,23 @@ def test_what_is_too_large_is_refused_at_once():
         sc.array(i * j, (i, 0, 9_999), (j, 0, 9_999)).tolist()
     with pytest.raises(sc.SymcatError, match="100,000 wires"):
         R**10**12
+
+
+def test_a_look_alike_key_is_not_ignored():
+    with pytest.raises(sc.SymcatError, match="not the morphism's own n"):
+        nn.dense(m, n).subs({sp.Symbol("n"): 3})
+
+
+def test_an_index_that_nothing_limits_is_named():
+    with pytest.raises(sc.SymcatError, match="nothing limits j"):
+        Para(2 * a[j], inputs=[a])
+
+
+def test_deeply_nested_functions_have_a_closed_form():
+    chain = Para.id(R)
+    for _ in range(60):
+        chain >>= Para(sp.tanh(x), inputs=[x])
+    expr, depth = chain.I[0], 0
+    while isinstance(expr, sp.tanh):
+        expr, depth = expr.args[0], depth + 1
+    assert (expr, depth) == (x, 60)

@@ -18,6 +18,7 @@ from prover import equations, judge
 
 import symcat as sc
 
+REFUSALS = ("out of range", "cannot be an index", "outside a sum")
 z = sp.Symbol("z")
 FUNCTIONS = {equations.sigma: sp.Lambda(z, z**3 / 5 - z + 1 / (2 + z**2))}
 
@@ -37,9 +38,9 @@ def trials(*, true, start=0):
         try:
             verdict = sc.verify(*sides)
         except sc.SymcatError as error:
-            if "out of range" not in str(error) and "cannot be an index" not in str(error):
+            if not any(cause in str(error) for cause in REFUSALS):
                 raise
-            continue  # a mutation moved an index out of range, which is refused
+            continue  # a mutation, or SymPy itself, moved an index to where it has no meaning
         witness = verdict.counterexample
         confirmed = witness and judge.confirms(witness, *sides)
         if (

@@ -150,3 +150,25 @@ def test_a_value_must_meet_its_symbols_assumptions(symbol, value):
 
 def test_an_enormous_value_is_not_written_out():
     assert "3**1000000000" in str(sc.verify(2 ** (n * 10**9), 3 ** (n * 10**9)))
+
+
+@pytest.mark.parametrize("name", [None, "M"])
+def test_a_mask_survives_nested_sums(name):
+    a, rows, columns = sp.IndexedBase("a", shape=(n,)), (i, 0, n - 1), (j, 0, n - 1)
+    mask = sc.array(Piecewise((a[j], j <= i), (0, True)), rows, columns, name=name)
+    running = sc.array(Sum(mask[i, j], columns), rows)
+    squared = P(sc.array(Sum(mask[i, j] * running[i], columns), rows), a)
+    closed = squared.subs({n: 3})
+    values = {closed.inputs[0][k]: k + 1 for k in range(3)}
+    assert [entry.doit().xreplace(values) for entry in closed.I[0]] == [1, 9, 36]
+    assert sc.verify(squared, P(sc.array(running[i] ** 2, rows), a))
+    wrong = P(sc.array(running[i] * Sum(a[j], columns), rows), a)
+    assert sc.verify(squared, wrong).status == "refuted"
+    assert ("M[i, j]" in {str(e.lhs) for e in squared.equations}) == bool(name)
+
+
+def test_a_case_that_sympy_moved_out_of_its_sum_is_refused():
+    a = sp.IndexedBase("a", shape=(n,))
+    inner = Sum(Piecewise((a[j], j <= i), (0, True)), (j, 0, n - 1))
+    with pytest.raises(sc.SymcatError, match="outside a sum over j"):
+        P(Sum(inner**2, (i, 0, n - 1)), a)
