@@ -29,4 +29,5 @@ def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
     assert {"image/png", "text/html"} <= {name for kind in kinds(stored) for name in kind}
     assert path.stat().st_size < 300_000
     prose = "\n".join(cell.source for cell in stored.cells if cell.cell_type == "markdown")
-    assert all((path.parent / link).exists() for link in re.findall(r"\]\((.*?)\)", prose))
+    links = re.findall(r"\]\((.*?)\)", re.sub(r"\$.*?\$", "", prose))
+    assert all((path.parent / link).exists() for link in links)
