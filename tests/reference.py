@@ -18,6 +18,7 @@ MODULES = [sc, sc.nn, sc.losses, sc.optimisers, sc.laws, sc.datasets]
 INTERNAL = {
     *("behaviour", "bound", "box", "boxes", "compared_with", "fold", "functions_as", "objectives"),
     *("of", "problem", "program", "results", "variables", "wires", "with_error", "goal", "values"),
+    "uniform",
     *("error", "slope", "inverse", "error_program", "slope_program", "inverse_program"),
 }
 MADE_BY_SYMCAT = (

@@ -9,6 +9,7 @@ from fractions import Fraction
 import sympy as sp
 
 from symcat.algebra.index import Letter
+from symcat.algebra.symbols import UNBOUNDED
 from symcat.algebra.terms import Call, Entry, Number, Sum, Test, subterms
 from symcat.algebra.variables import Var
 from symcat.prover.evaluation import At, Point
@@ -17,6 +18,7 @@ from symcat.prover.proof import Problem
 from symcat.prover.standins import StandIns
 
 _MOST_SIZES = 40
+_WIDE = 32
 
 
 def _pool(text: str) -> tuple[Fraction, ...]:
@@ -27,6 +29,7 @@ _SMALL = _pool("0 1 1 2 -1")
 _WIDER = _pool("0 1 2 3 -1 -2 -3 1/2 -1/2")
 _WITHIN_ONE = _pool("1/2 1/3 2/3 1/4 3/4 1/5 2/5")
 _NEAR_ZERO = _pool("1/2 -1/2 1/3 -1/3 1/4 -1/4 1/7 -1/7 1/10 -1/10")
+_TINY = _pool("1/100 1/200 -1/100 1/50 1/1000")
 _POSITIVE = _pool("2 3 4 5 3/2 5/2 7/3")
 _NEGATIVE = tuple(-x for x in _POSITIVE + _WITHIN_ONE)
 _FAR = _pool("10 -10 100 -100 1/100 -1/100 7 -7 4 -4")
@@ -135,6 +138,13 @@ class Sampler:
 
     def simple(self) -> Iterator[Point]:
         """A few points that can be checked with a pencil, at the smallest sizes first."""
+        shapes = [var.shape for var in self._numbering]
+        if any(
+            n.is_constant and _WIDE < n.constant < UNBOUNDED.constant for s in shapes for n in s
+        ):
+            # Long sums of ones would saturate every activation, and long random ones are slow.
+            for seed, sizes in itertools.product(range(4), self.sizes[:1]):
+                yield self.point(sizes, seed, _TINY, 2, uniform=True)
         for number, sizes in enumerate(self.sizes[:6]):
             if not number:
                 yield self.point(sizes, 0, _pool("1 1 2 0"), 1, uniform=True)

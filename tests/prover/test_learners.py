@@ -173,6 +173,12 @@ def test_large_fixed_sizes_are_proved_and_refuted():
     assert wrong.counterexample.lhs != wrong.counterexample.rhs
 
 
+def test_wide_sigmoid_layers_are_refuted_without_saturating():
+    first, second = nn.dense(784, 128, nn.sigmoid), nn.dense(128, 10, nn.sigmoid)
+    printed = descent(alpha=lambda d: 1 / d, reading="codomain")
+    assert sc.verify(laws.composition(printed, first, second), budget=200_000).status == "refuted"
+
+
 def test_depth_needs_no_recursion():
     layers = [Para(sigma(p * x), params=[p], inputs=[x])] * 1100
     whole = L(functools.reduce(operator.rshift, layers))
