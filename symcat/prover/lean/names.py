@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 # Lean reserves λ, Π and Σ, and takes the other Greek letters as it does Latin ones.
 _LETTERS = "A-Za-zα-κμ-ωΑ-ΟΡΤ-Ω"
 _TAKEN = (
-    "K Int Nat Rat Eq Setting Input Left Right Hypotheses sum count lookup "
+    "K Int Nat Rat Eq Setting Input Left Right Hypotheses Table sum count lookup "
     "mk rec recOn casesOn noConfusion noConfusionType ctorIdx"
 )
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)

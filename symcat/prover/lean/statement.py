@@ -112,7 +112,7 @@ class Statement:
             yield self._definition(equation.var, self._write.text(equation.body).source)
             measure = ", ".join([*place, *["0"] * (depth - len(place))])
             yield f"termination_by {measure if depth == 1 else f'({measure})'}"
-            ordering = "" if depth == 1 else "simp only [Prod.lex_def] <;> "
+            ordering = "" if depth == 1 else "simp only [Prod.lex_def, true_and] <;> "
             yield f"decreasing_by all_goals {ordering}omega"
 
     def _definition(self, var: Var, body: str) -> str:
