@@ -47,7 +47,8 @@ class Progress:
             done, seconds = self._epochs.index(epoch) + 1, time.perf_counter() - self._start
             left = seconds / done * (len(self._epochs) - done)
             ending = f", {left:.0f} s left" if done < len(self._epochs) else ""
-            print(f"{self._line(epoch, figures)}  {seconds:.1f} s{ending}", file=sys.stderr)
+            line = f"{self._line(epoch, figures)}  {seconds:.1f} s{ending}"
+            print(line, file=sys.stderr, flush=True)
 
     def _line(self, epoch: int, figures: Mapping[str, float]) -> str:
         parts = (f"{name} {value:.4g}" for name, value in figures.items())
