@@ -59,7 +59,7 @@ def file_name(name: str) -> str:
     """A claim's name, with a digest if it had to change, so that two names never share a file.
 
     >>> file_name("CD.1"), file_name("../a b")
-    ('CD.1.lean', 'a-b-51c0d1ad.lean')
+    ('CD.1.lean', 'a-b-2c2c791a.lean')
     """
     stem = "-".join(re.findall(r"\w[\w.-]*", name, re.ASCII))[:_LONGEST]
     if stem != name or not stem or _DEVICES.fullmatch(stem.partition(".")[0]):
