@@ -3,10 +3,13 @@
 import json
 import sys
 from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +63,17 @@ def verify(
     if lean or check_lean:
         _prepare_lean(lean, check_lean)
     claims = _chosen(load(paths), only)
-    console, outcomes = Console(stderr=True), []
     with redirect_stdout(sys.stderr):  # what a claim prints is no result
         running = check(claims, jobs=jobs, executor=scheduler, timeout=timeout)
-        quiet = not console.is_terminal
-        for outcome in track(
-            running, "Verifying", len(claims), console=console, transient=True, disable=quiet
-        ):
-            outcomes.append(_certified(outcome, lean, check_lean) if lean else outcome)
+        outcomes = _collected(running, "Verifying", len(claims))
+    if lean:
+        # Each Lean is a process of its own, so threads are enough.
+        threads = ThreadPoolExecutor(jobs)
+        try:
+            certify = partial(_certified, folder=lean, run=check_lean)
+            outcomes = _collected(threads.map(certify, outcomes), "Lean", len(claims))
+        finally:
+            threads.shutdown(cancel_futures=True)
     click.echo(json.dumps([*map(_record, outcomes)], indent=2) if as_json else _table(outcomes))
     for outcome in outcomes:
         if outcome.error:
@@ -78,6 +84,12 @@ def verify(
         click.echo(f"Wrote {reports.report(outcomes, report)}", err=True)
     if any(not outcome.as_expected or _rejected(outcome) for outcome in outcomes):
         raise SystemExit(1)
+
+
+def _collected(outcomes: Iterable[Outcome], label: str, total: int) -> list[Outcome]:
+    console = Console(stderr=True)
+    quiet = not console.is_terminal
+    return list(track(outcomes, label, total, console=console, transient=True, disable=quiet))
 
 
 def _chosen(claims: list[Claim], patterns: tuple[str, ...]) -> list[Claim]:
