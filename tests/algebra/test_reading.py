@@ -30,7 +30,6 @@ a = sp.IndexedBase("a", shape=(n,))
         (sp.Function("f", positive=True)(x), "cannot be honoured"),
         ("__import__('os')", "never evaluated"),
     ],
-    ids=str,
 )
 def test_bad_expressions_name_their_fault(expr, cause):
     with pytest.raises(sc.SymcatError, match=cause):
@@ -52,7 +51,6 @@ def test_bad_sizes(size):
         ({"n": 3}, "binds symbols and functions"),
         ({sp.Function("sigma"): 3}, "is a function"),
     ],
-    ids=str,
 )
 def test_bad_bindings(values, cause):
     with pytest.raises(sc.SymcatError, match=cause):
