@@ -1,5 +1,15 @@
-"""Tests run side by side, and BLAS's own threads stall when they compete for a core."""
-
 import os
+import signal
 
+import pytest
+
+# Tests run side by side, and BLAS's own threads stall when they compete for a core.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _interruptible():
+    """A process started in the background ignores Ctrl-C, which some tests send."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)

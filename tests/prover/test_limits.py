@@ -40,7 +40,7 @@ def test_a_timeout_stops_it_in_a_thread():
 def test_ctrl_c_stops_it():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        sc.verify(*ENDLESS, budget=10**15)
+        sc.verify(*ENDLESS, budget=10**15, timeout=30)
 
 
 def test_a_witness_is_the_same_in_every_process():
