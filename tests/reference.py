@@ -56,7 +56,7 @@ def signature(function):
 
 def summary(thing):
     paragraph = (inspect.getdoc(thing) or "").split("\n\n")[0]
-    return " ".join(paragraph.split()).replace("|", "\\|")
+    return " ".join(paragraph.split()).replace("|", "\\|").replace("](", "]\\(")
 
 
 def row(name, thing):
