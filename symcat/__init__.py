@@ -1,32 +1,32 @@
 """Gradient-based learning as category theory: the equations you prove are those that train."""
 
 from symcat import datasets, laws, losses, nn, optimisers
-from symcat.algebra.arrays import array, sizes
-from symcat.algebra.slopes import derivative
-from symcat.categories.bidirectional import Pair
 from symcat.categories.cells import TwoCell, tie
-from symcat.categories.descent import GradientDescent
+from symcat.categories.descent.functor import GradientDescent
+from symcat.categories.descent.hyper import update_map
 from symcat.categories.differential import forward_derivative, reverse_derivative
-from symcat.categories.hyper import update_map
 from symcat.categories.learner import Learner
-from symcat.categories.lens import Lens
-from symcat.categories.optic import Optic
+from symcat.categories.optics.bidirectional import Pair
+from symcat.categories.optics.lens import Lens
+from symcat.categories.optics.optic import Optic
 from symcat.categories.para import Para
-from symcat.categories.scanning import scan
+from symcat.categories.recurrence.scan import scan
+from symcat.categories.recurrence.unroll import unroll
 from symcat.categories.spaces import R, Space
-from symcat.categories.unrolling import unroll
 from symcat.display.reports import report
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import array, sizes
+from symcat.frontend.sympy.derivative import derivative
 from symcat.nn.loss import Loss
 from symcat.nn.nnet import NNet
-from symcat.numeric.model import Model, lambdify
-from symcat.numeric.training import Run
-from symcat.prover.claims import claim
-from symcat.prover.counterexample import Counterexample
-from symcat.prover.law import Law
-from symcat.prover.parallel import check
+from symcat.prover.claims.declaration import claim
+from symcat.prover.claims.parallel import check
+from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.trusted.law import Law
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import verify
+from symcat.training.fit import Run
+from symcat.training.model import Model, lambdify
 
 __all__ = [
     "Counterexample",

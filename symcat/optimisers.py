@@ -9,11 +9,11 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.algebra.arrays import expression
-from symcat.algebra.numerals import rational
-from symcat.categories import optimiser
-from symcat.categories.optimiser import Optimiser
+from symcat.categories.descent import optimiser
+from symcat.categories.descent.optimiser import Optimiser
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import expression
+from symcat.frontend.sympy.numerals import rational
 
 __all__ = ["adagrad", "adam", "momentum", "nesterov", "plain"]
 

@@ -13,3 +13,8 @@ def _interruptible():
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.fixture(params=["numpy", "llvm"])
+def backend(request):
+    return request.param

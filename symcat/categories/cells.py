@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from symcat.categories.bidirectional import Bidirectional
-from symcat.categories.lens import Lens
-from symcat.categories.optic import Optic
+from symcat.categories.optics.bidirectional import Bidirectional
+from symcat.categories.optics.lens import Lens
+from symcat.categories.optics.optic import Optic
 from symcat.categories.para import Para
 from symcat.categories.wiring import as_para, whole
 from symcat.errors import SymcatError

@@ -8,11 +8,11 @@ R @ R @ R @ R
 
 from typing import Any
 
-from symcat.algebra.builder import Builder
-from symcat.algebra.derivative import forward, reverse
-from symcat.algebra.variables import Var
 from symcat.categories.para import Para
 from symcat.errors import SymcatError
+from symcat.ir.builder import Builder
+from symcat.ir.derivative import forward, reverse
+from symcat.ir.variables import Var
 
 
 def forward_derivative(f: Para) -> Para:

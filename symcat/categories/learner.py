@@ -17,20 +17,20 @@ from typing import Any, Self, TypeAlias
 
 import sympy as sp
 
-from symcat.algebra.binding import Binding
-from symcat.algebra.builder import Builder, Instance
-from symcat.algebra.program import Program, upstream
-from symcat.algebra.reader import Reader
-from symcat.algebra.stack import Deferred, run
-from symcat.algebra.symbols import shared_names
-from symcat.algebra.terms import add, entry
-from symcat.algebra.variables import Role, Var
-from symcat.categories.loss import Objective
+from symcat.categories.descent.loss import Objective
 from symcat.categories.morphism import Box, Composite, Form, Morphism, Named, Swap, Tensor
 from symcat.categories.para import Wires, opaque_ports, opaque_results
 from symcat.categories.parametrised import Parametrised, declared, follow, listed, ports
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.binding import Binding
+from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.symbols import shared_names
+from symcat.ir.builder import Builder, Instance
+from symcat.ir.program import Program, upstream
+from symcat.ir.stack import Deferred, run
+from symcat.ir.terms import add, entry
+from symcat.ir.variables import Role, Var
 
 # From targets to the updated parameters and the requests.
 Backward: TypeAlias = Callable[[Wires], Deferred[tuple[Wires, Wires]]]

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
-from symcat.algebra.binding import Binding
-from symcat.algebra.program import Program
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.binding import Binding
+from symcat.ir.program import Program
 from symcat.presentation import Drawn
 
 T = TypeVar("T")

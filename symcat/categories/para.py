@@ -15,18 +15,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from symcat.algebra.builder import Builder
-from symcat.algebra.index import axes
-from symcat.algebra.program import Program
-from symcat.algebra.reader import Reader
-from symcat.algebra.stack import Deferred, run
-from symcat.algebra.symbols import shared_names
-from symcat.algebra.terms import Call, part
-from symcat.algebra.variables import Opaque, Role, Var
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
 from symcat.categories.parametrised import Parametrised, declared, listed, ports
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.symbols import shared_names
+from symcat.ir.builder import Builder
+from symcat.ir.index import axes
+from symcat.ir.program import Program
+from symcat.ir.stack import Deferred, run
+from symcat.ir.terms import Call, part
+from symcat.ir.variables import Opaque, Role, Var
 
 Wires = tuple[Var, ...]
 

@@ -9,13 +9,13 @@ from typing import Any, Self, TypeVar
 
 import sympy as sp
 
-from symcat.algebra.program import Program
-from symcat.algebra.symbols import declare, names, symbol_of
-from symcat.algebra.variables import Role, Var
-from symcat.algebra.writer import Writer
 from symcat.categories.morphism import Box, Composite, Form, Identity, Morphism, Swap, Tensor
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.symbols import declare, names, symbol_of
+from symcat.frontend.sympy.writer import Writer
+from symcat.ir.program import Program
+from symcat.ir.variables import Role, Var
 
 T = TypeVar("T")
 

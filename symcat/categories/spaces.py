@@ -14,11 +14,11 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.algebra.binding import Binding
-from symcat.algebra.index import Index, Shape, volume
-from symcat.algebra.numerals import read_size, write_index
-from symcat.algebra.variables import Role, Var
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.binding import Binding
+from symcat.frontend.sympy.numerals import read_size, write_index
+from symcat.ir.index import Index, Shape, volume
+from symcat.ir.variables import Role, Var
 
 MOST_WIRES = 100_000
 

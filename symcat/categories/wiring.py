@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from symcat.algebra.builder import Builder
-from symcat.algebra.program import Equation, Program, mapped
-from symcat.algebra.terms import substitute
-from symcat.algebra.variables import Var
 from symcat.categories.morphism import Box, Morphism
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
+from symcat.ir.builder import Builder
+from symcat.ir.program import Equation, Program, mapped
+from symcat.ir.terms import substitute
+from symcat.ir.variables import Var
 
 
 def route(blocks: Sequence[Space], order: Iterable[int], *, name: str = "route") -> Para:

@@ -9,9 +9,9 @@ from symcat.datasets import mnist
 from symcat.errors import SymcatError
 from symcat.examples import dreaming
 from symcat.examples.tasks import TASKS
-from symcat.numeric import checkpoints
-from symcat.numeric.model import lambdify
-from symcat.numeric.runtime import BACKENDS
+from symcat.training import checkpoints
+from symcat.training.model import lambdify
+from symcat.training.runtime import BACKENDS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from symcat.compiler.backend import Array
 from symcat.errors import SymcatError
-from symcat.numeric.checkpoints import write_atomically
-from symcat.numeric.wires import Array
+from symcat.training.checkpoints import write_atomically
 
 
 def check_writable(path: Path | None, *suffixes: str) -> None:

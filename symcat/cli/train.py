@@ -13,10 +13,10 @@ from symcat.datasets import mnist
 from symcat.errors import SymcatError
 from symcat.examples.edges import detectors
 from symcat.examples.tasks import STEP, TASKS
-from symcat.numeric import checkpoints
-from symcat.numeric.model import lambdify
-from symcat.numeric.runtime import BACKENDS
-from symcat.numeric.training import Run
+from symcat.training import checkpoints
+from symcat.training.fit import Run
+from symcat.training.model import lambdify
+from symcat.training.runtime import BACKENDS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _WHOLE = click.IntRange(min=0)

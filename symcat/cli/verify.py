@@ -18,9 +18,9 @@ from rich.console import Console
 from rich.progress import track
 
 from symcat.errors import SymcatError
-from symcat.prover.claims import Claim, Outcome, load
-from symcat.prover.conditions import sentences
-from symcat.prover.parallel import check
+from symcat.prover.claims.declaration import Claim, Outcome, load
+from symcat.prover.claims.parallel import check
+from symcat.prover.trusted.conditions import sentences
 
 _COLOURS = {"proved": "green", "refuted": "magenta", "unknown": "yellow", "error": "red"}
 _FILE = click.Path(path_type=Path)

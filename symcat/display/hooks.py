@@ -3,19 +3,22 @@
 import sys
 from typing import Any
 
+from symcat import files
 from symcat.categories.morphism import Morphism
-from symcat.display import argument, derivation, files, interchange, plain
-from symcat.display.diagram import SUFFIXES, Diagram
-from symcat.display.document import FULL, GLANCE, Block, Limits, Paragraph
-from symcat.display.html import fragment
-from symcat.display.layout import picture
-from symcat.display.wiring import wiring
+from symcat.display.diagram import discopy as interchange
+from symcat.display.diagram.drawing import SUFFIXES, Diagram
+from symcat.display.diagram.layout import picture
+from symcat.display.diagram.wiring import wiring
+from symcat.display.document import plain
+from symcat.display.document.blocks import FULL, GLANCE, Block, Limits, Paragraph
+from symcat.display.document.html import fragment
+from symcat.display.explain import derivation, proof
 from symcat.errors import SymcatError
 
 
 def _blocks(thing: Any, limits: Limits, *, drawn: bool) -> list[Block]:
     if not isinstance(thing, Morphism):
-        return [Paragraph(argument.heading(thing)), *argument.argument(thing, limits, drawn=drawn)]
+        return [Paragraph(proof.heading(thing)), *proof.argument(thing, limits, drawn=drawn)]
     try:
         body = derivation.derivation(thing, limits, explained=limits is FULL, drawn=drawn)
     except SymcatError as error:  # showing a value must not raise where making it did not

@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from symcat import files
 from symcat.categories.morphism import Morphism
-from symcat.display import argument, derivation, files, html, markdown, plain, tex
-from symcat.display.blackboard import BESIDE, THEN
-from symcat.display.document import (
+from symcat.display.document import html, markdown, plain, tex
+from symcat.display.document.blocks import (
     FULL,
     REPORT,
     Badge,
@@ -22,10 +22,12 @@ from symcat.display.document import (
     Text,
     counted,
 )
-from symcat.display.formula import fenced
-from symcat.display.spelling import letters
+from symcat.display.explain import derivation, proof
+from symcat.display.math.formula import fenced
+from symcat.display.math.signatures import BESIDE, THEN
+from symcat.display.math.spelling import letters
 from symcat.errors import SymcatError
-from symcat.prover.claims import Outcome
+from symcat.prover.claims.declaration import Outcome
 from symcat.prover.verdict import Verdict
 
 Subject = Morphism | Verdict | Outcome
@@ -97,7 +99,7 @@ def _section(thing: Subject, anchor: str, limits: Limits) -> Section:
         blocks = derivation.derivation(thing, limits, explained=True)
         return Section(derivation.heading(thing), blocks, anchor)
     if isinstance(thing, Verdict):
-        return Section(argument.heading(thing), argument.argument(thing, limits), anchor)
+        return Section(proof.heading(thing), proof.argument(thing, limits), anchor)
     claim, verdict = thing.claim, thing.verdict
     blocks = [Paragraph(_prose(text)) for text in re.split(r"\n\s*\n", claim.statement) if text]
     blocks += [Paragraph([f"Source: {claim.source}."], quiet=True)] if claim.source else []
@@ -105,8 +107,8 @@ def _section(thing: Subject, anchor: str, limits: Limits) -> Section:
     if verdict is None:
         blocks.append(Paragraph(["It could not be checked: ", Code(str(thing.error))]))
     else:
-        blocks.append(Paragraph([*argument.heading(verdict), *remarks]))
-        blocks += argument.argument(verdict, limits)
+        blocks.append(Paragraph([*proof.heading(verdict), *remarks]))
+        blocks += proof.argument(verdict, limits)
     return Section([claim.name], blocks, anchor)
 
 
@@ -186,5 +188,5 @@ def _row(thing: Subject, anchor: str) -> list[Text]:
         summary = _prose(re.split(r"\n\s*\n", thing.claim.statement)[0])
         return [[Link(thing.claim.name, anchor)], [badge, *_surprise(thing)], summary]
     name = (thing.law and thing.law.name) or f"Law {anchor.removeprefix('item-')}"
-    scope = plain.text(argument.heading(thing)[1:]).removeprefix(f" {name}").strip(" ,")
+    scope = plain.text(proof.heading(thing)[1:]).removeprefix(f" {name}").strip(" ,")
     return [[Link(name, anchor)], [badge], [scope]]

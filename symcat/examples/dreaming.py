@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from symcat.compiler.backend import Array, Params
 from symcat.errors import SymcatError
-from symcat.numeric.model import Model
-from symcat.numeric.wires import Array, Params
+from symcat.training.model import Model
 
 _STEPS = 60
 _DAMPING = 0.05  # the most that one request may change a pixel

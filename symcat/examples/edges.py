@@ -6,10 +6,10 @@ import numpy as np
 import sympy as sp
 
 from symcat.categories.para import Para
+from symcat.compiler.backend import Array, Params
 from symcat.nn import dense
 from symcat.nn.nnet import NNet
-from symcat.numeric.model import Model
-from symcat.numeric.wires import Array, Params
+from symcat.training.model import Model
 
 SIDE, PATCH, DETECTORS = 64, 10, 4  # each patch has this many neurons
 CORNERS = range(9, 46, 6)  # of the patches, along each side; digits leave the margin blank

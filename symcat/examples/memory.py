@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from symcat.numeric.wires import Array
+from symcat.compiler.backend import Array
 
 LETTERS, LENGTH = 8, 5
 BLANK, SYMBOLS, STEPS = LETTERS, LETTERS + 1, 2 * LENGTH

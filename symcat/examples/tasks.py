@@ -8,14 +8,14 @@ import numpy as np
 import sympy as sp
 
 from symcat import losses, nn, optimisers
-from symcat.categories.descent import GradientDescent
+from symcat.categories.descent.functor import GradientDescent
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
-from symcat.categories.scanning import scan
+from symcat.categories.recurrence.scan import scan
 from symcat.categories.spaces import Space
+from symcat.compiler.backend import Array, Params
 from symcat.examples import edges, memory
-from symcat.numeric.model import Model
-from symcat.numeric.wires import Array, Params
+from symcat.training.model import Model
 
 STEP = sp.Symbol("epsilon")
 

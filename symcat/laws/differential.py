@@ -7,13 +7,13 @@ Each takes the combinator last, so that you can check one of your own. Variables
 from collections.abc import Callable
 
 from symcat import nn
-from symcat.categories.bidirectional import plain_map
 from symcat.categories.differential import forward_derivative, reverse_derivative
+from symcat.categories.optics.bidirectional import plain_map
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route, side_by_side
 from symcat.laws.sides import equal
-from symcat.prover.law import Law
+from symcat.prover.trusted.law import Law
 
 Combinator = Callable[[Para], Para]
 

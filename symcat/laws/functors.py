@@ -7,14 +7,14 @@ F's own attribute of that name, and failing that to the identity.
 from collections.abc import Callable
 from typing import Any
 
-from symcat.categories.bidirectional import Pair
-from symcat.categories.lens import Lens
 from symcat.categories.morphism import Morphism
+from symcat.categories.optics.bidirectional import Pair
+from symcat.categories.optics.lens import Lens
 from symcat.categories.para import Para
 from symcat.errors import SymcatError
 from symcat.laws.sides import equal, morphisms
 from symcat.nn.nnet import NNet
-from symcat.prover.law import Law
+from symcat.prover.trusted.law import Law
 
 Functor = Callable[[Any], Any]
 

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from symcat.categories.bidirectional import Bidirectional, after, plain_map
 from symcat.categories.cells import TwoCell
 from symcat.categories.differential import forward_derivative
-from symcat.categories.optic import Optic
+from symcat.categories.optics.bidirectional import Bidirectional, after, plain_map
+from symcat.categories.optics.optic import Optic
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route
 from symcat.errors import SymcatError
 from symcat.laws.sides import equal, morphisms
 from symcat.laws.structure import isomorphism
-from symcat.prover.law import Law
+from symcat.prover.trusted.law import Law
 
 
 def two_cell(cell: TwoCell, name: str = "2-cell") -> Law:

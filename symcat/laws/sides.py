@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from symcat.categories.bidirectional import Bidirectional
-from symcat.categories.lens import Lens
 from symcat.categories.morphism import Morphism
+from symcat.categories.optics.bidirectional import Bidirectional
+from symcat.categories.optics.lens import Lens
 from symcat.categories.parametrised import Parametrised, ports
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route, side_by_side
 from symcat.errors import SymcatError
-from symcat.prover.law import Law
+from symcat.prover.trusted.law import Law
 
 
 def equal(lhs: Any, rhs: Any, name: str = "", *, up_to: Any = None, only: Any = None) -> Law:

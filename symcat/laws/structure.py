@@ -7,7 +7,7 @@ from typing import Any
 from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
 from symcat.laws.sides import equal, morphisms, permutation
-from symcat.prover.law import Law
+from symcat.prover.trusted.law import Law
 
 
 def units(f: Any) -> list[Law]:

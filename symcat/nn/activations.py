@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.algebra.arrays import expression
+from symcat.frontend.sympy.arrays import expression
 
 
 def sigmoid(z: Any) -> sp.Expr:

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from symcat.algebra.builder import Builder
-from symcat.algebra.deltas import guarded, summed_over
-from symcat.algebra.index import Index, Shape, axes, fresh
-from symcat.algebra.numerals import read_size, write_index
-from symcat.algebra.terms import Term, apply, entry, nonnegative, own_entry
-from symcat.algebra.variables import Var
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import builder_for, whole
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_size, write_index
+from symcat.ir.builder import Builder
+from symcat.ir.deltas import guarded, summed_over
+from symcat.ir.index import Index, Shape, axes, fresh
+from symcat.ir.terms import Term, apply, entry, nonnegative, own_entry
+from symcat.ir.variables import Var
 from symcat.nn.layers import activated
 from symcat.nn.reshaping import shape_of
 

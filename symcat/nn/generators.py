@@ -11,20 +11,20 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.algebra import terms
-from symcat.algebra.arrays import expression
-from symcat.algebra.builder import Builder
-from symcat.algebra.index import Index, axis, fresh
-from symcat.algebra.reader import Reader
-from symcat.algebra.slopes import scalar_program
-from symcat.algebra.terms import Term, entry, own_entry, summed
-from symcat.algebra.variables import Var
-from symcat.algebra.widening import entrywise
 from symcat.categories.para import Para
 from symcat.categories.parametrised import listed, ports
 from symcat.categories.spaces import R, Space, space
 from symcat.categories.wiring import as_para, builder_for, route, whole
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import expression
+from symcat.frontend.sympy.derivative import scalar_program
+from symcat.frontend.sympy.reader import Reader
+from symcat.ir import terms
+from symcat.ir.builder import Builder
+from symcat.ir.index import Index, axis, fresh
+from symcat.ir.mapping import entrywise
+from symcat.ir.terms import Term, entry, own_entry, summed
+from symcat.ir.variables import Var
 
 
 def copy(wires: Space = R, copies: int = 2) -> Para:

@@ -4,11 +4,11 @@ import graphlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from symcat.algebra.builder import Builder
-from symcat.algebra.terms import add, entry
-from symcat.algebra.variables import Var
 from symcat.categories.para import Para
 from symcat.errors import SymcatError
+from symcat.ir.builder import Builder
+from symcat.ir.terms import add, entry
+from symcat.ir.variables import Var
 from symcat.nn.generators import activation
 
 

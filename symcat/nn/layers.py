@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from symcat.algebra.index import Index, axes, fresh
-from symcat.algebra.primitives import exp
-from symcat.algebra.terms import entry, own_entry, summed
-from symcat.algebra.variables import Var
 from symcat.categories.para import Para
 from symcat.categories.spaces import R
 from symcat.categories.wiring import builder_for
+from symcat.ir.index import Index, axes, fresh
+from symcat.ir.primitives import exp
+from symcat.ir.terms import entry, own_entry, summed
+from symcat.ir.variables import Var
 from symcat.nn import generators
 from symcat.nn.reshaping import shape_of
 

@@ -10,24 +10,24 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.algebra.arrays import applied, expression
-from symcat.algebra.budget import Budget
-from symcat.algebra.builder import Builder
-from symcat.algebra.derivative import reverse
-from symcat.algebra.program import Equation, Program, mapped
-from symcat.algebra.reader import Reader
-from symcat.algebra.symbols import function_of
-from symcat.algebra.terms import ONE, Compare, Entry, Given, Term, rewrite
-from symcat.algebra.variables import Opaque, Role
-from symcat.algebra.writer import Writer
-from symcat.categories.loss import Componentwise
+from symcat.categories.descent.loss import Componentwise
 from symcat.categories.para import Para
 from symcat.categories.parametrised import declared
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import applied, expression
+from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.symbols import function_of
+from symcat.frontend.sympy.writer import Writer
+from symcat.ir.budget import Budget
+from symcat.ir.builder import Builder
+from symcat.ir.derivative import reverse
+from symcat.ir.program import Equation, Program, mapped
+from symcat.ir.terms import ONE, Compare, Entry, Given, Term, rewrite
+from symcat.ir.variables import Opaque, Role
 from symcat.nn.inversion import suggestions
-from symcat.prover.evaluation import Evaluation, Point
-from symcat.prover.numbers import NoValue, Value
-from symcat.prover.standins import StandIns
+from symcat.prover.trusted.exact.evaluation import Evaluation, Point
+from symcat.prover.trusted.exact.numbers import NoValue, Value
+from symcat.prover.trusted.exact.standins import StandIns
 from symcat.prover.verification import verify
 
 _LENS_FORM = (

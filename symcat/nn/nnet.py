@@ -15,16 +15,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from symcat.algebra.binding import Binding
-from symcat.algebra.deltas import delta
-from symcat.algebra.index import Index, Table, axis, fresh
-from symcat.algebra.program import Program
-from symcat.algebra.terms import entry, own_entry, summed
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
 from symcat.categories.para import Para
 from symcat.categories.spaces import R, Space
 from symcat.categories.wiring import builder_for, whole
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.binding import Binding
+from symcat.ir.deltas import delta
+from symcat.ir.index import Index, Table, axis, fresh
+from symcat.ir.program import Program
+from symcat.ir.terms import entry, own_entry, summed
 from symcat.nn.layers import activated
 from symcat.nn.reshaping import concatenate, split
 

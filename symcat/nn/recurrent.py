@@ -5,7 +5,7 @@ from typing import Any
 import sympy as sp
 
 from symcat.categories.para import Para
-from symcat.categories.scanning import scan
+from symcat.categories.recurrence.scan import scan
 from symcat.categories.spaces import R, Space
 from symcat.categories.wiring import called
 from symcat.nn import generators

@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from symcat.algebra.deltas import delta, eliminated, summed_over
-from symcat.algebra.index import Index, Shape, axes, axis, fresh, volume
-from symcat.algebra.terms import entry, nonnegative, select
-from symcat.algebra.variables import Var
 from symcat.categories.para import Para
 from symcat.categories.parametrised import listed
 from symcat.categories.spaces import R, Space, space
 from symcat.categories.wiring import builder_for
 from symcat.errors import SymcatError
+from symcat.ir.deltas import delta, eliminated, summed_over
+from symcat.ir.index import Index, Shape, axes, axis, fresh, volume
+from symcat.ir.terms import entry, nonnegative, select
+from symcat.ir.variables import Var
 
 _MOST_NESTED = 16  # cases in one equation, so that no term is deep
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from symcat.algebra.builder import Builder
-from symcat.algebra.index import Index, Shape, axes, fresh
-from symcat.algebra.primitives import exp, log
-from symcat.algebra.terms import Term, entry, own_entry, summed
-from symcat.algebra.variables import Var
-from symcat.categories.loss import ErrorFunction, total
+from symcat.categories.descent.loss import ErrorFunction, total
+from symcat.ir.builder import Builder
+from symcat.ir.index import Index, Shape, axes, fresh
+from symcat.ir.primitives import exp, log
+from symcat.ir.terms import Term, entry, own_entry, summed
+from symcat.ir.variables import Var
 
 
 class SoftmaxCrossEntropy(ErrorFunction):

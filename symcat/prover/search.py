@@ -10,13 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 
-from symcat.algebra.budget import Budget, Exhausted
-from symcat.algebra.normal.rational import Rational, Undefined
-from symcat.algebra.program import Equation, Scan, equations, upstream
-from symcat.algebra.terms import Entry, Select, Slice, Sum, Term, Test, own_entry, subterms
-from symcat.algebra.variables import Var
-from symcat.prover.kernel import Kernel, Stuck
-from symcat.prover.proof import Goal, Problem
+from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.program import Equation, Scan, equations, upstream
+from symcat.ir.terms import Entry, Select, Slice, Sum, Term, Test, own_entry, subterms
+from symcat.ir.variables import Var
+from symcat.prover.trusted.kernel import Kernel, Stuck
+from symcat.prover.trusted.normal.rational import Rational, Undefined
+from symcat.prover.trusted.problem import Goal, Problem
 
 _WIDEST_CONE = 10
 _MOST_CANDIDATES = 8

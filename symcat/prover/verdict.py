@@ -1,25 +1,25 @@
 """The answer to "are these equal?"."""
 
-import importlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import sympy as sp
 
-from symcat.algebra.arrays import partial_derivative
-from symcat.algebra.index import axes
-from symcat.algebra.normal.functions import INVERSE_LAW
-from symcat.algebra.symbols import function_of
-from symcat.algebra.terms import entry
-from symcat.algebra.variables import Var
 from symcat.categories.morphism import Morphism
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import partial_derivative
+from symcat.frontend.sympy.symbols import function_of
+from symcat.ir.index import axes
+from symcat.ir.terms import entry
+from symcat.ir.variables import Var
 from symcat.presentation import Presented
-from symcat.prover.conditions import Condition, sentences
-from symcat.prover.counterexample import Counterexample
-from symcat.prover.kernel import Theorem
-from symcat.prover.law import Law
-from symcat.prover.proof import Problem, Step
+from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.trusted.conditions import Condition, sentences
+from symcat.prover.trusted.kernel import Theorem
+from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.normal.functions import INVERSE_LAW
+from symcat.prover.trusted.problem import Problem, Step
 
 Status = Literal["proved", "refuted", "unknown"]
 
@@ -139,8 +139,32 @@ class Verdict(Presented):
         return [single for part in self.parts for single in part._singles()] or [self]
 
     def to_lean(self) -> str:
-        """Self-contained Lean 4 source, whose kernel can check this verdict again."""
-        return importlib.import_module("symcat.prover.lean").export(self)
+        """Self-contained Lean 4 source, whose kernel can check this verdict again.
+
+        >>> import sympy as sp
+        >>> from symcat import verify
+        >>> x = sp.Symbol("x")
+        >>> print(verify((x + 1) ** 2, x**2 + 2 * x + 1).to_lean().splitlines()[-1])
+        #print axioms sides_agree
+        """
+        from symcat.prover import lean  # it is large, and seldom needed
+
+        if self.status == "unknown":
+            raise SymcatError(f"Cannot export to Lean: the verdict is unknown: {self.reason}.")
+        parts = [
+            lean.Part(
+                number if self.parts else None,
+                v.law.name,
+                ", ".join(filter(None, ["The two sides agree", v.scope, v.comparison])),
+                v.problem,
+                v.domain,
+                v.steps,
+                v.counterexample,
+            )
+            for number, v in enumerate(self._singles(), 1)
+            if v.status == self.status and v.law and v.problem
+        ]
+        return lean.export(parts)
 
     def __repr__(self) -> str:
         if self.status != "proved":

@@ -7,18 +7,19 @@ from typing import Any
 import flint
 import sympy as sp
 
-from symcat.algebra.budget import Budget, Exhausted, TimedOut, deadline
-from symcat.algebra.terms import Compare
 from symcat.errors import SymcatError
-from symcat.prover import conditions, numbers
-from symcat.prover.counterexample import Counterexample
-from symcat.prover.kernel import Kernel, Stuck, Theorem
-from symcat.prover.law import Law
-from symcat.prover.posing import pose
-from symcat.prover.proof import Problem
+from symcat.ir.budget import Budget, Exhausted, TimedOut, deadline
+from symcat.ir.terms import Compare
+from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.refute.witness import Witnesses
 from symcat.prover.search import Search
+from symcat.prover.trusted import conditions
+from symcat.prover.trusted.exact import numbers
+from symcat.prover.trusted.kernel import Kernel, Stuck, Theorem
+from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.sides import pose
 from symcat.prover.verdict import Verdict
-from symcat.prover.witness import Witnesses
 
 BUDGET = 2_000_000
 _PER_EQUATION = 2_000  # so that depth alone never exhausts the budget

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from symcat.cli import main
 from symcat.examples.tasks import TASKS
 from symcat.nn import dense
-from symcat.numeric import training
+from symcat.training import fit
 
 
 def symcat(*arguments):
@@ -69,7 +69,7 @@ def test_ctrl_c_saves_the_parameters_so_far(tmp_path, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(training.Progress, "advance", interrupt)
+    monkeypatch.setattr(fit.Progress, "advance", interrupt)
     result = symcat("train", "mnist", "--backend", "numpy", "--save", tmp_path / "net")
     assert result.exit_code == 130
     assert "interrupted in epoch 1, after 1 of 5000" in result.stderr

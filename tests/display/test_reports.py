@@ -17,9 +17,9 @@ from markdown_it import MarkdownIt
 
 import symcat as sc
 from symcat import nn
-from symcat.display import tex
+from symcat.display.document import tex
 from symcat.display.reports import check_report_path
-from symcat.prover.claims import load
+from symcat.prover.claims.declaration import load
 
 x = sp.Symbol("x")
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")

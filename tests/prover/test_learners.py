@@ -9,7 +9,7 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Learner, Para, R, laws, losses, nn
-from symcat.prover.kernel import Theorem
+from symcat.prover.trusted.kernel import Theorem
 
 m, n, k, T = sc.sizes("m n k T")
 i, j, l = sp.symbols("i j l", integer=True)

@@ -10,13 +10,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
-from symcat.algebra.budget import Budget
-from symcat.algebra.facts import Facts
-from symcat.algebra.index import Index
-from symcat.algebra.normal.cases import factored
-from symcat.algebra.normal.rational import Atom, Rational, Ring
-from symcat.algebra.normal.signs import ANY, NIL, NONZERO, Signs, consistent, sign
-from symcat.algebra.terms import (
+from symcat.ir.budget import Budget
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index
+from symcat.ir.terms import (
     ONE,
     ZERO,
     Apply,
@@ -45,6 +42,9 @@ from symcat.prover.lean.syntax import (
     operated,
     operation,
 )
+from symcat.prover.trusted.normal.cases import factored
+from symcat.prover.trusted.normal.rational import Atom, Rational, Ring
+from symcat.prover.trusted.normal.signs import ANY, NIL, NONZERO, Signs, consistent, sign
 
 _INVERSE = "Field.IsOrdered.inv_pos_iff.mpr"
 Fact: TypeAlias = tuple[Comparison, Proof]

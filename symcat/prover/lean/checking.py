@@ -6,12 +6,10 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from symcat.errors import SymcatError
 from symcat.prover.lean.names import file_name
-from symcat.prover.lean.source import export
-from symcat.prover.verdict import Verdict
 
 _STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
 _PATIENCE = 1800  # seconds
@@ -30,6 +28,10 @@ class LeanResult:
     reason: str = ""
 
 
+class Exportable(Protocol):
+    def to_lean(self) -> str: ...
+
+
 def require_lean() -> Path:
     """The program that SYMCAT_LEAN names, or else `lean` on the PATH."""
     chosen = os.environ.get("SYMCAT_LEAN")
@@ -44,13 +46,13 @@ def require_lean() -> Path:
     )
 
 
-def certify(verdict: Verdict, name: str, directory: Path | str, *, run: bool) -> LeanResult:
+def certify(verdict: Exportable, name: str, directory: Path | str, *, run: bool) -> LeanResult:
     """Write a verdict to NAME.lean in a folder and, with `run`, have Lean check that file."""
     path = Path(directory) / file_name(name)
     try:
         path.unlink(missing_ok=True)  # an earlier export must not pass for this verdict's
         try:
-            source = export(verdict)
+            source = verdict.to_lean()
         except SymcatError as error:
             return LeanResult("not exported", str(error).removeprefix("Cannot export to Lean: "))
         path.parent.mkdir(parents=True, exist_ok=True)

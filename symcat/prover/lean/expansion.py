@@ -6,12 +6,10 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
-from symcat.algebra.budget import Budget
-from symcat.algebra.index import Index, Letter
-from symcat.algebra.normal.cases import factored
-from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT
-from symcat.algebra.program import Program
-from symcat.algebra.terms import (
+from symcat.ir.budget import Budget
+from symcat.ir.index import Index, Letter
+from symcat.ir.program import Program
+from symcat.ir.terms import (
     Apply,
     Call,
     Compare,
@@ -25,7 +23,7 @@ from symcat.algebra.terms import (
     Test,
     subterms,
 )
-from symcat.algebra.variables import Var
+from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, Fact, versus_zero
 from symcat.prover.lean.functions import Functions
 from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
@@ -35,6 +33,8 @@ from symcat.prover.lean.scopes import Scope, Split
 from symcat.prover.lean.script import Block, Proof, applied, chain, flipped
 from symcat.prover.lean.sums import Sums
 from symcat.prover.lean.syntax import Comparison, Operation, Unsupported, lowered
+from symcat.prover.trusted.normal.cases import factored
+from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
 
 Merged: TypeAlias = Callable[[Var], tuple[Var, Proof | None]]
 Assumed: TypeAlias = Callable[[Entry, Scope], Equal | None]

@@ -8,30 +8,19 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symcat.algebra.index import Index
-from symcat.algebra.normal.cases import factored
-from symcat.algebra.normal.functions import pieces
-from symcat.algebra.normal.rational import Rational
-from symcat.algebra.primitives import PRIMITIVES
-from symcat.algebra.terms import (
-    ONE,
-    ZERO,
-    Apply,
-    Call,
-    Count,
-    Number,
-    Term,
-    number,
-    own_entry,
-    power,
-)
-from symcat.algebra.variables import Var
+from symcat.ir.index import Index
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.terms import ONE, ZERO, Apply, Call, Count, Number, Term, number, own_entry, power
+from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Substitution
 from symcat.prover.lean.rewriting import Mode, Rewriter
 from symcat.prover.lean.scopes import Scope
 from symcat.prover.lean.script import Proof, applied, chain
 from symcat.prover.lean.syntax import ROOT, lowered, operation
+from symcat.prover.trusted.normal.cases import factored
+from symcat.prover.trusted.normal.functions import pieces
+from symcat.prover.trusted.normal.rational import Rational
 
 _HIGHEST_MULTIPLE = 16
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from symcat.algebra.index import Index, Shape, axes
-from symcat.algebra.terms import ZERO, Compare, Term, Test, own_entry
-from symcat.prover.conditions import Condition, Guard
+from symcat.ir.index import Index, Shape, axes
+from symcat.ir.terms import ZERO, Compare, Term, Test, own_entry
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.notation import Derivative, Notation
 from symcat.prover.lean.syntax import ROOT
-from symcat.prover.proof import Problem
+from symcat.prover.trusted.conditions import Condition, Guard
+from symcat.prover.trusted.problem import Problem
 
 # Each is true of the real functions, however `log` and the roots are extended beyond their domains.
 _LAWS = {

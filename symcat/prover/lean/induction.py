@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from symcat.algebra.index import Index, Letter, axes
-from symcat.algebra.program import Scan
-from symcat.algebra.terms import Entry
-from symcat.algebra.variables import Var
+from symcat.ir.index import Index, Letter, axes
+from symcat.ir.program import Scan
+from symcat.ir.terms import Entry
+from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal
 from symcat.prover.lean.expansion import Expansion
 from symcat.prover.lean.notation import Notation

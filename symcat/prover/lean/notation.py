@@ -7,10 +7,10 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
-from symcat.algebra.index import Atom, Index, Letter, Lookup, Monomial, Shape, Table
-from symcat.algebra.primitives import PRIMITIVES
-from symcat.algebra.symbols import UNBOUNDED
-from symcat.algebra.terms import (
+from symcat.frontend.sympy.symbols import UNBOUNDED
+from symcat.ir.index import Atom, Index, Letter, Lookup, Monomial, Shape, Table
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.terms import (
     Apply,
     Call,
     Compare,
@@ -23,7 +23,7 @@ from symcat.algebra.terms import (
     Term,
     Test,
 )
-from symcat.algebra.variables import Opaque, Var
+from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.syntax import (
     APPLICATION,
@@ -37,7 +37,7 @@ from symcat.prover.lean.syntax import (
     numeral,
     operated,
 )
-from symcat.prover.proof import Problem
+from symcat.prover.trusted.problem import Problem
 
 _HEAVIEST = 5_000
 

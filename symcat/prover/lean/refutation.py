@@ -11,22 +11,22 @@ from typing import TypeAlias
 
 import sympy as sp
 
-from symcat.algebra.budget import Budget, Exhausted
-from symcat.algebra.index import Index, Shape
-from symcat.algebra.primitives import PRIMITIVES
-from symcat.algebra.program import Program, Scan
-from symcat.algebra.terms import ZERO, Apply, Entry, Power, Term
-from symcat.algebra.variables import Opaque, Var
-from symcat.prover import numbers
-from symcat.prover.counterexample import Counterexample
-from symcat.prover.evaluation import At, Evaluation, Letters, Point
+from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.index import Index, Shape
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.program import Program, Scan
+from symcat.ir.terms import ZERO, Apply, Entry, Power, Term
+from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared
 from symcat.prover.lean.notation import Notation
 from symcat.prover.lean.statement import is_defined
 from symcat.prover.lean.syntax import ROOT, Unsupported
-from symcat.prover.numbers import NoValue, Value
-from symcat.prover.standins import entries
+from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.trusted.exact import numbers
+from symcat.prover.trusted.exact.evaluation import At, Evaluation, Letters, Point
+from symcat.prover.trusted.exact.numbers import NoValue, Value
+from symcat.prover.trusted.exact.standins import entries
 
 _WORK = 20_000  # Lean's kernel computes a shared value each time that it is read
 _MOST_ENTRIES = 400

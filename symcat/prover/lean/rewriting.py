@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import partial
 
-from symcat.algebra.budget import Budget
-from symcat.algebra.index import Index, Letter
-from symcat.algebra.terms import ONE, Compare, Count, Term, add, mul, number
-from symcat.algebra.variables import Var
+from symcat.ir.budget import Budget
+from symcat.ir.index import Index, Letter
+from symcat.ir.terms import ONE, Compare, Count, Term, add, mul, number
+from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Arithmetic, Equal
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.notation import NOTHING, Notation, Spelling, Substitution

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from symcat.algebra.deltas import assuming
-from symcat.algebra.facts import Facts
-from symcat.algebra.index import Index, Letter, Lookup, Monomial, Shape
-from symcat.algebra.terms import Compare, Term, Test
+from symcat.ir.deltas import assuming
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Letter, Lookup, Monomial, Shape
+from symcat.ir.terms import Compare, Term, Test
 from symcat.prover.lean.notation import Notation, Spelling
 from symcat.prover.lean.script import Have, Proof
 from symcat.prover.lean.syntax import ATOMIC, LOOSE, Comparison

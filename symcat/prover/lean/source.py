@@ -1,8 +1,9 @@
 """A verdict as one self-contained Lean file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from importlib import resources
+from typing import NamedTuple
 
 from symcat.errors import SymcatError
 from symcat.prover.lean.hypotheses import Hypotheses
@@ -12,7 +13,9 @@ from symcat.prover.lean.refutation import Refutation
 from symcat.prover.lean.statement import Statement
 from symcat.prover.lean.steps import BINDERS, Steps
 from symcat.prover.lean.syntax import Unsupported
-from symcat.prover.verdict import Verdict
+from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.trusted.conditions import Condition
+from symcat.prover.trusted.problem import Problem, Step
 
 _HEADER = """/-
 Written by symcat, for Lean 4 without Mathlib. To check it, run `lean` on this file.
@@ -29,63 +32,50 @@ _DECLARATION = re.compile(r"^(?:def|theorem|instance) (\w+)", re.MULTILINE)
 _IMPLICIT = {"∑": "sum", "witness": "decideRange"}
 
 
-def export(verdict: Verdict) -> str:
-    """Lean 4 source whose theorems state a verdict. A `SymcatError` says why there is none.
+class Part(NamedTuple):
+    """One law's verdict. It is proved by `steps`, unless it has a `counterexample`."""
 
-    >>> import sympy as sp
-    >>> from symcat import verify
-    >>> x = sp.Symbol("x")
-    >>> print(export(verify((x + 1) ** 2, x**2 + 2 * x + 1)).splitlines()[-1])
-    #print axioms sides_agree
-    """
-    try:
-        if verdict.status == "unknown":
-            raise Unsupported(f"the verdict is unknown: {verdict.reason}")
-        body = "\n\n".join(_parts(verdict))
-    except Unsupported as reason:
-        raise SymcatError(f"Cannot export to Lean: {reason}.") from None
-    except RecursionError:
-        raise SymcatError("Cannot export to Lean: an equation nests too deeply.") from None
+    number: int | None  # among several
+    title: str
+    summary: str
+    problem: Problem
+    domain: Sequence[Condition]
+    steps: Sequence[Step]
+    counterexample: Counterexample | None
+
+
+def export(parts: Sequence[Part]) -> str:
+    """Lean 4 source whose theorems state proofs, all of them, or those refutations that it can."""
+    declarations, reasons = [], []
+    for part in parts:
+        try:
+            own = [f"/-! # {remark(part.title)} -/"] * bool(part.title) + _single(part)
+        except (Unsupported, RecursionError) as error:
+            reason = error if isinstance(error, Unsupported) else "an equation nests too deeply"
+            reasons.append(f"in part {part.number}, {reason}" if part.number else reason)
+            if part.counterexample:
+                continue
+            declarations = []
+            break
+        space = f"Part{part.number}"
+        declarations += [f"namespace {space}", *own, f"end {space}"] if part.number else own
+    if not declarations:
+        raise SymcatError(f"Cannot export to Lean: {reasons[0]}.")
+    body = "\n\n".join(declarations)
     return "\n\n".join([_HEADER, *_library(body), body]) + "\n"
 
 
-def _parts(verdict: Verdict) -> Iterator[str]:
-    """All parts of a proof. Of a refutation's, those that are refuted and can be exported."""
-    singles = verdict._singles()
-    reasons, written = [], 0
-    for number, part in enumerate(singles, 1):
-        if part.status != verdict.status:
-            continue
-        try:
-            declarations = _single(part)
-        except Unsupported as reason:
-            reasons.append(f"in part {number}, {reason}" if verdict.parts else str(reason))
-            if verdict:
-                break
-            continue
-        written += 1
-        if part.law and part.law.name:
-            declarations.insert(0, f"/-! # {remark(part.law.name)} -/")
-        space = f"Part{number}"
-        yield from (
-            [f"namespace {space}", *declarations, f"end {space}"] if verdict.parts else declarations
-        )
-    if reasons and (verdict or not written):
-        raise Unsupported(reasons[0])
-
-
-def _single(verdict: Verdict) -> list[str]:
-    problem = verdict.problem
-    assert problem is not None
+def _single(part: Part) -> list[str]:
+    problem = part.problem
     notation = Notation(problem)
-    hypotheses = Hypotheses(problem, verdict.domain, notation)
+    hypotheses = Hypotheses(problem, part.domain, notation)
     statement = Statement(problem, notation, hypotheses)
-    if found := verdict.counterexample:
+    if found := part.counterexample:
         preamble, fields = statement.preamble("")
         refutation = Refutation(found, notation, hypotheses)
         return [*preamble, *refutation.declarations(fields), "#print axioms sides_differ"]
     steps = Steps(problem, notation, hypotheses)
-    theorems = list(steps.theorems(verdict.steps))
+    theorems = list(steps.theorems(part.steps))
     claims, proofs = [], []
     for goal in problem.goals:
         if steps.merged(goal.lhs)[0] != steps.merged(goal.rhs)[0]:
@@ -95,10 +85,9 @@ def _single(verdict: Verdict) -> list[str]:
         proofs.append(
             f".trans {steps.path(goal.lhs) or 'rfl'} (.symm {steps.path(goal.rhs) or 'rfl'})"
         )
-    summary = ", ".join(filter(None, ["The two sides agree", verdict.scope, verdict.comparison]))
     conjunction = " ∧\n    ".join(claims) or "True"
     proof = "⟨" + ",\n   ".join(proofs) + "⟩" if proofs[1:] else "".join(proofs) or "trivial"
-    heading = f"/-- {remark(summary)}. -/\ntheorem sides_agree {BINDERS}"
+    heading = f"/-- {remark(part.summary)}. -/\ntheorem sides_agree {BINDERS}"
     theorems.append(f"{heading} :\n    {conjunction} :=\n  {proof}")
     preamble, _ = statement.preamble("\n".join(theorems))
     return [*preamble, "/-! The proof. -/", *theorems, "#print axioms sides_agree"]

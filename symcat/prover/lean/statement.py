@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from symcat.algebra.index import Shape, axes, axis
-from symcat.algebra.primitives import PRIMITIVES
-from symcat.algebra.program import Equation, Step
-from symcat.algebra.terms import own_entry
-from symcat.algebra.variables import Opaque, Var
+from symcat.ir.index import Shape, axes, axis
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.program import Equation, Step
+from symcat.ir.terms import own_entry
+from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.functions import meaning, parameters
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared, remark
 from symcat.prover.lean.notation import Notation, bounded
 from symcat.prover.lean.syntax import LOOSE, ROOT
-from symcat.prover.proof import Problem
+from symcat.prover.trusted.problem import Problem
 
 
 class Statement:

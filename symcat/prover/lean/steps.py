@@ -7,12 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from symcat.algebra.budget import Budget, Exhausted
-from symcat.algebra.index import axes
-from symcat.algebra.normal.rational import Undefined
-from symcat.algebra.program import Scan, equations
-from symcat.algebra.terms import Slice, Sum, Test, subterms
-from symcat.algebra.variables import Var
+from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.index import axes
+from symcat.ir.program import Scan, equations
+from symcat.ir.terms import Slice, Sum, Test, subterms
+from symcat.ir.variables import Var
 from symcat.prover.lean.expansion import Expansion
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.induction import Induction
@@ -21,7 +20,8 @@ from symcat.prover.lean.rewriting import Differ, Effort
 from symcat.prover.lean.scopes import Scope
 from symcat.prover.lean.script import Proof, Script
 from symcat.prover.lean.syntax import Unsupported
-from symcat.prover.proof import Problem, Step
+from symcat.prover.trusted.normal.rational import Undefined
+from symcat.prover.trusted.problem import Problem, Step
 
 BINDERS = "(s : Setting K) (H : Hypotheses s)"
 _GLANCE = 15_000  # the work of a first attempt at a step

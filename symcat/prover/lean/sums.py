@@ -4,18 +4,18 @@ import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
-from symcat.algebra.index import Index, Letter
-from symcat.algebra.normal.cases import factored
-from symcat.algebra.normal.functions import pieces
-from symcat.algebra.normal.normaliser import MOST_WRITTEN_OUT
-from symcat.algebra.normal.rational import Rational
-from symcat.algebra.terms import ONE, ZERO, Sum, Term, Test
+from symcat.ir.index import Index, Letter
+from symcat.ir.terms import ONE, ZERO, Sum, Term, Test
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Spelling, Substitution
 from symcat.prover.lean.rewriting import Rewriter
 from symcat.prover.lean.scopes import Scope, Split
 from symcat.prover.lean.script import Block, Proof, applied, chain, flipped
 from symcat.prover.lean.syntax import Text, operation
+from symcat.prover.trusted.normal.cases import factored
+from symcat.prover.trusted.normal.functions import pieces
+from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
+from symcat.prover.trusted.normal.rational import Rational
 
 _DEEPEST = 4
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from symcat.algebra.terms import (
+from symcat.ir.terms import (
     ONE,
     ZERO,
     Add,

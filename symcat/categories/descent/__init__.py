@@ -1,0 +1,1 @@
+"""Gradient descent as a functor, with its losses and optimisers."""

@@ -1,0 +1,1 @@
+"""Lenses and optics: morphisms whose wires run both ways."""

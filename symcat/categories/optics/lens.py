@@ -1,0 +1,250 @@
+"""Lenses: a get, and a put that sees the input again.
+
+>>> import sympy as sp
+>>> x = sp.Symbol("x")
+>>> square = Lens.derivative(Para(x**2, inputs=[x]))
+>>> (square >> square).put.I
+(4*u*x**3,)
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from symcat.categories.descent.loss import ErrorFunction
+from symcat.categories.learner import Backward, Learner
+from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
+from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
+from symcat.categories.para import Para, Wires
+from symcat.categories.parametrised import own_params, ports
+from symcat.categories.spaces import Space, space
+from symcat.categories.wiring import builder_for
+from symcat.errors import SymcatError
+from symcat.ir.builder import Builder, Instance
+from symcat.ir.derivative import reverse
+from symcat.ir.program import Program
+from symcat.ir.stack import Deferred, run
+from symcat.ir.variables import Role, Var
+
+
+class Lens(Bidirectional):
+    """(A, A′) -> (B, B′), from `get`: A -> B and `put`: A @ B′ -> A′.
+
+    If `get` has parameters P, so has `put`, and it gives P′ @ A′. P′ is `updates`, by default P.
+
+    >>> import sympy as sp
+    >>> x, y, new = sp.symbols("x y new")
+    >>> Lens(Para(x, inputs=[x, y]), Para([new, y], inputs=[x, y, new]), name="first")
+    Lens first: Pair(R @ R) -> Pair(R)
+    """
+
+    def __init__(
+        self, get: Para, put: Para, updates: Space | None = None, *, name: str = "lens"
+    ) -> None:
+        if not (isinstance(get, Para) and isinstance(put, Para)):
+            raise SymcatError(f"A Lens is made of two Paras, not of {get!r} and {put!r}.")
+        if put.param_space != get.param_space:
+            raise SymcatError(
+                f"get and put share their parameters, but get has {get.param_space} and put has "
+                f"{put.param_space}. List the same ones in both."
+            )
+        updates = get.param_space if updates is None else space(updates, "updates")
+        cod = Pair(get.cod, after(get.dom, put.dom, "The domain of put"))
+        dom = Pair(get.dom, after(updates, put.cod, "The codomain of put"))
+        given = get.program.inputs
+        inputs = (*given, *recast(put.program.inputs[len(given) :], "target"))
+        builder = Builder()
+        outputs = builder.inline(get.program, given) + builder.inline(put.program, inputs)
+        self._initialise(Box(str(name), builder.build(inputs, outputs)), dom, cod)
+
+    @classmethod
+    def opaque(cls, name: str, dom: Any, cod: Any, params: Any = None) -> Lens:
+        """Any lens of this type, with unrelated functions as its get and put.
+
+        >>> from symcat import R
+        >>> Lens.opaque("f", R, R).put.I
+        (put_f(x, x_2),)
+        """
+        A, B, P = (cls._object(end) for end in (dom, cod, Space() if params is None else params))
+        get = Para.opaque(f"get_{name}", A.forward, B.forward, P.forward)
+        put = Para.opaque(f"put_{name}", A.forward @ B.backward, P.backward @ A.backward, P.forward)
+        return cls(get, put, P.backward, name=name)
+
+    @classmethod
+    def derivative(cls, f: Any) -> Any:
+        """The functor f ↦ (f, R[f]), lifted to Para: put gives the parameters' gradient too.
+
+        >>> from symcat import nn
+        >>> Lens.derivative(nn.scalar()).put.I
+        (u*x, p*u)
+        """
+        if isinstance(f, Space):
+            return Pair(f)
+        if not isinstance(f, Para):
+            raise SymcatError(f"A derivative is taken of a Para, not of {f!r}.")
+        builder, given, seeds = Builder(), f.program.inputs, f.cod.variables("u", "target")
+        outputs = builder.inline(f.program, given)
+        gradients = reverse(builder, list(zip(outputs, seeds, strict=True)), given)
+        program = builder.build([*given, *seeds], [*outputs, *gradients])
+        return cls.of(Box(f"R({f})", program, "derivative", (f,)), Pair(f.dom), Pair(f.cod))
+
+    @classmethod
+    def of_loss(cls, loss: ErrorFunction, wires: Space, *, inverse: bool = False) -> Lens:
+        """The identity forwards. Backwards it turns a target into ∂e/∂x, or does the `inverse`.
+
+        >>> from symcat import R, losses
+        >>> Lens.of_loss(losses.quadratic, R).put.I
+        (x - y,)
+        """
+        if not isinstance(loss, ErrorFunction):
+            raise SymcatError(f"loss must come from losses or from Loss(...), not {loss!r}.")
+        a = space(wires, "wires").variables("x", "input")
+        b, builder = wires.variables("g" if inverse else "y", "target"), builder_for(a)
+        put = loss.inverse if inverse else loss.slope
+        program = builder.build(a + b, [*a, *(put(builder, *xy) for xy in zip(a, b, strict=True))])
+        return cls.of(Box(f"{loss}⁻¹" if inverse else str(loss), program), Pair(wires), Pair(wires))
+
+    @classmethod
+    def from_learner(cls, learner: Any) -> Any:
+        """The parametrised lens whose get is I and whose put is (U, r).
+
+        >>> from symcat import R
+        >>> Lens.from_learner(Learner.opaque("f", R, R, params=R)).put.I
+        (U_f(p, x, y), r_f(p, x, y))
+        """
+        if isinstance(learner, Space):
+            return Pair(learner)
+        if not isinstance(learner, Learner):
+            raise SymcatError(f"from_learner takes a Learner, not {learner!r}.")
+        form = Box(str(learner), learner.program, "learner", (learner,))
+        return cls.of(form, Pair(learner.dom), Pair(learner.cod))
+
+    @cached_property
+    def program(self) -> Program:  # type: ignore[override]
+        """(P, A, B′) -> (B, P′, A′)."""
+        if isinstance(self.form, Box):
+            return self.form.program
+        params, ends = own_params(self), _ends(self)
+        builder = builder_for(ends[0] + ends[1])
+        outputs, put = run(_pass(self, builder, iter(params), ends[0]))
+        updates, requests = run(put(ends[1]))
+        return builder.build([*params, *ends[0], *ends[1]], outputs + updates + requests)
+
+    def reparametrise(self, eta: Bidirectional) -> Lens:
+        """This lens with new parameters. `eta` has none itself, and goes from the new to the old.
+
+        >>> from symcat import R, nn, optimisers
+        >>> Lens.derivative(nn.scalar()).reparametrise(optimisers.plain().lens(R, step=1)).put.I
+        (p - u*x, p*u)
+        """
+        if not isinstance(eta, Bidirectional) or eta.param_space:
+            raise SymcatError(f"Reparametrise by a lens or optic without parameters, not {eta!r}.")
+        if eta.cod != self.param_space:
+            raise SymcatError(
+                f"{eta} ends in {eta.cod}, but must end in the parameters, {self.param_space}."
+            )
+        new: dict[Var, Var] = {}
+        for var in ports(eta.program, "input"):
+            # An optimiser's state says which weight it is about.
+            weight = new.get(var.about) if var.about else None
+            new[var] = replace(var, role="state" if weight else "parameter", about=weight)
+        builder, others = Builder(), ports(self.program, "input", "target")
+        outer, width = Instance(builder, eta.program), len(eta.cod.forward)
+        outer.bind(list(new), list(new.values()))
+        old = outer.compute(eta.program.outputs[:width])
+        results = builder.inline(self.program, old + others)
+        first, last = len(self.cod.forward), len(results) - len(self.dom.backward)
+        outer.bind(ports(eta.program, "target"), results[first:last])
+        updates = outer.compute(eta.program.outputs[width:])
+        program = builder.build(
+            [*new.values(), *others], results[:first] + updates + results[last:]
+        )
+        form = Box(f"{eta}*({self})", program, "reparametrise", (self, eta))
+        return Lens.of(form, self.dom, self.cod)
+
+    def to_learner(self) -> Learner:
+        """The learner with I = get and (U, r) = put. Each wire must have one type both ways."""
+        for what, pair in (("dom", self.dom), ("cod", self.cod), ("param_space", self.param_space)):
+            if pair.forward != pair.backward:
+                raise SymcatError(
+                    f"A learner needs one type both ways, but the {what} of {self} is {pair}."
+                )
+        outputs, updates, requests = self.results
+        params = ports(self.program, "parameter", "state")
+        order = sorted(range(len(params)), key=lambda k: params[k].role == "state")
+        program = replace(
+            self.program,
+            inputs=(*(params[k] for k in order), *ports(self.program, "input", "target")),
+            outputs=(*outputs, *(updates[k] for k in order), *requests),
+        )
+        return Learner.box(str(self), program, "lens", self)
+
+
+def recast(variables: Sequence[Var], role: Role) -> Wires:
+    """New variables with the names and shapes of these."""
+    return tuple(Var(var.name, var.shape, role, var.symbol) for var in variables)
+
+
+def _ends(f: Lens) -> tuple[Wires, Wires]:
+    """Variables for A and B′, named as the first and last boxes name them if those span them."""
+    boxes = list(f.boxes())
+    a = ports(boxes[0].program, "input") if boxes else ()
+    b = ports(boxes[-1].program, "target") if boxes else ()
+    A, B = f.dom.forward, f.cod.backward
+    return (
+        recast(a, "input") if Space.of(a) == A else A.variables("x", "input"),
+        recast(b, "target") if Space.of(b) == B else B.variables("y", "target"),
+    )
+
+
+def _pass(
+    f: Morphism, builder: Builder, params: Iterator[Var], a: Wires
+) -> Deferred[tuple[Wires, Backward]]:
+    """Write the equations of get at the inputs `a`. The function returned writes those of put."""
+    match f.form:
+        case Box(program=program):
+            own, instance = ports(program, "parameter", "state"), Instance(builder, program)
+            instance.bind(own + ports(program, "input"), [*itertools.islice(params, len(own)), *a])
+            assert isinstance(f, Lens)
+            outputs, updates, requests = f.results
+
+            def box(back: Wires) -> Deferred[tuple[Wires, Wires]]:
+                yield from ()
+                instance.bind(ports(program, "target"), back)
+                return instance.compute(updates), instance.compute(requests)
+
+            return instance.compute(outputs), box
+        case Composite((first, second)):
+            b, first_put = yield _pass(first, builder, params, a)
+            c, second_put = yield _pass(second, builder, params, b)
+
+            def composite(back: Wires) -> Deferred[tuple[Wires, Wires]]:
+                q, back = yield second_put(back)
+                p, back = yield first_put(back)
+                return p + q, back
+
+            return c, composite
+        case Tensor((left, right)):
+            b, left_put = yield _pass(left, builder, params, a[: len(left.dom.forward)])
+            d, right_put = yield _pass(right, builder, params, a[len(left.dom.forward) :])
+
+            def tensor(back: Wires) -> Deferred[tuple[Wires, Wires]]:
+                p, left_back = yield left_put(back[: len(left.cod.backward)])
+                q, right_back = yield right_put(back[len(left.cod.backward) :])
+                return p + q, left_back + right_back
+
+            return b + d, tensor
+        case Named(parts=(inner,)):
+            return (yield _pass(inner, builder, params, a))
+    moved = f.dom[: f.form.width if isinstance(f.form, Swap) else 0]
+
+    def unswap(back: Wires) -> Deferred[tuple[Wires, Wires]]:
+        yield from ()
+        cut = len(back) - len(moved.backward)
+        return (), back[cut:] + back[:cut]
+
+    return a[len(moved.forward) :] + a[: len(moved.forward)], unswap

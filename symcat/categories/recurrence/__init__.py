@@ -1,0 +1,1 @@
+"""Recurrence: a cell unrolled, or scanned along a time axis."""

@@ -1,0 +1,1 @@
+"""From programs to code: lowering, its passes and the back ends."""

@@ -1,0 +1,52 @@
+"""The passes in order, and the machine code that results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symcat.compiler.backend import Array
+from symcat.compiler.llvm.emit.driver import source
+from symcat.compiler.llvm.machine import Machine, native
+from symcat.compiler.llvm.schedule.blocking import blocked
+from symcat.compiler.llvm.schedule.flatten import flattened
+from symcat.compiler.llvm.schedule.layout import laid_out
+from symcat.compiler.llvm.schedule.loops import shape
+from symcat.compiler.llvm.schedule.memory import allocated
+from symcat.compiler.llvm.schedule.pipelining import pipelined
+from symcat.compiler.llvm.schedule.ports import Ports
+from symcat.ir.program import Program
+from symcat.ir.variables import Var
+
+
+class Compiled:
+    """Machine code that works in an arena. Each call brings its own, so threads share nothing."""
+
+    def __init__(
+        self, program: Program, ports: Ports, machine: Machine, error: Var | None = None
+    ) -> None:
+        blocks = flattened(replace(program, outputs=ports.outputs))
+        ports = ports.following(blocks)
+        blocks, lanes = laid_out(blocks, ports, machine.width)
+        blocks, lanes, ports = pipelined(blocked(blocks, machine), lanes, ports, machine)
+        blocks, self._arena = allocated(blocks, lanes, ports, machine.width)
+        self._main = native(source(blocks, self._arena, ports, error, machine))
+        self._dtype = machine.dtype
+
+    def memory(self) -> Array:
+        """A new arena, aligned to a cache line."""
+        room = np.empty(self._arena.size + 16, self._dtype)
+        return room[-room.ctypes.data % 64 // room.itemsize :]
+
+    def view(self, memory: Array, var: Var) -> Array:
+        """A variable's array within an arena, in its declared order of axes."""
+        buffer, size = self._arena.buffers[var], memory.itemsize
+        offset, strides = self._arena.margin + buffer.offset, [n * size for n in buffer.strides]
+        return np.ndarray(shape(var), memory.dtype, memory.data, offset * size, strides)
+
+    def run(
+        self, memory: Array, data: Sequence[Array], order: Array, steps: int, total: float
+    ) -> float:
+        """The caller has checked the data and the order."""
+        pointers = np.array([array.ctypes.data for array in data], np.uintp)
+        return self._main(memory.ctypes.data, pointers.ctypes.data, order.ctypes.data, steps, total)

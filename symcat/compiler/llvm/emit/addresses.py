@@ -1,0 +1,179 @@
+"""Indices as machine integers, and entries as loads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+from symcat.compiler.llvm.emit.code import Code, Integer, Value, i64, table_element, vector
+from symcat.compiler.llvm.machine import Machine
+from symcat.compiler.llvm.schedule.loops import Ranges, extent, slope
+from symcat.compiler.llvm.schedule.memory import Arena
+from symcat.ir.index import Atom, Index, Letter, Lookup
+from symcat.ir.terms import Entry
+
+
+@dataclass(frozen=True)
+class Point:
+    """A place in a tile, by its distance from the tile's corner. It is a vector along `lane`."""
+
+    shifts: Mapping[Letter, int]
+    lane: Letter | None = None
+
+    def moved(self, letter: Letter, by: int, lane: Letter | None = None) -> "Point":
+        return Point({**self.shifts, letter: self.shifts.get(letter, 0) + by}, lane)
+
+
+class Addresses:
+    """For one function. `letters` holds the corner of the present tile.
+
+    `ranges` bound every value that a letter takes, the padding of its last vector included.
+    """
+
+    def __init__(self, code: Code, arena: Arena, machine: Machine, ranges: Ranges) -> None:
+        self.code, self.width = code, machine.width
+        self.real = "float" if machine.dtype.itemsize == 4 else "double"
+        self.letters: dict[Letter, Integer] = {}
+        self.arrays: dict[int, Value] = {}  # the function's argument for each offset in the arena
+        self._arena, self._ranges = arena, ranges
+        self._positions: dict[Entry, tuple[Index, bool]] = {}
+
+    def integer(self, index: Index, point: Point) -> Integer:
+        """The value in the first lane."""
+        values, fixed = self._summands(index, point)
+        if not values:
+            return fixed
+        total = reduce(lambda a, b: self.code.binary("add", a, b), values)
+        return self.code.binary("add", total, fixed) if fixed else total
+
+    def integers(self, index: Index, point: Point) -> Value:
+        """The value in each lane, or a scalar if it is the same in all."""
+        code, lane = self.code, point.lane
+        if lane is None or lane not in index.letters:
+            return i64(self.integer(index, point))
+        least, most = extent(index, self._ranges)
+        element = "i32" if max(-least, most) < 2**31 else "i64"
+        if (step := slope(index, lane)) is None:
+            each = (self.integer(index, point.moved(lane, k)) for k in range(self.width))
+            return code.joined([code.cast("trunc", i64(value), element) for value in each])
+        steps = ", ".join(f"{element} {k * step}" for k in range(self.width))
+        first = code.cast("trunc", i64(self.integer(index, point)), element)
+        return code.binary("add", first, Value(vector(element, self.width), f"<{steps}>"))
+
+    def _summands(self, index: Index, point: Point) -> tuple[list[Value], int]:
+        """Variable parts, those of outer loops first, and the constant part."""
+        values, fixed = [], 0
+        for monomial, coefficient in index.terms:
+            if len(monomial) == 1 and isinstance(monomial[0], Letter):
+                fixed += coefficient * point.shifts.get(monomial[0], 0)
+                factors = [self.letters[monomial[0]]]
+            else:
+                factors = [self._atom(atom, point) for atom in monomial]
+            product = None
+            for factor in factors:
+                if isinstance(factor, int):
+                    coefficient *= factor
+                else:
+                    product = (
+                        factor if product is None else self.code.binary("mul", product, factor)
+                    )
+            if product is None:
+                fixed += coefficient
+            else:
+                scaled = coefficient != 1
+                values.append(self.code.binary("mul", product, coefficient) if scaled else product)
+        return sorted(values, key=lambda value: value.depth), fixed
+
+    def _atom(self, atom: Atom, point: Point) -> Integer:
+        if isinstance(atom, Letter):
+            return self.integer(Index.of(atom), point)
+        if not isinstance(atom, Lookup):
+            return self.quotient(atom.dividend, atom.divisor, point)
+        code, table = self.code, atom.table
+        position = self.integer(atom.position, point)
+        if isinstance(position, int):
+            return table[min(max(position, 0), len(table) - 1)]
+        least, most = extent(atom.position, self._ranges)
+        if least < 0 or most >= len(table):
+            position = code.intrinsic("umin", position, len(table) - 1)
+        element = table_element(table)
+        pointer = code.offset(element, code.module.table(table), position)
+        return code.cast("sext", code.load(element, pointer), "i64")
+
+    def quotient(self, dividend: Index, divisor: int, point: Point) -> Integer:
+        """Rounded down. The dividend is lifted above 0 first, where division rounds that way."""
+        if divisor == 1:
+            return self.integer(dividend, point)
+        lift = max(0, -(extent(dividend, self._ranges)[0] // divisor))
+        lifted = self.integer(dividend + lift * divisor, point)
+        if isinstance(lifted, int):
+            return lifted // divisor - lift
+        result = self.code.binary("udiv", lifted, divisor)
+        return self.code.binary("sub", result, lift) if lift else result
+
+    def position(self, entry: Entry) -> tuple[Index, bool]:
+        """The entry's place in its array, and whether that always lies within the arena."""
+        if entry not in self._positions:
+            position, margin = self._arena.position(entry), self._arena.margin - 64
+            least, most = extent(position, self._ranges)
+            size = self._arena.buffers[entry.var].size
+            self._positions[entry] = position, -margin <= least and most < size + margin
+        return self._positions[entry]
+
+    def pointer(self, entry: Entry, point: Point) -> Value:
+        code, buffer = self.code, self._arena.buffers[entry.var]
+        if buffer.offset not in self.arrays:
+            self.arrays[buffer.offset] = code.argument("ptr")
+        pointer = self.arrays[buffer.offset]
+        position, is_safe = self.position(entry)
+        if not is_safe:
+            # A vector that starts beyond these ends holds no entry of the array.
+            start = code.intrinsic("smax", i64(self.integer(position, point)), -64)
+            return code.offset(self.real, pointer, code.intrinsic("smin", start, buffer.size))
+        values, fixed = self._summands(position, point)
+        for value in values:
+            pointer = code.offset(self.real, pointer, value)
+        return code.offset(self.real, pointer, fixed)
+
+    def load(self, entry: Entry, point: Point) -> Value:
+        lane = point.lane
+        step = 0 if lane is None else slope(self.position(entry)[0], lane)
+        if lane is None or step in (0, 1):
+            type = vector(self.real, self.width if step else 0)
+            return self.code.load(type, self.pointer(entry, point))
+        return self.code.joined([self.load(entry, point.moved(lane, k)) for k in range(self.width)])
+
+    def transposed(self, entry: Entry, corner: Point, across: Letter) -> list[Value]:
+        """The entry's vectors at `width` successive values of a letter, along which it lies."""
+        assert corner.lane is not None
+        code, width = self.code, self.width
+        # Processors shuffle cheaply within 16 bytes, so larger moves are left to the loads.
+        side = min(width, 4 if self.real == "float" else 2)
+        result: list[Value] = []
+        for start in range(0, width, side):
+            rows = []
+            for row in range(side):
+                points = (
+                    corner.moved(across, start).moved(corner.lane, k)
+                    for k in range(row, width, side)
+                )
+                parts = [code.load(vector(self.real, side), self.pointer(entry, p)) for p in points]
+                while len(parts) > 1:
+                    both = range(2 * parts[0].lanes)
+                    parts = [
+                        code.shuffle(a, b, both)
+                        for a, b in zip(parts[::2], parts[1::2], strict=True)
+                    ]
+                rows.append(parts[0])
+            for _ in range(side.bit_length() - 1):
+                rows = [
+                    code.shuffle(rows[k], rows[k + side // 2], _interleaving(width, side, half))
+                    for k in range(side // 2)
+                    for half in (0, side // 2)
+                ]
+            result += rows
+        return result
+
+
+def _interleaving(width: int, side: int, half: int) -> list[int]:
+    """Alternate lanes of two vectors, from one half of each group of `side` lanes."""
+    return [k - k % side + half + k % side // 2 + k % 2 * width for k in range(width)]

@@ -1,0 +1,205 @@
+"""The primitive functions, on scalars and vectors alike.
+
+Those that networks spend time in are polynomials, accurate to a few units in the last place, with
+the right limits; NaN gives NaN. The others call C's library for each lane, in double precision.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from symcat.compiler.llvm.emit.code import Code, Value, constant
+from symcat.compiler.llvm.machine import library_address
+
+_LN2 = Fraction("0.693147180559945309417232121458176568")
+
+
+class _Format(NamedTuple):
+    integer: str
+    mantissa: int
+    bias: int
+    exp_degree: int  # Taylor's series on |r| <= ln(2)/2 is then exact to a fraction of a unit
+    log_terms: int
+
+    @property
+    def ln2(self) -> tuple[float, float]:
+        """In two parts. The first is short, so that its product with an exponent is exact."""
+        scale = 2 ** (self.mantissa // 2 + 2)
+        high = Fraction(round(_LN2 * scale), scale)
+        return float(high), float(_LN2 - high)
+
+
+_FORMATS = {"float": _Format("i32", 23, 127, 7, 4), "double": _Format("i64", 52, 1023, 13, 10)}
+
+
+def _polynomial(code: Code, x: Value, coefficients: Sequence[float]) -> Value:
+    """Horner's rule; the constant coefficient comes first."""
+    result = constant(x.element, coefficients[-1], x.lanes)
+    for coefficient in reversed(coefficients[:-1]):
+        result = code.intrinsic("fmuladd", result, x, coefficient)
+    return result
+
+
+def _at_most(code: Code, x: Value, limit: float) -> Value:
+    return code.select(code.binary("fcmp ogt", x, limit), limit, x)
+
+
+def _at_least(code: Code, x: Value, limit: float) -> Value:
+    return code.select(code.binary("fcmp olt", x, limit), limit, x)
+
+
+def _reduced(code: Code, x: Value) -> tuple[Value, Value]:
+    """An integer n and a small q with exp(x) = 2**n * (1 + q), for a moderate x."""
+    form = _FORMATS[x.element]
+    # Adding this rounds to an integer, and leaves it in the lowest bits.
+    shift = constant(x.element, 1.5 * 2**form.mantissa, x.lanes)
+    shifted = code.intrinsic("fmuladd", x, 1 / math.log(2), shift)
+    n, r = code.binary("fsub", shifted, shift), x
+    for part in form.ln2:
+        r = code.intrinsic("fmuladd", n, -part, r)
+    series = _polynomial(code, r, [1 / math.factorial(k) for k in range(2, form.exp_degree + 1)])
+    bits = (code.cast("bitcast", value, form.integer) for value in (shifted, shift))
+    return code.binary("sub", *bits), code.intrinsic(
+        "fmuladd", code.binary("fmul", r, r), series, r
+    )
+
+
+def _two_to(code: Code, n: Value, element: str) -> Value:
+    form = _FORMATS[element]
+    biased = code.binary("shl", code.binary("add", n, form.bias), form.mantissa)
+    return code.cast("bitcast", biased, element)
+
+
+def exp(code: Code, x: Value) -> Value:
+    form = _FORMATS[x.element]
+    limit = (form.bias + form.mantissa + 2) * math.log(2)
+    n, q = _reduced(code, _at_least(code, _at_most(code, x, limit), -limit))
+    # Scaling in two halves overflows and underflows exactly where it should.
+    half = code.binary("ashr", n, 1)
+    first, second = (_two_to(code, k, x.element) for k in (half, code.binary("sub", n, half)))
+    return code.binary("fmul", code.intrinsic("fmuladd", q, first, first), second)
+
+
+def logistic(code: Code, x: Value) -> Value:
+    """One scaling is enough: exp(−x) then overflows early only where the result is denormal."""
+    limit = (_FORMATS[x.element].bias + 1) * math.log(2)
+    n, q = _reduced(code, _at_least(code, _at_most(code, negated(code, x), limit), -40))
+    total = code.intrinsic("fmuladd", code.binary("fadd", q, 1), _two_to(code, n, x.element), 1)
+    return code.binary("fdiv", 1, total)
+
+
+def tanh(code: Code, x: Value) -> Value:
+    """e / (e + 2) with e = exp(2|x|) − 1, which loses nothing near 0."""
+    size = _at_most(code, code.intrinsic("fabs", x), 20)
+    n, q = _reduced(code, code.binary("fadd", size, size))
+    scale = _two_to(code, n, x.element)
+    e = code.intrinsic("fmuladd", q, scale, code.binary("fsub", scale, 1))
+    return code.intrinsic("copysign", code.binary("fdiv", e, code.binary("fadd", e, 2)), x)
+
+
+def log(code: Code, x: Value) -> Value:
+    """With x = 2**n * (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s)."""
+    form, element = _FORMATS[x.element], x.element
+    tiny = code.binary("fcmp olt", x, 2.0 ** (1 - form.bias))
+    normal = code.select(tiny, code.binary("fmul", x, 2.0**form.mantissa), x)
+    bits = code.cast("bitcast", normal, form.integer)
+    root = code.cast("bitcast", constant(element, math.sqrt(0.5), x.lanes), form.integer)
+    exponent = code.binary("ashr", code.binary("sub", bits, root), form.mantissa)
+    rest = code.binary("sub", bits, code.binary("shl", exponent, form.mantissa))
+    f = code.binary("fsub", code.cast("bitcast", rest, element), 1)
+    n = code.cast("sitofp", code.cast("trunc", exponent, "i32"), element)
+    n = code.select(tiny, code.binary("fsub", n, form.mantissa), n)
+    s = code.binary("fdiv", f, code.binary("fadd", f, 2))
+    z = code.binary("fmul", s, s)
+    series = _polynomial(code, z, [-2 / (2 * k + 3) for k in range(form.log_terms)])
+    result = code.intrinsic("fmuladd", negated(code, s), code.intrinsic("fmuladd", z, series, f), f)
+    for part in reversed(form.ln2):
+        result = code.intrinsic("fmuladd", n, part, result)
+    result = code.select(code.binary("fcmp oeq", x, math.inf), math.inf, result)
+    result = code.select(code.binary("fcmp oeq", x, 0), -math.inf, result)
+    return code.select(code.binary("fcmp ult", x, 0), math.nan, result)
+
+
+def softplus(code: Code, x: Value) -> Value:
+    """max(x, 0) + log(1 + u) with u = exp(−|x|), corrected for the rounding of 1 + u."""
+    u = exp(code, negated(code, code.intrinsic("fabs", x)))
+    w = code.binary("fadd", u, 1)
+    lost = code.binary("fdiv", code.binary("fsub", u, code.binary("fsub", w, 1)), w)
+    return code.binary("fadd", _at_least(code, x, 0), code.binary("fadd", log(code, w), lost))
+
+
+def negated(code: Code, x: Value) -> Value:
+    return code.pure(x.type, f"fneg {x}", x)
+
+
+def _extreme(relation: str) -> Callable[[Code, Value, Value], Value]:
+    def choose(code: Code, x: Value, y: Value) -> Value:
+        better = code.select(code.binary(f"fcmp {relation}", y, x), y, x)
+        return code.select(code.binary("fcmp uno", y, y), y, better)
+
+    return choose
+
+
+maximum = _extreme("ogt")
+
+
+def power(code: Code, x: Value, exponent: Fraction) -> Value:
+    if exponent < 0:
+        return code.binary("fdiv", 1, power(code, x, -exponent))
+    if exponent.denominator > 2:
+        return _library(code, "pow", x, constant("double", float(exponent)))
+    n, result = int(exponent), None
+    if exponent.denominator == 2:
+        result = code.intrinsic("sqrt", x)
+    while n:
+        if n & 1:
+            result = x if result is None else code.binary("fmul", result, x)
+        n >>= 1
+        x = code.binary("fmul", x, x) if n else x
+    return result or constant(x.element, 1)
+
+
+def _library(code: Code, name: str, *arguments: Value) -> Value:
+    function = f"inttoptr (i64 {library_address(name)} to ptr)"
+    lanes = max(argument.lanes for argument in arguments)
+    wide = [code.cast("fpext", argument, "double") for argument in arguments]
+    results = []
+    for k in range(lanes or 1):
+        values = [code.lane(argument, k) for argument in wide]
+        text = f"call double {function}({', '.join(map(str, values))})"
+        results.append(code.pure("double", text, *values))
+    return code.cast("fptrunc", code.joined(results) if lanes else results[0], arguments[0].element)
+
+
+_WRITTEN: dict[str, Callable[..., Value]] = {
+    "exp": exp,
+    "log": log,
+    "logistic": logistic,
+    "softplus": softplus,
+    "tanh": tanh,
+    "max": maximum,
+    "min": _extreme("olt"),
+    "abs": lambda code, x: code.intrinsic("fabs", x),
+    "ipow": lambda code, x, n: _library(code, "pow", x, n),
+}
+
+
+def primitive(code: Code, name: str, *arguments: Value) -> Value:
+    """A primitive with at least one argument. Those not written here have their names in C."""
+    if name in _WRITTEN:
+        return _WRITTEN[name](code, *arguments)
+    return _library(code, name, *arguments)
+
+
+def outlined(code: Code, name: str, *arguments: Value) -> Value:
+    """The same value through a call, which keeps a long formula's code short."""
+    module, key = code.module, (name, *(argument.type for argument in arguments))
+    if key not in module.helpers:
+        inner = Code(module)
+        result = primitive(inner, name, *map(inner.argument, key[1:]))
+        module.helpers[key] = Value(result.type, module.define(inner, result))
+    function = module.helpers[key]
+    return code.pure(
+        function.type, f"call {function}({', '.join(map(str, arguments))})", *arguments
+    )

@@ -1,0 +1,255 @@
+"""A nest as a function: loops over tiles, each tile's results held in registers."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from symcat.compiler.llvm.emit import elementary
+from symcat.compiler.llvm.emit.addresses import Addresses, Point
+from symcat.compiler.llvm.emit.code import (
+    Code,
+    Integer,
+    Module,
+    State,
+    Value,
+    constant,
+    i64,
+    vector,
+)
+from symcat.compiler.llvm.emit.values import Values
+from symcat.compiler.llvm.machine import Machine
+from symcat.compiler.llvm.schedule.loops import Nest, Ranges, Sparse, Statement, chunks, slope
+from symcat.compiler.llvm.schedule.memory import Arena
+from symcat.compiler.llvm.schedule.tiling import Tiling
+from symcat.ir.index import Index, Letter
+from symcat.ir.terms import Term, Test
+
+_INLINE = 300  # the work beyond which primitives are called and not inlined
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A function of the times of the scans around it, and then of arrays at these offsets."""
+
+    name: str
+    offsets: tuple[int, ...]
+
+
+def kernel(
+    module: Module, nest: Nest, tiling: Tiling, times: Ranges, arena: Arena, machine: Machine
+) -> Kernel:
+    s, code = nest.first, Code(module)
+    ranges = {**times, **s.ranges, **s.over}
+    if s.lane is not None:
+        ranges[s.lane] = chunks(ranges[s.lane], machine.width) * machine.width
+    addresses = Addresses(code, arena, machine, ranges)
+    addresses.letters.update({letter: code.argument("i64") for letter in times})
+    _Writer(nest, tiling, arena, addresses).loops(tiling.order, {})
+    return Kernel(module.define(code), tuple(addresses.arrays))
+
+
+class _Writer:
+    def __init__(self, nest: Nest, tiling: Tiling, arena: Arena, addresses: Addresses) -> None:
+        self._nest, self._tiling, self._arena = nest, tiling, arena
+        self._addresses, self._code, self._width = addresses, addresses.code, addresses.width
+        self._first = s = nest.first
+        self._outline = sum(statement.work for statement in nest.statements) > _INLINE
+        self._lanes = 0 if s.lane is None else addresses.width
+
+        # A guard bounds the innermost sum that it mentions, or else it masks.
+        self._bounds: dict[Letter, list[Test]] = {letter: [] for letter in s.over}
+        self._inner_masks: list[Test] = []
+        self._outer_masks: list[Test] = []
+        for guard in s.guards:
+            summed = [letter for letter in tiling.summing if letter in guard.letters]
+            if not summed:
+                self._outer_masks.append(guard)
+            elif slope(guard.index, summed[-1]) and guard.letters.isdisjoint(
+                [*tiling.tile, s.lane]
+            ):
+                self._bounds[summed[-1]].append(guard)
+            else:
+                self._inner_masks.append(guard)
+        if s.scatters and s.lane and s.ranges.get(s.lane, 0) % self._width:
+            self._outer_masks.append(_below(s.lane, s.ranges[s.lane]))
+
+    def _values(self, point: Point, known: Mapping[Term, Value] | None = None) -> Values:
+        return Values(self._addresses, point, known or {}, self._outline)
+
+    def loops(self, letters: Sequence[Letter], tile: Mapping[Letter, int]) -> None:
+        """The loops over these letters: whole tiles, then a smaller one for what is left."""
+        if not letters:
+            self._tile(tile)
+            return
+        letter, size = letters[0], self._first.ranges[letters[0]]
+        unit = self._width if letter == self._first.lane else 1
+        side = self._tiling.tile.get(letter, 1)
+        whole, rest = divmod(chunks(size, unit), side)
+
+        def body(value: Integer, state: State, side: int = side) -> State:
+            self._addresses.letters[letter] = value
+            self.loops(letters[1:], {**tile, letter: side})
+            return state
+
+        if (sparse := self._tiling.sparse) and sparse.letter == letter:
+            self._nonzero(sparse, size, body, ())
+        elif side > 1 and self._tiling.apart > 1:
+            self._code.count(0, whole, 1, body)
+            self._code.count(whole * side, size, 1, lambda value, state: body(value, state, 1))
+        else:
+            self._code.count(0, whole * side * unit, side * unit, body)
+            if rest:
+                body(whole * side * unit, (), rest)
+
+    def _tile(self, tile: Mapping[Letter, int]) -> None:
+        s, addresses, across = self._first, self._addresses, self._tiling.across
+        apart = self._tiling.apart
+        sides = [
+            [
+                (letter, k * (self._width if letter == s.lane else apart))
+                for k in range(tile[letter])
+            ]
+            for letter in self._tiling.tile
+        ]
+        points = [Point(dict(shifts), s.lane) for shifts in itertools.product(*sides)]
+        known: list[dict[Term, Value]] = [{} for _ in points]
+        if across and s.lane and tile[across] == self._width:
+            for entry in self._nest.loads:
+                position = addresses.position(entry)[0]
+                if slope(position, across) == 1 and slope(position, s.lane) not in (0, 1):
+                    for k, value in enumerate(addresses.transposed(entry, points[0], across)):
+                        known[k][entry] = value
+        totals = self._reduction(points) if s.over else [None] * len(points)
+        for point, given, total in zip(points, known, totals, strict=True):
+            if s.lane in s.over:
+                point = Point(point.shifts)
+            values = self._values(point, given)
+            result = self._masked(values, self._outer_masks, total or values(s.body), 0)
+            values.known[s.target] = result
+            if not self._nest.within:
+                self._others(values, point)
+            self._store(s, result, point)
+
+    def _others(self, values: Values, point: Point) -> None:
+        """The statements after the first. Stores come last, as they may overwrite operands."""
+        others = self._nest.statements[1:]
+        for s in others:
+            values.known[s.target] = values(s.body)
+        for s in others:
+            self._store(s, values.known[s.target], point)
+
+    def _masked(
+        self, values: Values, masks: Sequence[Test], value: Value, otherwise: Value | float
+    ) -> Value:
+        if not masks:
+            return value
+        condition = reduce(lambda a, b: self._code.binary("and", a, b), map(values, masks))
+        return self._code.select(condition, value, otherwise)
+
+    def _store(self, s: Statement, value: Value, point: Point) -> None:
+        if s.var not in self._arena.buffers:
+            return
+        code, pointer = self._code, self._addresses.pointer(s.target, point)
+        value = code.spread(value, 0 if point.lane is None else self._width)
+        if s.scatters:
+            value = code.binary("fadd", code.load(value.type, pointer, pure=False), value)
+        code.store(value, pointer)
+
+    def _reduction(self, points: Sequence[Point]) -> Sequence[Value | None]:
+        s, code = self._first, self._code
+        start = constant(self._addresses.real, -math.inf if s.greatest else 0, self._lanes)
+        totals = self._sums(self._tiling.summing, points, self._inner_masks, [start] * len(points))
+        if s.lane not in s.over:
+            return totals
+        results = []
+        for total in totals:
+            while (half := total.lanes // 2) > 0:
+                low, high = (code.shuffle(total, total, range(k, k + half)) for k in (0, half))
+                if half == 1:
+                    low, high = code.lane(total, 0), code.lane(total, 1)
+                if s.greatest:
+                    total = elementary.maximum(code, low, high)
+                else:
+                    total = code.binary("fadd", low, high)
+            results.append(total)
+        return results
+
+    def _sums(
+        self, letters: Sequence[Letter], points: Sequence[Point], masks: list[Test], totals: State
+    ) -> State:
+        """Add to each point's total the summands for all values of these letters."""
+        s, code = self._first, self._code
+        if not letters:
+            return [self._summand(p, masks, total) for p, total in zip(points, totals, strict=True)]
+        letter, size = letters[0], s.over[letters[0]]
+
+        def body(value: Integer, state: State, masks: list[Test] = masks) -> State:
+            self._addresses.letters[letter] = value
+            return self._sums(letters[1:], points, masks, state)
+
+        if s.sparse and s.sparse.letter == letter:
+            return self._nonzero(s.sparse, size, body, totals)
+        if letter != s.lane:
+            return code.count(*self._range(letter, size), 1, body, totals)
+        whole = size - size % self._width
+        totals = code.count(0, whole, self._width, body, totals)
+        return body(whole, totals, [*masks, _below(letter, size)]) if whole < size else totals
+
+    def _summand(self, point: Point, masks: Sequence[Test], total: Value) -> Value:
+        s, values = self._first, self._values(point)
+        if self._nest.within:
+            self._others(values, point)
+        if s.greatest:
+            result = elementary.maximum(self._code, total, values(s.body))
+        else:
+            result = values.added(total, s.body)
+        return self._masked(values, masks, result, total)
+
+    def _range(self, letter: Letter, size: int) -> tuple[Integer, Integer]:
+        """The values of a summed letter for which its guards hold."""
+        start: Integer = 0
+        stop: Integer = size
+        addresses, corner = self._addresses, Point({})
+        for guard in self._bounds[letter]:
+            for index in [guard.index, -guard.index][: 1 + (guard.relation == "==")]:
+                step, rest = slope(index, letter) or 0, index.substitute({letter: Index()})
+                if step > 0:
+                    least = addresses.quotient(step - 1 - rest, step, corner)
+                    start = self._code.intrinsic("smax", i64(start), i64(least))
+                else:
+                    limit = addresses.quotient(rest - step, -step, corner)
+                    stop = self._code.intrinsic("smin", i64(stop), i64(limit))
+        return start, stop
+
+    def _nonzero(
+        self, sparse: Sparse, size: int, body: Callable[[Integer, State], State], state: State
+    ) -> State:
+        """Run the body where the factor is not 0, by walking the set bits of comparisons."""
+        code, addresses = self._code, self._addresses
+        length = min(64, 1 << (size - 1).bit_length())
+
+        def word(start: Integer, state: State) -> State:
+            addresses.letters[sparse.letter] = start
+            pointer = addresses.pointer(sparse.factor, Point({}))
+            flags = code.binary("fcmp une", code.load(vector(addresses.real, length), pointer), 0)
+            bits = code.pure(f"i{length}", f"bitcast {flags} to i{length}", flags)
+            bits = code.cast("zext", bits, "i64")
+            if size % length:
+                excess = code.intrinsic("smax", code.binary("add", i64(start), 64 - size), 0)
+                bits = code.binary("and", bits, code.binary("lshr", i64(-1), excess))
+
+            def visit(values: State) -> tuple[State, Value]:
+                lowest = code.call("i64", "llvm.cttz.i64", values[0], Value("i1", "true"))
+                results = body(code.binary("add", lowest, i64(start)), values[1:])
+                left = code.binary("and", values[0], code.binary("sub", values[0], 1))
+                return [left, *results], code.binary("icmp ne", left, 0)
+
+            return code.repeat(code.binary("icmp ne", bits, 0), [bits, *state], visit)[1:]
+
+        return code.count(0, size, length, word, state)
+
+
+def _below(letter: Letter, size: int) -> Test:
+    return Test(">=", size - 1 - Index.of(letter))

@@ -1,0 +1,110 @@
+"""Terms without sums, as instructions.
+
+Both sides of a branch are computed and one is picked, so the other may be NaN or infinite without
+harm. Nothing here licenses LLVM to assume that numbers are finite.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import reduce
+
+from symcat.compiler.llvm.emit import elementary
+from symcat.compiler.llvm.emit.addresses import Addresses, Point
+from symcat.compiler.llvm.emit.code import Value, constant
+from symcat.ir.terms import (
+    Add,
+    Apply,
+    Compare,
+    Count,
+    Entry,
+    Mul,
+    Number,
+    Power,
+    Select,
+    Term,
+    Test,
+)
+
+_TESTS = {">=": "icmp sge", "==": "icmp eq"}
+_COMPARISONS = {">": "fcmp ogt", ">=": "fcmp oge", "==": "fcmp oeq", "!=": "fcmp une"}
+
+
+class Values:
+    """The values of terms at one point. `outline` calls the primitives instead of inlining them."""
+
+    def __init__(
+        self, addresses: Addresses, point: Point, known: Mapping[Term, Value], outline: bool
+    ) -> None:
+        self._addresses, self._code, self._point = addresses, addresses.code, point
+        self._apply = elementary.outlined if outline else elementary.primitive
+        self.known = dict(known)
+
+    def __call__(self, term: Term) -> Value:
+        if term in self.known:
+            return self.known[term]
+        addresses, code = self._addresses, self._code
+        match term:
+            case Entry():
+                value = addresses.load(term, self._point)
+            case Number(number):
+                value = constant(addresses.real, _rounded(number))
+            case Add(terms):
+                first, *rest = sorted(terms, key=lambda summand: isinstance(summand, Mul))
+                value = self(first)
+                for summand in rest:
+                    value = self.added(value, summand)
+            case Mul(factors):
+                value = self._product(factors)
+            case Power(base, exponent):
+                value = elementary.power(code, self(base), exponent)
+            case Apply("pi"):
+                value = constant(addresses.real, math.pi)
+            case Apply(function, arguments):
+                value = self._apply(code, function, *map(self, arguments))
+            case Select(condition, then, otherwise):
+                value = code.select(self(condition), self(then), self(otherwise))
+            case Test(relation, index):
+                value = code.binary(_TESTS[relation], addresses.integers(index, self._point), 0)
+            case Compare(comparison, lhs, rhs):
+                value = code.binary(_COMPARISONS[comparison], self(lhs), self(rhs))
+            case Count(index):
+                value = code.cast("sitofp", addresses.integers(index, self._point), addresses.real)
+            case _:
+                raise TypeError(f"A {type(term).__name__} cannot be compiled.")
+        self.known[term] = value
+        return value
+
+    def added(self, total: Value, term: Term) -> Value:
+        """`total + term`, in one instruction if the term is a product."""
+        if not isinstance(term, Mul) or any(map(_is_divisor, term.factors)):
+            return self._code.binary("fadd", total, self(term))
+        *others, last = self._ordered(term.factors)
+        return self._code.intrinsic("fmuladd", self._multiplied(others), last, total)
+
+    def _product(self, factors: Iterable[Term]) -> Value:
+        above = self._ordered(factor for factor in factors if not _is_divisor(factor))
+        value = self._multiplied(above or [constant(self._addresses.real, 1)])
+        for factor in factors:
+            if isinstance(factor, Power) and _is_divisor(factor):
+                divisor = elementary.power(self._code, self(factor.base), -factor.exponent)
+                value = self._code.binary("fdiv", value, divisor)
+        return value
+
+    def _ordered(self, factors: Iterable[Term]) -> list[Value]:
+        """Scalars first, since their product is cheaper."""
+        return sorted(map(self, factors), key=lambda value: value.lanes)
+
+    def _multiplied(self, values: Iterable[Value]) -> Value:
+        return reduce(lambda a, b: self._code.binary("fmul", a, b), values)
+
+
+def _is_divisor(term: Term) -> bool:
+    return isinstance(term, Power) and term.exponent < 0
+
+
+def _rounded(number: Fraction) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf

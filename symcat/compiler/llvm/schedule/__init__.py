@@ -1,0 +1,1 @@
+"""From equations to loop nests: their order, layout, memory and tiles."""

@@ -1,0 +1,234 @@
+"""From equations to statements: each sum, and each costly invariant, gets an array of its own."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from symcat.compiler.llvm.schedule.loops import (
+    Block,
+    Loop,
+    Ranges,
+    Statement,
+    is_slow,
+    statements,
+    whole,
+)
+from symcat.compiler.llvm.schedule.sums import (
+    DEEPEST,
+    Contraction,
+    Definitions,
+    contractions,
+    scattered,
+)
+from symcat.compiler.terms import Greatest
+from symcat.ir.deltas import guarded
+from symcat.ir.index import Index, Letter
+from symcat.ir.program import Equation, Program, Step, equations
+from symcat.ir.terms import ZERO, Add, Compare, Entry, Given, Sum, Term, add, substitute, subterms
+from symcat.ir.variables import Var
+
+
+def flattened(program: Program) -> list[Block]:
+    """Statements and loops that compute the program's outputs."""
+    definitions, needed = Definitions(program), set(program.outputs)
+    backwards: list[Block] = []
+    for step in reversed(program.steps):
+        defined = {equation.var for equation in equations([step])}
+        if not needed.isdisjoint(defined):
+            place = _Place(definitions, defined)
+            blocks = _blocks([step], place, {})
+            backwards += reversed(_pruned([*place.before, *blocks], needed))
+    return backwards[::-1]
+
+
+def _pruned(blocks: Sequence[Block], needed: set[Var]) -> list[Block]:
+    """Only the statements that are needed. What these read is added to `needed`."""
+    waiting = list(statements(*blocks))[::-1]
+    while any(s.var in needed for s in waiting):
+        for s in list(waiting):
+            if s.var in needed:
+                needed.update(entry.var for entry in s.entries)
+                waiting.remove(s)
+    return _without(blocks, set(waiting))
+
+
+def _without(blocks: Sequence[Block], unused: set[Statement]) -> list[Block]:
+    kept = (block for block in blocks if block not in unused)
+    return [
+        replace(block, body=tuple(_without(block.body, unused)))
+        if isinstance(block, Loop)
+        else block
+        for block in kept
+    ]
+
+
+@dataclass
+class _Place:
+    """One step of a program. What does not read its `own` variables is computed `before` it."""
+
+    definitions: Definitions
+    own: set[Var]
+    before: list[Block] = field(default_factory=list)
+
+
+def _blocks(steps: Iterable[Step], place: _Place, times: Ranges) -> list[Block]:
+    blocks: list[Block] = []
+    for step in steps:
+        if isinstance(step, Equation):
+            blocks += _Splitter(place, times, step).blocks
+        else:
+            letter, size = Letter("axis", step.axis), int(step.steps)
+            body = _blocks(step.body, place, {**times, letter: size})
+            blocks.append(Loop(letter, size, step.reverse, tuple(body)))
+    return blocks
+
+
+class _Splitter:
+    """Writes one equation as `blocks`. `times` are the letters of the scans around it."""
+
+    def __init__(self, place: _Place, times: Ranges, equation: Equation) -> None:
+        self._place, self._times = place, times
+        self._done: dict[tuple[Term, tuple[Letter, ...]], Term] = {}
+        self._depth = 0  # of the definitions that are open
+        self.blocks: list[Block] = []
+        target, ranges = whole(equation.var)
+        units = {Letter("axis", k): at for k, at in enumerate(target.indices) if at.is_constant}
+        body = self._value(substitute(equation.body, units), ranges)
+        self.blocks.append(Statement(target, self._untimed(ranges), body))
+
+    def _value(self, term: Term, running: Ranges, summing: bool = False) -> Term:
+        """The term without sums, where it is evaluated once for all of `running`."""
+        if isinstance(term, Entry):
+            return self._entry(term, running, summing)
+        if not term.children:
+            return term
+        key = (term, tuple(running))
+        if key not in self._done:
+            if isinstance(term, Given):
+                value = self._value(term.body, running, summing)
+            elif isinstance(term, Greatest):
+                letter, body = term.opened()
+                part = Contraction(body, {letter: max(int(term.size), 0)})
+                value = self._reduced(part, running, greatest=True)
+            elif isinstance(term, Sum):
+                value = self._total([term], running)
+            elif self._repeats(term, running) and _worth_storing(term, summing):
+                value = self._reduced(Contraction(term, {}), running)
+            elif isinstance(term, Add):
+                value = self._added(term.terms, running, summing)
+            else:
+                value = term.map(lambda child: self._value(child, running, summing))
+            self._done[key] = value
+        return self._done[key]
+
+    def _entry(self, entry: Entry, running: Ranges, summing: bool) -> Term:
+        definitions = self._place.definitions
+        entry = definitions.viewed(entry)
+        if summing or self._depth >= DEEPEST:
+            return entry
+        if (body := definitions.narrowed(entry, math.prod(running.values()))) is entry:
+            return entry
+        self._depth += 1
+        value = self._value(body, running)
+        self._depth -= 1
+        return value
+
+    def _added(self, terms: Sequence[Term], running: Ranges, summing: bool) -> Term:
+        """The sums among the terms are taken together, even those that have been given names."""
+        reads, opened = math.prod(running.values()), terms
+        if self._depth < DEEPEST:
+            opened = [self._place.definitions.opened(term, reads) for term in terms]
+        rest = (t for t, body in zip(terms, opened, strict=True) if not isinstance(body, Sum))
+        values = [self._value(term, running, summing) for term in rest]
+        return add(*values, self._total([t for t in opened if isinstance(t, Sum)], running))
+
+    def _repeats(self, term: Term, running: Ranges) -> bool:
+        """Whether the same value would be computed several times."""
+        ranges = self._untimed(running) if self._is_recurrent(term) else running
+        return math.prod(n for letter, n in ranges.items() if letter not in term.letters) >= 4
+
+    def _total(self, sums: Sequence[Term], running: Ranges) -> Term:
+        """Sums, added. Scatters with the same factor share one array."""
+        results: list[Term] = []
+        scatters: dict[Term, list[Contraction]] = {}
+        self._depth += 1
+        for term in sums:
+            repeats = math.prod(n for letter, n in running.items() if letter in term.letters)
+            for part in contractions(term, repeats, self._place.definitions, self._depth - 1):
+                if scattered(part, self._frame([part], running))[1]:
+                    scatters.setdefault(part.factor, []).append(part)
+                elif part.over:
+                    total = add(*(self._reduced(p, running) for p in self._split(part, running)))
+                    results.append(self._value(part.factor, running) * total)
+                else:
+                    only = guarded(part.needed_guards(running), part.body)
+                    results.append(self._value(part.factor * only, running))
+        for factor, parts in scatters.items():
+            results.append(self._value(factor, running) * self._scatter(parts, running))
+        self._depth -= 1
+        return add(*results)
+
+    def _split(self, part: Contraction, running: Ranges) -> Sequence[Contraction]:
+        """Part of a product leaves the scan, if a step alone gives its matrix little reuse."""
+        if self._is_recurrent(part.body) and (halves := self._place.definitions.halves(part)):
+            ranges = self._frame([part], running)
+            reuse = math.prod(ranges.values()) // max(ranges.values(), default=1)
+            if reuse < 4 and not all(self._is_recurrent(half.body) for half in halves):
+                return halves
+        return [part]
+
+    def _reduced(self, part: Contraction, running: Ranges, *, greatest: bool = False) -> Term:
+        """A new array that holds a contraction, without its factor."""
+        ranges = self._frame([part], running)
+        target, home = self._array(ranges, [part])
+        body = self._summand(part, {**running, **part.over}, bool(part.over))
+        guards = part.needed_guards(running)
+        home.append(Statement(target, ranges, body, part.over, guards, greatest))
+        return target
+
+    def _scatter(self, parts: Sequence[Contraction], running: Ranges) -> Term:
+        """A new array, cleared, to which each contraction adds its summands."""
+        free = self._frame(parts, running)
+        target, home = self._array(free, parts)
+        home.append(Statement(target, free, ZERO))
+        for part in parts:
+            part, places = scattered(part, free)
+            at = Entry(target.var, tuple(index.substitute(places) for index in target.indices))
+            letters = {k: n for k, n in {**free, **part.over}.items() if k not in places}
+            ranges = {k: n for k, n in letters.items() if k in at.letters}
+            over = {k: n for k, n in letters.items() if k not in ranges}
+            body = self._summand(part, {**running, **part.over}, bool(over))
+            guards = part.needed_guards(running)
+            home.append(Statement(at, ranges, body, over, guards, scatters=True))
+        return target
+
+    def _summand(self, part: Contraction, sizes: Ranges, summing: bool) -> Term:
+        used = {letter: size for letter, size in sizes.items() if letter in part.body.letters}
+        return self._value(part.body, used, summing)
+
+    def _frame(self, parts: Sequence[Contraction], running: Ranges) -> Ranges:
+        """The axes of an array for these. Within a scan it holds only the present step."""
+        terms = [term for part in parts for term in (part.body, *part.guards)]
+        ranges = self._untimed(running) if any(map(self._is_recurrent, terms)) else running
+        return {k: n for k, n in ranges.items() if any(k in term.letters for term in terms)}
+
+    def _array(self, ranges: Ranges, parts: Sequence[Contraction]) -> tuple[Entry, list[Block]]:
+        """A new array's entry, and where its statements belong."""
+        var = Var("part", tuple(map(Index.of, ranges.values())))
+        target = Entry(var, tuple(map(Index.of, ranges)))
+        if any(self._is_recurrent(part.body) for part in parts):
+            return target, self.blocks
+        return target, self._place.before
+
+    def _is_recurrent(self, term: Term) -> bool:
+        return not self._place.own.isdisjoint(term.reads)
+
+    def _untimed(self, ranges: Ranges) -> Ranges:
+        return {letter: size for letter, size in ranges.items() if letter not in self._times}
+
+
+def _worth_storing(term: Term, summing: bool) -> bool:
+    """A contraction's operands should be plain entries. Elsewhere only slow work is worth it."""
+    if isinstance(term, Compare):
+        return False
+    return (summing and bool(term.reads)) or any(map(is_slow, subterms(term)))

@@ -1,0 +1,217 @@
+"""Choosing for each array the axis that lies along the lanes of a vector.
+
+Arrays that are read entry by entry into one another share their choice. Each group in turn takes
+the axis that makes the estimated time of the whole program least. A statement that still reads an
+array across its lanes gets a transposed copy, where that is cheaper than gathering.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from symcat.compiler.llvm.schedule.loops import (
+    Block,
+    Loop,
+    Ranges,
+    Sparse,
+    Statement,
+    chunks,
+    extent,
+    shape,
+    statements,
+    unit_axis,
+    volume,
+    walk,
+    whole,
+)
+from symcat.compiler.llvm.schedule.ports import Ports
+from symcat.ir.index import Index, Letter
+from symcat.ir.terms import Entry, Mul, Term, rewrite
+from symcat.ir.variables import Var
+
+Lanes: TypeAlias = dict[Var, int | None]
+
+
+@dataclass(frozen=True)
+class _Option:
+    """One way to run a statement. Times are rough counts of cycles."""
+
+    lane: Letter | None
+    sparse: Sparse | None
+    stores_along: int | None  # the axis that its target must have along the lanes
+    time: float
+    reads: tuple[tuple[Entry, int, float, bool], ...]  # axis wanted, time if not, whether to copy
+
+    def total(self, lanes: Lanes) -> float:
+        return self.time + sum(t for entry, axis, t, _ in self.reads if lanes[entry.var] != axis)
+
+
+def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Block], Lanes]:
+    """The blocks with their lanes chosen and transposed copies added, and each array's axis."""
+    options: dict[Statement, list[_Option]] = {}
+    for block in blocks:
+        own = {statement.var for statement in statements(block)}
+        for nest, around in walk([block]):
+            s, trips = nest.first, math.prod(loop.size for loop in around)
+            options[s] = list(_options(s, trips, own, ports.sparse, width))
+
+    lanes: Lanes = {var: _last_long_axis(var) for var in ports.streams}
+    groups = _groups(list(options), ports)
+    touching: dict[Var, list[Statement]] = defaultdict(list)
+    for s in options:
+        for var in {s.var, *(entry.var for entry in s.entries)}:
+            touching[var].append(s)
+
+    def best(s: Statement) -> _Option:
+        possible = (o for o in options[s] if o.stores_along in (None, lanes[s.var]))
+        return min(possible, key=lambda option: option.total(lanes))
+
+    def time(choice: Lanes) -> float:
+        lanes.update(choice)
+        return sum(best(s).total(lanes) for s in {s: 0 for var in choice for s in touching[var]})
+
+    def descended(axis: int | None) -> Lanes:
+        """Start with this axis wherever it is possible, and change one group at a time."""
+        for choices in groups:
+            lanes.update(next((c for c in choices if axis in c.values()), choices[0]))
+        earlier: Lanes = {}
+        while lanes != earlier:
+            earlier = dict(lanes)
+            for choices in (choices for choices in groups if len(choices) > 1):
+                present = {var: lanes[var] for var in choices[0]}
+                lanes.update(min([present, *choices], key=time))
+        return earlier
+
+    chosen = min(map(descended, (None, 0, 1)), key=time)
+    lanes.update(chosen)
+    return _with_copies(blocks, {s: best(s) for s in options}, lanes), lanes
+
+
+def _last_long_axis(var: Var) -> int | None:
+    return max((k for k, size in enumerate(shape(var)) if size > 1), default=None)
+
+
+def _groups(all_statements: Sequence[Statement], ports: Ports) -> list[list[Lanes]]:
+    """For each group of arrays, the choices open to it, with the declared order first."""
+    frames = {var: whole(var) for var in ports.inputs if var not in ports.streams}
+    frames.update({s.var: (s.target, s.ranges) for s in all_statements if not s.scatters})
+    members = {var: [var] for var in frames}
+
+    def join(a: Var, b: Var) -> None:
+        small, large = sorted((members[a], members[b]), key=len)
+        if small is not large:
+            large += small
+            members.update(dict.fromkeys(small, large))
+
+    for old, new in ports.carried.items():
+        join(old, new)
+    for s in all_statements:
+        for entry in () if s.scatters else s.entries:
+            target, ranges = frames.get(entry.var, (None, {}))
+            if entry is target and s.ranges in (ranges, _axes_of(entry)):
+                join(s.var, entry.var)
+
+    def choices(group: list[Var]) -> list[Lanes]:
+        shared = [k for k in frames[group[0]][1] if all(k in frames[var][1] for var in group)]
+        found = [{var: unit_axis(frames[var][0], k) for var in group} for k in reversed(shared)]
+        return found or [dict.fromkeys(group)]
+
+    return [choices(group) for group in {id(group): group for group in members.values()}.values()]
+
+
+def _axes_of(entry: Entry) -> Ranges:
+    sizes = zip(entry.indices, shape(entry.var), strict=True)
+    return {index.letter: size for index, size in sizes if index.letter is not None}
+
+
+def _options(
+    s: Statement, trips: int, own: Collection[Var], sparse: Collection[Var], width: int
+) -> Iterator[_Option]:
+    sizes = {**s.ranges, **s.over}
+    results = trips * math.prod(s.ranges.values())
+    each = max(s.work, 2) / 4 + (0 if s.over else 1)
+    yield _Option(None, None, None, trips * math.prod(sizes.values()) * each + 1, ())
+    for lane, size in sizes.items():
+        axis = unit_axis(s.target, lane)
+        if lane in s.ranges and axis is None:
+            continue
+        steps = trips * chunks(size, width) * math.prod(n for k, n in sizes.items() if k != lane)
+        time = steps * each + (5 * results if lane in s.over else results / width)
+        time += 2 * results / width if s.scatters else 0
+        time += steps * sum(lane in guard.letters for guard in s.guards)
+        reads = []
+        for entry in s.entries:
+            if lane in entry.letters and entry is not s.target:
+                gather, copy = steps * width, _copy_time(entry.var, own)
+                if (along := unit_axis(entry, lane)) is None:
+                    time += gather * 1.5
+                else:
+                    reads.append((entry, along, min(gather, copy), copy < gather))
+        yield _Option(lane, None, axis, time, tuple(reads))
+        if lane in s.ranges and size >= 4 * width:
+            for skip, along in _skippable(s, lane, sparse):
+                read = (skip.factor, along, _copy_time(skip.factor.var, own), True)
+                yield _Option(lane, skip, axis, time * 0.4, (*reads, read))
+
+
+def _copy_time(var: Var, own: Collection[Var]) -> float:
+    """An array that a scan is still writing cannot be copied ahead of it."""
+    return math.inf if var in own else 30 + volume(var) / 2
+
+
+def _skippable(s: Statement, lane: Letter, sparse: Collection[Var]) -> Iterator[tuple[Sparse, int]]:
+    if isinstance(s.body, Mul) and not s.guards and not s.greatest:
+        for factor in s.body.factors:
+            if isinstance(factor, Entry) and factor.var in sparse and lane not in factor.letters:
+                for letter, size in s.over.items():
+                    axis = unit_axis(factor, letter)
+                    if axis is not None and factor.indices[axis].letter and size >= 8:
+                        yield Sparse(letter, factor), axis
+
+
+def _with_copies(
+    blocks: Sequence[Block], chosen: Mapping[Statement, _Option], lanes: Lanes
+) -> list[Block]:
+    result: list[Block] = []
+    copies: dict[tuple[Var, int, int, int], Var] = {}
+
+    def transposed(entry: Entry, axis: int, ranges: Ranges) -> Entry:
+        """The entry in a copy that holds only what is read along the axis."""
+        var, index = entry.var, entry.indices[axis]
+        least, most = extent(index, ranges)
+        least, most = (max(0, min(end, shape(var)[axis] - 1)) for end in (least, most))
+        size = most + 1 - least
+        key = (var, axis, least, size)
+        if key not in copies:
+            copy = copies[key] = Var("transposed", _with(var.shape, axis, Index.of(size)))
+            lanes[copy] = axis
+            target, own = whole(copy)
+            source = Entry(var, _with(target.indices, axis, target.indices[axis] + least))
+            result.append(Statement(target, own, source, lane=target.indices[axis].letter))
+        return Entry(copies[key], _with(entry.indices, axis, index - least))
+
+    def settled(block: Block, times: Ranges) -> Block:
+        if isinstance(block, Loop):
+            times = {**times, block.letter: block.size}
+            return replace(block, body=tuple(settled(inner, times) for inner in block.body))
+        assert isinstance(block, Statement)
+        option = chosen[block]
+        moved: dict[Term, Entry] = {
+            entry: transposed(entry, axis, {**times, **block.ranges, **block.over})
+            for entry, axis, _, copy in option.reads
+            if copy and lanes[entry.var] != axis
+        }
+        body = rewrite(block.body, lambda term: moved.get(term, term)) if moved else block.body
+        skip = option.sparse
+        skip = skip and Sparse(skip.letter, moved.get(skip.factor, skip.factor))
+        return replace(block, body=body, lane=option.lane, sparse=skip)
+
+    for block in blocks:
+        result.append(settled(block, {}))
+    return result
+
+
+def _with(indices: tuple[Index, ...], axis: int, index: Index) -> tuple[Index, ...]:
+    return (*indices[:axis], index, *indices[axis + 1 :])

@@ -1,0 +1,180 @@
+"""The loop language between equations and machine code: statements, nests and loops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+from symcat.ir.index import Atom, Index, Letter, Lookup
+from symcat.ir.terms import Apply, Entry, Power, Term, Test, subterms
+from symcat.ir.variables import Var
+
+Ranges: TypeAlias = Mapping[Letter, int]  # each letter runs from 0 to below its size
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A factor that is mostly 0, so that a loop over `letter` should visit only the rest."""
+
+    letter: Letter
+    factor: Entry
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """For all of `ranges`, `target` is the sum over `over` of `body` where all `guards` hold.
+
+    The body holds no sum. A statement that `scatters` adds to its target, whose indices may then
+    be any. `lane` is the letter that runs along the lanes of a vector.
+    """
+
+    target: Entry
+    ranges: Ranges
+    body: Term
+    over: Ranges = field(default_factory=dict)
+    guards: tuple[Test, ...] = ()
+    greatest: bool = False  # the maximum in place of the sum
+    scatters: bool = False
+    lane: Letter | None = None
+    sparse: Sparse | None = None
+
+    @property
+    def var(self) -> Var:
+        return self.target.var
+
+    @cached_property
+    def entries(self) -> tuple[Entry, ...]:
+        """What it reads."""
+        own = (self.target,) if self.scatters else ()
+        return (*(term for term in subterms(self.body) if isinstance(term, Entry)), *own)
+
+    @cached_property
+    def work(self) -> int:
+        """Roughly the number of instructions for one value of the body."""
+        return sum(20 if is_slow(term) else len(term.children) for term in subterms(self.body))
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    """Statements that share their ranges and lane. At most one reduces, and it comes first.
+
+    The others follow the reduction, or else run `within` it, once ahead of each summand.
+    """
+
+    statements: tuple[Statement, ...]
+    within: bool = False
+
+    @property
+    def first(self) -> Statement:
+        return self.statements[0]
+
+    @cached_property
+    def loads(self) -> tuple[Entry, ...]:
+        """What it reads from memory. Its own results pass in registers."""
+        own = {statement.target for statement in self.statements if not statement.scatters}
+        found = (entry for statement in self.statements for entry in statement.entries)
+        return tuple(dict.fromkeys(entry for entry in found if entry not in own))
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """A scan: the body runs once for each value of the letter, in order."""
+
+    letter: Letter
+    size: int
+    reverse: bool
+    body: tuple[Block, ...]
+
+
+Block: TypeAlias = Statement | Nest | Loop
+
+
+def walk(
+    blocks: Iterable[Block], around: tuple[Loop, ...] = ()
+) -> Iterator[tuple[Nest, tuple[Loop, ...]]]:
+    """Each nest with the loops around it. A bare statement counts as a nest of its own."""
+    for block in blocks:
+        if isinstance(block, Loop):
+            yield from walk(block.body, (*around, block))
+        else:
+            yield (block if isinstance(block, Nest) else Nest((block,))), around
+
+
+def statements(*blocks: Block) -> Iterator[Statement]:
+    return (statement for nest, _ in walk(blocks) for statement in nest.statements)
+
+
+def time_axes(blocks: Iterable[Block]) -> dict[Var, set[int]]:
+    """For each array, the axes along which scans fill it. They are outermost in memory."""
+    return {
+        s.var: {loop.letter.number for loop in around if loop.letter in s.target.letters}
+        for nest, around in walk(blocks)
+        for s in nest.statements
+        if not s.scatters
+    }
+
+
+def is_slow(term: Term) -> bool:
+    """Whether the operation at the top of a term costs many multiplications."""
+    if isinstance(term, Power):
+        return term.exponent < 0 or term.exponent.denominator > 1
+    return isinstance(term, Apply) and term.function not in ("max", "min", "abs", "pi")
+
+
+def shape(var: Var) -> tuple[int, ...]:
+    return tuple(max(int(size), 0) for size in var.shape)
+
+
+def volume(var: Var) -> int:
+    return math.prod(shape(var))
+
+
+def whole(var: Var) -> tuple[Entry, Ranges]:
+    """The entry that runs over all of a variable, and its ranges. Axes of length 1 have none."""
+    letters = {Letter("axis", k): size for k, size in enumerate(shape(var))}
+    at = tuple(Index() if size == 1 else Index.of(letter) for letter, size in letters.items())
+    return Entry(var, at), {letter: size for letter, size in letters.items() if size != 1}
+
+
+def unit_axis(entry: Entry, letter: Letter) -> int | None:
+    """The axis along which the entry moves by one with the letter, if it moves in no other way."""
+    moving = [k for k, index in enumerate(entry.indices) if letter in index.letters]
+    return moving[0] if len(moving) == 1 and slope(entry.indices[moving[0]], letter) == 1 else None
+
+
+def slope(index: Index, letter: Letter) -> int | None:
+    """How much the index grows with the letter, if that is constant."""
+    if letter not in index.letters:
+        return 0
+    if index.letter is not None:
+        return 1
+    parts = index.linear(letter)
+    return parts[0].constant if parts and parts[0].is_constant else None
+
+
+def extent(index: Index, ranges: Ranges) -> tuple[int, int]:
+    """A lower and an upper bound of an index."""
+    least = most = 0
+    for monomial, coefficient in index.terms:
+        ends = [coefficient]
+        for atom in monomial:
+            ends = [a * b for a in (min(ends), max(ends)) for b in _atom_extent(atom, ranges)]
+        least, most = least + min(ends), most + max(ends)
+    return least, most
+
+
+def _atom_extent(atom: Atom, ranges: Ranges) -> tuple[int, int]:
+    if isinstance(atom, Letter):
+        return 0, max(ranges[atom] - 1, 0)
+    if isinstance(atom, Lookup):
+        return atom.table.least, atom.table.most
+    least, most = extent(atom.dividend, ranges)
+    return least // atom.divisor, most // atom.divisor
+
+
+def chunks(size: int, width: int) -> int:
+    """How many pieces of a width cover a size."""
+    return -(-size // width)

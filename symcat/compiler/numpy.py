@@ -1,0 +1,52 @@
+"""The NumPy back end: readable source, whose contractions go to BLAS."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from symcat.compiler.backend import Array, Loop, in_place
+from symcat.compiler.python import emitter
+from symcat.ir.program import Program
+
+_DIALECT = emitter.Dialect(
+    imports="import numpy\nimport numpy as np",
+    helpers={
+        "clip": "def clip(i, size):\n    return np.minimum(np.maximum(i, 0), size - 1)",
+        "logistic": "def logistic(x):\n    return 1 / (1 + np.exp(-x))",
+        "softplus": "def softplus(x):\n    return np.logaddexp(x, 0)",
+        "erf": "def erf(x):\n    import math\n\n    return np.vectorize(math.erf, [real])(x)",
+        "scatter": (
+            "def scatter(shape, indices, values):\n"
+            "    places = np.broadcast_to(np.ravel_multi_index(indices, shape), np.shape(values))\n"
+            "    totals = np.bincount(places.ravel(), np.ravel(values), np.prod(shape))\n"
+            "    return totals.astype(real).reshape(shape)"
+        ),
+    },
+    decorator='@np.errstate(all="ignore")  # inactive branches may overflow or divide by 0\n',
+    store="{array}[{index}] = {value}",
+    loop="for {time} in range({steps}):\n{body}",
+)
+
+
+def source(program: Program, dtype: Any) -> str:
+    return emitter.source(program, dtype, _DIALECT)
+
+
+def function(program: Program, dtype: Any) -> Callable[..., tuple[Array, ...]]:
+    """The program, from one array for each input to new arrays for the outputs."""
+    raw = emitter.executed(source(program, dtype))
+    return lambda *inputs: tuple(np.array(output, dtype, order="C") for output in raw(*inputs))
+
+
+def loop(program: Program, dtype: Any, carried: int, streams: int) -> Loop:
+    """The program, run on one batch after another; see `Loop`."""
+    step = emitter.executed(source(program, dtype))
+
+    def steps(params: Any, data: Any, batches: Array, rest: Any) -> Iterator[Any]:
+        for rows in batches:
+            outputs = step(*params, *(stream[rows] for stream in data), *rest)
+            params = outputs[:carried]
+            yield params, [sum(map(float, outputs[carried:]))]
+
+    return in_place(program, carried, steps)

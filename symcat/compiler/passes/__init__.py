@@ -1,0 +1,1 @@
+"""Rewrites from programs to equal programs, which `lowering` applies in order."""

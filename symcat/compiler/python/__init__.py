@@ -1,0 +1,1 @@
+"""Lowered programs as Python source, for the NumPy and JAX back ends."""

@@ -1,0 +1,358 @@
+"""Terms as array expressions in Python, in the part of NumPy's interface that JAX shares.
+
+A term becomes an array with one axis for each running letter that it holds. Both branches of a
+condition are computed, with indices clipped into range, and the inactive one is then discarded.
+"""
+
+import math
+import string
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from symcat.compiler.terms import Greatest
+from symcat.ir.deltas import nest
+from symcat.ir.facts import Facts
+from symcat.ir.index import Atom, Index, Letter, Lookup, Table
+from symcat.ir.terms import (
+    ONE,
+    Add,
+    Apply,
+    Compare,
+    Count,
+    Entry,
+    Mul,
+    Number,
+    Power,
+    Select,
+    Sum,
+    Term,
+    Test,
+    mul,
+    nonnegative,
+    select,
+    substitute,
+)
+from symcat.ir.variables import Var
+
+Letters = tuple[Letter, ...]
+
+_WIDEST = 80  # a longer expression gets a name
+_SPELLING = {
+    "max": "np.maximum",
+    "min": "np.minimum",
+    "pow": "np.power",
+    "ipow": "np.power",
+    "logistic": "logistic",
+    "softplus": "softplus",
+    "erf": "erf",
+}
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Code for an array, and the letter that runs along each of its axes."""
+
+    code: str
+    letters: Letters = ()
+    is_compound: bool = False
+
+    @property
+    def operand(self) -> str:
+        return f"({self.code})" if self.is_compound else self.code
+
+    def along(self, letters: Letters) -> str:
+        """Code that broadcasts against an array with these axes."""
+        own = [letter for letter in letters if letter in self.letters]
+        code = self.operand + _transposed([self.letters.index(letter) for letter in own])
+        spanned = letters[letters.index(own[0]) :] if own else ()
+        if len(spanned) > len(own):
+            code += f"[{', '.join(':' if letter in own else 'None' for letter in spanned)}]"
+        return code
+
+
+class Tensors:
+    """Writes the terms of one equation. `lines` are the statements that must come first.
+
+    `sizes` has the range of each axis. A letter in `times` is a scan's, and so a single integer.
+    """
+
+    def __init__(
+        self,
+        names: Mapping[Var, str],
+        tables: dict[Table, str],
+        sizes: Mapping[Letter, int],
+        times: Mapping[Letter, str],
+    ) -> None:
+        self.lines: list[str] = []
+        self._names, self._tables, self._sizes, self._times = names, tables, dict(sizes), times
+        self._done: dict[Term, Tensor] = {}
+
+    def spread(self, tensor: Tensor, letters: Letters) -> str:
+        """Code for an array with exactly these axes."""
+        if tensor.letters == letters:
+            return tensor.code
+        if len(tensor.letters) == len(letters):
+            return tensor.along(letters)
+        return f"np.broadcast_to({tensor.along(letters)}, {self._shape(letters)})"
+
+    def term(self, term: Term) -> Tensor:
+        if term not in self._done:
+            self._done[term] = self._short(self._node(term))
+        return self._done[term]
+
+    def _short(self, tensor: Tensor) -> Tensor:
+        if len(tensor.code) <= _WIDEST:
+            return tensor
+        self.lines.append(f"u{len(self.lines)} = {tensor.code}")
+        return Tensor(f"u{len(self.lines) - 1}", tensor.letters)
+
+    def _node(self, term: Term) -> Tensor:
+        match term:
+            case Number(value):
+                return Tensor(f"real({_literal(value)})")
+            case Count(index):
+                return self._applied("real({})", self._index(index))
+            case Entry():
+                return self._entry(term)
+            case Add(terms):
+                total = self._operand(terms[0])
+                for summand in terms[1:]:
+                    minus = isinstance(summand, Mul) and _is_negative(summand.factors[0])
+                    total = self._infix(
+                        total, "-" if minus else "+", -summand if minus else summand
+                    )
+                return total
+            case Mul((first, *others)):
+                product = self._operand(first)
+                for factor in others:
+                    if isinstance(factor, Power) and factor.exponent < 0:
+                        product = self._infix(product, "/", factor.base**-factor.exponent)
+                    else:
+                        product = self._infix(product, "*", factor)
+                return product
+            case Power(base, exponent):
+                power = exponent if exponent.denominator == 1 else float(exponent)
+                x = self.term(base)
+                return Tensor(f"{x.operand} ** {power}", x.letters, True)
+            case Apply("pi"):
+                return Tensor("real(np.pi)")
+            case Apply(function, arguments):
+                name = _SPELLING.get(function, f"np.{function}")
+                call = f"{name}({', '.join(['{}'] * len(arguments))})"
+                return self._applied(call, *map(self.term, arguments))
+            case Test(relation, index):
+                x = self._index(index)
+                return Tensor(f"{x.code} {relation} 0", x.letters, True)
+            case Compare(comparison, lhs, rhs):
+                return self._infix(self.term(lhs), comparison, rhs)
+            case Select():
+                return self._applied("np.where({}, {}, {})", *map(self.term, term.children))
+            case Sum():
+                return self._sum(term)
+            case Greatest():
+                letter, body = term.opened()
+                self._sizes[letter] = int(term.size)
+                return self._reduced("max", self.term(body), [letter])
+        raise AssertionError(f"{term} is not lowered")
+
+    def _operand(self, term: Term) -> Tensor:
+        """Beside an array, a plain number takes the array's type."""
+        return Tensor(_literal(term.value)) if isinstance(term, Number) else self.term(term)
+
+    def _infix(self, left: Tensor, operator: str, term: Term) -> Tensor:
+        right = self._operand(term)
+        letters = self._union([left, right])
+        code = f"{left.along(letters)} {operator} {right.along(letters)}"
+        return self._short(Tensor(code, letters, True))
+
+    def _applied(self, template: str, *arguments: Tensor) -> Tensor:
+        letters = self._union(arguments)
+        codes = (x.code if x.letters == letters else x.along(letters) for x in arguments)
+        return Tensor(template.format(*codes), letters)
+
+    def _union(self, tensors: Sequence[Tensor]) -> Letters:
+        widest = max((tensor.letters for tensor in tensors), key=len)
+        letters = {letter for tensor in tensors for letter in tensor.letters}
+        return widest if len(widest) == len(letters) else self._running(letters)
+
+    def _running(self, letters: Collection[Letter]) -> Letters:
+        return tuple(k for k in self._sizes if k in letters and k not in self._times)
+
+    def _shape(self, letters: Letters) -> tuple[int, ...]:
+        return tuple(self._sizes[letter] for letter in letters)
+
+    def _index(self, index: Index, letters: Letters | None = None) -> Tensor:
+        """Integers, which broadcast against `letters` if those are given."""
+        letters = self._running(index.letters) if letters is None else letters
+        code = ""
+        for monomial, c in sorted(index.terms, key=lambda term: not term[0]):
+            factors = [str(abs(c))] if abs(c) != 1 or not monomial else []
+            factors += (self._atom(atom, letters) for atom in monomial)
+            code += (" - " if c < 0 else " + ") + " * ".join(factors)
+        code = code[3:] if code.startswith(" +") else "-" + code[3:] if code else "0"
+        return Tensor(code, letters, index.letter is None)
+
+    def _atom(self, atom: Atom, letters: Letters) -> str:
+        if isinstance(atom, Letter):
+            steps = Tensor(f"np.arange({self._sizes[atom]})", (atom,))
+            return self._times.get(atom) or steps.along(letters)
+        if isinstance(atom, Lookup):
+            name = self._tables.setdefault(atom.table, f"table{len(self._tables)}")
+            return f"np.asarray({name})[{self._position(atom.position, len(atom.table), letters)}]"
+        return f"({self._index(atom.dividend, letters).operand} // {atom.divisor})"
+
+    def _is_within(self, index: Index, size: int) -> bool:
+        facts = Facts()
+        for letter in index.letters:
+            facts = facts.ranging(Index.of(letter), Index.of(self._sizes[letter]))
+        return facts.within(index, Index.of(size))
+
+    def _position(self, index: Index, size: int, letters: Letters) -> str:
+        code = self._index(index, letters).code
+        return code if self._is_within(index, size) else f"clip({code}, {size})"
+
+    def _entry(self, term: Entry) -> Tensor:
+        """Single positions and slices are taken first, as views; the rest is gathered."""
+        running = [letter for index in term.indices for letter in self._running(index.letters)]
+        basic: list[str] = []
+        left: list[Letter | tuple[Index, int]] = []
+        for index, size in zip(term.indices, map(int, term.var.shape), strict=True):
+            own = self._running(index.letters)
+            if not own:
+                basic.append(self._position(index, size, ()))
+            elif running.count(own[0]) == 1 and (cut := self._slice(index, own[0], size)):
+                basic.append(cut)
+                left.append(own[0])
+            else:
+                basic.append(":")
+                left.append((index, size))
+        while basic and basic[-1] == ":":
+            basic.pop()
+        code = self._names[term.var] + (f"[{', '.join(basic)}]" if basic else "")
+        sliced = tuple(part for part in left if isinstance(part, Letter))
+        if len(sliced) == len(left):
+            return Tensor(code, sliced)
+        gathered = self._running(set(running) - set(sliced))
+        code += _transposed(sorted(range(len(left)), key=lambda n: left[n] not in sliced))
+        at = [self._position(*part, gathered) for part in left if not isinstance(part, Letter)]
+        return Tensor(f"{code}[{', '.join([':'] * len(sliced) + at)}]", sliced + gathered)
+
+    def _slice(self, index: Index, letter: Letter, size: int) -> str | None:
+        parts = index.linear(letter)
+        if not parts or not all(part.is_constant for part in parts):
+            return None
+        (step, first), count = map(int, parts), self._sizes[letter]
+        last = first + step * (count - 1)
+        if not 0 <= first <= last < size or step < 1:
+            return None
+        return ":" if count == size else f"{first}:{last + 1}" + (f":{step}" if step > 1 else "")
+
+    def _sum(self, term: Sum) -> Tensor:
+        """A contraction. A guard that gives an outer letter its value makes it a scatter."""
+        ranges, tests, body = nest(term)
+        guards: list[Term] = list(tests)
+        outer = self._running(term.letters)
+        self._sizes.update((letter, int(size)) for letter, size in ranges)
+        bound = {letter for letter, _ in ranges}
+        places: dict[Letter, Index] = {}
+        for n in range(len(guards)):
+            if (solution := _solved(guards[n], outer, bound)) is not None:
+                guards = [substitute(guard, solution) for guard in guards]
+                places = {k: at.substitute(solution) for k, at in places.items()} | solution
+                body = substitute(body, solution)
+        for letter, at in places.items():
+            if not self._is_within(at, self._sizes[letter]):
+                guards += [nonnegative(at), nonnegative(self._sizes[letter] - 1 - at)]
+        spanned = {k for letter in outer for k in places.get(letter, Index.of(letter)).letters}
+        total = self._contraction(_masked(body, guards), bound - spanned)
+        if not places:
+            return total
+        letters = self._running(spanned)
+        indices = (
+            self._position(places.get(k, Index.of(k)), self._sizes[k], letters) for k in outer
+        )
+        updates = self._short(Tensor(self.spread(total, letters), letters)).code
+        return Tensor(f"scatter({self._shape(outer)}, ({', '.join(indices)},), {updates})", outer)
+
+    def _contraction(self, factors: Sequence[Term], bound: Collection[Letter]) -> Tensor:
+        groups: dict[Letters, list[Term]] = {}
+        for factor in factors:
+            groups.setdefault(self._running(factor.letters), []).append(factor)
+        repeats = math.prod(self._sizes[k] for k in bound if not any(k in g for g in groups))
+        scale = mul(*groups.pop((), [])) * repeats
+        operands = [self.term(mul(*group)) for group in groups.values()]
+        if not operands:
+            return self.term(scale)
+        if len(operands) == 1:
+            total = self._reduced("sum", operands[0], bound)
+        else:
+            total = self._einsum(operands, bound)
+        return total if scale is ONE else self._infix(total, "*", scale)
+
+    def _reduced(self, method: str, tensor: Tensor, bound: Collection[Letter]) -> Tensor:
+        axes = tuple(n for n, letter in enumerate(tensor.letters) if letter in bound)
+        kept = tuple(letter for letter in tensor.letters if letter not in bound)
+        return Tensor(f"{tensor.operand}.{method}({axes})", kept) if axes else tensor
+
+    def _einsum(self, operands: Sequence[Tensor], bound: Collection[Letter]) -> Tensor:
+        letters = self._running({k for operand in operands for k in operand.letters})
+        kept = tuple(letter for letter in letters if letter not in bound)
+        rank = sum(len(operand.letters) for operand in operands)
+        shared = set(letters) - set(kept)
+        is_product = len(operands) == 2 and len(shared) == 1 and rank == len(letters) + 1
+        if is_product and all(len(x.letters) <= 2 and shared <= set(x.letters) for x in operands):
+            a, b = operands if kept and kept[0] in operands[0].letters else operands[::-1]
+            rows = tuple(sorted(a.letters, key=shared.__contains__))
+            columns = tuple(sorted(b.letters, key=kept.__contains__))
+            return Tensor(f"{a.along(rows)} @ {b.along(columns)}", kept, True)
+
+        def word(own: Letters) -> str:
+            return "".join(string.ascii_letters[letters.index(letter)] for letter in own)
+
+        signature = f"{','.join(word(x.letters) for x in operands)}->{word(kept)}"
+        codes = ", ".join(operand.code for operand in operands)
+        return Tensor(f'np.einsum("{signature}", {codes}, optimize=True)', kept)
+
+
+def _solved(guard: Term, outer: Letters, bound: set[Letter]) -> dict[Letter, Index] | None:
+    if isinstance(guard, Test) and guard.relation == "==" and guard.letters & bound:
+        for letter in outer:
+            if (value := guard.index.solve(letter)) is not None:
+                return {letter: value}
+    return None
+
+
+def _masked(body: Term, guards: Iterable[Term]) -> list[Term]:
+    """The body's factors, with zeros where a guard fails.
+
+    Masking every factor would spoil a matrix product, so plain entries that do not span a guard
+    are spared: those are as finite as the data.
+    """
+    factors = list(body.factors) if isinstance(body, Mul) else [body]
+    for guard in guards:
+        masked = [
+            n
+            for n, factor in enumerate(factors)
+            if guard.letters <= factor.letters or not isinstance(factor, Entry | Number)
+        ]
+        for n in masked or [len(factors) - 1]:
+            factors[n] = select(guard, factors[n])
+    return factors
+
+
+def _transposed(order: Sequence[int]) -> str:
+    if list(order) == sorted(order):
+        return ""
+    return ".T" if len(order) == 2 else f".transpose{tuple(order)}"
+
+
+def _is_negative(term: Term) -> bool:
+    return isinstance(term, Number) and term.value < 0
+
+
+def _literal(value: Fraction) -> str:
+    try:
+        return repr(float(value))
+    except OverflowError:
+        return "np.inf" if value > 0 else "-np.inf"

@@ -1,0 +1,1 @@
+"""String diagrams: their wiring, layout and formats."""

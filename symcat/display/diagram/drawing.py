@@ -1,0 +1,53 @@
+"""What `draw` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from symcat import files
+from symcat.display.diagram.picture import Picture
+from symcat.display.diagram.png import png
+from symcat.display.diagram.svg import svg
+from symcat.display.diagram.tikz import tikz
+from symcat.display.document import html
+
+SUFFIXES = (".svg", ".png", ".tikz")
+
+
+@dataclass(frozen=True, repr=False)
+class Diagram:
+    """A string diagram that has been laid out. A notebook shows it.
+
+    >>> from symcat import nn
+    >>> (diagram := nn.dense(3, 2).draw())
+    <String diagram of dense(3, 2) : ℝ³ → ℝ²>
+    >>> diagram.svg[:4], diagram.tikz[:19]
+    ('<svg', '\\\\begin{tikzpicture}')
+    """
+
+    picture: Picture
+
+    @property
+    def svg(self) -> str:
+        return svg(self.picture)
+
+    @property
+    def tikz(self) -> str:
+        return tikz(self.picture)
+
+    @property
+    def png(self) -> bytes:
+        return png(self.picture)
+
+    def save(self, path: Any) -> Path:
+        """Write a .svg, .png or .tikz file."""
+        target = files.destination(path, SUFFIXES, "diagram")
+        content = getattr(self, target.suffix.lower()[1:])
+        files.replace(target, content if isinstance(content, bytes) else f"{content}\n".encode())
+        return target
+
+    def _repr_html_(self) -> str:
+        return html.image(self.picture)
+
+    def __repr__(self) -> str:
+        return f"<{self.picture.description}>"

@@ -1,0 +1,279 @@
+"""A verdict in full: what was claimed, where it holds, and the proof or the witness."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from symcat.categories.learner import Learner
+from symcat.categories.morphism import Box, Morphism
+from symcat.display.document.blocks import (
+    Badge,
+    Block,
+    Equations,
+    Limits,
+    Line,
+    Paragraph,
+    Section,
+    Table,
+    Text,
+    counted,
+    listed,
+)
+from symcat.display.explain import listing
+from symcat.display.explain.derivation import figure
+from symcat.display.explain.refutation import refutation
+from symcat.display.math import signatures
+from symcat.display.math.formula import Formula, related
+from symcat.display.math.notation import Notation
+from symcat.display.math.printer import Printer
+from symcat.display.math.spelling import label
+from symcat.display.math.tidying import foldable, folded, inlinable, titles
+from symcat.ir.terms import own_entry
+from symcat.ir.variables import Var
+from symcat.prover.trusted.conditions import Condition
+from symcat.prover.trusted.normal.functions import INVERSE_LAW
+from symcat.prover.trusted.problem import Goal, Step
+from symcat.prover.verdict import Verdict
+
+LONGEST = 160  # the weight of the heaviest side that a statement writes out in one piece
+_RULES = {
+    "same definition": "Same definition",
+    "algebra": "Algebra",
+    "written out": "Algebra, with sums written out",
+    "induction": "Induction on time",
+}
+
+
+def singles(verdict: Verdict) -> list[Verdict]:
+    return [single for part in verdict.parts for single in singles(part)] or [verdict]
+
+
+def heading(verdict: Verdict) -> Text:
+    """The status, the law's name, and what it ranges over."""
+    name = verdict.law.name if verdict.law else ""
+    text: Text = [Badge(verdict.status, verdict.status), f" {name}" * bool(name)]
+    if verdict.parts:
+        tally = Counter(single.status for single in singles(verdict))
+        counts = ", ".join(f"{number} {status}" for status, number in tally.items())
+        text.append(f" {counted(tally.total(), 'law')}" + f": {counts}" * (len(tally) > 1))
+    scope = _scope(verdict) if verdict else []
+    return [*text, ", " if name or verdict.parts else " ", *scope] if scope else text
+
+
+def _scope(verdict: Verdict) -> Text:
+    programs = [single.problem.program for single in singles(verdict) if single.problem]
+    sizes = (size.name for program in programs for size in program.sizes)
+    functions = ((f.inverts or f).name for program in programs for f in program.functions)
+    text: Text = []
+    for word, names in (("all", sizes), ("any", functions)):
+        for k, name in enumerate(signatures.shortened([*map(label, sorted(set(names)))], 6)):
+            text += [", " if k else f"{' and' if text else 'for'} {word} ", name]
+    return text
+
+
+def argument(verdict: Verdict, limits: Limits, *, drawn: bool = True) -> list[Block]:
+    """What follows the heading."""
+    if not verdict.parts:
+        return _Argument(verdict, limits).blocks(drawn) if verdict.problem else _unknown(verdict)
+    numbered = list(enumerate(singles(verdict), 1))
+    # When not all can be shown, those that failed come first.
+    chosen = sorted(numbered, key=lambda part: bool(part[1]))[: limits.parts]
+    sections: list[Block] = [
+        Section([f"{k}. ", *heading(part)], argument(part, limits, drawn=drawn), folded=bool(part))
+        for k, part in sorted(chosen, key=lambda part: part[0])
+    ]
+    return sections + limits.notice(len(numbered) - len(chosen), "laws")
+
+
+def _unknown(verdict: Verdict) -> list[Block]:
+    return [Paragraph([f"Neither proved nor refuted: {verdict.reason}"])] if verdict.reason else []
+
+
+def _as_stated(side: Morphism) -> Morphism:
+    """Lenses and optics are compared through a Para that computes their get and put."""
+    is_stand_in = isinstance(side.form, Box) and side.form.origin == "behaviour"
+    return side.form.parts[0] if is_stand_in and side.form.parts else side
+
+
+def _hidden(candidates: set[Var], verdict: Verdict) -> set[Var]:
+    """The candidates for folding that no condition mentions and no step needs by name."""
+    terms = (t for x in verdict.domain for t in (x.term, *(guard for guard, _ in x.guards)))
+    hidden = candidates - {var for term in terms for var in term.reads}
+    while needed := {
+        var
+        for step in verdict.steps
+        if step.rule != "same definition" or not {step.lhs, step.rhs} <= hidden
+        for var in (step.lhs, step.rhs)
+        if var in hidden
+    }:
+        hidden -= needed
+    return hidden
+
+
+class _Argument:
+    def __init__(self, verdict: Verdict, limits: Limits) -> None:
+        assert verdict.problem and verdict.law
+        self._verdict, self._limits = verdict, limits
+        self._problem, self._law, program = verdict.problem, verdict.law, verdict.problem.program
+        self._right = right = set(program.definitions) - self._problem.left
+        learns = isinstance(self._law.lhs, Learner)
+        titled = titles(program, learns=learns, right=right)
+        self._hidden = _hidden(foldable(program, titled), verdict)
+        self._shown = folded(program, self._hidden)
+        self._notation = Notation(program, self._shown, titled, learns=learns, right=right)
+        self._printer = Printer(self._notation, limits)
+
+    def blocks(self, drawn: bool) -> list[Block]:
+        verdict, law = self._verdict, self._law
+        relation = "≠" if verdict.status == "refuted" else "≅" if law.up_to else "="
+        blocks: list[Block]
+        if isinstance(law.lhs, Morphism):
+            sides = [_as_stated(law.lhs), _as_stated(law.rhs)]
+            rhs = signatures.signature(sides[1], signatures.LONGEST)
+            blocks = [Equations([Line.relating(signatures.expression(sides[0]), relation, rhs)])]
+            blocks += figure(sides, self._limits, relation) if drawn else []
+            weights = any(var.role == "parameter" for var in self._problem.program.inputs)
+            if sides[0] is not law.lhs:
+                blocks.append(
+                    Paragraph(["Compared through get and put, as one map I."], quiet=True)
+                )
+            elif weights or law.only:
+                blocks.append(Paragraph([f"Compared {verdict.comparison}."], quiet=True))
+        else:
+            blocks = self._statement(relation if len(self._problem.goals) == 1 else "=")
+        if witness := verdict.counterexample:
+            return blocks + refutation(witness, self._notation, self._limits)
+        if not verdict:
+            return blocks + _unknown(verdict)
+        proof = self._proof() if verdict.steps else Paragraph(self._conclusion())
+        return [*blocks, *self._conditions(), *self._assumptions(), proof]
+
+    def _statement(self, relation: str) -> list[Block]:
+        """Expressions as they were written, unless that would be long."""
+        problem, printer = self._problem, self._printer
+        sides = (own_entry(var) for var in problem.program.outputs)
+        short = all(problem.inlined_weight(side) <= LONGEST for side in sides)
+        bodies = folded(problem.program, inlinable(problem.program)) if short else {}
+
+        def line(goal: Goal) -> Line:
+            scope = printer.axes(goal.lhs)
+            lhs, rhs = (
+                printer.term(bodies.get(var) or own_entry(var), scope)
+                for var in (goal.lhs, goal.rhs)
+            )
+            ranges: Text = [printer.ranges(scope, goal.lhs.shape)] if scope else []
+            return Line.relating(lhs, relation, rhs, ranges)
+
+        return self._limits.equations(problem.goals, line)
+
+    def _conditions(self) -> list[Block]:
+        domain = self._verdict.domain
+        if not domain:
+            return [Paragraph(["Both sides are defined everywhere."], quiet=True)]
+        first, hidden, last = self._limits.kept(domain)
+        rows = [self._condition(condition) for condition in first + last]
+        table = Table(["Condition", "Needed by"], rows, [0.75, 0.25])
+        opening = Paragraph(["It holds wherever both sides are defined:"])
+        return [opening, table, *self._limits.notice(hidden, "conditions")]
+
+    def _condition(self, condition: Condition) -> list[Text]:
+        printer = self._printer
+        scope = printer.axes(Var("", condition.shape))
+        text: Text = [printer.term(condition.term, scope)]
+        for k, (guard, truth) in enumerate(condition.guards):
+            words = (" if ", " unless ", " and if ", " and unless ")[2 * bool(k) + (not truth)]
+            text += [words, printer.term(guard, scope)]
+        text += [", for all ", printer.ranges(scope, condition.shape)] if scope else []
+        return [text, ["both sides" if condition.side == "both" else f"the {condition.side} side"]]
+
+    def _assumptions(self) -> list[Block]:
+        items = [listing.expression(assumption) for assumption in self._verdict.assumptions]
+        return [Paragraph(["It assumes, as declared, ", *listed(items), "."])] if items else []
+
+    def _sides(self, skipped: set[Var]) -> list[Block]:
+        program = self._problem.program
+        blocks = listing.ports(program, self._notation) if program.inputs else []
+        for right in (False, True):
+            own = [var for var in self._shown if (var in self._right) == right]
+            kept = [var for var in own if var not in skipped]
+            lines = self._limits.equations(kept, lambda var: listing.equation(self._printer, var))
+            opening = "The right side, marked with a tilde" if right else "The left side"
+            opening += ", where it is not defined as the left is:" if kept != own else ":"
+            if own and not kept:
+                opening = "The right side, marked with a tilde, has the same equations."
+            blocks += [Paragraph([opening]), *lines] if own else []
+        return blocks
+
+    def _proof(self) -> Section:
+        checked = self._verdict.steps
+        steps = [step for step in checked if step.lhs not in self._hidden]
+        twins = [
+            ours
+            for step in steps
+            for ours, theirs in ((step.lhs, step.rhs), (step.rhs, step.lhs))
+            if step.rule == "same definition" and ours in self._right and theirs not in self._right
+        ]
+        blocks = self._sides(set(twins))
+        first, hidden, last = self._limits.kept(_runs(steps))
+        gap: list[list[Text]] = [[["…"], [], []]] if hidden else []
+        rows = [*map(self._steps, first), *gap, *map(self._steps, last)]
+        blocks += [Table(["Step", "Equation", "Reason"], rows, [0.08, 0.48, 0.44])] if rows else []
+        blocks += [*self._limits.notice(hidden, "rows"), Paragraph(self._conclusion())]
+        if merged := len(checked) - len(steps):
+            note = f"The kernel checked {counted(merged, 'further step')} on subterms of these."
+            blocks.append(Paragraph([note], quiet=True))
+        blocks += listing.conventions(self._notation, self._shown)
+        return Section([f"Proof in {counted(len(steps), 'step')}"], blocks, folded=True)
+
+    def _equal(self, lhs: Var, rhs: Var) -> Formula:
+        scope = self._printer.axes(lhs)
+        left, right = (self._printer.term(own_entry(var), scope) for var in (lhs, rhs))
+        return related(left, "=", right)
+
+    def _steps(self, run: Sequence[tuple[int, Step]]) -> list[Text]:
+        (first, step), (last, _) = run[0], run[-1]
+        reason: Text = [_RULES.get(step.rule, step.rule.capitalize())]
+        opened = [v for v in step.opened if v in self._shown and v not in (step.lhs, step.rhs)]
+        if opened:
+            symbols = signatures.shortened([self._notation.symbol(var) for var in opened], 6)
+            reason += [", after substituting for ", *listed(symbols)]
+        if step.uses:
+            uses = (use.replace(INVERSE_LAW, "the inverse law of ") for use in step.uses)
+            reason.append(f". Uses: {'; '.join(uses)}")
+        claims = [
+            part for _, own in run for part in (",\N{EM SPACE}", self._equal(own.lhs, own.rhs))
+        ]
+        return [[f"{first}–{last}" if last > first else str(first)], [*claims[1:]], [*reason, "."]]
+
+    def _conclusion(self) -> Text:
+        groups: dict[str, list[Goal]] = {}
+        for goal in self._problem.goals:
+            groups.setdefault(goal.component, []).append(goal)
+        text: Text = []
+        for position, (component, goals) in enumerate(groups.items(), 1):
+            text += [" and " if position == len(groups) else ", "] if text else []
+            text.append("their value" if component == "value" else label(component))
+            # U[p] and r[x] say for themselves which component they are.
+            unclear = [goal for goal in goals if goal.lhs != goal.rhs and not self._is_result(goal)]
+            distinct = dict.fromkeys(self._equal(goal.lhs, goal.rhs) for goal in unclear)
+            equal = signatures.shortened(list(distinct), 4)
+            text += [" (", *listed(equal), ")"] if equal else []
+        if not text:
+            return ["Neither side has a result, so there is nothing to check."]
+        if not self._verdict.steps:
+            return ["Both sides give the very same wires, so there is nothing to derive."]
+        return ["So the sides agree on ", *text, "."]
+
+    def _is_result(self, goal: Goal) -> bool:
+        found = (self._notation.title(var) for var in (goal.lhs, goal.rhs))
+        return all(title and title.letter == goal.component for title in found)
+
+
+def _runs(steps: Sequence[Step]) -> list[list[tuple[int, Step]]]:
+    """The steps with their numbers. A few in a row that need no algebra are taken together."""
+    runs: list[list[tuple[int, Step]]] = []
+    for number, step in enumerate(steps, 1):
+        if runs and len(runs[-1]) < 3 and runs[-1][0][1].rule == step.rule == "same definition":
+            runs[-1].append((number, step))
+        else:
+            runs.append([(number, step)])
+    return runs

@@ -1,0 +1,219 @@
+"""A witness worked through on both sides, one entry at a time, for a reader with a pencil."""
+
+import graphlib
+import itertools
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+
+from symcat.display.document.blocks import (
+    Block,
+    Code,
+    Limits,
+    Line,
+    Paragraph,
+    Section,
+    Text,
+    listed,
+)
+from symcat.display.explain import listing
+from symcat.display.math import arithmetic, signatures
+from symcat.display.math.formula import (
+    DOT,
+    EQUALS,
+    NEGATIVE,
+    Atom,
+    Formula,
+    applied,
+    fenced,
+    joined,
+    numeral,
+    raised,
+    related,
+    width,
+)
+from symcat.display.math.notation import Notation
+from symcat.display.math.printer import Printer
+from symcat.display.math.spelling import label
+from symcat.frontend.sympy.symbols import function_of
+from symcat.ir.index import Index, Letter, at_axes
+from symcat.ir.terms import Entry, Slice, Sum, Term, add, entry, rewrite, substitute
+from symcat.ir.variables import Var
+from symcat.prover.refute.counterexample import Counterexample
+
+At = tuple[int, ...]
+WRITTEN_OUT = 6  # the longest sum, or array, whose members are listed
+WIDEST = 110  # ems, of the longest formula worth following by hand
+ABOUT = Atom("relation", "≈")
+
+
+def refutation(witness: Counterexample, notation: Notation, limits: Limits) -> list[Block]:
+    """The witness in a sentence, and then each side's working."""
+    working = _Working(witness, notation)
+    blocks: list[Block] = []
+    for left, opening in ((True, "On the left:"), (False, "On the right, marked with a tilde:")):
+        lines = limits.equations(working.entries(left), lambda item: working.line(*item))
+        blocks += [Paragraph([opening]), *lines] if lines else []
+    needed = (var for var in witness.values if var in notation.definitions)
+    legend = listing.conventions(notation, needed)
+    worked = Section(["The witness, worked through"], blocks + legend, folded=True)
+    return working.summary(limits) + [worked] * bool(blocks)
+
+
+class _Working:
+    def __init__(self, witness: Counterexample, notation: Notation) -> None:
+        self._witness, self._notation, self._values = witness, notation, witness.values
+        self._program = witness.problem.program
+        self._sizes: dict[Letter, Index] = {
+            letter: Index.of(int(witness.point[letter.symbol])) for letter in self._program.sizes
+        }
+        sides = (witness.lhs, witness.rhs)
+        enough = (n for n in range(5, 40) if len({str(sp.N(x, n - 1)) for x in sides}) == 2)
+        self._digits = next(enough, 40)
+        self._named, self._valued = Printer(notation), Printer(notation, value=self._value)
+
+    def _number(self, value: sp.Expr) -> Formula:
+        if value.is_Rational:
+            return arithmetic.number(Fraction(int(value.p), int(value.q)))
+        rounded = sp.N(value, self._digits)
+        digits, _, exponent = str(abs(rounded)).partition("e")
+        row = (*[NEGATIVE] * bool(rounded < 0), *numeral(digits))
+        power = arithmetic.number(Fraction(int(exponent or 0)))
+        return (*row, DOT, *raised(numeral(10), power)) if exponent else row
+
+    def _equals(self, value: sp.Expr) -> Formula:
+        """A value after its relation. An irrational one is rounded, after its short exact form."""
+        if value.is_Rational:
+            return (EQUALS, *self._number(value))
+        short = not value.has(sp.Float) and sp.count_ops(value) <= 6
+        exact = listing.expression(value) if short else ()
+        return (
+            *((EQUALS, *exact) if exact and isinstance(exact, tuple) else ()),
+            ABOUT,
+            *self._number(value),
+        )
+
+    def _value(self, term: Entry | Slice) -> Formula | None:
+        known = self._values.get(term.var, {})
+        if self._witness.uniform and len(known) == 1 and isinstance(term, Entry):
+            return self._number(*known.values())
+        if not all(index.is_constant for index in term.indices):
+            return None
+        at = tuple(map(int, term.indices))
+        if isinstance(term, Entry):
+            return self._number(known[at]) if at in known else None
+        size, *others = (n.substitute(self._sizes).constant for n in term.var.shape[len(at) :])
+        row = [known.get((*at, k)) for k in range(size)] if size <= WRITTEN_OUT else [None]
+        return None if others or None in row else fenced(joined(map(self._number, row)))
+
+    def _symbol(self, var: Var, at: At) -> Formula:
+        return self._notation.symbol(var, [*map(numeral, at)])
+
+    def summary(self, limits: Limits) -> list[Block]:
+        witness, goal = self._witness, self._witness.goal
+        settings: list[Formula | Code] = [
+            related(self._notation.name(letter), "=", numeral(int(size)))
+            for letter, size in self._sizes.items()
+        ]
+        given = [
+            (var, at, value)
+            for var in (*self._program.inputs, *self._program.constants)
+            for at, value in self._values.get(var, {}).items()
+        ]
+        first, hidden, last = limits.kept(given, 2 * limits.lines)
+        settings += [(*self._symbol(var, at), *self._equals(x)) for var, at, x in first + last]
+        functions, unlisted, rest = limits.kept(list(self._stand_ins()))
+        text: Text = ["Take ", *listed(settings), ". "] if settings else []
+        if witness.uniform and any(at for _, at, _ in given):
+            text.append("Give every entry of an array the value of its first. ")
+        text += ["Let ", *listed(functions + rest), ". "] if functions else []
+        text += ["Then " if text else "Here "]
+        text += (
+            ["the sides differ: "]
+            if goal.component == "value"
+            else [label(goal.component), " differs: "]
+        )
+        for var, value, tail in (
+            (goal.lhs, witness.lhs, " on the left, but "),
+            (goal.rhs, witness.rhs, " on the right."),
+        ):
+            known = self._symbol(var, witness.index) if goal.component != "value" else ()
+            result = self._equals(value)
+            text += [(*known, *result) if known or result[0] == ABOUT else result[1:], tail]
+        return [Paragraph(text), *limits.notice(hidden + unlisted, "values")]
+
+    def _stand_ins(self) -> Iterator[Formula | Code]:
+        functions, program = self._witness.functions, self._program
+        for function in dict.fromkeys(f.inverts or f for f in program.functions):
+            formula: Any = functions[function_of(function)]
+            count = len(function.arguments)
+            names = ["uvw"[k] if count <= 3 else f"u{k + 1}" for k in range(count)]
+            if isinstance(formula, sp.Lambda):
+                names, formula = [symbol.name for symbol in formula.variables], formula.expr
+            shape = formula.shape if function.shape else ()
+            for at in itertools.product(*map(range, shape)):
+                head = self._notation.name(function, [*map(numeral, at)], upright=True)
+                value = listing.expression(formula[at] if at else formula)
+                if isinstance(value, Code):
+                    yield Code(f"{function.name}{list(at) or ''} = {value.text}")
+                else:
+                    yield related(applied(head, *map(signatures.name, names)), "=", value)
+
+    def entries(self, left: bool) -> list[tuple[Var, At]]:
+        """Those of one side that the differing component needs, each after all that it reads."""
+        ours, shown = self._witness.problem.left, self._notation.definitions
+        wanted = [(v, at) for v in shown if (v in ours) == left for at in self._values.get(v, ())]
+        if not self._notation.times or len(wanted) > 2_000:
+            return wanted
+        return _by_need(wanted, {item: self._needs(*item) for item in wanted})
+
+    def _needs(self, var: Var, at: At) -> set[tuple[Var, At]]:
+        found: set[tuple[Var, At]] = set()
+
+        def note(term: Entry | Slice) -> None:
+            if all(index.is_constant for index in term.indices):
+                found.add((term.var, tuple(map(int, term.indices))))
+
+        Printer(self._notation, value=note).term(self._instance(var, at), {})
+        return found
+
+    def _instance(self, var: Var, at: At) -> Term:
+        """A variable's equation at one entry, with short sums written out."""
+
+        def written_out(term: Term) -> Term:
+            if isinstance(term, Sum) and term.size.is_constant and int(term.size) <= WRITTEN_OUT:
+                steps = map(Index.of, range(int(term.size)))
+                return add(*(substitute(term.body, {term.letter: k}) for k in steps))
+            return term
+
+        places = {**self._sizes, **at_axes(map(Index.of, at))}
+        return rewrite(substitute(self._notation.definitions[var], places), written_out)
+
+    def line(self, var: Var, at: At) -> Line:
+        """The entry's formula, then the same with numbers, then its value."""
+        term, result = self._instance(var, at), self._equals(self._values[var][at])
+        rows = [self._named.term(term, {}), self._valued.term(term, {})]
+        rounded = any(
+            not x.is_Rational for v in term.reads for x in self._values.get(v, {}).values()
+        )
+        chain: Formula = ()
+        for k, row in enumerate(rows):
+            if row not in (_first_side(result), *rows[:k]) and width(row) <= WIDEST:
+                chain += (ABOUT if k and rounded else EQUALS, *row)
+        if ABOUT in chain and ABOUT in result:  # nothing exact follows from rounded numbers
+            result = result[result.index(ABOUT) :]
+        return Line(self._named.term(entry(var, *map(Index.of, at)), {}), chain + result)
+
+
+def _first_side(chain: Formula) -> Formula:
+    return tuple(itertools.takewhile(lambda node: node != ABOUT, chain[1:]))
+
+
+def _by_need(items: list[Any], needs: dict[Any, set[Any]]) -> list[Any]:
+    """The items in order of depth, so that a recurrence is worked one time after another."""
+    depths: dict[Any, int] = {}
+    for item in graphlib.TopologicalSorter(needs).static_order():
+        depths[item] = 1 + max([0, *(depths[need] for need in needs.get(item, ()))])
+    return sorted(items, key=depths.__getitem__)

@@ -1,0 +1,1 @@
+"""Terms and morphisms laid out as formulas, whatever the format."""

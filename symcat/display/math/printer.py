@@ -1,0 +1,294 @@
+"""Laying out terms as formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import TypeAlias
+
+from symcat.display.document.blocks import FULL, Limits
+from symcat.display.math import arithmetic
+from symcat.display.math.formula import (
+    PARTIAL,
+    PRIME,
+    Atom,
+    Cases,
+    Formula,
+    Ratio,
+    Root,
+    Scripted,
+    Summation,
+    applied,
+    fenced,
+    joined,
+    numeral,
+    raised,
+    related,
+)
+from symcat.display.math.notation import Notation, written
+from symcat.display.math.spelling import letters
+from symcat.display.math.tidying import indexed_by
+from symcat.ir import index as ix
+from symcat.ir.index import Index, Letter, Lookup, Quotient
+from symcat.ir.terms import (
+    ZERO,
+    Add,
+    Apply,
+    Call,
+    Compare,
+    Count,
+    Entry,
+    Given,
+    Mul,
+    Number,
+    Power,
+    Select,
+    Slice,
+    Sum,
+    Term,
+    Test,
+    add,
+)
+from symcat.ir.variables import Constant, Var
+
+Scope: TypeAlias = Mapping[Letter, Formula]
+_RELATIONS = {">": ">", ">=": "≥", "==": "=", "!=": "≠"}
+_FUNCTIONS = {"asin": "arcsin", "atan": "arctan", "asinh": "arsinh", "atanh": "artanh"}
+_AND = (Atom("binary", "∧"),)
+
+
+class Printer:
+    """Prints the terms of one program. With `value`, entries are shown as their values."""
+
+    def __init__(
+        self,
+        notation: Notation,
+        limits: Limits = FULL,
+        value: Callable[[Entry | Slice], Formula | None] | None = None,
+    ) -> None:
+        self.notation, self._limits, self._value = notation, limits, value
+
+    def axes(self, var: Var) -> dict[Letter, Formula]:
+        """Letters for the axes of a variable's equation."""
+        scope: dict[Letter, Formula] = {}
+        for k in range(len(var.shape)):
+            scope = self.bind(scope, Letter("axis", k), time=(var, k) in self.notation.times)
+        return scope
+
+    def bind(self, scope: Scope, letter: Letter, *, time: bool = False) -> dict[Letter, Formula]:
+        free = (s for s in self.notation.index_letters(time=time) if s not in scope.values())
+        return {**scope, letter: next(free)}
+
+    def ranges(self, scope: Scope, sizes: Iterable[Index]) -> Formula:
+        """`i < n, j < m`, for the letters of a scope."""
+        pairs = zip(scope.values(), sizes, strict=True)
+        return joined(related(letter, "<", self.index(size, scope)) for letter, size in pairs)
+
+    def index(self, index: Index, scope: Scope) -> Formula:
+        def rank(term: tuple[ix.Monomial, int]) -> tuple[bool, bool]:
+            return not term[0], term[1] < 0
+
+        return arithmetic.total(
+            arithmetic.product(Fraction(c), [self._atom(atom, scope) for atom in monomial], [])
+            for monomial, c in sorted(index.terms, key=rank)
+        )
+
+    def _atom(self, atom: ix.Atom, scope: Scope) -> Formula:
+        if isinstance(atom, Lookup):
+            return applied(
+                self.notation.name(atom.table, upright=True), self.index(atom.position, scope)
+            )
+        if isinstance(atom, Quotient):
+            dividend = arithmetic.factor(self.index(atom.dividend, scope))
+            return fenced((*dividend, Atom("sign", "/"), *numeral(atom.divisor)), "⌊⌋")
+        return scope.get(atom) or self.notation.name(atom)
+
+    def term(self, term: Term, scope: Scope) -> Formula:
+        match term:
+            case Number(value):
+                return arithmetic.number(value, decimal=self._value is None)
+            case Count(index):
+                return self.index(index, scope)
+            case Entry(var, indices) | Slice(var, indices):
+                if self._value and (known := self._value(term)):
+                    return known
+                rest = [(Atom("sign", ":"),)] * (len(var.shape) - len(indices)) if indices else []
+                return self.notation.symbol(var, [*(self.index(i, scope) for i in indices), *rest])
+            case Add(terms):
+                # A sum's sign reaches to the right as far as it can, so sums go last.
+                # As it is usually written, 1 comes after x but before exp(x).
+                late = not any(isinstance(t, Apply) for t in terms)
+                ordered = sorted(terms, key=lambda t: (_has_sum(t), late and isinstance(t, Number)))
+                first, hidden, last = self._limits.kept(ordered, self._limits.summands)
+                rows = [self._inline(t, scope) for t in first + last]
+                rows[len(first) : len(first)] = [_omitted(hidden)] * bool(hidden)
+                return arithmetic.total(rows)
+            case Mul((Number(-1), Add(terms))) if all(map(_is_negative, terms)):
+                return self.term(add(*(-t for t in terms)), scope)
+            case Mul(factors):
+                return self._product(factors, scope)
+            case Power(_, exponent) if exponent < 0:
+                return self._product([term], scope)
+            case Power(base, exponent):
+                return self._power(self.term(base, scope), exponent)
+            case Sum(letter, size, body):
+                time = not self.notation.times.isdisjoint(indexed_by(letter, body))
+                inner = self.bind(scope, letter, time=time)
+                sign = Summation(inner[letter], self.index(size - 1, scope))
+                return (sign, *arithmetic.factor(self._inline(body, inner)))
+            case Apply(function, arguments):
+                return self._apply(function, [self.term(x, scope) for x in arguments])
+            case Call():
+                return self._call(term, scope)
+            case Test():
+                return self._test(term, scope)
+            case Compare(relation, lhs, rhs):
+                if isinstance(lhs, Number) and relation in (">", ">="):
+                    flipped = "<" if relation == ">" else "≤"
+                    return related(self.term(rhs, scope), flipped, self.term(lhs, scope))
+                return related(self.term(lhs, scope), _RELATIONS[relation], self.term(rhs, scope))
+            case Given(_, body):
+                return self.term(body, scope)
+        assert isinstance(term, Select)
+        return self._cases(term, scope)
+
+    def _inline(self, term: Term, scope: Scope) -> Formula:
+        """A term within a sum or product, where a guard on indices is a factor [i = j]."""
+        return self._product([term], scope) if guards(term)[0] else self.term(term, scope)
+
+    def _product(self, factors: Sequence[Term], scope: Scope) -> Formula:
+        coefficient, above, below = Fraction(1), [], []
+        pending = sorted(factors, key=lambda f: (_has_sum(f), not _is_constant(f)))
+        while pending:
+            factor = pending.pop(0)
+            tests, body = guards(factor)
+            if tests:
+                above.append(fenced(self._all(tests, scope), "[]"))
+                pending.insert(0, body)
+            elif isinstance(factor, Given | Mul):
+                pending[:0] = factor.factors if isinstance(factor, Mul) else [factor.body]
+            elif isinstance(factor, Number):
+                coefficient *= factor.value
+            elif (
+                isinstance(factor, Power) and factor.exponent == -1 and _is_reciprocal(factor.base)
+            ):
+                pending.insert(0, factor.base.children[0])
+            elif isinstance(factor, Power) and factor.exponent < 0:
+                below.append(self._power(self.term(factor.base, scope), -factor.exponent))
+            else:
+                above.append(self.term(factor, scope))
+        return arithmetic.product(coefficient, above, below, decimal=self._value is None)
+
+    def _power(self, base: Formula, exponent: Fraction) -> Formula:
+        if exponent == Fraction(1, 2):
+            return (Root(base),)
+        return base if exponent == 1 else raised(base, numeral(str(exponent)))
+
+    def _apply(self, function: str, arguments: list[Formula]) -> Formula:
+        if function == "pi":
+            return (letters("π"),)
+        if function in ("pow", "ipow"):
+            return raised(*arguments)
+        if function == "abs":
+            return fenced(arguments[0], "||")
+        if function == "logistic" and self.notation.logistic:
+            return applied((written(self.notation.logistic, upright=True).base,), *arguments)
+        return applied((Atom("word", _FUNCTIONS.get(function, function)),), *arguments)
+
+    def _call(self, call: Call, scope: Scope) -> Formula:
+        function, name = call.function, self.notation.name
+        arguments = [self.term(x, scope) for x in call.arguments]
+        head = name(function, [self.index(i, scope) for i in call.indices], upright=True)
+        if function.inverts and not call.partials:
+            slope = Ratio((PARTIAL, *name(function.inverts, upright=True)), (PARTIAL, letters("x")))
+            section = applied((slope,), arguments[0], (Atom("sign", "⋅"),))
+            return applied(raised(section, (Atom("sign", "−"), *numeral(1))), arguments[1])
+        if not call.partials:
+            return applied(head, *arguments)
+        if function.arguments == ((),) and len(call.partials) <= 3:
+            return applied(raised(head, (PRIME,) * len(call.partials)), *arguments)
+        slots = [self._slot(call, *partial, scope) for partial in call.partials]
+        if all(slots):
+            order = raised((PARTIAL,), numeral(len(slots))) if len(slots) > 1 else (PARTIAL,)
+            bottom = joined(((PARTIAL, *slot) for slot in slots), (Atom("times", ""),))
+            return applied((Ratio((*order, *head), bottom),), *arguments)
+        signs = (
+            Scripted(PARTIAL, numeral(k + 1), indices=tuple(self.index(i, scope) for i in at))
+            for k, at in call.partials
+        )
+        return applied((*signs, *head), *arguments)
+
+    def _slot(self, call: Call, position: int, at: tuple[Index, ...], scope: Scope) -> Formula:
+        """What a partial derivative is taken in, if an argument's own name says so clearly."""
+        if call.function in self.notation.losses:
+            return (letters("xy"[position]),)
+        x = call.arguments[position]
+        if self._value or not isinstance(x, Entry | Slice) or self.notation.title(x.var):
+            return ()
+        if sum(x.var in other.reads for other in call.arguments) > 1:
+            return ()
+        return self.term(Entry(x.var, x.indices + at), scope)
+
+    def _test(self, test: Test, scope: Scope) -> Formula:
+        """With the running letters on the left, and no negative terms where that is possible."""
+        running = Index(
+            term for term in test.index.terms if not Index([term]).letters.isdisjoint(scope)
+        )
+        ahead = Index(term for term in test.index.terms if term[1] > 0)
+        behind = ahead - test.index
+        if running.terms and all(c < 0 for _, c in running.terms):
+            strict = test.relation == ">=" and test.index.constant < 0
+            relation = "=" if test.relation == "==" else "<" if strict else "≤"
+            sides = (-running, test.index - running + strict)
+        else:
+            relation = _RELATIONS[test.relation]
+            one_way = running.terms and all(c > 0 for _, c in running.terms)
+            sides = (running, running - test.index) if one_way else (ahead, behind)
+        return related(self.index(sides[0], scope), relation, self.index(sides[1], scope))
+
+    def _all(self, conditions: Iterable[Term], scope: Scope) -> Formula:
+        return joined((self.term(condition, scope) for condition in conditions), _AND)
+
+    def _cases(self, term: Term, scope: Scope) -> Formula:
+        rows = []
+        while isinstance(term, Select):
+            conditions, then = [term.condition], term.then
+            while isinstance(then, Select) and then.otherwise is term.otherwise:
+                conditions, then = [*conditions, then.condition], then.then
+            rows.append((self.term(then, scope), self._all(conditions, scope)))
+            term = term.otherwise
+        return (Cases((*rows, (self.term(term, scope), ()))),)
+
+
+def guards(term: Term) -> tuple[list[Term], Term]:
+    """The conditions on indices outside which a term is 0, and the term within them."""
+    tests: list[Term] = []
+    while isinstance(term, Select) and isinstance(term.condition, Test) and term.otherwise is ZERO:
+        tests.append(term.condition)
+        term = term.then
+    return tests, term
+
+
+def _omitted(summands: int) -> Formula:
+    return fenced((Atom("word", f"{summands} more terms"),), "⟨⟩")
+
+
+def _has_sum(term: Term) -> bool:
+    if isinstance(term, Mul):
+        return any(isinstance(factor, Sum) for factor in term.factors)
+    return isinstance(term, Sum)
+
+
+def _is_negative(term: Term) -> bool:
+    first = term.factors[0] if isinstance(term, Mul) else term
+    return isinstance(first, Number) and first.value < 0
+
+
+def _is_reciprocal(term: Term) -> bool:
+    """Whether a term is 1/n for a size n."""
+    return isinstance(term, Power) and term.exponent == -1 and isinstance(term.base, Count)
+
+
+def _is_constant(term: Term) -> bool:
+    running = any(letter.kind != "given" for letter in term.letters)
+    return not running and all(isinstance(var, Constant) for var in term.reads)

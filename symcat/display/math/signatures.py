@@ -1,0 +1,163 @@
+"""Morphisms and their types as they are written on a blackboard: L(f ; g) : ℝᵐ → ℝᵏ."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from symcat.categories.morphism import Box, Composite, Identity, Morphism, Named, Swap, Tensor
+from symcat.categories.optics.bidirectional import Pair
+from symcat.categories.spaces import Space
+from symcat.display.document.blocks import printable
+from symcat.display.math.formula import (
+    COMMA,
+    DOTS,
+    PRIME,
+    Atom,
+    Formula,
+    Node,
+    Scripted,
+    applied,
+    fenced,
+    joined,
+    numeral,
+    raised,
+)
+from symcat.display.math.spelling import label
+from symcat.ir.index import Index, Shape
+
+THEN, BESIDE, BY = Atom("binary", ";"), Atom("binary", "⊗"), Atom("binary", "×")
+REALS = Atom("sign", "ℝ")
+LONGEST = 40  # characters of a name, and boxes of an expression
+
+
+class Strand(NamedTuple):
+    """The shapes that a wire carries each way. None means that nothing flows that way."""
+
+    forward: Shape | None
+    backward: Shape | None = None
+
+
+def strands(end: Any, *, both_ways: bool = False) -> tuple[Strand, ...]:
+    """The wires of an object of any category here."""
+    if isinstance(end, Pair):
+        return tuple(Strand(*(h.wires[0] if h else None for h in wire)) for wire in end.wires)
+    shapes = end.wires if isinstance(end, Space) else ((),) * len(end)
+    return tuple(Strand(shape, shape if both_ways else None) for shape in shapes)
+
+
+def size(value: Any) -> Formula:
+    """A size, from its text."""
+    row: list[Node] = []
+    for token in re.findall(r"\w+|//|\S", str(value).replace("**", "^")):
+        if token in ("+", "-") and row:
+            row.append(Atom("binary", token.replace("-", "−")))
+        else:
+            row += (Atom("sign", "⋅"),) if token == "*" else label(token)
+    return tuple(row)
+
+
+def reals(shape: Sequence[Index]) -> Formula:
+    sizes = [fenced(size(n)) if len(shape) > 1 and len(n.terms) > 1 else size(n) for n in shape]
+    return raised((REALS,), joined(sizes, (BY,))) if shape else (REALS,)
+
+
+def space(end: Any) -> Formula:
+    """An object. A long run of one wire is written as a power."""
+    if isinstance(end, Pair):
+        return fenced(joined([space(end.forward), space(end.backward)]))
+    if not isinstance(end, Space):
+        return numeral(len(end))
+    factors: list[Formula] = []
+    for shape, run in itertools.groupby(end.wires):
+        copies = len(list(run))
+        many = raised(reals(shape), (Atom("sign", "⊗"), *numeral(copies)))
+        factors += [many] if copies > 3 else [reals(shape)] * copies
+    return joined(shortened(factors, 8), (BESIDE,)) or raised((REALS,), numeral(0))
+
+
+def shortened(items: Sequence[Formula], most: int) -> list[Formula]:
+    return list(items) if len(items) <= most else [*items[: most - 2], (DOTS,), items[-1]]
+
+
+def signature(f: Morphism, most: int = 5) -> Formula:
+    arrow = (*space(f.dom), Atom("relation", "→"), *space(f.cod))
+    return (*expression(f, most), Atom("relation", ":"), *arrow)
+
+
+def name(text: str) -> Formula:
+    """A box's label: `dense(m, n)`, `sigma`, or any other text as it is."""
+    text = printable(text if len(text) <= LONGEST else text[: LONGEST - 1] + "…")
+    if match := re.fullmatch(r"(\w+)\(([\w\s,+*-]+)\)", text):
+        return applied(label(match[1]), *map(size, match[2].split(",")))
+    if match := re.fullmatch(r"(\w+)(['′]+)", text):
+        return raised(label(match[1]), (PRIME,) * len(match[2]))
+    return label(text) if text.isidentifier() else (Atom("word", text or " "),)
+
+
+def construction(box: Box) -> tuple[Formula, str] | None:
+    """For a box such as L(f) or R[f]: the operation, and the brackets around its first part."""
+    for brackets in ("()", "[]") if box.parts else ():
+        if box.label.endswith(tail := str(box.parts[0]).join(brackets)):
+            head = box.label.removesuffix(tail)
+            if head.endswith("*") and len(box.parts) == 2:
+                return raised(expression(box.parts[1], 4), (Atom("sign", "∗"),)), brackets
+            return name(head), brackets
+    return None
+
+
+def expression(f: Morphism, most: int = LONGEST) -> Formula:
+    """How a morphism was composed, in the diagram's order, cut short after `most` boxes."""
+    row: list[Node] = []
+    closing: list[Node] = []
+    for piece in _pieces(f):
+        if isinstance(piece, tuple):
+            if (most := most - 1) < 0:
+                return (*row, DOTS, *reversed(closing))
+            row += piece
+            continue
+        row.append(piece)
+        if piece.kind == "open":
+            closing.append(Atom("close", {"(": ")", "[": "]"}[piece.text]))
+        elif piece.kind == "close":
+            closing.pop()
+    return tuple(row)
+
+
+def _pieces(f: Morphism) -> Iterator[Formula | Atom]:
+    """Each box as a formula, and the signs between them."""
+    pending: list[Morphism | Atom] = [f]
+
+    def within(part: Morphism, brackets: str) -> list[Morphism | Atom]:
+        return [Atom("close", brackets[1]), part, Atom("open", brackets[0])]
+
+    while pending:
+        if isinstance(item := pending.pop(), Atom):
+            yield item
+            continue
+        match item.form:
+            case Box() as box if made := construction(box):
+                yield made[0]
+                pending += within(box.parts[0], made[1])
+            case Box(text, parts=(inner,)) if text == str(inner):  # the same in another category
+                pending += (
+                    within(inner, "()") if isinstance(inner.form, Composite | Tensor) else [inner]
+                )
+            case Box(text):
+                yield name(text)
+            case Named() as form:
+                yield name(form.title)
+            case Identity():
+                yield (Scripted(Atom("word", "id"), space(item.dom)),)
+            case Swap(width):
+                ends = (*space(item.dom[:width]), COMMA, *space(item.dom[width:]))
+                yield (Scripted(Atom("word", "swap"), ends),)
+            case Composite((first, second)) | Tensor((first, second)):
+                # Composing to the left needs no brackets. Any other nesting shows.
+                sign = THEN if isinstance(item.form, Composite) else BESIDE
+                for part, between in ((second, [sign]), (first, [])):
+                    flat = not between and type(part.form) is type(item.form)
+                    nested = isinstance(part.form, Composite | Tensor) and not flat
+                    pending += [*(within(part, "()") if nested else [part]), *between]

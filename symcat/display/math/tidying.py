@@ -1,0 +1,195 @@
+"""Which of a program's variables a reader should see, and what each of them stands for."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from symcat.ir.index import Letter, Lookup, Table, at_axes
+from symcat.ir.program import Program, Scan, Step
+from symcat.ir.terms import (
+    Add,
+    Call,
+    Count,
+    Entry,
+    Number,
+    Slice,
+    Sum,
+    Term,
+    Test,
+    own_entry,
+    rewrite,
+    substitute,
+    subterms,
+)
+from symcat.ir.variables import Var
+
+LIGHT = 24  # the weight of the heaviest summand that is written into the equation that reads it
+_LETTERS = {"adjoint": "∂", "gradient": "∂", "update": "U", "request": "r", "error": "E"}
+
+
+class Title(NamedTuple):
+    """A variable as the error E, as ∂E/∂`about`, as U[`about`] or as r[`about`].
+
+    Composed learners have an error each. `stage` tells them apart, counting backwards from
+    the targets. `right` marks the right side of a law.
+    """
+
+    letter: str
+    about: Var | None
+    stage: int = 0
+    right: bool = False
+
+
+def titles(
+    program: Program,
+    *,
+    learns: bool,
+    right: Collection[Var] = (),
+    results: Mapping[Var, Title] | None = None,
+) -> dict[Var, Title]:
+    """Titles, each given once. Of several candidates the last is the complete one."""
+    stages = _stages(program) if learns else {}
+    holders: dict[Title, Var] = {}
+    known = {*program.inputs, *program.definitions}
+    for var in program.definitions:
+        letter, about = _LETTERS.get(var.role), var.about
+        if results and var in results:
+            holders[results[var]] = var
+        elif letter == "E" and learns and not var.shape:
+            holders[Title(letter, None, 0, var in right)] = var
+        elif letter and letter != "E" and about in known and about and about.shape == var.shape:
+            holders[Title(letter, about, stages.get(var, 0), var in right)] = var
+    return {var: title for title, var in holders.items() if not _repeats(program, var)}
+
+
+def _stages(program: Program) -> dict[Var, int]:
+    """For each adjoint, a number for the error that it differentiates.
+
+    Adjoints that read each other belong to one error. Errors equally many requests away from the
+    targets count as one, their sum, unless they reach the same variable.
+    """
+    depths: dict[Var, int] = {}
+    families: dict[Var, set[Var]] = {}
+    for var, body in program.definitions.items():
+        depths[var] = max([0, *(depths.get(v, 0) + (v.role == "request") for v in body.reads)])
+        if _LETTERS.get(var.role) == "∂":
+            for other in (v for v in body.reads if _LETTERS.get(v.role) == "∂"):
+                pair = (families.setdefault(v, {v}) for v in (var, other))
+                small, large = sorted(pair, key=len)
+                if small is not large:
+                    large |= small
+                    families.update(dict.fromkeys(small, large))
+            families.setdefault(var, {var})
+    errors: dict[tuple[int, int], set[Var]] = {}
+    for family in {id(family): family for family in families.values()}.values():
+        depth, subjects = max(depths.get(v, 0) for v in family), {v.about for v in family}
+        keys = ((depth, k) for k in itertools.count())
+        free = (k for k in keys if subjects.isdisjoint(v.about for v in errors.get(k, ())))
+        errors.setdefault(next(free), set()).update(family)
+    return {var: stage for stage, key in enumerate(sorted(errors)) for var in errors[key]}
+
+
+def _repeats(program: Program, var: Var) -> bool:
+    """Whether a variable merely copies another of its role, as those of a scan can."""
+    body = program.definitions[var]
+    alike = isinstance(body, Entry) and (body.var.role, body.var.shape) == (var.role, var.shape)
+    return alike and body is own_entry(body.reads[0]) and var not in program.outputs
+
+
+def foldable(program: Program, titled: Mapping[Var, Title]) -> set[Var]:
+    """Copies, constants, and parts of a sum or of a titled variable that are read just once."""
+    bodies = program.definitions
+    order = {var: position for position, var in enumerate(bodies)}
+    subjects = {title.about for title in titled.values()}
+    fixed = {*program.outputs, *titled, *subjects}
+    uses: Counter[Var] = Counter()
+    summands: set[Term] = set()
+    for var, body in bodies.items():
+        for node in subterms(body):
+            if isinstance(node, Entry | Slice):
+                uses[node.var] += 1
+                if isinstance(node, Slice) or order.get(node.var, -1) >= order[var]:
+                    fixed.add(node.var)
+        summands.update(body.terms if isinstance(body, Add) else [body])
+        summands.update(body.children if var.role == "error" else ())
+
+    def folds(var: Var, body: Term) -> bool:
+        if isinstance(body, Number) or _repeats(program, var):
+            return True
+        if var.role == "error" or (var.about and var.about in subjects and var.role in _LETTERS):
+            return uses[var] == 1
+        return uses[var] == 1 and own_entry(var) in summands and body.weight <= LIGHT
+
+    return {var for var, body in bodies.items() if var not in fixed and folds(var, body)}
+
+
+def inlinable(program: Program) -> set[Var]:
+    """All variables but the outputs and those read whole, in a program without recurrence."""
+    nodes = subterms(*program.definitions.values())
+    whole = {node.var for node in nodes if isinstance(node, Slice)}
+    return set(program.definitions) - whole - set(program.outputs)
+
+
+def folded(program: Program, hidden: Collection[Var]) -> dict[Var, Term]:
+    """The equations of the other variables, with the hidden ones written into them."""
+    bodies: dict[Var, Term] = {}
+
+    def opened(term: Term) -> Term:
+        if isinstance(term, Entry) and term.var in hidden:
+            return substitute(bodies[term.var], at_axes(term.indices))
+        return term
+
+    for var, body in program.definitions.items():
+        bodies[var] = rewrite(body, opened) if any(v in hidden for v in body.reads) else body
+    return {var: body for var, body in bodies.items() if var not in hidden}
+
+
+def tables(nodes: Sequence[Term]) -> list[Table]:
+    """The lists of integers that these nodes look indices up in."""
+    pending = [i for x in nodes if isinstance(x, Entry | Slice | Call) for i in x.indices]
+    pending += (x.index for x in nodes if isinstance(x, Test | Count))
+    found: dict[Table, None] = {}
+    for index in pending:
+        for atom in index.atoms():
+            if not isinstance(atom, Letter):
+                pending.append(atom[2])
+            if isinstance(atom, Lookup):
+                found[atom.table] = None
+    return list(found)
+
+
+def time_axes(program: Program) -> set[tuple[Var, int]]:
+    """The axes that a scan runs along, and those that are indexed together with one."""
+    found = set(_scanned(program.steps, ()))
+    if not found:
+        return found
+    groups: list[set[tuple[Var, int]]] = []
+    for var, body in program.definitions.items():
+        for position in range(len(var.shape)):
+            groups.append({(var, position), *indexed_by(Letter("axis", position), body)})
+        groups += (indexed_by(s.letter, s.body) for s in subterms(body) if isinstance(s, Sum))
+    while touched := [group for group in groups if group & found and not group <= found]:
+        found.update(*touched)
+    return found
+
+
+def indexed_by(letter: Letter, term: Term) -> set[tuple[Var, int]]:
+    """The axes at which a term reads with this letter alone, give or take a constant."""
+    return {
+        (node.var, position)
+        for node in subterms(term)
+        if isinstance(node, Entry | Slice)
+        for position, index in enumerate(node.indices)
+        if (index - index.constant).letter == letter
+    }
+
+
+def _scanned(steps: tuple[Step, ...], around: tuple[int, ...]) -> list[tuple[Var, int]]:
+    found: list[tuple[Var, int]] = []
+    for step in steps:
+        if isinstance(step, Scan):
+            found += _scanned(step.body, (*around, step.axis))
+        else:
+            found += ((step.var, position) for position in around)
+    return found

@@ -1,0 +1,1 @@
+"""The notations that users write in, each read into the same programs."""

@@ -1,0 +1,1 @@
+"""SymPy expressions in and out: reading, writing and binding symbols."""

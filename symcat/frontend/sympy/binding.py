@@ -1,0 +1,200 @@
+"""Giving values to a program's sizes, constants and opaque functions."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import UndefinedFunction
+
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import expression
+from symcat.frontend.sympy.derivative import scalar_program
+from symcat.frontend.sympy.numerals import given_letter, read_index, write_index
+from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.symbols import function_of
+from symcat.ir.builder import Builder, copy
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Letter, Shape, at_axes
+from symcat.ir.program import Equation, Program, Scan, Step
+from symcat.ir.terms import Call, Entry, Slice, Term, rewrite, substitute
+from symcat.ir.variables import Opaque, Var
+
+
+class Binding:
+    """A simultaneous substitution. Keys that a program does not mention are ignored."""
+
+    def __init__(self, values: Mapping[Any, Any]) -> None:
+        self._sizes: dict[Letter, Index] = {}
+        self._constants: dict[sp.Basic, sp.Basic] = {}
+        self._functions: dict[Any, Any] = {}
+        self._formulas: dict[tuple[Opaque, tuple[int, ...]], tuple[tuple[Var, ...], Term]] = {}
+        for key, value in values.items():
+            if hasattr(key, "functions_as"):  # an opaque loss, which is several functions
+                self._functions |= key.functions_as(value)
+            elif isinstance(key, UndefinedFunction):
+                if not callable(value):
+                    raise SymcatError(f"{key} is a function, so it needs one, not {value!r}.")
+                self._functions[key] = value
+            elif isinstance(key, sp.Symbol) and key.is_integer:
+                self._sizes[given_letter(key)] = _size(key, value)
+            elif isinstance(key, sp.Symbol | sp.IndexedBase):
+                self._constants[key] = _constant(key, value)
+            else:
+                raise SymcatError(f"subs binds symbols and functions, not {key!r}.")
+
+    def size(self, size: Index) -> Index:
+        return size.substitute(self._sizes)
+
+    def shape(self, shape: Shape) -> Shape:
+        return tuple(map(self.size, shape))
+
+    def label(self, size: Any) -> Any:
+        """A size as a morphism's name shows it."""
+        index = read_index(size, {}, Facts()) if isinstance(size, sp.Basic) else None
+        return size if index is None else write_index(self.size(index))
+
+    def program(self, program: Program) -> Program:
+        builder = Builder()
+        keys = [*self._constants, *self._functions, *(size.symbol for size in self._sizes)]
+        own = [*(size.symbol for size in program.sizes), *map(function_of, program.functions)]
+        for thing in (thing for thing in own if thing not in keys):
+            if any(key.name == thing.name for key in keys):
+                raise SymcatError(
+                    f"The {thing.name} given to subs is not the morphism's own {thing.name}: their "
+                    "assumptions differ. Pass the one that it was built with."
+                )
+        for premise in program.premises:
+            if Facts().entails(-self.size(premise) - 1):
+                raise SymcatError(
+                    f"These sizes leave a wire empty: {premise + 1} would be "
+                    f"{self.size(premise + 1)}, but must be at least 1."
+                )
+        builder.require(map(self.size, program.premises))
+        renamed: dict[Var, Var] = {}
+        for var in (*program.inputs, *program.constants, *program.definitions):
+            renamed[var] = copy(var, renamed, self.shape(var.shape))
+        values = {
+            renamed[var]: self._value(builder, var, renamed[var])
+            for var in program.constants
+            if self._key(var) is not None
+        }
+
+        def bind(term: Term) -> Term:
+            match term:
+                case Entry(var, indices) if var in values:
+                    return substitute(values[var][1], at_axes(indices))
+                case Slice(var, indices) if var in values:
+                    return Slice(values[var][0], indices)
+                case Call():
+                    return self._call(term)
+            return term
+
+        def bound(step: Step) -> Step:
+            if isinstance(step, Scan):
+                return replace(step, steps=self.size(step.steps), body=tuple(map(bound, step.body)))
+            body = substitute(step.body, self._sizes, renamed)
+            if values or self._functions or self._sizes:
+                body = rewrite(body, bind)
+            return Equation(renamed[step.var], body)
+
+        builder.steps += map(bound, program.steps)
+        outputs = [renamed[var] for var in program.outputs]
+        outputs = [values[var][0] if var in values else var for var in outputs]
+        return builder.build([renamed[var] for var in program.inputs], outputs)
+
+    def _key(self, constant: Var) -> sp.Basic | None:
+        for key in self._constants:
+            if key.name == constant.name and isinstance(key, sp.IndexedBase) == bool(
+                constant.shape
+            ):
+                if not constant.shape and key != constant.symbol:
+                    raise SymcatError(
+                        f"The symbol {key} given to subs is not the morphism's own {key}: their "
+                        "assumptions differ. Pass the symbol that it was built with."
+                    )
+                return key
+        return None
+
+    def _value(self, builder: Builder, old: Var, new: Var) -> tuple[Var, Term]:
+        """A constant's value as a variable, and as the formula for its entries."""
+        var = Reader(builder, {}).define(self._constants[self._key(old)], old.name)
+        if var.shape != new.shape:
+            raise SymcatError(f"{old.name} has the shape {new.shape}, but its value {var.shape}.")
+        return var, builder.build((), [var]).definition(var)
+
+    def _call(self, call: Call) -> Term:
+        if function_of(call.function) not in self._functions:
+            if (loss := call.function.inverts) and function_of(loss) in self._functions:
+                raise SymcatError(
+                    f"Binding the function {loss.name} alone would leave its inverse behind. Bind "
+                    "the opaque loss itself to another, as in subs({loss: losses.quadratic})."
+                )
+            shapes = tuple(map(self.shape, call.function.arguments))
+            resized = replace(
+                call.function, arguments=shapes, shape=self.shape(call.function.shape)
+            )
+            return Call(resized, call.arguments, call.indices, call.partials)
+        ports, formula = self._formula(call.function, tuple(k for k, _ in call.partials))
+        arguments = dict(zip(ports, call.arguments, strict=True))
+        return rewrite(formula, lambda t: arguments.get(t.var, t) if isinstance(t, Entry) else t)
+
+    def _formula(self, function: Opaque, partials: tuple[int, ...]) -> tuple[tuple[Var, ...], Term]:
+        """A bound function's derivative, as one term in variables for its arguments."""
+        if (function, partials) not in self._formulas:
+            if function.shape or any(function.arguments):
+                raise SymcatError(
+                    f"{function.name} acts on arrays, so subs cannot bind it. "
+                    "Compose the concrete morphism in its place."
+                )
+            value = self._functions[function_of(function)]
+            program = scalar_program(value, len(function.arguments), partials)
+            formulas: dict[Var, Term] = {}
+            for inner, body in program.definitions.items():
+                formulas[inner] = rewrite(body, lambda term: _looked_up(term, formulas))
+            formula = _looked_up(Entry(program.outputs[0], ()), formulas)
+            self._formulas[function, partials] = program.inputs, formula
+        return self._formulas[function, partials]
+
+
+def _looked_up(term: Term, formulas: Mapping[Var, Term]) -> Term:
+    if isinstance(term, Entry) and term.var in formulas:
+        return substitute(formulas[term.var], at_axes(term.indices))
+    return term
+
+
+def _size(key: sp.Symbol, value: Any) -> Index:
+    size = read_index(expression(value, f"The value of {key}"), {}, Facts())
+    least = given_letter(key).least
+    if size is None or (least is not None and not Facts().entails(size - least)):
+        bound = "" if least is None else f" of at least {least}"
+        raise SymcatError(f"{key} must be an integer{bound}, so it cannot be {value}.")
+    if least is None or size.is_constant:
+        _check_assumptions(key, write_index(size))
+    return size
+
+
+def _check_assumptions(key: sp.Basic, value: sp.Basic) -> None:
+    """SymPy has already used a symbol's assumptions, so its value must be known to meet them."""
+    real = sp.Symbol("_", real=True).assumptions0
+    for fact, truth in key.assumptions0.items():
+        if truth and fact not in real and not getattr(value, f"is_{fact}"):
+            raise SymcatError(f"{key} was declared {fact}, which {value} is not known to be.")
+
+
+def _constant(key: sp.Basic, value: Any) -> sp.Basic:
+    if isinstance(key, sp.IndexedBase) and not isinstance(value, sp.Basic):
+        rows = value.tolist() if hasattr(value, "tolist") else value
+        return sp.ImmutableDenseNDimArray(_nested(rows, key))
+    result = expression(value, f"The value of {key}")
+    for entry in sp.flatten(result) if isinstance(result, sp.NDimArray) else [result]:
+        _check_assumptions(key, getattr(entry, "function", entry))
+    return result
+
+
+def _nested(rows: Any, key: sp.Basic) -> Any:
+    if isinstance(rows, list | tuple):
+        return [_nested(row, key) for row in rows]
+    value = expression(rows, f"An entry of {key}")
+    _check_assumptions(key, value)
+    return value

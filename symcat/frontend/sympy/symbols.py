@@ -1,0 +1,109 @@
+"""The users' symbols: declaring variables for them, and keeping their names apart."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import sympy as sp
+
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_size, write_index
+from symcat.ir.index import Index
+from symcat.ir.program import Program
+from symcat.ir.variables import Constant, Opaque, Role, Var
+
+UNBOUNDED = Index.of(2**62)  # the length of an array that was given no shape
+
+
+def declare(symbol: Any, role: Role, rank: int | None = None) -> Var:
+    """The variable for a Symbol or an IndexedBase. With `rank`, the latter needs no shape."""
+    kind = Constant if role == "constant" else Var
+    if isinstance(symbol, sp.Symbol):
+        return kind(symbol.name, (), role, _real(symbol))
+    if not isinstance(symbol, sp.IndexedBase):
+        raise SymcatError(f"Each {role} must be a Symbol or an IndexedBase, not {symbol!r}.")
+    if symbol.shape is not None:
+        shape = tuple(map(read_size, symbol.shape))
+    elif rank is not None:
+        shape = (UNBOUNDED,) * rank
+    else:
+        raise SymcatError(f'{symbol} has no shape. Write IndexedBase("{symbol}", shape=(n,)).')
+    label = symbol.label
+    if not isinstance(label, sp.Symbol) or label.assumptions0 != symbol.assumptions0:
+        label = sp.Symbol(symbol.name, **symbol.assumptions0)
+    return kind(symbol.name, shape, role, _real(label))
+
+
+def says_more_than_real(assumptions: Mapping[str, bool]) -> bool:
+    return not assumptions.items() <= sp.Symbol("_", real=True).assumptions0.items()
+
+
+def _real(symbol: sp.Symbol) -> sp.Symbol:
+    if symbol.is_real is False or not symbol.is_commutative:
+        raise SymcatError(f"Symbols stand for real numbers, but {symbol} is declared otherwise.")
+    return symbol
+
+
+def declare_function(function: Any, arity: int) -> Opaque:
+    """The opaque function that an undefined SymPy function stands for."""
+    if hasattr(function, "opaque"):
+        return function.opaque
+    if says_more_than_real({k: v for k, v in function._kwargs.items() if isinstance(v, bool)}):
+        raise SymcatError(
+            f"Assumptions on the function {function} cannot be honoured. Leave them out, and "
+            f"build the property in: exp({function}(x)) is any positive function."
+        )
+    return Opaque(function.name, ((),) * arity, (), function)
+
+
+def function_of(opaque: Opaque) -> Any:
+    """The SymPy function for an opaque one; the inverse of `declare_function`."""
+    return opaque.symbol or sp.Function(opaque.name, opaque=opaque)
+
+
+def symbol_of(var: Var, name: str | None = None) -> sp.Basic:
+    """A variable as a Symbol or IndexedBase: the user's own, unless it is given another name."""
+    label = var.symbol
+    if label is None or name not in (None, var.name):
+        label = sp.Symbol(name or var.name, **({} if label is None else label.assumptions0))
+    if not var.shape:
+        return label
+    shape = None if UNBOUNDED in var.shape else tuple(map(write_index, var.shape))
+    return sp.IndexedBase(label, shape=shape)
+
+
+def shared_names(program: Program) -> set[str]:
+    """The names of constants, sizes and functions, each of which must mean one thing."""
+    owners: dict[str, object] = {}
+    shared: Iterable[Any] = (*program.constants, *program.sizes, *program.functions)
+    for thing in shared:
+        is_dummy = isinstance(thing.symbol, sp.Dummy)
+        if not is_dummy and owners.setdefault(thing.name, thing) != thing:
+            raise SymcatError(
+                f"Two different symbols are both named {thing.name}: they differ in their "
+                "assumptions, shapes or arguments. Use one symbol, or rename one."
+            )
+    return set(owners)
+
+
+def names(program: Program, *, intermediates: bool = False) -> dict[Var, str]:
+    """A distinct name for each input and constant, and if asked for each equation.
+
+    The user's names come first. One that is taken gets a number: `W`, `W_2`, `W_3`.
+    """
+    taken = shared_names(program)
+    chosen = {var: var.name for var in program.constants}
+    ports = sorted(program.inputs, key=lambda var: (var.symbol is None, var.role == "target"))
+    waiting = []
+    for var in ports:
+        if var.name in taken:
+            waiting.append(var)
+        else:
+            taken.add(chosen.setdefault(var, var.name))
+    numbers: dict[str, itertools.count[int]] = {}
+    for var in (*waiting, *(program.definitions if intermediates else ())):
+        name = var.name
+        while name in taken:
+            name = f"{var.name}_{next(numbers.setdefault(var.name, itertools.count(2)))}"
+        taken.add(chosen.setdefault(var, name))
+    return chosen

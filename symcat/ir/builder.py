@@ -1,0 +1,122 @@
+"""Writing programs, and joining them by renaming apart."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from symcat.ir.budget import checkpoint
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Shape, axes
+from symcat.ir.program import (
+    Equation,
+    Program,
+    Scan,
+    Step,
+    downstream,
+    equations,
+    filtered,
+    mapped,
+    upstream,
+)
+from symcat.ir.terms import Entry, Term, substitute
+from symcat.ir.variables import Role, Var
+
+
+class Builder:
+    """A program under construction. A value that is defined twice is computed once."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._premises: dict[Index, None] = {}
+        self._defined: dict[tuple[Shape, Term, bool], Var] = {}
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(frozenset(self._premises))
+
+    def require(self, nonnegative: Iterable[Index]) -> None:
+        """Record what the sizes must satisfy."""
+        self._premises.update(dict.fromkeys(n for n in nonnegative if not Facts().entails(n)))
+
+    def define(
+        self, name: str, shape: Shape, body: Term, role: Role = "value", about: Var | None = None
+    ) -> Var:
+        """A variable equal to `body`, which is written in the letters `axis(0)`, `axis(1)`, ..."""
+        checkpoint()
+        averaged = role == "gradient"  # under a batch it differs from its own right-hand side
+        is_copy = isinstance(body, Entry) and (body.var.shape, body.indices) == (
+            shape,
+            axes(len(shape)),
+        )
+        if is_copy and not averaged:
+            return body.reads[0]
+        key = (shape, body, averaged)
+        if key not in self._defined:
+            self._defined[key] = Var(name, shape, role, None, about)
+            self.steps.append(Equation(self._defined[key], body))
+        return self._defined[key]
+
+    def scan(self, scan: Scan) -> None:
+        """Add a recurrence. Equations that are not on its cycle move before or after the loop."""
+        pending = {equation.var for equation in equations(scan.body)}
+        fed_back: list[Var] = []
+        for step in scan.body:
+            own = list(equations([step]))
+            reads = [var for equation in own for var in equation.body.reads if var in pending]
+            pending.difference_update(equation.var for equation in own)
+            # A scan within may read its own variables on account of either loop.
+            fed_back += reads
+        feeding, fed = upstream(scan.body, fed_back), downstream(scan.body, fed_back)
+        before: list[Step] = []
+        inside: list[Step] = []
+        after: list[Step] = []
+        for step in scan.body:
+            defined = {equation.var for equation in equations([step])}
+            (before if not defined & fed else inside if defined & feeding else after).append(step)
+        self.steps += before + ([replace(scan, body=tuple(inside))] if inside else []) + after
+
+    def inline(self, program: Program, arguments: Sequence[Var]) -> tuple[Var, ...]:
+        """Apply a program to variables of this one."""
+        instance = Instance(self, program)
+        instance.bind(program.inputs, arguments)
+        return instance.compute(program.outputs)
+
+    def build(self, inputs: Sequence[Var], outputs: Sequence[Var]) -> Program:
+        return Program(tuple(inputs), tuple(self.steps), (), tuple(self._premises)).giving(outputs)
+
+
+class Instance:
+    """One use of a program within another, whose outputs can be asked for in stages.
+
+    A learner's outputs are needed before its targets exist; its update then reuses that work.
+    """
+
+    def __init__(self, builder: Builder, program: Program) -> None:
+        self._builder, self._program = builder, program
+        self._renamed: dict[Var, Var] = {}
+        builder.require(program.premises)
+
+    def bind(self, inputs: Sequence[Var], arguments: Sequence[Var]) -> None:
+        self._renamed.update(zip(inputs, arguments, strict=True))
+
+    def compute(self, outputs: Sequence[Var]) -> tuple[Var, ...]:
+        renamed, needed = self._renamed, upstream(self._program.steps, outputs)
+        needed.difference_update(renamed)
+        for step in filtered(self._program.steps, needed.__contains__):
+            if isinstance(step, Scan):
+                for equation in equations(step.body):
+                    renamed[equation.var] = copy(equation.var, renamed)
+                self._builder.steps.append(mapped(step, self._rename))
+            else:
+                var, body = step.var, substitute(step.body, {}, renamed)
+                about = renamed.get(var.about) if var.about else None
+                renamed[var] = self._builder.define(var.name, var.shape, body, var.role, about)
+        return tuple(renamed.get(var, var) for var in outputs)
+
+    def _rename(self, equation: Equation) -> Equation:
+        return Equation(self._renamed[equation.var], substitute(equation.body, {}, self._renamed))
+
+
+def copy(var: Var, renamed: Mapping[Var, Var], shape: Shape | None = None) -> Var:
+    """A new variable like this one, among variables that have been renamed."""
+    about = renamed.get(var.about) if var.about else None
+    return replace(var, shape=var.shape if shape is None else shape, about=about)

@@ -1,0 +1,128 @@
+"""Eliminating sums over Kronecker deltas, and guards that always or never hold.
+
+>>> from symcat.ir.index import axis, fresh
+>>> from symcat.ir.terms import Var, entry
+>>> n, i, u = Index.of(5), fresh(), axis(0)
+>>> a = Var("a", (n,))
+>>> picked = summed(i, n, select(vanishes(Index.of(i) - u), entry(a, Index.of(i))))
+>>> eliminated(picked, Facts().ranging(u, n)) is entry(a, u)
+True
+"""
+
+import itertools
+from collections.abc import Sequence
+
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Letter
+from symcat.ir.terms import (
+    ZERO,
+    Given,
+    Select,
+    Sum,
+    Term,
+    Test,
+    given,
+    nonnegative,
+    select,
+    substitute,
+    summed,
+    vanishes,
+)
+
+Range = tuple[Letter, Index]
+
+
+def decided(test: Test, facts: Facts) -> bool | None:
+    """The truth of a condition on indices, where the facts settle it."""
+    if test.relation == ">=":
+        return facts.entails(test.index) or (False if facts.entails(-test.index - 1) else None)
+    return facts.entails_zero(test.index) or (False if facts.excludes_zero(test.index) else None)
+
+
+def assuming(facts: Facts, condition: Term, truth: bool) -> Facts:
+    """The facts within one branch of a condition."""
+    if not isinstance(condition, Test):
+        return facts
+    index = condition.index
+    if condition.relation == ">=":
+        return facts.plus(index if truth else -index - 1)
+    if truth:
+        return facts.plus(index, -index)
+    # Only at the end of its range does "not 0" say something that an inequality can.
+    return facts.plus(*(side - 1 for side in (index, -index) if facts.entails(side)))
+
+
+def guarded(conditions: Sequence[Term], body: Term) -> Term:
+    """The body where all conditions hold, and 0 elsewhere."""
+    for condition in reversed(conditions):
+        body = select(condition, body)
+    return body
+
+
+def summed_over(ranges: Sequence[Range], body: Term) -> Term:
+    for letter, size in reversed(ranges):
+        body = summed(letter, size, body)
+    return body
+
+
+def nest(term: Term) -> tuple[list[Range], list[Test], Term]:
+    """Open the sums and index guards at the top of a term: its ranges, its guards and its body."""
+    ranges: list[Range] = []
+    guards: list[Test] = []
+    while True:
+        match term:
+            case Sum(size=size):
+                letter, term = term.opened()
+                ranges.append((letter, size))
+            case Select(Test() as test, then, otherwise) if otherwise is ZERO:
+                guards.append(test)
+                term = then
+            case _:
+                return ranges, guards, term
+
+
+def eliminated(term: Term, facts: Facts, *, fully: bool = False) -> Term:
+    """An equal term with fewer sums and guards.
+
+    A delta that ties several summed letters, as in a convolution's transpose, is a scatter, which
+    compiles well. It is kept unless its solution is always in range, or `fully` is set.
+    """
+    match term:
+        case Sum():
+            return contracted((), term, facts, fully=fully)
+        case Select(Test() as test, then, otherwise):
+            if (truth := decided(test, facts)) is not None:
+                return eliminated(then if truth else otherwise, facts, fully=fully)
+            return select(
+                test,
+                eliminated(then, assuming(facts, test, True), fully=fully),
+                eliminated(otherwise, assuming(facts, test, False), fully=fully),
+            )
+        case Given(Test() as test, body):
+            inner_body = eliminated(body, assuming(facts, test, True), fully=fully)
+            return inner_body if decided(test, facts) else given(test, inner_body)
+    return term.map(lambda child: eliminated(child, facts, fully=fully)) if term.children else term
+
+
+def contracted(ranges: Sequence[Range], term: Term, facts: Facts, *, fully: bool = False) -> Term:
+    """The sum of a term over some ranges, `eliminated`."""
+    more, guards, body = nest(term)
+    ranges = [*ranges, *more]
+    running, inside = {letter for letter, _ in ranges}, facts
+    for letter, size in ranges:
+        inside = inside.ranging(Index.of(letter), size)
+    for guard, (letter, size) in itertools.product(guards, ranges):
+        if guard.relation != "==" or (value := guard.index.solve(letter)) is None:
+            continue
+        if fully or running.isdisjoint(value.letters) or inside.within(value, size):
+            rest = guarded([other for other in guards if other is not guard], body)
+            in_range = [nonnegative(value), nonnegative(size - value - 1)]
+            solved = guarded(in_range, substitute(rest, {letter: value}))
+            others = [other for other in ranges if other[0] != letter]
+            return contracted(others, solved, facts, fully=fully)
+    return summed_over(ranges, eliminated(guarded(guards, body), inside, fully=fully))
+
+
+def delta(lhs: Sequence[Index], rhs: Sequence[Index], body: Term) -> Term:
+    """The body where two tuples of indices agree, and 0 elsewhere."""
+    return guarded([vanishes(a - b) for a, b in zip(lhs, rhs, strict=True)], body)

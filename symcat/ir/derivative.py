@@ -1,0 +1,194 @@
+"""The forward and reverse derivatives of a program, as further equations."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+
+from symcat.ir.builder import Builder
+from symcat.ir.deltas import Range, contracted, delta, summed_over
+from symcat.ir.index import Index, at_axes, axes, fresh
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.program import (
+    Equation,
+    Scan,
+    Step,
+    downstream,
+    equations,
+    filtered,
+    mapped,
+    upstream,
+)
+from symcat.ir.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Apply,
+    Call,
+    Compare,
+    Entry,
+    Given,
+    Mul,
+    Power,
+    Select,
+    Slice,
+    Sum,
+    Term,
+    add,
+    entry,
+    given,
+    mul,
+    number,
+    own_entry,
+    select,
+    substitute,
+)
+from symcat.ir.variables import Var
+
+
+@dataclass(frozen=True)
+class _Path:
+    """The way from the top of a term down to one place in it.
+
+    `slope` is the product of the partial derivatives on the way. It is multiplied in below all
+    branches, so that an inactive branch gives exactly 0 even where its slope is infinite.
+    """
+
+    ranges: tuple[Range, ...] = ()
+    branches: tuple[Callable[[Term], Term], ...] = ()
+    slope: Term = ONE
+
+    def times(self, slope: Term) -> "_Path":
+        return replace(self, slope=self.slope * slope)
+
+    def under(self, branch: Callable[[Term], Term]) -> "_Path":
+        return replace(self, branches=(*self.branches, branch))
+
+    def over(self, *ranges: Range) -> "_Path":
+        return replace(self, ranges=self.ranges + ranges)
+
+    def carry(self, change: Term) -> Term:
+        term = change * self.slope
+        for branch in reversed(self.branches):
+            term = branch(term)
+        return term
+
+
+def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[tuple[Entry, _Path]]:
+    """The chain rule: each varied entry in a term, with the path to it. `value` names the term."""
+    if varied.isdisjoint(term.reads):
+        return
+    below: list[tuple[Term, _Path]] = []
+    match term:
+        case Entry():
+            yield term, path
+        case Add(terms):
+            below = [(summand, path) for summand in terms]
+        case Mul(factors):
+            below = [
+                (factor, path.times(mul(*factors[:k], *factors[k + 1 :])))
+                for k, factor in enumerate(factors)
+                if not varied.isdisjoint(factor.reads)
+            ]
+        case Power(base, exponent) if exponent:
+            below = [(base, path.times(number(exponent) * base ** (exponent - 1)))]
+        case Apply(function, arguments):
+            primitive = PRIMITIVES[function]
+            if primitive.slopes:
+                slopes = primitive.slopes(value, *arguments)
+                below = [(x, path.times(slope)) for x, slope in zip(arguments, slopes, strict=True)]
+            elif primitive.meaning:
+                below = [(primitive.meaning(*arguments), path)]
+        case Call(function, arguments, indices, partials):
+            for position, (x, shape) in enumerate(zip(arguments, function.arguments, strict=True)):
+                ranges = [(fresh(), size) for size in shape]
+                at = tuple(Index.of(letter) for letter, _ in ranges)
+                slope = Call(function, arguments, indices, (*partials, (position, at)))
+                inner = entry(x.var, *x.indices, *at) if isinstance(x, Slice) else x
+                below.append((inner, path.over(*ranges).times(slope)))
+        case Sum(size=size):
+            letter, body = term.opened()
+            below = [(body, path.over((letter, size)))]
+        case Select(condition, then, otherwise):
+            if isinstance(condition, Compare) and not varied.isdisjoint(condition.reads):
+                # Where the branches meet there may be a kink, so nothing is claimed there.
+                apart = Compare("!=", condition.lhs, condition.rhs)
+                # That holds too for a variable that the branches themselves do not read.
+                unread = {*condition.reads} - {*then.reads, *otherwise.reads}
+                flat = path.under(lambda term: given(apart, ZERO))
+                for side in condition.children:
+                    yield from _paths(side, {var for var in unread if var in varied}, flat, side)
+                path = path.under(lambda term: given(apart, term))
+            below = [
+                (then, path.under(lambda term: select(condition, term, ZERO))),
+                (otherwise, path.under(lambda term: select(condition, ZERO, term))),
+            ]
+        case Given(condition, body):
+            below = [(body, path.under(lambda term: given(condition, term)))]
+    for child, child_path in below:
+        yield from _paths(child, varied, child_path, child)
+
+
+def _active(steps: Sequence[Step], varied: Sequence[Var], wanted: Sequence[Var]) -> set[Var]:
+    return downstream(steps, varied) & upstream(steps, wanted)
+
+
+def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Var]) -> list[Var]:
+    """Pull cotangents back. `seeds` pairs outputs with theirs; the result has those of `wrt`."""
+    steps, facts = list(builder.steps), builder.facts
+    active = _active(steps, wrt, [output for output, _ in seeds])
+    received: dict[Var, list[Term]] = defaultdict(list)
+    for output, cotangent in seeds:
+        received[output].append(own_entry(cotangent))
+
+    def send(equation: Equation, adjoint: Var) -> None:
+        ranges = tuple((fresh(), size) for size in equation.var.shape)
+        at = [Index.of(letter) for letter, _ in ranges]
+        body = substitute(equation.body, at_axes(at))
+        for read, path in _paths(body, active, _Path(ranges), entry(equation.var, *at)):
+            shape = read.var.shape
+            share = delta(axes(len(shape)), read.indices, path.carry(entry(adjoint, *at)))
+            received[read.var].append(contracted(path.ranges, share, facts.over(shape)))
+
+    def collect(var: Var) -> Var:
+        return builder.define(f"d{var.name}", var.shape, add(*received[var]), "adjoint", var)
+
+    def backwards(step: Step, adjoints: Mapping[Var, Var]) -> Step:
+        if isinstance(step, Equation):
+            return Equation(adjoints[step.var], add(*received[step.var]))
+        body = tuple(backwards(inner, adjoints) for inner in reversed(step.body))
+        return Scan(step.axis, step.steps, not step.reverse, body)
+
+    for step in reversed(list(filtered(steps, active.__contains__))):
+        if isinstance(step, Equation):
+            if received[step.var]:
+                send(step, collect(step.var))
+        else:
+            inside = list(equations(step.body))
+            adjoints = {
+                e.var: Var(f"d{e.var.name}", e.var.shape, "adjoint", None, e.var) for e in inside
+            }
+            for equation in reversed(inside):
+                send(equation, adjoints[equation.var])
+            loop = backwards(step, adjoints)
+            assert isinstance(loop, Scan)
+            builder.scan(loop)
+    return [collect(var) for var in wrt]
+
+
+def forward(builder: Builder, seeds: Mapping[Var, Var], outputs: Sequence[Var]) -> list[Var]:
+    """Push tangents forward. `seeds` maps inputs to theirs; the result has those of `outputs`."""
+    steps = list(builder.steps)
+    active = _active(steps, list(seeds), outputs)
+    tangents = dict(seeds)
+    for equation in equations(filtered(steps, active.__contains__)):
+        tangents[equation.var] = Var(f"D{equation.var.name}", equation.var.shape)
+
+    def tangent(equation: Equation) -> Equation:
+        shares = [
+            summed_over(path.ranges, path.carry(entry(tangents[read.var], *read.indices)))
+            for read, path in _paths(equation.body, active, _Path(), own_entry(equation.var))
+        ]
+        return Equation(tangents[equation.var], add(*shares))
+
+    builder.steps += [mapped(step, tangent) for step in filtered(steps, active.__contains__)]
+    return [tangents.get(var) or builder.define("zero", var.shape, ZERO) for var in outputs]

@@ -1,1 +1,0 @@
-"""Running programs: lowering, the back ends, training and checkpoints."""

@@ -1,5 +1,0 @@
-"""The LLVM back end: machine code for this processor, from a program's own equations."""
-
-from symcat.numeric.llvm.calls import function, loop
-
-__all__ = ["function", "loop"]

@@ -1,0 +1,1 @@
+"""Named laws with their expected verdicts, and running many of them."""

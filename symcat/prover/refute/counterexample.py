@@ -1,0 +1,178 @@
+"""A refutation's witness, in the user's own symbols."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import flint
+import sympy as sp
+
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import array, expression
+from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.symbols import UNBOUNDED, function_of
+from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.builder import Builder
+from symcat.ir.index import Index
+from symcat.ir.variables import Opaque, Var
+from symcat.prover.refute.witness import Witness
+from symcat.prover.trusted.exact import numbers
+from symcat.prover.trusted.exact.evaluation import At, Evaluation
+from symcat.prover.trusted.exact.standins import entries
+from symcat.prover.trusted.problem import Goal, Problem
+
+_MOST_LISTED = 2_000
+_WORK = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Counterexample:
+    """A point where both sides are defined, and give `component` the values `lhs` and `rhs`.
+
+    >>> import sympy as sp
+    >>> from symcat import verify
+    >>> x = sp.Symbol("x")
+    >>> witness = verify(sp.sqrt(x**2), x).counterexample
+    >>> witness.point, witness.lhs, witness.rhs, witness.evaluate(x + 3)
+    ({x: -1}, 1, -1, 2)
+    """
+
+    problem: Problem = field(repr=False)
+    _witness: Witness = field(repr=False)
+
+    @property
+    def goal(self) -> Goal:
+        return self._witness.goal
+
+    @property
+    def index(self) -> At:
+        """The entry of the component that differs; () for a scalar."""
+        return self._witness.at
+
+    @property
+    def uniform(self) -> bool:
+        """Whether each array has one value throughout, which `values` gives at its first entry."""
+        return self._witness.point.uniform
+
+    @property
+    def component(self) -> str:
+        """What differs. "U[0][1, 0]" is entry (1, 0) of the first parameter's update."""
+        alone = self.goal.component == "value" and len(self.problem.goals) == 1
+        name = self.goal.component + ("" if alone else f"[{self.goal.position}]")
+        return name + (str(list(self.index)) if self.index else "")
+
+    @cached_property
+    def values(self) -> dict[Var, dict[At, sp.Expr]]:
+        """The entries of each variable that the differing component needs, in program order."""
+        program = self.problem.program
+        evaluation = Evaluation(program, self._witness.point, Budget(_WORK))
+        found: dict[Var, dict[At, sp.Expr]] = {}
+        with flint.ctx.workprec(numbers.PRECISION):
+            try:
+                for var in (self.goal.lhs, self.goal.rhs):
+                    evaluation.entry(var, self.index)
+            except RecursionError:
+                evaluation.prepare()
+            for var in (self.goal.lhs, self.goal.rhs):
+                found[var] = {self.index: numbers.to_sympy(evaluation.entry(var, self.index))}
+            for (var, at), value in list(evaluation.values.items())[: 10 * _MOST_LISTED]:
+                found.setdefault(var, {})[at] = numbers.to_sympy(value)
+        order = (*program.inputs, *program.constants, *program.definitions)
+        return {var: dict(sorted(found[var].items())) for var in order if var in found}
+
+    @property
+    def lhs(self) -> sp.Expr:
+        """Its value on the left side."""
+        return self.values[self.goal.lhs][self.index]
+
+    @property
+    def rhs(self) -> sp.Expr:
+        """Its value on the right side."""
+        return self.values[self.goal.rhs][self.index]
+
+    @cached_property
+    def point(self) -> dict[sp.Basic, sp.Expr]:
+        """Values of the sizes, symbols and array entries. A huge array is given as one formula if
+        its entries are all equal, and otherwise by those that the component needs."""
+        program, point = self.problem.program, self._witness.point
+        evaluation = Evaluation(program, point, Budget(_WORK))
+        values = {letter.symbol: sp.Integer(size) for letter, size in point.sizes.items()}
+        for var in (*program.inputs, *program.constants):
+            symbol, shape = self.problem.writer.symbol(var), evaluation.shape(var.shape)
+            listed = math.prod(shape) <= _MOST_LISTED
+            if point.uniform and not listed and UNBOUNDED not in var.shape:
+                limits = [(sp.Dummy("i", integer=True), 0, n - 1) for n in shape]
+                values[symbol] = array(
+                    numbers.to_sympy(evaluation.entry(var, (0,) * len(shape))), *limits
+                )
+                continue
+            for at in entries(shape) if listed else self.values.get(var, ()):
+                values[symbol[at] if at else symbol] = numbers.to_sympy(evaluation.entry(var, at))
+        return values
+
+    @cached_property
+    def functions(self) -> dict[Any, sp.Basic]:
+        """A stand-in for each opaque function: a Lambda, or for one of arrays, its entries."""
+        used = self.problem.program.functions
+        losses = [function.inverts for function in used if function.inverts]
+        return {function_of(f): self._stand_in(f) for f in dict.fromkeys((*losses, *used))}
+
+    def _stand_in(self, function: Opaque) -> sp.Basic:
+        point, arguments = self._witness.point, {}
+
+        def sized(shape: tuple[Index, ...]) -> At:
+            return tuple(size.evaluate(point.sizes) for size in shape)
+
+        letters = "uvw" if len(function.arguments) <= 3 else ""
+        for position, shape in enumerate(function.arguments):
+            name = letters[position] if letters else f"u{position + 1}"
+            for at in entries(sized(shape)):
+                arguments[position, at] = sp.IndexedBase(name)[at] if at else sp.Symbol(name)
+        results = [
+            point.functions.formula(function, at, arguments)
+            for at in entries(sized(function.shape))
+        ]
+        if function.shape:
+            return sp.ImmutableDenseNDimArray(results, sized(function.shape))
+        return (
+            sp.S(results[0])
+            if any(function.arguments)
+            else sp.Lambda(tuple(arguments.values()), results[0])
+        )
+
+    def evaluate(self, expr: Any) -> Any:
+        """The exact value of an expression or array in the sides' symbols, at this point."""
+        program, point = self.problem.program, self._witness.point
+        known = (*program.inputs, *program.constants)
+        ports = {self.problem.writer.symbol(var): var for var in known}
+        names = {symbol.name for symbol in ports}
+        ports |= {symbol: var for symbol, var in self.problem.synonyms if symbol.name not in names}
+        builder = Builder()
+        builder.require(program.premises)
+        builder.require(
+            side * (Index.of(x) - size) for x, size in point.sizes.items() for side in (1, -1)
+        )
+        result = Reader(builder, ports, free_indices=True).define(expression(expr), "value")
+        read = builder.build(program.inputs, [result])
+        strangers = [var.name for var in read.constants if var not in known]
+        strangers += [size.name for size in read.sizes if size not in point.sizes]
+        if strangers:
+            raise SymcatError(f"The witness has no value for {strangers[0]}: neither side has it.")
+        evaluation = Evaluation(read, point, Budget(_WORK))
+        try:
+            with flint.ctx.workprec(numbers.PRECISION):
+                shape = evaluation.shape(result.shape)
+                values = [numbers.to_sympy(evaluation.entry(result, at)) for at in entries(shape)]
+        except (numbers.NoValue, Exhausted, RecursionError):
+            raise SymcatError(f"{expr!s:.60} is undefined at the witness, or too large.") from None
+        return sp.ImmutableDenseNDimArray(values, shape) if shape else values[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"problem": self.problem, "_witness": self._witness}
+
+    def __repr__(self) -> str:
+        settings = [f"{name} = {value}" for name, value in (self.point | self.functions).items()]
+        shown = ", ".join(settings[:24]) + (", ..." if len(settings) > 24 else "")
+        where = f"at {shown}: " if settings else ""
+        return f"{where}{self.component} is {self.lhs} on the left and {self.rhs} on the right"

@@ -1,0 +1,167 @@
+"""The points that are tried, simplest first. They are the same on every run."""
+
+import itertools
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import sympy as sp
+
+from symcat.frontend.sympy.symbols import UNBOUNDED
+from symcat.ir.index import Letter
+from symcat.ir.terms import Call, Entry, Number, Sum, Test, subterms
+from symcat.ir.variables import Var
+from symcat.prover.trusted.exact.evaluation import At, Point
+from symcat.prover.trusted.exact.numbers import NoValue
+from symcat.prover.trusted.exact.standins import StandIns
+from symcat.prover.trusted.problem import Problem
+
+_MOST_SIZES = 40
+_WIDE = 32
+
+
+def _pool(text: str) -> tuple[Fraction, ...]:
+    return tuple(map(Fraction, text.split()))
+
+
+_SMALL = _pool("0 1 1 2 -1")
+_WIDER = _pool("0 1 2 3 -1 -2 -3 1/2 -1/2")
+_WITHIN_ONE = _pool("1/2 1/3 2/3 1/4 3/4 1/5 2/5")
+_NEAR_ZERO = _pool("1/2 -1/2 1/3 -1/3 1/4 -1/4 1/7 -1/7 1/10 -1/10")
+_TINY = _pool("1/100 1/200 -1/100 1/50 1/1000")
+_POSITIVE = _pool("2 3 4 5 3/2 5/2 7/3")
+_NEGATIVE = tuple(-x for x in _POSITIVE + _WITHIN_ONE)
+_FAR = _pool("10 -10 100 -100 1/100 -1/100 7 -7 4 -4")
+_GENERIC = tuple(Fraction(k, 17) for k in range(-40, 41) if k % 17)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Each entry's value is a fixed choice from a pool, among those that the hypotheses admit."""
+
+    seed: int
+    pool: Sequence[Fraction]
+    numbering: Mapping[Var, int]
+    hypotheses: tuple[tuple[Var, sp.Symbol], ...]
+
+    def admits(self, var: Var, value: Fraction) -> bool:
+        symbols = [symbol for other, symbol in self.hypotheses if other == var]
+        return all(_admits(symbol, value) for symbol in symbols)
+
+    def __call__(self, var: Var, at: At) -> Fraction:
+        start = hash((self.seed, self.numbering.get(var, 0), *at, self.seed)) // 7
+        turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
+        for value in itertools.chain(turned, _WIDER, _POSITIVE):
+            if self.admits(var, value):
+                return value
+        raise NoValue
+
+
+def _admits(symbol: sp.Symbol, value: Fraction | int) -> bool:
+    number = sp.Rational(value.numerator, value.denominator)
+    return all(
+        getattr(number, f"is_{fact}") == truth for fact, truth in symbol.assumptions0.items()
+    )
+
+
+class Sampler:
+    def __init__(self, problem: Problem) -> None:
+        program = problem.program
+        self._problem = problem
+        self._numbering = {var: k for k, var in enumerate((*program.inputs, *program.constants))}
+        self._nodes = list(subterms(*program.definitions.values()))
+        calls = [node for node in self._nodes if isinstance(node, Call)]
+        self._losses = frozenset(call.function.inverts for call in calls if call.function.inverts)
+        self._order = max([0, *(len(call.partials) for call in calls)])
+        named = sorted({node.value for node in self._nodes if isinstance(node, Number)})
+        between = [(a + b) / 2 for a, b in itertools.pairwise(named)]
+        near = [x for c in named for x in (c, -c, c + 1, c - 1, 1 - c, -1 - c)]
+        self._named = tuple(dict.fromkeys([*near, *between, *_SMALL]))
+        self.sizes = list(itertools.islice(self._sizes(), _MOST_SIZES))
+
+    def _sizes(self) -> Iterator[dict[Letter, int]]:
+        """All ones, then each size larger in turn, then a spread that includes named numbers."""
+        program = self._problem.program
+        letters = program.sizes
+        indices = [node.index for node in self._nodes if isinstance(node, Test)]
+        indices += [node.size for node in self._nodes if isinstance(node, Sum)]
+        indices += [i for node in self._nodes if isinstance(node, Entry) for i in node.indices]
+        constants = {abs(i.constant) for i in (*indices, *program.premises) if not i.is_constant}
+        named = sorted({c + d for c in constants for d in range(3)} - {0, 1, 2})
+        base = {letter: 1 if letter.least == 1 else 0 for letter in letters}
+        draw = random.Random(0)
+
+        def spread(values: Sequence[int]) -> dict[Letter, int]:
+            return {
+                x: draw.choice(values) - draw.choice((0, 0, 1, 2) if x.least != 1 else (0,))
+                for x in letters
+            }
+
+        candidates = itertools.chain(
+            [base],
+            ({**base, x: base[x] + 1} for x in letters[:8]),
+            [{x: base[x] + 1 for x in letters}, {x: 2 if x.least == 1 else 0 for x in letters}],
+            ({x: 3 if x == y or x.least == 1 else 1 for x in letters} for y in letters[:4]),
+            (
+                {x: c if x == y else base[x] for x in letters}
+                for c in (4, 5, *named)
+                for y in letters[:3]
+            ),
+        )
+        mixed = (spread(range(1, 4) if k % 3 else [1, 2, 3, 4, 5, 6, *named]) for k in range(400))
+        seen = set()
+        for sizes in itertools.chain(itertools.islice(candidates, _MOST_SIZES - 12), mixed):
+            fits = all(premise.evaluate(sizes) >= 0 for premise in program.premises)
+            if fits and (key := tuple(sizes.values())) not in seen:
+                seen.add(key)
+                if all(_admits(letter.symbol, value) for letter, value in sizes.items()):
+                    yield sizes
+
+    def point(
+        self,
+        sizes: dict[Letter, int],
+        seed: int,
+        pool: Sequence[Fraction],
+        degree: int,
+        uniform: bool = False,
+    ) -> Point:
+        draw = Draw(seed, pool, self._numbering, self._problem.hypotheses)
+        return Point(sizes, StandIns(seed, degree, self._losses), draw, uniform)
+
+    def generic(self) -> Point | None:
+        """A point at which unequal variables are unlikely to agree."""
+        if not self.sizes:
+            return None
+        sizes = max(self.sizes[:12], key=lambda s: (min([3, *s.values()]), -sum(s.values())))
+        return self.point(sizes, 1, _GENERIC, 2)
+
+    def simple(self) -> Iterator[Point]:
+        """A few points that can be checked with a pencil, at the smallest sizes first."""
+        shapes = [var.shape for var in self._numbering]
+        if any(
+            n.is_constant and _WIDE < n.constant < UNBOUNDED.constant for s in shapes for n in s
+        ):
+            # Long sums of ones would saturate every activation, and long random ones are slow.
+            for seed, sizes in itertools.product(range(4), self.sizes[:1]):
+                yield self.point(sizes, seed, _TINY, 2, uniform=True)
+        for number, sizes in enumerate(self.sizes[:6]):
+            if not number:
+                yield self.point(sizes, 0, _pool("1 1 2 0"), 1, uniform=True)
+            yield self.point(sizes, 1, _SMALL, 1)
+            yield self.point(sizes, 2, _WIDER, 2)
+            yield self.point(sizes, 3, _WITHIN_ONE, 2)
+
+    def varied(self, *, interior: bool = False) -> Iterator[Point]:
+        """Ever more points. For the `interior` of a domain, those likely to be ties come last."""
+        pools = [_WITHIN_ONE, _GENERIC, _NEAR_ZERO, _POSITIVE, _NEGATIVE, self._named, _FAR]
+        pools += [] if interior else [_WIDER, _SMALL, self._named]
+        if not self.sizes:
+            return
+        for seed in range(4, 10):
+            yield self.point(self.sizes[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
+        for seed in itertools.count(10):
+            turn, pool = divmod(seed - 10, len(pools))
+            place = turn if interior else (seed - 10) // 3 + turn
+            degree = 1 + turn % 3 if interior else 2 + turn % 2 * max(self._order, 1) + seed % 2
+            yield self.point(self.sizes[place % len(self.sizes)], seed, pools[pool], degree)

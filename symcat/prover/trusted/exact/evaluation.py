@@ -1,0 +1,189 @@
+"""Evaluating a program at an exact point, straight from its equations and with no normal form."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from symcat.ir.budget import Budget
+from symcat.ir.index import Index, Letter, Shape
+from symcat.ir.program import Equation, Program, Step
+from symcat.ir.terms import (
+    Add,
+    Apply,
+    Call,
+    Compare,
+    Count,
+    Entry,
+    Given,
+    Mul,
+    Number,
+    Power,
+    Select,
+    Slice,
+    Sum,
+    Term,
+    Test,
+    holds,
+    subterms,
+)
+from symcat.ir.variables import Var
+from symcat.prover.trusted.exact import numbers
+from symcat.prover.trusted.exact.numbers import NoValue, Value
+from symcat.prover.trusted.exact.standins import Place, StandIns, entries
+
+At = tuple[int, ...]
+Letters = Mapping[Letter, int]
+_SMALL = 64
+
+
+@dataclass(frozen=True)
+class Point:
+    """Values for sizes, functions and entries. `draw` gives an entry that `entries` does not.
+
+    With `uniform`, all entries of an array are equal, so large arrays cost no more than small.
+    """
+
+    sizes: Letters
+    functions: StandIns
+    draw: Callable[[Var, At], Fraction]
+    uniform: bool = False
+    entries: Mapping[tuple[Var, At], Fraction] = field(default_factory=dict)
+
+
+class Evaluation:
+    """With `interior`, a comparison that is tied counts as undefined, as does a root of zero."""
+
+    def __init__(
+        self, program: Program, point: Point, budget: Budget, *, interior: bool = False
+    ) -> None:
+        self._program, self._point, self._budget, self._interior = program, point, budget, interior
+        self.values: dict[tuple[Var, At], Value] = {}
+        self.comparisons: list[tuple[Compare, Letters]] = []
+        self._uniform = {*program.inputs, *program.constants} if point.uniform else set()
+        for var, body in program.definitions.items() if point.uniform else ():
+            if self._blind(body):
+                self._uniform.add(var)
+
+    def _blind(self, term: Term) -> bool:
+        """Whether a term has one value at all indices."""
+        return self._point.uniform and not any(
+            (isinstance(t, Entry | Slice) and t.var not in self._uniform)
+            or (isinstance(t, Count | Test) and any(x.kind != "given" for x in t.letters))
+            or (isinstance(t, Call) and bool(t.indices or any(at for _, at in t.partials)))
+            for t in subterms(term)
+        )
+
+    def shape(self, shape: Shape) -> At:
+        return tuple(max(size.evaluate(self._point.sizes), 0) for size in shape)
+
+    def positions(self, shape: Shape, *terms: Term) -> Iterator[At]:
+        """The indices of a shape; one serves for all if the terms cannot tell them apart."""
+        sizes = self.shape(shape)
+        return entries([min(n, 1) for n in sizes] if all(map(self._blind, terms)) else sizes)
+
+    def prepare(self) -> None:
+        """Compute small variables in order, so that asking for a late one does not recurse far."""
+        for step in self._program.steps:
+            for var, at in self._schedule(step, {}):
+                try:
+                    self.entry(var, at)
+                except NoValue:
+                    if not self._interior:
+                        raise
+
+    def _schedule(self, step: Step, times: dict[int, int]) -> Iterator[tuple[Var, At]]:
+        if isinstance(step, Equation):
+            sizes = [1 if k in times else n for k, n in enumerate(self.shape(step.var.shape))]
+            sizes = [min(n, 1) for n in sizes] if step.var in self._uniform else sizes
+            for at in entries(sizes) if math.prod(sizes) <= _SMALL else ():
+                yield step.var, tuple(times.get(k, i) for k, i in enumerate(at))
+            return
+        for time in range(self.shape((step.steps,))[0])[:: -1 if step.reverse else 1]:
+            for inner in step.body:
+                yield from self._schedule(inner, {**times, step.axis: time})
+
+    def entry(self, var: Var, at: At) -> Value:
+        if (key := (var, (0,) * len(at) if var in self._uniform else at)) not in self.values:
+            if (body := self._program.definitions.get(var)) is None:
+                given = self._point.entries.get(key)
+                self.values[key] = self._point.draw(*key) if given is None else given
+            else:
+                self.values[key] = self.term(body, self.at(at))
+        return self.values[key]
+
+    def at(self, at: At) -> Letters:
+        return {**self._point.sizes, **{Letter("axis", k): i for k, i in enumerate(at)}}
+
+    def term(self, term: Term, letters: Letters) -> Value:
+        self._budget.spend()
+        match term:
+            case Entry(var, indices):
+                return self.entry(var, _evaluated(indices, letters))
+            case Number(value):
+                return value
+            case Mul(factors):
+                return numbers.product([self.term(factor, letters) for factor in factors])
+            case Add(terms):
+                return numbers.total([self.term(summand, letters) for summand in terms])
+            case Count(index):
+                return Fraction(*_evaluated((index,), letters))
+            case Power(base, exponent):
+                return numbers.power(self.term(base, letters), exponent)
+            case Apply(function, arguments):
+                if function in ("max", "min"):
+                    self.comparisons.append((Compare(">", *arguments), letters))
+                return numbers.applied(function, [self.term(x, letters) for x in arguments])
+            case Call():
+                return self._call(term, letters)
+            case Sum(letter, size, body):
+                length = max(size.evaluate(letters), 0)
+                if length and self._blind(body):
+                    return numbers.product(
+                        [Fraction(length), self.term(body, {**letters, letter: 0})]
+                    )
+                return numbers.total(
+                    [self.term(body, {**letters, letter: k}) for k in range(length)]
+                )
+            case Select(condition, then, otherwise):
+                return self.term(then if self.holds(condition, letters) else otherwise, letters)
+            case Given(condition, body) if self.holds(condition, letters):
+                return self.term(body, letters)
+        raise NoValue
+
+    def holds(self, condition: Term, letters: Letters) -> bool:
+        if isinstance(condition, Test):
+            return holds(condition.relation, *_evaluated((condition.index,), letters))
+        assert isinstance(condition, Compare)
+        self.comparisons.append((condition, letters))
+        side = numbers.sign(self.gap(condition, letters))
+        if self._interior and side == 0 and condition.reads:
+            raise NoValue
+        return holds(condition.relation, side)
+
+    def gap(self, comparison: Compare, letters: Letters) -> Value:
+        return numbers.difference(
+            self.term(comparison.lhs, letters), self.term(comparison.rhs, letters)
+        )
+
+    def _call(self, call: Call, letters: Letters) -> Value:
+        arguments: dict[Place, Value] = {}
+        for position, argument in enumerate(call.arguments):
+            if isinstance(argument, Slice):
+                leading = _evaluated(argument.indices, letters)
+                for at in entries(self.shape(argument.var.shape[len(leading) :])):
+                    self._budget.spend(3)
+                    arguments[position, at] = self.entry(argument.var, leading + at)
+            else:
+                arguments[position, ()] = self.term(argument, letters)
+        partials = [(position, _evaluated(at, letters)) for position, at in call.partials]
+        self._budget.spend(10)
+        at = _evaluated(call.indices, letters)
+        return self._point.functions.value(call.function, at, arguments, partials)
+
+
+def _evaluated(indices: tuple[Index, ...], letters: Letters) -> At:
+    try:
+        return tuple(index.evaluate(letters) for index in indices)
+    except IndexError:  # a free index is outside a table
+        raise NoValue from None

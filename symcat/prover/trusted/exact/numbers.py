@@ -1,0 +1,150 @@
+"""Exact numbers: fractions, and reals known by a certified ball and by their formula."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import flint
+import sympy as sp
+
+from symcat.ir.primitives import PRIMITIVES
+
+PRECISION = 256
+_MOST_BITS = 4_000
+_LONGEST_FORMULA = 200
+
+
+class NoValue(Exception):
+    """A term is undefined at this point, or the balls cannot tell whether it is."""
+
+
+class Real:
+    """`formula` is a SymPy function and its arguments; it is dropped once it would be too long."""
+
+    __slots__ = ("ball", "formula", "length")
+
+    def __init__(
+        self, ball: Any, function: Callable[..., Any], arguments: Sequence["Value"]
+    ) -> None:
+        if not ball.is_finite():
+            raise NoValue
+        self.ball = ball
+        self.length: int = 1 + sum(
+            x.length if isinstance(x, Real) else 1 + _bits(x) // 16 for x in arguments
+        )
+        self.formula = (function, arguments) if self.length <= _LONGEST_FORMULA else None
+
+
+Value: TypeAlias = Fraction | Real
+
+
+def _bits(x: Fraction) -> int:
+    return x.numerator.bit_length() + x.denominator.bit_length()
+
+
+def _ball(x: Value) -> Any:
+    return x.ball if isinstance(x, Real) else flint.arb(flint.fmpq(x.numerator, x.denominator))
+
+
+def _bounded(x: Fraction) -> Value:
+    return x if _bits(x) <= _MOST_BITS else Real(_ball(x), sp.Add, [x])
+
+
+def to_sympy(x: Value) -> sp.Expr:
+    """The exact value; past the length of a readable formula, its leading digits."""
+    if isinstance(x, Fraction):
+        return sp.Rational(x.numerator, x.denominator)
+    if x.formula is None:
+        return sp.Float(x.ball.mid().str(30, radius=False), 30)
+    function, arguments = x.formula[0], list(map(to_sympy, x.formula[1]))
+    if function is sp.Pow and abs(approximately(x.formula[1][1])) > _MOST_BITS:
+        return sp.UnevaluatedExpr(sp.Pow(*arguments, evaluate=False))
+    return function(*arguments)
+
+
+def approximately(x: Value) -> float:
+    return float(_ball(x))
+
+
+def total(terms: Sequence[Value]) -> Value:
+    exact = sum((x for x in terms if isinstance(x, Fraction)), Fraction(0))
+    rest: list[Value] = [x for x in terms if isinstance(x, Real)]
+    if not rest or (len(rest) == 1 and not exact):
+        return rest[0] if rest else _bounded(exact)
+    return Real(sum(map(_ball, rest), _ball(exact)), sp.Add, [exact, *rest])
+
+
+def product(factors: Sequence[Value]) -> Value:
+    exact = math.prod((x for x in factors if isinstance(x, Fraction)), start=Fraction(1))
+    rest: list[Value] = [x for x in factors if isinstance(x, Real)]
+    if not rest or not exact:
+        return _bounded(exact)
+    if len(rest) == 1 and exact == 1:
+        return rest[0]
+    return Real(math.prod(map(_ball, rest), start=_ball(exact)), sp.Mul, [exact, *rest])
+
+
+def difference(x: Value, y: Value) -> Value:
+    return Fraction(0) if x is y else total([x, product([Fraction(-1), y])])
+
+
+def sign(x: Value) -> int:
+    if isinstance(x, Fraction):
+        return (x > 0) - (x < 0)
+    if x.ball > 0 or x.ball < 0:
+        return 1 if x.ball > 0 else -1
+    raise NoValue
+
+
+def differ(x: Value, y: Value) -> bool:
+    """True only if the two are certainly unequal."""
+    try:
+        return sign(difference(x, y)) != 0
+    except NoValue:
+        return False
+
+
+def power(x: Value, exponent: Fraction) -> Value:
+    top, bottom = exponent.numerator, exponent.denominator
+    if (top < 0 and sign(x) == 0) or (bottom > 1 and sign(x) < 0):
+        raise NoValue
+    if isinstance(x, Fraction) and (x in (0, 1) or abs(top) * _bits(x) <= 4 * _MOST_BITS):
+        if bottom == 1:
+            return _bounded(x**top)
+        (p, whole), (q, also) = (sp.integer_nthroot(n, bottom) for n in x.as_integer_ratio())
+        if whole and also:
+            return _bounded(Fraction(int(p), int(q)) ** top)
+    if top == 2 and bottom == 1:
+        return Real(_ball(x) * _ball(x), sp.Pow, [x, exponent])
+    return Real(_ball(x) ** (top if bottom == 1 else _ball(exponent)), sp.Pow, [x, exponent])
+
+
+_AT_ZERO: dict[str, Fraction | int] = {"exp": 1, "cos": 1, "cosh": 1, "logistic": Fraction(1, 2)}
+
+
+def applied(name: str, arguments: Sequence[Value]) -> Value:
+    """A primitive's value, by Arb's own function and not by the prover's definition of it."""
+    if name == "pi":
+        return Real(flint.arb.pi(), lambda: sp.pi, [])
+    x, y = arguments[0], arguments[-1]
+    match name:
+        case "abs":
+            return abs(x) if isinstance(x, Fraction) else Real(abs(x.ball), sp.Abs, [x])
+        case "max" | "min":
+            return x if (sign(difference(x, y)) >= 0) == (name == "max") else y
+        case "pow" if sign(x) < 0 or (sign(x) == 0 and sign(y) <= 0):
+            raise NoValue
+        case "pow" | "ipow":
+            if isinstance(y, Fraction):
+                return power(x, y)
+            return Real(_ball(x) ** _ball(y), sp.Pow, [x, y]) if sign(x) else Fraction(0)
+        case "softplus":
+            return applied("log", [total([Fraction(1), applied("exp", [x])])])
+        case "log" if x == 1:
+            return Fraction(0)
+    if x == 0 and name != "log":
+        return Fraction(_AT_ZERO.get(name, 0))
+    if name == "logistic":
+        return Real(1 / (1 + (-_ball(x)).exp()), lambda z: 1 / (1 + sp.exp(-z)), [x])
+    return Real(getattr(_ball(x), name)(), getattr(sp, PRIMITIVES[name].sympy or ""), [x])

@@ -1,0 +1,256 @@
+"""Cases: regions in which every condition met so far has one answer.
+
+A question that a case cannot answer raises `Split`. Whoever owns the letters in it, a sum or the
+top of the proof, asks again in each smaller case. So an inactive branch is never looked at.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any, Literal
+
+from symcat.ir.facts import Facts, tightened
+from symcat.ir.index import Index, Letter
+from symcat.prover.trusted.normal import polynomials
+from symcat.prover.trusted.normal.rational import Rational, Undefined
+from symcat.prover.trusted.normal.signs import (
+    ANY,
+    NIL,
+    NONNEGATIVE,
+    NONZERO,
+    Signs,
+    consistent,
+    monomial_signs,
+    polynomial_signs,
+    raised,
+    sign,
+    times,
+)
+
+
+@dataclass(frozen=True)
+class IndexLiteral:
+    """`index >= 0`, `index == 0` or `index != 0`."""
+
+    relation: Literal[">=", "==", "!="]
+    index: Index
+
+    @property
+    def letters(self) -> frozenset[Letter]:
+        return self.index.letters
+
+    def negated(self) -> IndexLiteral:
+        if self.relation == ">=":
+            return IndexLiteral(">=", -self.index - 1)
+        return IndexLiteral("!=" if self.relation == "==" else "==", self.index)
+
+
+@dataclass(frozen=True)
+class SignLiteral:
+    """The value has one of these signs."""
+
+    value: Rational
+    signs: Signs
+
+    @property
+    def letters(self) -> frozenset[Letter]:
+        return self.value.letters
+
+
+AnyLiteral = IndexLiteral | SignLiteral
+
+
+class Split(Exception):
+    """The case must be divided: by a condition on indices, or by the signs of a value.
+
+    A `weak` split asks only whether the value is positive.
+    """
+
+    def __init__(self, literal: AnyLiteral, *, weak: bool = False) -> None:
+        self.literal, self.weak = literal, weak
+
+    def branches(self) -> Iterator[AnyLiteral]:
+        if isinstance(self.literal, IndexLiteral):
+            yield from (self.literal, self.literal.negated())
+        else:
+            for group in ({-1, 0}, {1}) if self.weak else ({-1}, {1}, {0}):
+                if signs := self.literal.signs & group:
+                    yield SignLiteral(self.literal.value, signs)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`solved` gives the letters that equal other indices here, and `known` the signs of values.
+
+    `levels` are the letters of the sums that are open, and `outer` is the case around the last.
+    """
+
+    facts: Facts
+    solved: Mapping[Letter, Index] = field(default_factory=dict)
+    unequal: tuple[Index, ...] = ()
+    known: tuple[SignLiteral, ...] = ()
+    levels: tuple[Letter, ...] = ()
+    outer: Case | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    def index(self, index: Index) -> Index:
+        return index.substitute(self.solved)
+
+    def assuming(self, *literals: AnyLiteral) -> Case:
+        case = replace(self, memo={})
+        for literal in literals:
+            if isinstance(literal, SignLiteral):
+                case = replace(case, known=(*case.known, literal))
+            elif literal.relation == "!=":
+                case = replace(case, unequal=(*case.unequal, case.index(literal.index)))
+            else:
+                index = case.index(literal.index)
+                rows = [index] if literal.relation == ">=" else [index, -index]
+                case = replace(case, facts=case.facts.plus(*rows))
+        return case._solving() if any(isinstance(x, IndexLiteral) for x in literals) else case
+
+    def _solving(self) -> Case:
+        """Replace each letter that the facts pin down, so that equal indices look alike."""
+        facts = self.facts
+        for index in self.unequal:
+            facts = facts.plus(*(side - 1 for side in (index, -index) if facts.entails(side)))
+        sizes = {x for row in facts.known for x in row.letters if x.least is not None}
+        rows = facts.known | {Index.of(size) - (size.least or 0) for size in sizes}
+        for row in sorted(row for row in rows if not row.is_constant):
+            if not facts.entails(-row):
+                continue
+            for letter in sorted(row.letters, key=_inwardness, reverse=True):
+                if (value := row.solve(letter)) is not None:
+                    change = {letter: value}
+                    solved = {x: index.substitute(change) for x, index in self.solved.items()}
+                    return replace(
+                        self,
+                        facts=Facts(frozenset(other.substitute(change) for other in rows)),
+                        solved=solved | change,
+                        unequal=tuple(index.substitute(change) for index in self.unequal),
+                    )._solving()
+        return replace(self, facts=facts)
+
+    def truth(self, literal: IndexLiteral) -> bool | None:
+        index = self.index(literal.index)
+        if literal.relation == ">=":
+            return self.facts.entails(index) or (False if self.facts.entails(-index - 1) else None)
+        if index in self.unequal or -index in self.unequal or self.facts.excludes_zero(index):
+            return literal.relation == "!="
+        return literal.relation == "==" if self.facts.entails_zero(index) else None
+
+    def holds(self, literal: AnyLiteral) -> bool:
+        """The truth of a literal. If it varies within the case, this raises `Split`."""
+        if isinstance(literal, IndexLiteral):
+            if (truth := self.truth(literal)) is not None:
+                return truth
+            index = self.index(literal.index)
+            if literal.relation == ">=":
+                raise Split(IndexLiteral(">=", tightened(index)))
+            raise Split(IndexLiteral("==", index))
+        value = self.reduced(literal.value)
+        if not (possible := self.possible(value)):
+            raise Undefined
+        if possible <= literal.signs or not possible & literal.signs:
+            return possible <= literal.signs
+        factors = self._factors(value)
+        raise Split(next(SignLiteral(f, signs) for f, _, signs in factors if len(signs) > 1))
+
+    def leaning(self, value: Rational) -> int:
+        """1 if the value is at least 0 throughout, or -1 if it is at most 0.
+
+        That settles a maximum, whose branches agree at a tie, without a case for the tie.
+        """
+        direction = sign(factored(value)[0]) or 1
+        for factor, power, signs in self._factors(value):
+            if power % 2 and signs >= NONZERO:
+                raise Split(SignLiteral(factor, signs), weak=True)
+            direction *= -1 if power % 2 and 1 not in signs else 1
+        return direction
+
+    def possible(self, value: Rational) -> Signs:
+        """The signs that a value can have here."""
+        powers = (raised(signs, power) for _, power, signs in self._factors(value))
+        return times([frozenset({sign(factored(value)[0])}), *powers])
+
+    def _factors(self, value: Rational) -> list[tuple[Rational, Any, Signs]]:
+        return [(f, k, self.signs(f) & (ANY if k > 0 else NONZERO)) for f, k in factored(value)[1]]
+
+    def signs(self, factor: Rational) -> Signs:
+        """The signs that a polynomial can have here."""
+        if (key := ("signs", factor)) not in self.memo:
+            of = self._atom_signs()
+            signs = polynomial_signs(factor.top, of)
+            near = [
+                (x.value.top, x.signs) for x in self.known if x.value.bottom == polynomials.UNIT
+            ]
+            waves = [((atom, 1),) for atom in factor.atoms if atom.kind in ("cos", "sin")]
+            for wave, side in itertools.product(waves, (1, -1)):
+                near.append(({(): Fraction(1), wave: Fraction(side)}, NONNEGATIVE))
+            if near and len(signs) > 1:
+                factor.ring.budget.spend(10 * len(near) ** 2)
+                monomials = dict.fromkeys(m for top, _ in [*near, (factor.top, ANY)] for m in top)
+                near += [({m: Fraction(1)}, monomial_signs(m, of)) for m in monomials if m]
+                signs = frozenset(
+                    s for s in signs if consistent([*near, (factor.top, frozenset({s}))])
+                )
+            for literal in self.known:
+                signs &= literal.signs if literal.value == factor else ANY
+            self.memo[key] = signs
+        return self.memo[key]
+
+    def _atom_signs(self) -> Callable[[Any], Signs]:
+        known = {literal.value.atom: literal.signs for literal in self.known}
+
+        def of(atom: Any) -> Signs:
+            signs = atom.signs & known.get(atom, ANY)
+            if atom.kind == "count":
+                index = self.index(atom.indices[0])
+                signs &= ANY - {-1} if self.facts.entails(index) else ANY
+                signs &= NONZERO if self.facts.excludes_zero(index) else ANY
+            return signs
+
+        return of
+
+    def reduced(self, value: Rational) -> Rational:
+        """The value, modulo the polynomials that are zero here."""
+        for literal in self.known:
+            if literal.signs == NIL:
+                value = modulo(value, literal.value)
+        return value
+
+
+def modulo(value: Rational, zero: Rational) -> Rational:
+    """An equal value where `zero` vanishes."""
+    if set(zero.atoms).isdisjoint(value.atoms):
+        return value
+    ring, order = value.ring, polynomials.atoms(value.top, value.bottom, zero.top)
+    sides = (value.top, value.bottom)
+    return ring.ratio(*(polynomials.divided(p, zero.top, order, ring.budget)[1] for p in sides))
+
+
+def factored(value: Rational) -> tuple[Fraction, list[tuple[Rational, Any]]]:
+    """A constant, and monic polynomials with their powers. Lone atoms are factors of their own."""
+    ring = value.ring
+    if not value:
+        return Fraction(0), []
+    if (key := ("factored", value)) not in ring.memo:
+        constant, found = Fraction(1), []
+        for side, direction in ((value.top, 1), (value.bottom, -1)):
+            common = polynomials.content(side)
+            scale, parts = polynomials.factors(polynomials.without(side, common), ring.budget)
+            constant *= scale**direction
+            lone: list[tuple[polynomials.Polynomial, Any]] = [
+                ({((atom, 1),): Fraction(1)}, power) for atom, power in common
+            ]
+            # The factors stay as they are: a root's own relation would turn it into its base.
+            found += [(Rational(ring, p, polynomials.UNIT), k * direction) for p, k in lone + parts]
+        ring.memo[key] = constant, found
+    return ring.memo[key]
+
+
+def _inwardness(letter: Letter) -> tuple[int, Letter]:
+    return {"given": 0 if letter.least == 1 else 1, "axis": 2}.get(letter.kind, 3), letter

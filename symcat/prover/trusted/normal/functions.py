@@ -1,0 +1,258 @@
+"""The identities of exp, log, roots, sin and cos, and of an opaque loss's inverse."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+
+import sympy as sp
+
+from symcat.ir.index import Index
+from symcat.ir.variables import Opaque
+from symcat.prover.trusted.normal import polynomials
+from symcat.prover.trusted.normal.cases import Case, SignLiteral, Split, factored
+from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
+from symcat.prover.trusted.normal.signs import (
+    ANY,
+    NIL,
+    NONNEGATIVE,
+    NONZERO,
+    POSITIVE,
+    polynomial_signs,
+    sign,
+    times,
+)
+
+INVERSE_LAW = "the inverse law of "
+_HIGHEST_MULTIPLE = 8
+
+
+def count(ring: Ring, index: Index) -> Rational:
+    """An index as a value."""
+
+    def factor(atom: Index) -> Rational:
+        facts = ring.facts
+        signs = POSITIVE if facts.entails(atom - 1) else NONNEGATIVE if facts.entails(atom) else ANY
+        return ring.of(ring.atom(("count",), (), (atom,), signs=signs))
+
+    return ring.sum(ring.product(factor(Index.of(a)) for a in m) * c for m, c in index.terms)
+
+
+def pieces(value: Rational, varies: Callable[[Atom], bool] = lambda atom: True) -> list[Rational]:
+    """Summands with one monomial on top. As in partial fractions, denominators divide out first."""
+    ring, top = value.ring, value.top
+    if len(value.bottom) > 1:
+        order = sorted(value.atoms, key=lambda atom: not varies(atom))
+        for factor, _ in factored(ring.ratio(value.bottom))[1]:
+            if len(factor.top) == 1 or not any(map(varies, factor.atoms)):
+                continue
+            # A constant factor in the leading term would make the result depend on what else
+            # multiplies the value, so it must be one that can be divided by.
+            lead = max(factor.top, key=lambda m: [dict(m).get(atom, 0) for atom in order])
+            fixed = tuple(pair for pair in lead if not varies(pair[0]))
+            if not all(atom.kind == "exp" for atom, _ in fixed):
+                continue
+            unit = ring.ratio({fixed: Fraction(1)})
+            scaled = polynomials.product(top, unit.top, ring.budget)
+            quotient, rest = polynomials.divided(scaled, factor.top, order, ring.budget)
+            if quotient:
+                below = ring.ratio(value.bottom) * unit
+                parts = [ring.ratio(quotient) * factor / below, ring.ratio(rest) / below]
+                return [piece for part in parts for piece in pieces(part, varies)]
+    return [ring.ratio({monomial: c}, value.bottom) for monomial, c in top.items()]
+
+
+def exp(value: Rational, case: Case | None) -> Rational:
+    """Without a case, a logarithm of unknown sign is left under the exponential."""
+    ring, result = value.ring, value.ring.one
+    for piece in pieces(value):
+        coefficient, unit = piece.monic()
+        base = unit.atom.values[0] if unit.atom and unit.atom.kind == "log" else None
+        if base and (case or _signs(base) == POSITIVE):
+            ring.uses["exp(log x) = x"] = None
+            upright = not case or case.holds(SignLiteral(base, NONNEGATIVE))
+            result *= root(base if upright else -base, coefficient)
+        else:
+            if value != unit:
+                ring.uses["exp(a + b) = exp(a) exp(b)"] = None
+            result *= ring.of(ring.atom(("exp",), (unit,), signs=POSITIVE), coefficient)
+    return result
+
+
+def log(value: Rational, case: Case) -> Rational:
+    if 1 not in case.possible(value):
+        raise Undefined
+    return log_abs(value)
+
+
+def log_abs(value: Rational) -> Rational:
+    """log |value|. A log atom means that, so a product splits whatever its factors' signs."""
+    ring, terms = value.ring, []
+    if not value:
+        raise Undefined
+    constant, found = factored(value)
+    for factor, exponent in (*found, *_primes(ring, constant)):
+        atom = factor.atom
+        if atom and atom.kind in ("exp", "root"):
+            ring.uses["log(exp x) = x"] = None
+            inner = atom.values[0] if atom.kind == "exp" else log_abs(atom.values[0])
+        else:
+            if factor != value:
+                ring.uses["log(a b) = log(a) + log(b)"] = None
+            signs = POSITIVE if _signs(factor - 1) == POSITIVE else ANY
+            total = _signs(factor) <= NONZERO
+            inner = ring.of(ring.atom(("log",), (factor,), signs=signs, total=total))
+        terms.append(inner * exponent)
+    return ring.sum(terms)
+
+
+def power(value: Rational, exponent: Fraction, case: Case) -> Rational:
+    ring = value.ring
+    vanishes = not value or (
+        case.known and any(case.signs(f) == NIL for f, _ in factored(value)[1])
+    )
+    if vanishes and exponent < 0:
+        raise Undefined
+    if exponent.denominator == 1:
+        return value ** int(exponent)
+    if vanishes:
+        return ring.zero
+    found = _positive_factors(value, case, strictly=exponent < 0)
+    return ring.product(root(factor, k * exponent) for factor, k in found)
+
+
+def root(value: Rational, exponent: Fraction) -> Rational:
+    """A power of a value that is not negative, with the value as one atom."""
+    ring = value.ring
+    if value.atom and value.atom.kind == "exp":
+        return ring.of(value.atom, exponent)
+    whole, part = divmod(exponent, 1)
+    if not part:
+        return value ** int(whole)
+    signs = _signs(value)
+    atom = ring.atom(
+        ("root",),
+        (value,),
+        signs=NONNEGATIVE if signs != POSITIVE else signs,
+        total=-1 not in signs,
+    )
+    atom.cap = (1, value)
+    return value ** int(whole) * ring.of(atom, part)
+
+
+def _signs(value: Rational) -> frozenset[int]:
+    return times(map(polynomial_signs, (value.top, value.bottom)))
+
+
+def _positive_factors(
+    value: Rational, case: Case, *, strictly: bool
+) -> list[tuple[Rational, Fraction]]:
+    """The value as a product of powers of values that are not negative, given that it is not."""
+    constant, found = factored(value)
+    options = [case.signs(f) & (NONZERO if strictly or k < 0 else ANY) for f, k in found]
+    if not all(options):
+        raise Undefined
+    unsigned = [k for k, signs in enumerate(options) if signs >= NONZERO]
+    directions = [-1 if -1 in signs and 1 not in signs else 1 for signs in options]
+    overall = sign(constant)
+    for direction, (_, exponent) in zip(directions, found, strict=True):
+        overall *= direction if exponent % 2 else 1
+    # One factor of unknown sign has the sign that makes the product defined, provided that its
+    # power is odd and that no other factor can hide it by vanishing.
+    loose = [k for k, signs in enumerate(options) if len(signs) > 1]
+    if len(loose) == 1 and unsigned and found[loose[0]][1] % 2 == 1:
+        directions[loose[0]] = overall
+    elif unsigned or (overall < 0 and loose):
+        k = min(unsigned or loose, key=lambda k: found[k][1] % 2)
+        raise Split(SignLiteral(found[k][0], options[k]))
+    elif overall < 0:
+        raise Undefined
+    result = []
+    for (factor, exponent), direction in zip(found, directions, strict=True):
+        is_root = factor.atom is not None and factor.atom.kind == "root"
+        base = factor.atoms[0].values[0] if is_root else factor * direction
+        result.append((base, Fraction(exponent)))
+    return [*result, *_primes(value.ring, constant)]
+
+
+def _primes(ring: Ring, constant: Fraction) -> Iterator[tuple[Rational, Fraction]]:
+    """A number's magnitude as powers of small primes, and of whatever is left."""
+    for part, direction in ((abs(constant.numerator), 1), (constant.denominator, -1)):
+        primes = sp.factorint(part, limit=1000).items() if part < 2**128 else [(part, 1)]
+        yield from ((ring.constant(int(p)), Fraction(int(k) * direction)) for p, k in primes)
+
+
+def cos_and_sin(value: Rational) -> tuple[Rational, Rational]:
+    """By the formulas for sums of angles."""
+    ring = value.ring
+    cos, sin = ring.one, ring.zero
+    for piece in pieces(value):
+        coefficient, unit = piece.monic()
+        repeats = abs(coefficient.numerator)
+        if unit.atom and unit.atom.kind == "pi" and (2 * coefficient).denominator == 1:
+            c, s, repeats = ring.zero, ring.one, abs(int(2 * coefficient)) % 4
+        else:
+            repeats = repeats if repeats <= _HIGHEST_MULTIPLE else 1
+            angle = unit * (abs(coefficient) / repeats)
+            c, sine = ring.of(ring.atom(("cos",), (angle,))), ring.atom(("sin",), (angle,))
+            sine.cap = (2, ring.one - c * c)
+            s = ring.of(sine)
+        if repeats != 1 or piece != value:
+            ring.uses["the formulas for sin(a + b) and cos(a + b)"] = None
+        s *= sign(coefficient)
+        for _ in range(repeats):
+            cos, sin = cos * c - sin * s, sin * c + cos * s
+    return cos, sin
+
+
+def odd(name: str, value: Rational) -> Rational:
+    """An odd function of which nothing else is used."""
+    if not value:
+        return value
+    direction = sign(value.monic()[0])
+    atom = value.ring.atom(("odd", name), (value * direction,), total=name != "asin")
+    return value.ring.of(atom) * direction
+
+
+def integer_power(base: Rational, exponent: Index, case: Case) -> Rational:
+    ring = base.ring
+    if exponent.is_constant:
+        return base**exponent.constant
+    if _signs(base) == POSITIVE:
+        return exp(count(ring, exponent) * log_abs(base), None)
+    # The exponent as a number plus multiples of indices that start at 0, if it is one.
+    parts = [(Index([(monomial, 1)]), c) for monomial, c in exponent.terms if monomial]
+    parts = [(index - int(case.facts.entails(index - 1)), c) for index, c in parts]
+    rest = (exponent - sum((index * c for index, c in parts), Index())).constant
+    if not base or rest < 0 or not all(c > 0 and case.facts.entails(index) for index, c in parts):
+        return ring.of(ring.atom(("ipow",), (base,), (exponent,), total=False))
+    constant, found = factored(base)
+    result = base**rest
+    for (factor, k), (index, c) in itertools.product([(ring.constant(constant), 1), *found], parts):
+        if _signs(factor) == POSITIVE:
+            result *= exp(count(ring, index) * log_abs(factor) * (k * c), None)
+        else:
+            whole = ring.of(factor.atom, k) if factor.atom and k % 1 else factor
+            atom = ring.atom(("ipow",), (whole,), (index,), total=False)
+            result *= ring.of(atom, c if k % 1 else int(k) * c)
+    return result
+
+
+def call(
+    ring: Ring,
+    function: Opaque,
+    arguments: tuple[Rational, ...],
+    indices: tuple[Index, ...],
+    partials: Sequence[tuple[int, tuple[Index, ...]]],
+) -> Rational:
+    """An opaque function's derivative. Smoothness makes the order of the partials immaterial."""
+    positions = tuple(sorted(position for position, _ in partials))
+    if len(arguments) == 2 and (inner := arguments[1].atom) and inner.kind == "call":
+        outside, inside = (function, positions), inner.head[1:]
+        for (inverse, plain), (loss, slope) in ((outside, inside), (inside, outside)):
+            if (inverse.inverts, plain, slope, inner.values[0]) == (loss, (), (0,), arguments[0]):
+                ring.uses[INVERSE_LAW + loss.name] = None
+                return inner.values[1]
+    flat = sum((at for _, at in sorted(partials)), indices)
+    if sorted(partials) != list(partials):
+        ring.uses["partial derivatives commute"] = None
+    return ring.of(ring.atom(("call", function, positions), arguments, flat))

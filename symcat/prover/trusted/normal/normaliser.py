@@ -1,0 +1,303 @@
+"""From terms to normal forms."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from symcat.ir.index import Index, Letter, Shape, at_axes, axes
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.terms import (
+    Add,
+    Apply,
+    Call,
+    Compare,
+    Count,
+    Entry,
+    Given,
+    Mul,
+    Number,
+    Power,
+    Select,
+    Slice,
+    Sum,
+    Term,
+    Test,
+    holds,
+    substitute,
+)
+from symcat.ir.variables import Var
+from symcat.prover.trusted.normal import functions
+from symcat.prover.trusted.normal.cases import (
+    AnyLiteral,
+    Case,
+    IndexLiteral,
+    SignLiteral,
+    Split,
+    factored,
+)
+from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
+from symcat.prover.trusted.normal.signs import ANY, NONZERO, POSITIVE, Signs, sign, times
+from symcat.prover.trusted.normal.sums import array, summed
+
+T = TypeVar("T")
+Leaf = tuple[tuple[AnyLiteral, ...], T]
+MOST_WRITTEN_OUT = 64
+_MOST_INSTANCES = 16
+
+
+@dataclass(eq=False)
+class Normaliser:
+    """`resolve` gives the variable that stands for an entry, and its definition if it is to open.
+
+    `givens` are comparisons that hold at all indices of a shape wherever both sides are defined.
+    With `write_out`, sums of a small fixed size are replaced by their terms. `times` gives
+    the time axes of the variables in recurrences.
+    """
+
+    ring: Ring
+    resolve: Callable[[Var, tuple[Index, ...], Case], tuple[Var, Term | None]]
+    signs: Mapping[Var, Signs] = field(default_factory=dict)
+    givens: Sequence[tuple[Shape, Compare]] = ()
+    write_out: bool = False
+    times: Mapping[Var, tuple[int, ...]] = field(default_factory=dict)
+    _opening: list[Var] = field(default_factory=list)
+
+    def value(self, term: Term, case: Case) -> Rational:
+        while case.outer and case.levels[-1] not in term.letters:
+            case = case.outer
+        if (key := (self, term)) not in case.memo:
+            self.ring.budget.spend(5)
+            case.memo[key] = case.reduced(self._value(term, case))
+        return case.memo[key]
+
+    def _value(self, term: Term, case: Case) -> Rational:
+        ring = self.ring
+        match term:
+            case Number(number):
+                return ring.constant(number)
+            case Count(index):
+                return functions.count(ring, case.index(index))
+            case Entry() | Slice():
+                return self._entry(term, case)
+            case Add(terms):
+                return ring.sum([self.value(summand, case) for summand in terms])
+            case Mul(factors):
+                return ring.product([self.value(factor, case) for factor in factors])
+            case Power(base, exponent):
+                return functions.power(self.value(base, case), exponent, case)
+            case Apply():
+                return self._apply(term, case)
+            case Call(function, arguments, indices, partials):
+                values = tuple(self.value(argument, case) for argument in arguments)
+                moved = [(position, tuple(map(case.index, at))) for position, at in partials]
+                return functions.call(
+                    ring, function, values, tuple(map(case.index, indices)), moved
+                )
+            case Sum():
+                return self._sum(term, case)
+            case Select(condition, then, otherwise):
+                return self.value(then if self.holds(condition, case) else otherwise, case)
+            case Given(condition, body) if self.holds(condition, case):
+                return self.value(body, case)
+        assert isinstance(term, Given)
+        raise Undefined
+
+    def holds(self, condition: Term, case: Case) -> bool:
+        if isinstance(condition, Test):
+            return case.holds(IndexLiteral(condition.relation, condition.index))
+        assert isinstance(condition, Compare)
+        difference = self.value(condition.lhs, case) - self.value(condition.rhs, case)
+        return case.holds(SignLiteral(difference, _satisfying(condition.relation)))
+
+    def _entry(self, term: Entry | Slice, case: Case) -> Rational:
+        indices = tuple(map(case.index, term.indices))
+        var, body = self.resolve(term.var, indices, case)
+        # A recurrence opens once, unless its times are numbers, which run out.
+        times = (indices[k : k + 1] + var.shape[k : k + 1] for k in self.times.get(var, ()))
+        finite = all(len(pair) == 2 and all(x.is_constant for x in pair) for pair in times)
+        if body is None or (var in self._opening and not finite):
+            signs = self.signs.get(var, ANY) if isinstance(term, Entry) else ANY
+            return self.ring.of(self.ring.atom(("entry", var), (), indices, signs=signs))
+        if isinstance(term, Slice):
+            return self._array(var, indices, case)
+        self._opening.append(var)
+        try:
+            return self.value(substitute(body, at_axes(indices)), case)
+        finally:
+            self._opening.pop()
+
+    def _array(self, var: Var, leading: tuple[Index, ...], case: Case) -> Rational:
+        """An array argument that is computed, as the formula for its entries if it has one."""
+        shape, inner = tuple(map(case.index, var.shape[len(leading) :])), case
+        for size in shape:
+            inner = _inside(inner, size)
+        letters = inner.levels[len(case.levels) :]
+        at = tuple(map(Index.of, letters))
+        try:
+            formula = self._entry(Entry(var, leading + at), inner)
+        except Split as split:
+            if split.literal.letters.isdisjoint(letters):
+                raise
+            return self.ring.of(self.ring.atom(("entry", var), (), leading))
+        if (atom := formula.atom) and atom.kind == "entry":
+            front, back = atom.indices[: -len(at)], atom.indices[-len(at) :]
+            whole = tuple(map(case.index, atom.head[1].shape[len(front) :])) == shape
+            plain = all(index.letters.isdisjoint(letters) for index in front)
+            if whole and plain and back == tuple(map(inner.index, at)):
+                return self.ring.of(self.ring.atom(atom.head, (), front))
+        return array(letters, shape, formula)
+
+    def _apply(self, term: Apply, case: Case) -> Rational:
+        ring, name, arguments = self.ring, term.function, term.arguments
+        if meaning := PRIMITIVES[name].meaning:
+            ring.uses[f"the definition of {name}"] = None
+            if name in ("abs", "max", "min"):
+                x, y = self.value(arguments[0], case), self.value(arguments[-1], case)
+                y = -x if name == "abs" else y
+                return x if (case.leaning(x - y) > 0) != (name == "min") else y
+            return self.value(meaning(*arguments), case)
+        if name == "pi":
+            return ring.of(ring.atom(("pi",), signs=POSITIVE))
+        x = self.value(arguments[0], case)
+        match name, arguments[-1]:
+            case "exp", _:
+                return functions.exp(x, case)
+            case "log", _:
+                return functions.log(x, case)
+            case "cos" | "sin", _:
+                return functions.cos_and_sin(x)[name == "sin"]
+            case "ipow", Count(index):
+                return functions.integer_power(x, case.index(index), case)
+            case "ipow", Number(number):
+                return functions.power(x, number, case)
+        return functions.odd(name, x)
+
+    def _sum(self, term: Sum, case: Case) -> Rational:
+        ring, size = self.ring, case.index(term.size)
+        if self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT:
+            bodies = (
+                substitute(term.body, {term.letter: Index.of(k)}) for k in range(size.constant)
+            )
+            return ring.sum([self.value(body, case) for body in bodies])
+        if not case.holds(IndexLiteral(">=", size - 1)):
+            return ring.zero
+        inside = _inside(case, size)
+        letter = inside.levels[-1]
+        literals = _range(Index.of(letter), size)
+        body = substitute(term.body, {term.letter: Index.of(letter)})
+        leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
+        if len({value for _, value in leaves}) == 1:
+            leaves = [((), leaves[0][1])]
+        elif isinstance(term.body, Add):
+            # A split that one summand needs would only obscure the others.
+            sums = [Sum(term.letter, term.size, summand) for summand in term.body.terms]
+            return ring.sum([self.value(one, case) for one in sums])
+        return ring.sum([summed((letter,), literals + more, value, case) for more, value in leaves])
+
+    def leaves(
+        self, compute: Callable[[Case], T], case: Case, letter: Letter | None = None
+    ) -> list[Leaf[T]]:
+        """The results in cases that cover this one. With a letter, only its own are split off."""
+        try:
+            return [((), compute(case))]
+        except Split as raised:
+            if letter is not None and letter not in raised.literal.letters:
+                raise
+            split = raised
+        try:
+            return self._branches(split, compute, case, letter)
+        except _IndicesFirst as first:
+            if isinstance(split.literal, SignLiteral) and _last_is_sign(case, letter):
+                raise
+            return self._branches(first.split, compute, case, letter)
+
+    def _branches(
+        self, split: Split, compute: Callable[[Case], T], case: Case, letter: Letter | None
+    ) -> list[Leaf[T]]:
+        self.ring.budget.spend(200)
+        self.ring.uses["a split into cases"] = None
+        literal, results = split.literal, []
+        if isinstance(literal, IndexLiteral) and _last_is_sign(case, letter):
+            raise _IndicesFirst(split)
+        allowed = self._allowed(literal.value, case) if isinstance(literal, SignLiteral) else ANY
+        for branch in split.branches():
+            if isinstance(branch, SignLiteral):
+                branch = SignLiteral(branch.value, branch.signs & allowed)
+            if isinstance(branch, IndexLiteral) or branch.signs:
+                try:
+                    results.append((branch, self.leaves(compute, case.assuming(branch), letter)))
+                except Undefined:
+                    continue
+        if not results:
+            raise Undefined
+        if len(results) == 1:
+            # Wherever the term is defined, the other branches are empty.
+            return results[0][1]
+        if isinstance(literal, SignLiteral):
+            others = ANY.difference(
+                *(b.signs for b, _ in results[1:] if isinstance(b, SignLiteral))
+            )
+            results[0] = SignLiteral(literal.value, others), results[0][1]
+        return [((branch, *more), value) for branch, found in results for more, value in found]
+
+    def _allowed(self, factor: Rational, case: Case) -> Signs:
+        """The signs that the sides' own conditions leave to a polynomial."""
+        allowed, probe = ANY, replace(self, givens=(), _opening=[])
+        for comparison in self._instances(factor, case):
+            try:
+                gap = probe.value(comparison.lhs, case) - probe.value(comparison.rhs, case)
+            except (Split, Undefined):
+                continue
+            constant, found = factored(gap)
+            wanted = _satisfying(comparison.relation)
+            if any(other == factor for other, _ in found) and 0 not in wanted:
+                allowed &= NONZERO
+            if found == [(factor, 1)]:
+                allowed &= times([wanted, frozenset({sign(constant)})])
+        return allowed
+
+    def _instances(self, factor: Rational, case: Case) -> Iterator[Compare]:
+        indices = sorted({*factor.slots(), *(i for atom in factor.atoms for i in atom.indices)})
+        for shape, comparison in self.givens:
+            fitting = [[i for i in indices if case.facts.within(i, case.index(n))] for n in shape]
+            for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):
+                instance = substitute(comparison, at_axes(at))
+                assert isinstance(instance, Compare)
+                yield instance
+
+    def over(self, shape: Shape) -> Case:
+        """The case in which an equation's axes are in range."""
+        ranges = zip(axes(len(shape)), shape, strict=True)
+        return Case(self.ring.facts).assuming(*(x for pair in ranges for x in _range(*pair)))
+
+
+class _IndicesFirst(Exception):
+    """Indices are split before values, since an equation between indices changes the values."""
+
+    def __init__(self, split: Split) -> None:
+        self.split = split
+
+
+def _inside(case: Case, size: Index) -> Case:
+    """The case with one more letter, which ranges below a size that is at least 1."""
+    if (key := ("inside", size)) not in case.memo:
+        letter = Letter("level", len(case.levels))
+        inside = replace(case, levels=(*case.levels, letter), outer=case)
+        case.memo[key] = inside.assuming(*_range(Index.of(letter), size))
+    return case.memo[key]
+
+
+def _last_is_sign(case: Case, letter: Letter | None) -> bool:
+    """Whether the owner of this letter has already split by a value."""
+    return any(letter is None or letter in literal.letters for literal in case.known)
+
+
+def _range(index: Index, size: Index) -> tuple[AnyLiteral, ...]:
+    return IndexLiteral(">=", index), IndexLiteral(">=", size - index - 1)
+
+
+def _satisfying(relation: str) -> Signs:
+    return frozenset(s for s in ANY if holds(relation, s))

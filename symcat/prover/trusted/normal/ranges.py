@@ -1,0 +1,97 @@
+"""The letters that a sum binds, and the ranges that its literals give them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+
+from symcat.ir.budget import Exhausted
+from symcat.ir.facts import tightened
+from symcat.ir.index import Index, Letter
+from symcat.prover.trusted.normal import functions
+from symcat.prover.trusted.normal.cases import AnyLiteral, IndexLiteral, SignLiteral
+from symcat.prover.trusted.normal.rational import Rational, Ring
+from symcat.prover.trusted.normal.signs import sign, times
+
+Letters = tuple[Letter, ...]
+Literals = tuple[AnyLiteral, ...]
+_HIGHEST_SUMMED = 64
+
+
+def unused(number: int, taken: frozenset[Letter]) -> Letters:
+    spare = (Letter("open", k) for k in itertools.count())
+    return tuple(itertools.islice((letter for letter in spare if letter not in taken), number))
+
+
+def binder_letters(number: int, values: Sequence[Rational], free: frozenset[Letter]) -> Letters:
+    """Letters for a binder, which depend only on how deeply binders nest within it."""
+    height = 1 + max([0, *(atom.height for value in values for atom in value.atoms)])
+    while any(x.kind == "sum" and x.name == str(height) for x in free):
+        height += 1
+    return tuple(Letter("sum", k, str(height)) for k in range(number))
+
+
+def namings(
+    letters: Letters, names: Letters, slots: list[tuple[Any, Index]]
+) -> Iterator[dict[Letter, Index]]:
+    """Changes of letters that make the first-ranked slots as plain as they can be.
+
+    Each step shifts or reflects one letter, so each change is a bijection of the integers.
+    """
+    if not letters:
+        yield {}
+        return
+    name, options = Index.of(names[0]), []
+    for (key, index), letter in itertools.product(slots, letters):
+        slope, rest = index.linear(letter) or (Index(), Index())
+        if slope.is_constant and (step := abs(slope.constant)):
+            shift = Index((monomial, c // step) for monomial, c in rest.terms)
+            options.append(((key[0], step, key), letter, (name - shift) * sign(slope.constant)))
+    least = min((key for key, _, _ in options), default=None)
+    ties = [(letter, value) for key, letter, value in options if key == least]
+    for letter, value in dict.fromkeys(ties or [(letter, name) for letter in letters]):
+        moved = [(key, index.substitute({letter: value})) for key, index in slots]
+        for others in namings(tuple(x for x in letters if x != letter), names[1:], moved):
+            yield {letter: value.substitute(others), **others}
+
+
+def normal(literal: AnyLiteral) -> AnyLiteral:
+    if isinstance(literal, SignLiteral):
+        scale, value = literal.value.monic()
+        return SignLiteral(value, times([literal.signs, frozenset({sign(scale)})]))
+    if literal.relation == ">=":
+        return IndexLiteral(">=", tightened(literal.index))
+    return IndexLiteral(literal.relation, max(literal.index, -literal.index))
+
+
+def literal_order(literal: IndexLiteral) -> tuple[str, Index]:
+    return literal.relation, literal.index
+
+
+def extensible(literals: Literals, body: Rational) -> bool:
+    """Whether a sum may be extended past the indices that it was written for."""
+    return body.total and all(x.value.total for x in literals if isinstance(x, SignLiteral))
+
+
+def interval(letter: Letter, literals: Literals) -> tuple[Index, Index, Literals] | None:
+    """If a letter has a plain range: its start, its stop, and the other literals."""
+    own = [x for x in literals if letter in x.letters]
+    rows = [x.index for x in own if isinstance(x, IndexLiteral) and x.relation == ">="]
+    ends = {(row.linear(letter) or [None])[0]: row.solve(letter) for row in rows}
+    first, last = ends.get(Index.of(1)), ends.get(Index.of(-1))
+    if len(own) != 2 or first is None or last is None:
+        return None
+    return first, last + 1, tuple(x for x in literals if x not in own)
+
+
+def powers_below(ring: Ring, degree: int, stop: Index) -> Rational:
+    """0**degree + 1**degree + ... + (stop - 1)**degree, which is a Bernoulli polynomial."""
+    if degree > _HIGHEST_SUMMED:
+        raise Exhausted(f"a sum's index has a power higher than {_HIGHEST_SUMMED}")
+    n = functions.count(ring, stop)
+    coefficients = sp.Poly(sp.bernoulli(degree + 1, sp.Dummy())).all_coeffs()[::-1]
+    return ring.sum(
+        n**k * Fraction(int(c.p), int(c.q) * (degree + 1)) for k, c in enumerate(coefficients) if k
+    )

@@ -1,0 +1,470 @@
+"""Canonical sums, and substituting indices within normal forms.
+
+A sum atom ranges over all integer values of its letters that satisfy its literals. Its body is one
+product, connected through those letters. Arrays count as defined at every integer, with arbitrary
+values out of range, so a body that is `total` may be summed over more than it was written for.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Letter, Quotient
+from symcat.prover.trusted.normal import functions
+from symcat.prover.trusted.normal.cases import (
+    AnyLiteral,
+    Case,
+    IndexLiteral,
+    SignLiteral,
+    Split,
+    factored,
+    modulo,
+)
+from symcat.prover.trusted.normal.polynomials import UNIT
+from symcat.prover.trusted.normal.ranges import (
+    Letters,
+    Literals,
+    binder_letters,
+    extensible,
+    interval,
+    literal_order,
+    namings,
+    normal,
+    powers_below,
+    unused,
+)
+from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
+from symcat.prover.trusted.normal.signs import ANY, NIL, POSITIVE, polynomial_signs, sign, times
+
+Change = Mapping[Letter, Index]
+
+_MOST_NAMINGS = 24
+_MOST_PEELED = 4
+_HIGHEST_OPENED = 4
+
+
+def substituted(value: Rational, change: Change) -> Rational:
+    """The value at other indices."""
+    moved = {
+        atom: _moved(value.ring, atom, change) for atom in value.atoms if atom.letters & {*change}
+    }
+    return value.replaced(moved) if moved else value
+
+
+def _moved(ring: Ring, atom: Atom, change: Change) -> Any:
+    """A function from an exponent to that power of the atom at other indices."""
+    change = {letter: change[letter] for letter in sorted(atom.letters) if letter in change}
+
+    def power(exponent: Any) -> Rational:
+        if (key := ("moved", atom, exponent, *change.items())) not in ring.memo:
+            ring.memo[key] = _rebuilt(ring, atom, exponent, change)
+        return ring.memo[key]
+
+    return power
+
+
+def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
+    anywhere = Case(ring.facts)
+    if atom.kind == "sum":
+        return _Summation(anywhere, strict=False).of(*opened(atom, change)) ** int(exponent)
+    if atom.kind == "array":
+        letters = unused(len(atom.bound), atom.letters.union(*(i.letters for i in change.values())))
+        inner = {**change, **dict(zip(atom.bound, map(Index.of, letters), strict=True))}
+        shape = tuple(size.substitute(change) for size in atom.indices)
+        return array(letters, shape, substituted(atom.values[0], inner))
+    values = tuple(substituted(value, change) for value in atom.values)
+    indices = tuple(index.substitute(change) for index in atom.indices)
+    match atom.head:
+        case ("exp",):
+            return functions.exp(values[0] * exponent, None)
+        case ("root",):
+            try:
+                return functions.power(values[0], Fraction(exponent), anywhere)
+            except Split:
+                return functions.root(values[0], Fraction(exponent))
+        case ("log",):
+            result = functions.log_abs(values[0])
+        case ("count",):
+            result = functions.count(ring, indices[0])
+        case ("cos",) | ("sin",):
+            result = functions.cos_and_sin(values[0])[atom.kind == "sin"]
+        case ("odd", name):
+            result = functions.odd(name, values[0])
+        case ("ipow",) if indices[0].is_constant:
+            result = values[0] ** indices[0].constant
+        case ("call", function, positions):
+            rest = iter(indices)
+            shapes = [function.shape, *(function.arguments[k] for k in positions)]
+            at, *others = (tuple(itertools.islice(rest, len(shape))) for shape in shapes)
+            result = functions.call(
+                ring, function, values, at, [*zip(positions, others, strict=True)]
+            )
+        case _:
+            own = atom.kind != "ipow"
+            result = ring.of(ring.atom(atom.head, values, indices, signs=atom.signs, total=own))
+    return result ** int(exponent)
+
+
+def opened(
+    atom: Atom, change: Change, taken: frozenset[Letter] = frozenset()
+) -> tuple[Letters, Literals, Rational]:
+    """A sum atom's letters, literals and body, at other indices and with unused letters."""
+    taken = taken.union(atom.letters, *(index.letters for index in change.values()))
+    letters = unused(len(atom.bound), taken)
+    change = {**change, **dict(zip(atom.bound, map(Index.of, letters), strict=True))}
+    _, relations, signs = atom.head
+    literals: Literals = (
+        *map(IndexLiteral, relations, atom.indices),
+        *map(SignLiteral, atom.values[1:], signs),
+    )
+    try:
+        return letters, _at(literals, change), substituted(atom.values[0], change)
+    except Undefined:
+        # Wherever the sum is defined, then, it is empty.
+        return letters, (), atom.values[0].ring.zero
+
+
+def _at(literals: Sequence[AnyLiteral], change: Change) -> Literals:
+    return tuple(
+        IndexLiteral(x.relation, x.index.substitute(change))
+        if isinstance(x, IndexLiteral)
+        else SignLiteral(substituted(x.value, change), x.signs)
+        for x in literals
+    )
+
+
+def array(letters: Letters, shape: tuple[Index, ...], formula: Rational) -> Rational:
+    """An array with a formula for its entries, as an argument of an opaque function."""
+    ring = formula.ring
+    names = binder_letters(len(letters), [formula], formula.letters)
+    formula = substituted(formula, dict(zip(letters, map(Index.of, names), strict=True)))
+    return ring.of(ring.atom(("array",), (formula,), shape, bound=names))
+
+
+def summed(letters: Letters, literals: Literals, body: Rational, case: Case) -> Rational:
+    """The sum of a body over the letters' values that satisfy the literals."""
+    return _Summation(case, strict=True).of(letters, literals, body)
+
+
+class _Summation:
+    """Unless `strict`, a question that the case cannot answer stays within an atom."""
+
+    def __init__(self, case: Case, *, strict: bool) -> None:
+        self.case, self.strict = case, strict
+
+    def of(self, letters: Letters, literals: Literals, body: Rational) -> Rational:
+        ring = body.ring
+        ring.budget.spend(20 + 10 * len(literals))
+        if not body or (tidy := self._tidied(letters, literals)) is None:
+            return ring.zero
+        if not letters and not tidy:
+            return body
+        if (change := self._pinned(letters, tidy, body)) is not None:
+            ring.uses["a sum over a delta"] = None
+            return self._changed(letters, tidy, body, *change)
+        found = functions.pieces(body, lambda atom: not atom.letters.isdisjoint(letters))
+        if len(found) > 1:
+            ring.uses["sums are linear"] = None
+        return ring.sum(self._piece(letters, tidy, piece) for piece in found)
+
+    def _changed(
+        self,
+        letters: Letters,
+        literals: Literals,
+        body: Rational,
+        change: Change,
+        new: Letters = (),
+    ) -> Rational:
+        rest = tuple(letter for letter in letters if letter not in change) + new
+        try:
+            literals, body = _at(literals, change), substituted(body, change)
+        except Undefined:
+            return body.ring.zero  # either no index gets here, or the whole sum is undefined
+        return self.of(rest, literals, body)
+
+    def _tidied(self, letters: Letters, literals: Literals) -> Literals | None:
+        """The literals that say something, each in normal form; None if they cannot hold."""
+        kept: dict[AnyLiteral, None] = {}
+        facts = self._facts(literals)
+        for literal in map(normal, literals):
+            if isinstance(literal, IndexLiteral) and literal.relation == "!=":
+                # Leaving out an end of a range only shortens it.
+                sides = [side for side in (literal.index, -literal.index) if facts.entails(side)]
+                literal = normal(IndexLiteral(">=", sides[0] - 1)) if sides else literal
+            if literal.letters.isdisjoint(letters) and (truth := self._truth(literal)) is not None:
+                if not truth:
+                    return None
+            else:
+                kept[literal] = None
+        for literal in sorted((x for x in kept if isinstance(x, IndexLiteral)), key=literal_order):
+            rest = Case(self._facts([x for x in kept if x != literal]))
+            if (truth := rest.truth(literal)) is False:
+                return None
+            if truth:
+                del kept[literal]
+        signs: dict[Rational, frozenset[int]] = {}
+        for x in kept:
+            if isinstance(x, SignLiteral):
+                signs[x.value] = signs.get(x.value, ANY) & x.signs
+        tests = [SignLiteral(value, allowed) for value, allowed in signs.items() if allowed != ANY]
+        if not all(signs.values()):
+            return None
+        for test in list(tests) if all(x.value.total for x in tests) else ():
+            if test.value.bottom == UNIT:
+                others = self.case.assuming(*(x for x in tests if x != test))
+                if not (possible := others.signs(test.value)) & test.signs:
+                    return None
+                if possible <= test.signs:
+                    tests.remove(test)
+        return (*(x for x in kept if isinstance(x, IndexLiteral)), *tests)
+
+    def _truth(self, literal: AnyLiteral) -> bool | None:
+        if isinstance(literal, SignLiteral) and not literal.value.total:
+            return None  # it may be undefined where the other literals fail
+        try:
+            return self.case.holds(literal)
+        except Split:
+            if self.strict:
+                raise
+            return None
+
+    def _facts(self, literals: Sequence[AnyLiteral]) -> Facts:
+        rows = [x for x in literals if isinstance(x, IndexLiteral) and x.relation != "!="]
+        return self.case.facts.plus(
+            *(x.index for x in rows), *(-x.index for x in rows if x.relation == "==")
+        )
+
+    def _pinned(
+        self, letters: Letters, literals: Literals, body: Rational
+    ) -> tuple[Change, Letters] | None:
+        """A change of letters that uses up an equation among the literals."""
+        facts = self._facts(literals)
+        equations = [
+            x.index
+            for x in literals
+            if isinstance(x, IndexLiteral) and x.relation != "!=" and facts.entails(-x.index)
+        ]
+        for index, letter in itertools.product(equations, letters):
+            if (value := index.solve(letter)) is not None:
+                return {letter: value}, ()
+        for index, letter in itertools.product(equations, letters):
+            slope, rest = index.linear(letter) or (Index(), Index())
+            if slope.is_constant and slope.constant and rest.letters.isdisjoint(letters):
+                # The equation stays, and becomes the condition that this division is exact.
+                return {letter: (rest * -sign(slope.constant)) // abs(slope.constant)}, ()
+            for atom in index.atoms():
+                if isinstance(atom, Quotient) and atom.dividend.solve(letter) is not None:
+                    remainder = atom.dividend % atom.divisor
+                    for r in range(min(atom.divisor, 16)):
+                        if facts.entails_zero(remainder - r):
+                            taken = body.letters.union(letters, *(x.letters for x in literals))
+                            (new,) = unused(1, taken)
+                            multiple = Index.of(new) * atom.divisor + r
+                            return {letter: (atom.dividend - multiple).solve(letter) or Index()}, (
+                                new,
+                            )
+        return None
+
+    def _piece(self, letters: Letters, literals: Literals, piece: Rational) -> Rational:
+        ring, (monomial, *_) = piece.ring, piece.top
+        for atom, exponent in monomial if len(piece.top) == 1 else ():
+            if atom.kind == "sum" and atom.letters & {*letters} and exponent <= _HIGHEST_OPENED:
+                ring.uses["the order of sums can be exchanged"] = None
+                taken = piece.letters.union(letters, *(x.letters for x in literals))
+                more, also, inner = opened(atom, {}, taken)
+                lowered = tuple((a, e - (a is atom)) for a, e in monomial if e - (a is atom))
+                rest = ring.ratio({lowered: piece.top[monomial]}, piece.bottom)
+                return self.of(letters + more, literals + also, rest * inner)
+        if (terms := self._complemented(letters, literals, piece)) is not None:
+            return terms
+        if (counted := self._counted(letters, literals, piece)) is not None:
+            return counted
+        return ring.product(self._connected(letters, literals, piece))
+
+    def _complemented(
+        self, letters: Letters, literals: Literals, piece: Rational
+    ) -> Rational | None:
+        """By inclusion and exclusion, keep only the literals >=, ==, "positive" and "zero"."""
+        for literal in literals if extensible(literals, piece) else ():
+            rest = tuple(x for x in literals if x != literal)
+            if isinstance(literal, IndexLiteral):
+                if literal.relation == "!=":
+                    excluded = self.of(letters, (*rest, literal.negated()), piece)
+                    return self.of(letters, rest, piece) - excluded
+            elif literal.signs not in (POSITIVE, NIL):
+                base = -1 in literal.signs
+                parts = [(rest, int(base))] + [
+                    (
+                        (*rest, SignLiteral(literal.value, frozenset({s}))),
+                        (s in literal.signs) - base,
+                    )
+                    for s in (1, 0)
+                ]
+                return piece.ring.sum(self.of(letters, x, piece) * c for x, c in parts if c)
+            elif literal.signs == NIL and (reduced := modulo(piece, literal.value)) != piece:
+                return self.of(letters, literals, reduced)
+        return None
+
+    def _counted(self, letters: Letters, literals: Literals, piece: Rational) -> Rational | None:
+        """Sum out a letter that occurs only as a power of itself, by Faulhaber's formula."""
+        ring, (monomial, *others) = piece.ring, piece.top
+        for letter in () if others else letters:
+            itself = functions.count(ring, Index.of(letter))
+            degree = dict(monomial).get(itself.atom, 0)
+            rest = piece / itself**degree
+            if letter in rest.letters or not (ends := interval(letter, literals)):
+                continue
+            first, stop, remaining = ends
+            nonempty = IndexLiteral(">=", stop - first - 1)
+            if not self.strict and not self._facts(remaining).entails(nonempty.index):
+                continue
+            ring.uses["the sum of a constant or a polynomial"] = None
+            total = powers_below(ring, degree, stop) - powers_below(ring, degree, first)
+            fewer = tuple(x for x in letters if x != letter)
+            return self.of(fewer, (*remaining, nonempty), rest * total)
+        return None
+
+    def _connected(
+        self, letters: Letters, literals: Literals, piece: Rational
+    ) -> Iterator[Rational]:
+        """The factors that hold no letter, and a sum for each group of letters that interact."""
+        ring, (constant, found) = piece.ring, factored(piece)
+        yield ring.constant(constant)
+        parts: list[Rational | AnyLiteral] = [*literals]
+        for factor, power in found:
+            parts.append(ring.of(factor.atom, power) if factor.atom else factor ** int(power))
+        # Out of an empty sum nothing partial may be taken: it was never evaluated there.
+        values = [x.value if isinstance(x, SignLiteral) else x for x in parts]
+        partial = [isinstance(value, Rational) and not value.total for value in values]
+        cautious = any(partial) and not self._nonempty(letters, literals)
+        groups: list[tuple[set[Letter | None], list[Rational | AnyLiteral]]] = []
+        for part, risky in zip(parts, partial, strict=True):
+            links: set[Letter | None] = {*part.letters.intersection(letters)}
+            if cautious and (risky or not isinstance(part, Rational)):
+                links |= {None, *letters}
+            if not links and isinstance(part, Rational):
+                yield part
+                continue
+            members = [part]
+            for group in [group for group in groups if group[0] & links]:
+                groups.remove(group)
+                links, members = links | group[0], group[1] + members
+            groups.append((links, members))
+        for links, members in groups:
+            yield self._prefixed(
+                tuple(letter for letter in letters if letter in links),
+                tuple(x for x in members if not isinstance(x, Rational)),
+                ring.product(x for x in members if isinstance(x, Rational)),
+            )
+
+    def _nonempty(self, letters: Letters, literals: Literals) -> bool:
+        """Whether taking each letter at a lower end is certain to satisfy the literals."""
+        if not all(isinstance(x, IndexLiteral) and x.relation == ">=" for x in literals):
+            return False
+        rows = [x.index for x in literals if isinstance(x, IndexLiteral)]
+        for letter in letters:
+            lower = (row for row in rows if (row.linear(letter) or [None])[0] == Index.of(1))
+            if (row := min(lower, key=lambda row: len(row.letters), default=None)) is None:
+                return False
+            change = {letter: row.solve(letter) or Index()}
+            rows = [row.substitute(change) for row in rows]
+        return all(map(self.case.facts.entails, rows))
+
+    def _prefixed(self, letters: Letters, literals: Literals, body: Rational) -> Rational:
+        """Write each free-standing range as differences of ranges from 0, with plain ends."""
+        letters, literals, body = _named(letters, literals, body)
+        ring, facts = body.ring, self.case.facts
+        if len(body.top) > 1 and any(atom.kind == "count" for atom in body.atoms):
+            return self.of(*_reopened(letters, literals, body))  # a shifted letter became a sum
+        terms = [(literals, 1)]
+        peeled: list[Rational] = []
+        rows = tuple(x for x in literals if isinstance(x, IndexLiteral))
+        for letter in letters if extensible(literals, body) else ():
+            first, stop, _ = interval(letter, rows) or (Index(), Index(), ())
+            ends = first.letters | stop.letters
+            if any(x.kind not in ("given", "axis") for x in ends) or (
+                not first.terms and not (ends and stop.constant)
+            ):
+                continue
+            if not facts.entails(first) or not self._truth(IndexLiteral(">=", stop - first)):
+                continue
+            ring.uses["a range can be split"] = None
+            index, earlier, terms = Index.of(letter), terms, []
+            for (current, weight), (end, side) in itertools.product(
+                earlier, ((stop, 1), (first, -1))
+            ):
+                rest = tuple(x for x in current if x not in rows or letter not in x.letters)
+                plain = end - end.constant
+                if not ends or abs(end.constant) > _MOST_PEELED or not facts.entails(plain):
+                    plain = end
+                offset = (end - plain).constant
+                for k in range(min(offset, 0), max(offset, 0)):
+                    single = self._singled(letters, rest, body, {letter: plain + k})
+                    peeled.append(single * (weight * side * sign(offset)))
+                if plain.terms:
+                    ranged = (IndexLiteral(">=", index), IndexLiteral(">=", plain - index - 1))
+                    terms.append((rest + ranged, weight * side))
+        if terms == [(literals, 1)]:
+            return _atom(letters, literals, body)
+        atoms = [_atom(*_named(*_reopened(letters, x, body))) * weight for x, weight in terms]
+        return ring.sum(atoms + peeled)
+
+    def _singled(
+        self, letters: Letters, literals: Literals, body: Rational, at: Change
+    ) -> Rational:
+        rest = tuple(letter for letter in letters if letter not in at)
+        return self.of(*_reopened(rest, _at(literals, at), substituted(body, at)))
+
+
+def _reopened(
+    letters: Letters, literals: Literals, body: Rational
+) -> tuple[Letters, Literals, Rational]:
+    new = unused(len(letters), body.letters.union(*(x.letters for x in literals)))
+    change = dict(zip(letters, map(Index.of, new), strict=True))
+    return new, _at(literals, change), substituted(body, change)
+
+
+def _named(
+    letters: Letters, literals: Literals, body: Rational
+) -> tuple[Letters, Literals, Rational]:
+    """Change to canonical letters: the indices of the body's first entries, whatever they were."""
+    ring = body.ring
+    values = [body, *(x.value for x in literals if isinstance(x, SignLiteral))]
+    names = binder_letters(len(letters), values, body.letters.union(*(x.letters for x in literals)))
+    slots: list[tuple[Any, Index]] = [
+        ((k > 0, *key), index) for k, v in enumerate(values) for index, key in v.slots().items()
+    ]
+    slots += [((2,), x.index) for x in literals if isinstance(x, IndexLiteral)]
+    candidates = []
+    for change in itertools.islice(namings(letters, names, slots), _MOST_NAMINGS):
+        moved = tuple(dict.fromkeys(map(normal, _at(literals, change))))
+        candidates.append((names, moved, substituted(body, change)))
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(
+        candidates, key=lambda x: (ring.serial(x[2].monic()[1]), ring.serial(frozenset(x[1])))
+    )
+
+
+def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
+    ring, (scale, body) = body.ring, body.monic()
+    if not body:
+        return body
+    rows = sorted((x for x in literals if isinstance(x, IndexLiteral)), key=literal_order)
+    tests = [x for x in literals if isinstance(x, SignLiteral)]
+    tests.sort(key=lambda x: (x.value.skeleton, ring.serial(x)))
+    signs = times(map(polynomial_signs, (body.top, body.bottom)))
+    if signs >= {-1, 1}:
+        signs = ANY
+    elif not _Summation(Case(ring.facts), strict=False)._nonempty(letters, literals):
+        signs |= NIL
+    atom = ring.atom(
+        ("sum", tuple(x.relation for x in rows), tuple(x.signs for x in tests)),
+        (body, *(x.value for x in tests)),
+        tuple(x.index for x in rows),
+        bound=letters,
+        signs=signs,
+    )
+    return ring.of(atom) * scale

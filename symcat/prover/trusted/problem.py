@@ -1,0 +1,105 @@
+"""What is to be proved, and the record of how it was."""
+
+import math
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+
+import sympy as sp
+
+from symcat.frontend.sympy.writer import Writer
+from symcat.ir.program import Program
+from symcat.ir.terms import Term, own_entry
+from symcat.ir.variables import Var
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Two variables that must be equal: `component` is "I", "U", "r" or "value"."""
+
+    component: str
+    position: int
+    lhs: Var
+    rhs: Var
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Both sides' own equations in one program over shared inputs: first the left's, then the
+    right's. `left` holds the variables that the left side defines.
+
+    `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
+    `synonyms` pairs the right side's own symbols with the shared inputs that they stand for.
+    """
+
+    program: Program
+    goals: tuple[Goal, ...]
+    left: frozenset[Var]
+    hypotheses: tuple[tuple[Var, sp.Symbol], ...] = ()
+    synonyms: tuple[tuple[sp.Basic, Var], ...] = ()
+
+    @cached_property
+    def signs(self) -> dict[Var, frozenset[int]]:
+        """The signs that the hypotheses leave to each variable."""
+        signs: dict[Var, frozenset[int]] = {}
+        for var, symbol in self.hypotheses:
+            facts = {-1: symbol.is_negative, 0: symbol.is_zero, 1: symbol.is_positive}
+            possible = frozenset(sign for sign, fact in facts.items() if fact is not False)
+            signs[var] = signs.get(var, possible) & possible
+        return signs
+
+    @cached_property
+    def writer(self) -> Writer:
+        """Writes terms with each variable by its name."""
+        return Writer(self.program, inline=False)
+
+    @cached_property
+    def inliner(self) -> Writer:
+        """Writes terms in closed form."""
+        return Writer(self.program, inline=True)
+
+    def inlined_weight(self, term: Term) -> float:
+        """About how long a term's closed form is. A recurrence has none."""
+        return term.weight + sum(self._weights.get(var, 0) for var in term.reads)
+
+    @cached_property
+    def _weights(self) -> dict[Var, float]:
+        weights = dict.fromkeys(self.program.definitions, math.inf)
+        for var, body in self.program.definitions.items():
+            if var not in self.program.time_axes:
+                weights[var] = body.weight + sum(weights.get(read, 0.0) for read in body.reads)
+        return weights
+
+    def __getstate__(self) -> dict[str, object]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One equation that the kernel checked: `lhs` equals `rhs` at every index.
+
+    Variables that earlier steps showed equal count as the earliest of them. The `rule` is one of
+
+    - "same definition": the two right-hand sides are then the same term;
+    - "algebra": with the variables in `opened` replaced by their definitions, the sides have one
+      normal form in every case;
+    - "written out": the same, with each sum and index of fixed size written out;
+    - "induction": the same as algebra, given this run of induction steps at all earlier times.
+
+    `uses` names the identities that the normal forms needed beyond those of a field.
+    """
+
+    rule: str
+    lhs: Var
+    rhs: Var
+    opened: tuple[Var, ...]
+    uses: tuple[str, ...]
+    problem: Problem = field(repr=False)
+
+    @property
+    def equation(self) -> sp.Eq:
+        """The equation, in the names of the problem's variables."""
+        sides = (self.problem.writer.write(own_entry(var)) for var in (self.lhs, self.rhs))
+        return sp.Eq(*sides, evaluate=False)
+
+    def __repr__(self) -> str:
+        return f"{self.equation.lhs} = {self.equation.rhs} by {self.rule}"

@@ -1,0 +1,122 @@
+"""From a law to a problem: both sides' equations, side by side over the same inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from symcat.categories.learner import Learner
+from symcat.categories.morphism import Morphism
+from symcat.categories.optics.bidirectional import Bidirectional
+from symcat.categories.para import check_reparametrisation
+from symcat.categories.parametrised import Parametrised, listed, ports
+from symcat.categories.spaces import Space
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.symbols import names, says_more_than_real, shared_names, symbol_of
+from symcat.ir.builder import Builder
+from symcat.ir.program import Program, equations
+from symcat.ir.variables import Var
+from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.problem import Goal, Problem
+
+
+def pose(law: Law) -> Problem:
+    if isinstance(law.lhs, Bidirectional) and type(law.lhs) is type(law.rhs):
+        law = Law(*law.lhs.compared_with(law.rhs, law.up_to), only=law.only)
+    if isinstance(law.lhs, Morphism) or isinstance(law.rhs, Morphism):
+        return _morphisms(law)
+    if law.up_to is not None or law.only is not None:
+        raise SymcatError("up_to and only apply to morphisms. Leave them out for expressions.")
+    builders = Builder(), Builder()
+    sides: list[list[Var]] = []
+    for builder, side in zip(builders, (law.lhs, law.rhs), strict=True):
+        reader = Reader(builder, {}, free_indices=True)
+        sides.append(
+            [reader.define(value, "lhs" if not sides else "rhs") for value in listed(side)]
+        )
+    if Space.of(sides[0]) != Space.of(sides[1]):
+        raise SymcatError(
+            f"The left side is in {Space.of(sides[0])} but the right in {Space.of(sides[1])}. "
+            "Only values of one shape can be compared."
+        )
+    goals = [Goal("value", k, *pair) for k, pair in enumerate(zip(*sides, strict=True))]
+    return _joined(builders, (), goals, ())
+
+
+def _morphisms(law: Law) -> Problem:
+    lhs, rhs, eta = law.lhs, law.rhs, law.up_to
+    if type(lhs) is not type(rhs) or not isinstance(lhs, Parametrised):
+        raise SymcatError(
+            f"Cannot compare the {type(lhs).__name__} {lhs!s:.60} with the {type(rhs).__name__} "
+            f"{rhs!s:.60}. Both sides must be Paras, Learners or expressions."
+        )
+    if (lhs.dom, lhs.cod) != (rhs.dom, rhs.cod):
+        raise SymcatError(
+            f"The sides have different types: {lhs.dom} -> {lhs.cod} on the left, "
+            f"{rhs.dom} -> {rhs.cod} on the right."
+        )
+    components = ("I", "U", "r") if isinstance(lhs, Learner) else ("I",)
+    if law.only not in (None, *components):
+        raise SymcatError(f"only must be one of {', '.join(components)} here, not {law.only!r}.")
+    if eta is not None:
+        check_reparametrisation(eta, rhs.param_space)
+    if lhs.param_space != (rhs.param_space if eta is None else eta.dom):
+        raise SymcatError(
+            f"The left side's parameters are {lhs.param_space}, but "
+            + (f"the right's are {rhs.param_space}" if eta is None else f"{eta} takes {eta.dom}")
+            + ". Pass up_to=eta, a map from the left side's parameters to the right's."
+        )
+    left, right = builders = Builder(), Builder()
+    shared, params = lhs.program.inputs, ports(lhs.program, "parameter", "state")
+    left.steps += lhs.program.steps
+    left.require(lhs.program.premises)
+    theirs = params if eta is None else right.inline(eta.program, params)
+    theirs += shared[len(params) :]
+    ours, others = (
+        _components(lhs, lhs.program.outputs),
+        _components(rhs, right.inline(rhs.program, theirs)),
+    )
+    if eta is not None and "U" in components:
+        ours["U"] = left.inline(eta.program, ours["U"])
+    goals = [
+        Goal(name, k, *pair)
+        for name in components
+        if law.only in (None, name)
+        for k, pair in enumerate(zip(ours[name], others[name], strict=True))
+    ]
+    common = set(shared)
+    twins = [pair for pair in zip(rhs.program.inputs, theirs, strict=True) if pair[1] in common]
+    problem = _joined(builders, shared, goals, twins)
+    called = names(rhs.program)
+    synonyms = tuple(
+        (symbol_of(own, called[own]), var) for own, var in twins if own.symbol is not None
+    )
+    return replace(problem, synonyms=synonyms)
+
+
+def _components(morphism: Any, outputs: Sequence[Var]) -> dict[str, Sequence[Var]]:
+    first = len(morphism.cod)
+    last = first + len(morphism.param_space)
+    return {"I": outputs[:first], "U": outputs[first:last], "r": outputs[last:]}
+
+
+def _joined(
+    builders: tuple[Builder, Builder],
+    inputs: Sequence[Var],
+    goals: Sequence[Goal],
+    twins: Sequence[tuple[Var, Var]],
+) -> Problem:
+    """`twins` pairs the right side's own inputs with the shared ones that replace them."""
+    left, right = builders
+    left.require(sorted(right.facts.known))
+    left_side = frozenset(equation.var for equation in equations(left.steps))
+    left.steps += right.steps
+    program: Program = left.build(inputs, [var for goal in goals for var in (goal.lhs, goal.rhs)])
+    shared_names(program)
+    declared = [(var, var) for var in (*program.inputs, *program.constants)] + list(twins)
+    hypotheses = [
+        (var, own.symbol)
+        for own, var in declared
+        if own.symbol is not None and says_more_than_real(own.symbol.assumptions0)
+    ]
+    return Problem(program, tuple(goals), left_side, tuple(dict.fromkeys(hypotheses)))

@@ -1,0 +1,1 @@
+"""Compiled models: calling them, fitting them and storing their parameters."""

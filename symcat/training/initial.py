@@ -1,0 +1,67 @@
+"""Initial parameters, scaled by what the equations do with each."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from typing import Any
+
+import numpy as np
+
+from symcat.compiler.backend import Params, shape_of
+from symcat.ir.deltas import nest
+from symcat.ir.index import Letter
+from symcat.ir.program import Equation, Program, downstream, equations
+from symcat.ir.terms import Add, Entry, Sum, Term
+from symcat.ir.variables import Var
+
+
+def initial(forward: Program, seed: int, dtype: Any) -> Params:
+    """Weights are uniform, with variance 1/fan-in. Offsets and optimiser state are 0."""
+    random, fans = np.random.default_rng(seed), fan_ins(forward)
+    params = []
+    for var in forward.inputs:
+        if var.role in ("parameter", "state"):
+            bound = math.sqrt(3 / fans[var]) if fans.get(var) else 0
+            values = random.uniform(-bound, bound, shape_of(var)) if bound else 0
+            params.append(np.full(shape_of(var), values, dtype))
+    return tuple(params)
+
+
+def fan_ins(forward: Program) -> dict[Var, float]:
+    """How many of each parameter's entries add up to one result, or 0 if it is a mere offset."""
+    signals = downstream(forward.steps, [var for var in forward.inputs if var.role == "input"])
+    fans: dict[Var, float] = {}
+    for equation in reversed(list(equations(forward.steps))):
+        own: dict[Var, float] = defaultdict(float)
+        for read, count in set(_uses(equation.body, equation, signals, 1.0, is_summed=False)):
+            own[read.var] += count
+        for var, count in own.items():
+            # What is computed from parameters alone hands its own use back to them.
+            count = count if equation.var in signals else fans.get(equation.var, count)
+            fans[var] = max(count, fans.get(var, 0))
+    return fans
+
+
+def _uses(
+    term: Term, equation: Equation, signals: Set[Var], count: float, *, is_summed: bool
+) -> Iterator[tuple[Entry, float]]:
+    children = term.children
+    match term:
+        case Entry():
+            yield term, max(count, 1)
+        case Sum():
+            ranges, guards, body = nest(term)
+            sizes = {Letter("axis", n): size for n, size in enumerate(shape_of(equation.var))}
+            count *= math.prod(int(size) for _, size in ranges)
+            for guard in guards:  # an equality shares the terms out among the results
+                if guard.relation == "==":
+                    count /= max(sizes.get(letter, 1) for letter in guard.letters)
+            children, is_summed = (body,), True
+        case Add(terms) if not is_summed:
+            # Only where its entries meet different signals can a parameter start at 0 everywhere.
+            spanned = {k for t in terms if not signals.isdisjoint(t.reads) for k in t.letters}
+            offsets = [t for t in terms if isinstance(t, Entry) and t.letters <= spanned]
+            yield from ((offset, 0) for offset in offsets)
+            children = tuple(t for t in terms if t not in offsets)
+    for child in children:
+        yield from _uses(child, equation, signals, count, is_summed=is_summed)

@@ -1,0 +1,191 @@
+"""Morphisms as numerical functions, compiled from their own equations."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from symcat.categories.learner import Learner
+from symcat.categories.para import Para
+from symcat.compiler.backend import Array, Params
+from symcat.errors import SymcatError
+from symcat.training import checkpoints, wires
+from symcat.training.fit import Run, Training
+from symcat.training.initial import initial
+from symcat.training.runtime import Constants, Part, Runtime
+
+
+def lambdify(morphism: Para | Learner, backend: str = "llvm", dtype: Any = "float32") -> "Model":
+    """Compile a morphism whose sizes and functions are bound, for "llvm", "numpy" or "jax".
+
+    >>> import sympy as sp, symcat as sc
+    >>> p, x = sp.symbols("p x")
+    >>> L = sc.GradientDescent(step=0.25, loss=sc.losses.quadratic)
+    >>> model = lambdify(L(sc.Para(p * x, params=[p], inputs=[x])))
+    >>> print(model.I((3,), 2), *model.U((3,), 2, 4), model.r((3,), 2, 4))
+    6.0 2.0 -4.0
+    """
+    return Model(morphism, backend, dtype)
+
+
+class Model:
+    """What `lambdify` gives. It holds no parameters, and compiles each method on first use.
+
+    An input, target or result with one wire is a bare array or number, and with several a tuple.
+    Parameters are always a tuple. `constants` gives values to symbols that were left free.
+
+    >>> import symcat as sc
+    >>> model = sc.lambdify(sc.nn.dense(3, 2))
+    >>> [p.shape for p in model.init(seed=0)], model.predict(model.init(), [[1, 2, 3]]).shape
+    ([(2, 3), (2,)], (1, 2))
+    """
+
+    def __init__(self, morphism: Para | Learner, backend: str, dtype: Any) -> None:
+        if not isinstance(morphism, Para | Learner):
+            raise SymcatError(f"lambdify takes a Para or a Learner, not {morphism!r:.60}.")
+        if not any(dtype is kind or str(dtype) == kind.__name__ for kind in _REALS):
+            raise SymcatError(f'dtype must be "float32" or "float64", not {dtype!r}.')
+        self.morphism, self.backend, self.dtype = morphism, backend, np.dtype(dtype)
+        self._runtime = Runtime(morphism, backend, self.dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.morphism, self.backend, self.dtype.name)
+
+    def __repr__(self) -> str:
+        return f"Model {self.morphism} on {self.backend}, in {self.dtype}"
+
+    @property
+    def source(self) -> str:
+        """I, U and r as one Python function: for JAX on that back end, and otherwise for NumPy."""
+        return self._runtime.source()
+
+    def init(self, seed: int = 0) -> Params:
+        """Random weights with variance 1/fan-in, and zeros for biases and an optimiser's state."""
+        return initial(self._runtime.program("I"), wires.whole(seed, "seed", 0), self.dtype)
+
+    def I(self, params: Any, a: Any = None, *, constants: Constants = None) -> Any:
+        """The output for one input."""
+        return wires.packed(self._call("I", params, a, None, constants))
+
+    def U(self, params: Any, a: Any = None, b: Any = None, *, constants: Constants = None) -> Any:
+        """The parameters after one step on the input `a` and the target `b`."""
+        return self._call("U", params, a, b, constants)
+
+    def r(self, params: Any, a: Any = None, b: Any = None, *, constants: Constants = None) -> Any:
+        """The request: the input that the learner asks for, given the target `b`."""
+        return wires.packed(self._call("r", params, a, b, constants))
+
+    def predict(self, params: Any, X: Any, *, constants: Constants = None) -> Any:
+        """The outputs for many inputs, along a first axis."""
+        runtime = self._runtime
+        arrays = tuple(w.array(self.dtype) for w in wires.listed(params, runtime.params, "params"))
+        data = wires.examples(wires.unpacked(X, runtime.inputs, "X"))
+        return wires.packed(runtime.map("I", arrays, data, constants))
+
+    def fit(
+        self,
+        params: Any,
+        X: Any,
+        Y: Any,
+        epochs: int = 1,
+        batch_size: int = 1,
+        shuffle: bool = True,
+        seed: int = 0,
+        progress: bool = True,
+        *,
+        first_epoch: int = 0,
+        constants: Constants = None,
+        validation: tuple[Any, Any] | None = None,
+        after_epoch: Callable[[Run], Any] | None = None,
+    ) -> Run:
+        """Apply U along the examples, for `epochs` epochs that are numbered from `first_epoch`.
+
+        An epoch's order depends on the seed and its number alone. A constant's value may be a
+        function of that number. `validation` is a pair (X, Y) to measure after each epoch, and
+        `after_epoch` then receives the run so far. Divergence and Ctrl-C end the run with a
+        warning; see `Run.stopped`.
+        """
+        runtime = self._runtime
+        has_error = len(runtime.program("step").outputs) > len(runtime.params)
+        first, seed = wires.whole(first_epoch, "first_epoch", 0), wires.whole(seed, "seed", 0)
+        numbers = range(first, first + wires.whole(epochs, "epochs", 0))
+        batch = wires.whole(batch_size, "batch_size", 1)
+        start = tuple(param.copy() for param in self._finite(params))
+        if not (after_epoch is None or callable(after_epoch)):
+            raise SymcatError(f"after_epoch must be a function of a Run, not {after_epoch!r:.60}.")
+        is_pair = isinstance(validation, tuple | list) and len(validation) == 2
+        if not (validation is None or is_pair):
+            raise SymcatError("validation must be a pair (X, Y) of inputs and targets.")
+
+        def scheduled(epoch: int) -> Constants:
+            if not isinstance(constants, Mapping):
+                return constants
+            return {key: v(epoch) if callable(v) else v for key, v in constants.items()}
+
+        def values(epoch: int) -> list[Array]:
+            given = runtime.constants("step", scheduled(epoch))
+            return [wires.finite(wire.array(self.dtype), wire.what) for wire in given]
+
+        def validate(params: Params, epoch: int) -> dict[str, float]:
+            return self._metrics(params, held_out, scheduled(epoch)) if held_out else {}
+
+        values(first)
+        held_out = self._examples(*validation, "validation ") if validation else []
+        data = self._examples(X, Y, "")
+        training = Training(start, data, min(batch, len(data[0])), runtime.loop, values, has_error)
+        order = seed if shuffle else None
+        return training.run(numbers, order, validate, after_epoch, is_shown=progress)
+
+    def save(self, params: Any, path: Any, *, notes: Mapping[str, Any] | None = None) -> None:
+        """Write the parameters, optimiser state included, to a safetensors file, atomically."""
+        checkpoints.save(path, self._finite(params), self._network(), notes or {})
+
+    def load(self, path: Any) -> Params:
+        """The parameters in a file, which must have been saved for the same network."""
+        return checkpoints.load(path, self._network(), self.dtype)
+
+    def _network(self) -> checkpoints.Network:
+        trains, forward = isinstance(self.morphism, Learner), self._runtime.program("I")
+        return checkpoints.Network(str(self.morphism), self._runtime.params, forward, trains)
+
+    def _call(self, part: Part, params: Any, a: Any, b: Any, constants: Constants) -> Params:
+        runtime = self._runtime
+        runtime.program(part)  # a Para has no U or r, whatever the arguments
+        given = wires.listed(params, runtime.params, "params")
+        given += wires.unpacked(a, runtime.inputs, "The input")
+        given += wires.unpacked(b, runtime.targets, "The target") if part != "I" else []
+        return runtime.call(part, given, constants)
+
+    def _finite(self, params: Any) -> Params:
+        given = wires.listed(params, self._runtime.params, "params")
+        return tuple(wires.finite(wire.array(self.dtype), wire.what) for wire in given)
+
+    def _examples(self, X: Any, Y: Any, prefix: str) -> list[Array]:
+        """Data as compiled code reads them. Nothing is converted until everything is checked."""
+        given = wires.unpacked(X, self._runtime.inputs, f"{prefix}X")
+        given += wires.unpacked(Y, self._runtime.targets, f"{prefix}Y")
+        arrays = wires.examples(given)
+        if not len(arrays[0]):
+            raise SymcatError(f"{given[0].what} has no examples. Pass at least one.")
+        for wire, array in zip(given, arrays, strict=True):
+            wires.finite(array, wire.what, self.dtype)
+        return [wires.converted(array, self.dtype) for array in arrays]
+
+    def _metrics(self, params: Params, data: list[Array], constants: Constants) -> dict[str, float]:
+        """The mean error if there is one, and the accuracy if the targets are one-hot."""
+        outputs = self._runtime.map("validation", params, data, constants)
+        targets, metrics = data[len(self._runtime.inputs) :], {}
+        if len(outputs) > len(targets):
+            metrics["loss"] = float(outputs[-1].mean(dtype=float))
+        if len(targets) == 1 and _is_one_hot(targets[0]):
+            metrics["accuracy"] = float(np.mean(outputs[0].argmax(-1) == targets[0].argmax(-1)))
+        return metrics
+
+
+_REALS = (np.float32, np.float64)
+
+
+def _is_one_hot(y: Array) -> bool:
+    return (
+        y.ndim > 1 and y.shape[-1] > 1 and bool(np.isin(y, (0, 1)).all() & (y.sum(-1) == 1).all())
+    )

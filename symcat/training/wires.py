@@ -1,0 +1,137 @@
+"""The arrays that callers pass: each is checked here before any back end sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symcat.compiler.backend import Array, shape_of
+from symcat.errors import SymcatError
+from symcat.ir.variables import Var
+
+
+@dataclass(frozen=True)
+class Wire:
+    """What a caller passed for one port, and what to call it in an error."""
+
+    value: Any
+    port: Var
+    what: str
+
+    def array(self, dtype: np.dtype[Any]) -> Array:
+        """One value, as compiled code reads it."""
+        return converted(self.checked(self._numbers()), dtype)
+
+    def checked(self, array: Array) -> Array:
+        if self._real(array).shape != (shape := shape_of(self.port)):
+            raise SymcatError(f"{self.what} has the shape {array.shape}, but must have {shape}.")
+        return array
+
+    def rows(self) -> Array:
+        """One value for each example, not copied if it is an array already."""
+        array, shape = self._real(self._numbers()), shape_of(self.port)
+        if not array.ndim or array.shape[1:] != shape:
+            wanted = f"(N, {', '.join(map(str, shape))})" if shape else "(N,)"
+            is_labels = self.port.role == "target" and array.ndim == len(shape) == 1
+            hint = f" For labels, pass numpy.eye({shape[0]})[labels]." if is_labels else ""
+            raise SymcatError(
+                f"{self.what} has the shape {array.shape}, but N examples have {wanted}.{hint}"
+            )
+        return array
+
+    def _numbers(self) -> Array:
+        if np.ma.is_masked(self.value):
+            raise SymcatError(f"{self.what} has masked entries. Fill them in, or leave them out.")
+        if self.value is None:
+            raise SymcatError(f"{self.what} is missing. Its shape is {shape_of(self.port)}.")
+        try:
+            array = np.asarray(self.value)
+            if array.dtype == object and not any(isinstance(x, str | None) for x in array.flat):
+                return array.astype(float)
+        except (TypeError, ValueError, OverflowError, RuntimeError) as error:
+            raise SymcatError(f"{self.what} is no array of numbers: {error!s:.200}") from error
+        return array
+
+    def _real(self, array: Array) -> Array:
+        if array.dtype.kind in "cOSUTMm" or array.dtype.names:
+            raise SymcatError(f"{self.what} must hold real numbers, not {array.dtype}.")
+        return array
+
+
+def unpacked(value: Any, ports: Sequence[Var], what: str) -> list[Wire]:
+    """One wire is passed bare, and several as a tuple."""
+    if len(ports) == 1:
+        return [Wire(value, ports[0], what)]
+    return listed(() if value is None else value, ports, what)
+
+
+def listed(values: Any, ports: Sequence[Var], what: str) -> list[Wire]:
+    """Values that are always passed as a tuple."""
+    if not isinstance(values, tuple | list) or len(values) != len(ports):
+        found = len(values) if isinstance(values, tuple | list) else type(values).__name__
+        shapes = ", ".join(str(shape_of(port)) for port in ports[:8]) + ", ..." * (len(ports) > 8)
+        raise SymcatError(
+            f"{what} must be a tuple of {len(ports)} array(s), not {found}. "
+            f"Their shapes are: {shapes or 'none'}."
+        )
+    return [
+        Wire(value, port, f"{what}[{n}] ({port.name})")
+        for n, (value, port) in enumerate(zip(values, ports, strict=True))
+    ]
+
+
+def packed(arrays: Sequence[Any]) -> Any:
+    """Results as callers get them: bare for one wire, and numbers for scalar wires."""
+    values = tuple(array if array.shape else array[()] for array in arrays)
+    return values[0] if len(values) == 1 else values
+
+
+def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    """The array as compiled code reads it, copied only if it must be."""
+    with np.errstate(over="ignore"):
+        return np.require(array, dtype, ["C", "A"])
+
+
+def examples(wires: Sequence[Wire]) -> list[Array]:
+    """Arrays with the same number of examples along their first axes."""
+    if not wires:
+        raise SymcatError("This morphism has no wire to carry examples. Call I or U directly.")
+    arrays = [wire.rows() for wire in wires]
+    for wire, array in zip(wires, arrays, strict=True):
+        if len(array) != len(arrays[0]):
+            raise SymcatError(
+                f"{wires[0].what} has {len(arrays[0])} examples but {wire.what} has {len(array)}. "
+                "Each needs one row for each example."
+            )
+    return arrays
+
+
+def first_fault(array: Array, dtype: Any = None) -> tuple[int, ...] | None:
+    """The position of the first number that is not finite, or would not be as a `dtype`."""
+    if array.dtype.kind != "f":
+        return None
+    largest, rows = np.finfo(dtype or array.dtype).max, np.atleast_1d(array)
+    block = max(1, 2**17 // max(1, rows[:1].size))  # it stays in the cache for the second look
+    for first in range(0, len(rows), block):
+        part = rows[first : first + block]
+        if not (part.max() <= largest and part.min() >= -largest):
+            row, *rest = map(int, np.argwhere(~(abs(part) <= largest))[0])
+            return (first + row, *rest)[: array.ndim]
+    return None
+
+
+def finite(array: Array, what: str, dtype: Any = None) -> Array:
+    if (position := first_fault(array, dtype)) is not None:
+        place = f" at {list(position)}" if position else ""
+        raise SymcatError(
+            f"{what} holds {array[position]}{place}. NaN and infinity cannot be trained on or "
+            f"saved: every number must be finite in {dtype or array.dtype}."
+        )
+    return array
+
+
+def whole(value: Any, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise SymcatError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
