@@ -9,40 +9,52 @@ from typing import Any
 from symcat.errors import SymcatError
 
 
-def destination(path: Any, suffixes: Collection[str], what: str) -> Path:
-    """The path, checked to have one of these suffixes and to be writable."""
+def named(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike):
-        raise SymcatError(f"The path of a {what} must be a string or a Path, not {path!r:.60}.")
-    target = Path(path).expanduser()
-    if target.suffix.lower() not in suffixes:
+        raise SymcatError(f"A path must be a string or a Path, not {path!r:.60}.")
+    return Path(os.path.expanduser(path))
+
+
+def destination(path: Any, suffixes: Collection[str] = ()) -> Path:
+    """The path, checked to be writable, and to have one of these suffixes if any are given."""
+    target = named(path)
+    if suffixes and target.suffix.lower() not in suffixes:
         raise SymcatError(
-            f"Cannot tell the format of {target.name!r}. End a {what}'s name in one of "
-            f"{', '.join(suffixes)}."
+            f"Cannot tell the format of {target.name!r}. It must end in {', '.join(suffixes)}."
         )
     try:
-        real = target.resolve()
-        if real.exists() and not (real.is_file() and os.access(real, os.W_OK)):
-            raise PermissionError(0, "it is not a file that may be replaced")
+        if (real := _plain(target)).exists() and not os.access(real, os.W_OK):
+            raise PermissionError(0, "it is read-only")
         tempfile.TemporaryFile(dir=real.parent).close()
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError) as error:
         raise _unwritable(target, error) from None
     return target
 
 
-def replace(path: Path, content: bytes) -> None:
-    """Write beside the file and then rename, so that it is never half written."""
-    real = path.resolve()
+def write(path: Any, content: bytes) -> None:
+    """Replace a file, so that whatever happens it holds either the old content or the new."""
     try:
+        real = _plain(named(path))
         with tempfile.TemporaryDirectory(dir=real.parent, prefix=".symcat-") as folder:
-            (draft := Path(folder, "draft")).write_bytes(content)
+            with (draft := Path(folder, "draft")).open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
             if real.exists():
                 draft.chmod(real.stat().st_mode)
             draft.replace(real)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise _unwritable(path, error) from None
 
 
-def _unwritable(path: Path, error: Exception) -> SymcatError:
+def _plain(path: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    if os.path.lexists(real) and not real.is_file():
+        raise OSError(0, "it is not a file that may be replaced")
+    return real
+
+
+def _unwritable(path: Any, error: Exception) -> SymcatError:
     missing = isinstance(error, FileNotFoundError)
     cause = "its folder does not exist" if missing else getattr(error, "strerror", None) or error
     return SymcatError(f"Cannot write {str(path)!r}: {cause}. Choose another path.")

@@ -9,31 +9,28 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import sympy as sp
 
+from symcat.categories.composition import passes
 from symcat.categories.descent.loss import Objective
-from symcat.categories.morphism import Box, Composite, Form, Morphism, Named, Swap, Tensor
-from symcat.categories.para import Wires, opaque_ports, opaque_results
-from symcat.categories.parametrised import Parametrised, declared, follow, listed, ports
+from symcat.categories.morphism import Box, Form, Morphism, Origin
+from symcat.categories.para import opaque_ports, opaque_results
+from symcat.categories.parametrised import Parametrised, Wires, declared, follow, listed, ports
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import shared_names
-from symcat.ir.builder import Builder, Instance
+from symcat.ir.builder import Builder
 from symcat.ir.program import Program, upstream
-from symcat.ir.stack import Deferred, run
+from symcat.ir.stack import run
 from symcat.ir.terms import add, entry
-from symcat.ir.variables import Role, Var
-
-# From targets to the updated parameters and the requests.
-Backward: TypeAlias = Callable[[Wires], Deferred[tuple[Wires, Wires]]]
+from symcat.ir.variables import Label, Port, Var
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +66,13 @@ class Learner(Parametrised):
         builder = Builder()
         reader = Reader(builder, variables)
         outputs: list[Var] = []
-        components: list[tuple[str, Any, Role, Role]] = [
+        components: list[tuple[str, Any, Port, Label]] = [
             ("I", I, "target", "value"),
             ("U", U, "parameter", "update"),
             ("r", r, "input", "request"),
         ]
-        for letter, values, matching, role in components:
-            wanted = [var for var in variables.values() if var.role == matching]
+        for letter, values, matching, label in components:
+            wanted = [var for var in variables.values() if var.port == matching]
             if len(listed(values)) != len(wanted):
                 raise SymcatError(
                     f"{letter} has {len(listed(values))} component(s) but there are "
@@ -83,7 +80,7 @@ class Learner(Parametrised):
                 )
             for value, port in zip(listed(values), wanted, strict=True):
                 own, about = ("h", None) if letter == "I" else (letter, port)
-                outputs.append(reader.define(value, own, role, about))
+                outputs.append(reader.define(value, own, label, about))
                 if outputs[-1].shape != port.shape:
                     raise SymcatError(
                         f"{letter} gives {Space.of(outputs[-1:])} for the {matching} {port}, "
@@ -111,7 +108,7 @@ class Learner(Parametrised):
         cls,
         label: str,
         program: Program,
-        origin: str = "",
+        origin: Origin = "",
         *parts: Morphism,
         objectives: tuple[Objective, ...] | None = None,
     ) -> Learner:
@@ -145,9 +142,9 @@ class Learner(Parametrised):
             Var("y", shape, "target") if isinstance(last, int) else replace(last[0])
             for last, shape in zip(self._exits, self.cod.wires, strict=True)
         )
-        outputs, backward = run(_learn(self, builder, iter(params), tuple(inputs)))
+        outputs, backward = run(passes(self, builder, iter(params), tuple(inputs)))
         updates, requests = run(backward(targets))
-        order = sorted(range(len(params)), key=lambda k: params[k].role == "state")
+        order = sorted(range(len(params)), key=lambda k: params[k].port == "state")
         return builder.build(
             [*(params[k] for k in order), *inputs, *targets],
             [*outputs, *(updates[k] for k in order), *requests],
@@ -203,60 +200,6 @@ class Learner(Parametrised):
             objectives = tuple(objective.bound(binding) for objective in form.objectives)
             return self.of(replace(form, objectives=objectives), result.dom, result.cod)
         return result
-
-
-def _learn(
-    f: Morphism, builder: Builder, params: Iterator[Var], a: Wires
-) -> Deferred[tuple[Wires, Backward]]:
-    """Write the equations of I at the inputs `a`. The function returned writes those of U and r."""
-    match f.form:
-        case Box(program=program):
-            return _box(program, builder, params, a)
-        case Composite((first, second)):
-            b, first_back = yield _learn(first, builder, params, a)
-            c, second_back = yield _learn(second, builder, params, b)
-
-            def composite(target: Wires) -> Deferred[tuple[Wires, Wires]]:
-                second_update, request = yield second_back(target)
-                first_update, request = yield first_back(request)
-                return first_update + second_update, request
-
-            return c, composite
-        case Tensor((left, right)):
-            b, left_back = yield _learn(left, builder, params, a[: len(left.dom)])
-            d, right_back = yield _learn(right, builder, params, a[len(left.dom) :])
-
-            def tensor(target: Wires) -> Deferred[tuple[Wires, Wires]]:
-                left_update, left_request = yield left_back(target[: len(b)])
-                right_update, right_request = yield right_back(target[len(b) :])
-                return left_update + right_update, left_request + right_request
-
-            return b + d, tensor
-        case Named(parts=(inner,)):
-            return (yield _learn(inner, builder, params, a))
-    width = f.form.width if isinstance(f.form, Swap) else 0
-
-    def unswap(target: Wires) -> Deferred[tuple[Wires, Wires]]:
-        yield from ()
-        return (), target[len(a) - width :] + target[: len(a) - width]
-
-    return a[width:] + a[:width], unswap
-
-
-def _box(
-    program: Program, builder: Builder, params: Iterator[Var], a: Wires
-) -> tuple[Wires, Backward]:
-    own, targets = ports(program, "parameter", "state"), ports(program, "target")
-    instance = Instance(builder, program)
-    instance.bind(own + ports(program, "input"), [*itertools.islice(params, len(own)), *a])
-
-    def backward(target: Wires) -> Deferred[tuple[Wires, Wires]]:
-        yield from ()
-        instance.bind(targets, target)
-        results = instance.compute(program.outputs[len(targets) :])
-        return results[: len(own)], results[len(own) :]
-
-    return instance.compute(program.outputs[: len(targets)]), backward
 
 
 def _type(program: Program) -> tuple[Space, Space]:

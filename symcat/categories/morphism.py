@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
@@ -17,6 +17,18 @@ from symcat.ir.program import Program
 from symcat.presentation import Drawn
 
 T = TypeVar("T")
+
+# An operator on one morphism, with its symbol and the brackets around its operand.
+Operator = Literal["descent", "derivative", "forward derivative", "reverse derivative", "scan"]
+OPERATORS: dict[str, tuple[str, str]] = {
+    "descent": ("L", "()"),
+    "derivative": ("R", "()"),
+    "forward derivative": ("D", "[]"),
+    "reverse derivative": ("R", "[]"),
+    "scan": ("scan", "()"),
+}
+# "converted" is the same morphism in another category, and "behaviour" is an optic as one map.
+Origin = Operator | Literal["", "generator", "reparametrise", "optic", "converted", "behaviour"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +41,7 @@ class Box:
 
     label: str
     program: Program
-    origin: str = ""
+    origin: Origin = ""
     parts: tuple[Morphism, ...] = ()
 
 

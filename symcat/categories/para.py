@@ -15,8 +15,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
-from symcat.categories.parametrised import Parametrised, declared, listed, ports
+from symcat.categories.morphism import Box, Composite, Morphism, Named, Origin, Swap, Tensor
+from symcat.categories.parametrised import Parametrised, Wires, declared, listed, ports
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
@@ -26,9 +26,7 @@ from symcat.ir.index import axes
 from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, run
 from symcat.ir.terms import Call, part
-from symcat.ir.variables import Opaque, Role, Var
-
-Wires = tuple[Var, ...]
+from symcat.ir.variables import Label, Opaque, Var
 
 
 class Para(Parametrised):
@@ -50,8 +48,8 @@ class Para(Parametrised):
         self._initialise(Box(str(name), program), *_type(program))
 
     @classmethod
-    def box(cls, label: str, program: Program, origin: str = "", *parts: Morphism) -> Para:
-        """A program as a morphism. Its inputs are the parameters, then those of role "input"."""
+    def box(cls, label: str, program: Program, origin: Origin = "", *parts: Morphism) -> Para:
+        """A program as a morphism. Its inputs are the parameters, then those of port "input"."""
         return cls.of(Box(label, program, origin, parts), *_type(program))
 
     @classmethod
@@ -86,7 +84,7 @@ class Para(Parametrised):
         (q/2 + x,)
         """
         check_reparametrisation(eta, self.param_space)
-        params = [replace(var, role="parameter") for var in eta.program.inputs]
+        params = [replace(var, port="parameter") for var in eta.program.inputs]
         inputs = ports(self.program, "input")
         builder = Builder()
         outputs = builder.inline(self.program, [*builder.inline(eta.program, params), *inputs])
@@ -138,7 +136,7 @@ def opaque_results(
     arguments: Sequence[Var],
     cod: Space,
     result: str,
-    role: Role = "value",
+    label: Label = "value",
 ) -> list[Var]:
     """The outputs of an unspecified function of these arguments."""
     builder.require(size - 1 for shape in cod.wires for size in shape)
@@ -146,5 +144,5 @@ def opaque_results(
     for number, shape in enumerate(cod.wires, 1):
         function = Opaque(name if len(cod) == 1 else f"{name}{number}", shapes, shape)
         call = Call(function, tuple(map(part, arguments)), axes(len(shape)), ())
-        outputs.append(builder.define(result, shape, call, role))
+        outputs.append(builder.define(result, shape, call, label))
     return outputs

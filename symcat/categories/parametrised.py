@@ -15,9 +15,10 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import declare, names, symbol_of
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir.program import Program
-from symcat.ir.variables import Role, Var
+from symcat.ir.variables import Port, Var
 
 T = TypeVar("T")
+Wires = tuple[Var, ...]
 
 
 class Parametrised(Morphism):
@@ -58,8 +59,8 @@ class Parametrised(Morphism):
     def _names(self) -> dict[Var, str]:
         return names(self.program)
 
-    def _symbols(self, *roles: Role) -> tuple[sp.Basic, ...]:
-        return tuple(symbol_of(var, self._names[var]) for var in ports(self.program, *roles))
+    def _symbols(self, *kinds: Port) -> tuple[sp.Basic, ...]:
+        return tuple(symbol_of(var, self._names[var]) for var in ports(self.program, *kinds))
 
     @property
     def params(self) -> tuple[sp.Basic, ...]:
@@ -102,9 +103,9 @@ class Parametrised(Morphism):
         return result
 
 
-def ports(program: Program, *roles: Role) -> tuple[Var, ...]:
-    """A program's inputs with these roles."""
-    return tuple(var for var in program.inputs if var.role in roles)
+def ports(program: Program, *kinds: Port) -> tuple[Var, ...]:
+    """A program's inputs with these kinds."""
+    return tuple(var for var in program.inputs if var.port in kinds)
 
 
 def own_params(morphism: Morphism) -> list[Var]:
@@ -142,12 +143,12 @@ def follow(
 
 
 def declared(**groups: Any) -> dict[sp.Basic, Var]:
-    """Variables for the symbols that a user lists, by role."""
+    """Variables for the symbols that a user lists, by port."""
     variables: dict[sp.Basic, Var] = {}
     seen: set[Any] = set()
-    for role, symbols in groups.items():
+    for port, symbols in groups.items():
         for symbol in listed(symbols):
-            var = declare(symbol, role)  # type: ignore[arg-type]
+            var = declare(symbol, port)  # type: ignore[arg-type]
             if (key := symbol if isinstance(symbol, sp.Dummy) else var.name) in seen:
                 raise SymcatError(f"The name {symbol} is listed twice. Give each wire its own.")
             seen.add(key)

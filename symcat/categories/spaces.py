@@ -18,7 +18,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
 from symcat.frontend.sympy.numerals import read_size, write_index
 from symcat.ir.index import Index, Shape, volume
-from symcat.ir.variables import Role, Var
+from symcat.ir.variables import Port, Var
 
 MOST_WIRES = 100_000
 
@@ -41,9 +41,9 @@ class Space:
     def of(variables: Iterable[Var]) -> Space:
         return Space(tuple(var.shape for var in variables))
 
-    def variables(self, name: str, role: Role) -> tuple[Var, ...]:
+    def variables(self, name: str, port: Port) -> tuple[Var, ...]:
         """A new variable for each wire."""
-        return tuple(Var(name, shape, role) for shape in self.wires)
+        return tuple(Var(name, shape, port) for shape in self.wires)
 
     def bound(self, binding: Binding) -> Space:
         """This space with its sizes bound."""

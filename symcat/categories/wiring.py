@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from symcat.categories.morphism import Box, Morphism
+from symcat.categories.morphism import Box, Morphism, Origin
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
-from symcat.ir.program import Equation, Program, mapped
+from symcat.ir.program import Equation, Program, mapped, unbatched
 from symcat.ir.terms import substitute
 from symcat.ir.variables import Var
 
@@ -52,15 +52,14 @@ def as_para(
     params: Sequence[Var],
     inputs: Sequence[Var],
     outputs: Sequence[Var],
-    origin: str = "",
+    origin: Origin = "",
     *parts: Morphism,
 ) -> Para:
     """Some outputs of a program as a Para. Any of its variables may serve as a port."""
     ports = [Var(var.name, var.shape, "parameter", var.symbol) for var in params]
     ports += [Var(var.name, var.shape, "input", var.symbol) for var in inputs]
     # A batch averages gradients, but a Para treats each example by itself.
-    single = {v: replace(v, role="adjoint") for v in program.definitions if v.role == "gradient"}
-    cut = changed(replace(program, inputs=(*params, *inputs), outputs=tuple(outputs)), single)
+    cut = Program((*params, *inputs), unbatched(program.steps), tuple(outputs), program.premises)
     builder = builder_for(ports)
     return Para.box(label, builder.build(ports, builder.inline(cut, ports)), origin, *parts)
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from symcat.cli.pictures import check_writable, write_png
+from symcat import files
+from symcat.cli.pictures import write_png
 from symcat.datasets import mnist
 from symcat.errors import SymcatError
 from symcat.examples import dreaming
@@ -25,7 +26,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--backend", type=click.Choice(list(BACKENDS)), default="llvm", help="Default: llvm.")
 def dream(checkpoint: Path, digit: int, out: Path, scale: int, seed: int, backend: str) -> None:
     """Draw a digit by iterating the request function of a network from `symcat train --save`."""
-    check_writable(out, ".png")
+    files.destination(out, [".png"])
     name = str(checkpoints.notes(checkpoint).get("task", "mnist"))
     if name not in TASKS or TASKS[name].sequences:
         raise SymcatError(f"{checkpoint} is for the task {name!r:.40}, which reads no digits.")

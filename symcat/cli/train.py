@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from symcat.cli.pictures import check_writable, write_png
+from symcat import files
+from symcat.cli.pictures import write_png
 from symcat.datasets import mnist
 from symcat.errors import SymcatError
 from symcat.examples.edges import detectors
@@ -54,9 +55,9 @@ def train(
     Exits with 1 if training diverges, and with 130 after Ctrl-C.
     """
     task = TASKS[name]
-    check_writable(save)
-    check_writable(plot, ".png", ".svg", ".pdf")
-    check_writable(picture, ".png")
+    for path, suffixes in ((save, []), (plot, [".png", ".svg", ".pdf"]), (picture, [".png"])):
+        if path is not None:
+            files.destination(path, suffixes)
     if picture and name != "edges":
         raise SymcatError("--picture draws the edge detectors, so it needs the task edges.")
     done, seed, validation = _earlier(resume, seed, validation)

@@ -16,14 +16,12 @@ _DIALECT = emitter.Dialect(
     imports="import jax\nimport jax.numpy as np\nimport numpy",
     helpers={
         "clip": "def clip(i, size):\n    return np.clip(i, 0, size - 1)",
-        "logistic": "logistic = jax.nn.sigmoid",
-        "softplus": "softplus = jax.nn.softplus",
-        "erf": "erf = jax.lax.erf",
         "scatter": (
             "def scatter(shape, indices, values):\n"
             "    return np.zeros(shape, real).at[indices].add(values)"
         ),
     },
+    spelling=lambda row: row.jax or row.numpy,
     decorator="",
     store="{array} = {array}.at[{index}].set({value})",
     loop=(

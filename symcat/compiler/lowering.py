@@ -1,6 +1,6 @@
 """From the equations that are proved to those that run. Every back end starts from the result.
 
-A lowered program has constant sizes and no `Call`, `Slice` or `Given`; it may hold `Greatest`.
+A lowered program has constant sizes and no `Call`, `Slice`, `Given` or `BatchMean`.
 It equals the original wherever that is defined.
 """
 
@@ -8,15 +8,16 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from symcat.compiler.passes.batch import averaged, contracted
+from symcat.compiler.passes.batch import averaged
 from symcat.compiler.passes.cancel import cancelled
+from symcat.compiler.passes.contract import contracted
 from symcat.compiler.passes.logsumexp import shifted
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
 from symcat.ir.mapping import widened
-from symcat.ir.program import Equation, Program, Scan, Step, mapped
-from symcat.ir.terms import Add, Given, Mul, Sum, Term, own_entry, rewrite, substitute, subterms
+from symcat.ir.program import Equation, Program, Scan, Step, mapped, unbatched
+from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, substitute, subterms
 from symcat.ir.variables import Var
 
 MOST_ENTRIES = 2**31  # in all the arrays of one program
@@ -67,12 +68,12 @@ def lowered(
     program = Program(inputs, tuple(_separated(program.steps)), program.outputs)
     program = shifted(cancelled(program).giving(program.outputs)).giving(program.outputs)
     if batch is not None:
-        streams = [var for var in inputs if var.role in ("input", "target")]
+        streams = [var for var in inputs if var.port in ("input", "target")]
         if mean:
             program = averaged(program, batch, streams)
         else:
             program = widened(program, Index.of(batch), streams)
-    program = _shared(contracted(program))
+    program = _shared(contracted(replace(program, steps=unbatched(program.steps))))
     _check_room((*program.inputs, *program.definitions))
     return program
 
@@ -86,16 +87,15 @@ def _separated(steps: Collection[Step]) -> Iterator[Step]:
         body, sums = step.body, list[Equation]()
         if any(isinstance(node, Given) for node in subterms(body)):
             body = rewrite(body, lambda term: term.body if isinstance(term, Given) else term)
-        if not isinstance(body, Sum):
+        if not is_sum(body):
             body = _named_sums(body, step.var, sums)
         yield from sums
         yield Equation(step.var, body)
 
 
 def _named_sums(term: Term, owner: Var, sums: list[Equation]) -> Term:
-    if isinstance(term, Sum):
-        role = "adjoint" if owner.role == "gradient" else owner.role
-        sums.append(Equation(Var("s", owner.shape, role), term))
+    if is_sum(term):
+        sums.append(Equation(Var("s", owner.shape, label=owner.label), term))
         return own_entry(sums[-1].var)
     if isinstance(term, Add | Mul) and term.height:
         return term.map(lambda child: _named_sums(child, owner, sums))
@@ -115,6 +115,5 @@ def _shared(program: Program) -> Program:
             builder.scan(step)
         else:
             var = step.var
-            role = "adjoint" if var.role == "gradient" else var.role  # it is averaged by now
-            renamed[var] = builder.define(var.name, var.shape, step.body, role)
+            renamed[var] = builder.define(var.name, var.shape, step.body, var.label)
     return builder.build(program.inputs, [renamed.get(var, var) for var in program.outputs])

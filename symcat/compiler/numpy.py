@@ -10,12 +10,9 @@ from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
 _DIALECT = emitter.Dialect(
-    imports="import numpy\nimport numpy as np",
+    imports="import math\nimport numpy\nimport numpy as np",
     helpers={
         "clip": "def clip(i, size):\n    return np.minimum(np.maximum(i, 0), size - 1)",
-        "logistic": "def logistic(x):\n    return 1 / (1 + np.exp(-x))",
-        "softplus": "def softplus(x):\n    return np.logaddexp(x, 0)",
-        "erf": "def erf(x):\n    import math\n\n    return np.vectorize(math.erf, [real])(x)",
         "scatter": (
             "def scatter(shape, indices, values):\n"
             "    places = np.broadcast_to(np.ravel_multi_index(indices, shape), np.shape(values))\n"
@@ -23,6 +20,7 @@ _DIALECT = emitter.Dialect(
             "    return totals.astype(real).reshape(shape)"
         ),
     },
+    spelling=lambda row: row.numpy,
     decorator='@np.errstate(all="ignore")  # inactive branches may overflow or divide by 0\n',
     store="{array}[{index}] = {value}",
     loop="for {time} in range({steps}):\n{body}",

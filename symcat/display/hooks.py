@@ -47,7 +47,7 @@ def show(thing: Any, *, full: bool) -> None:
 
 def draw(f: Morphism, path: Any, *, depth: int | None) -> Diagram:
     if path is not None:
-        files.destination(path, SUFFIXES, "diagram")
+        files.destination(path, SUFFIXES)
     diagram = Diagram(picture(f, _checked(depth), FULL.columns))
     if path is not None:
         diagram.save(path)

@@ -37,7 +37,7 @@ _PAGES = {".html": html.page, ".md": markdown.page, ".tex": tex.page, ".pdf": te
 
 def check_report_path(path: Any) -> Path:
     """Refuse an unknown suffix, an unwritable path, or a PDF without a TeX engine."""
-    target = files.destination(path, _PAGES, "report")
+    target = files.destination(path, _PAGES)
     if target.suffix.lower() == ".pdf":
         tex.engine()
     return target
@@ -70,7 +70,7 @@ def report(things: Any, path: Any, *, title: str | None = None, full: bool = Fal
         raise SymcatError(
             f"This report would pass {MOST_BYTES // 10**6} MB. Split it into several."
         )
-    files.replace(target, tex.pdf(source) if suffix == ".pdf" else source.encode())
+    files.write(target, tex.pdf(source) if suffix == ".pdf" else source.encode())
     return target
 
 

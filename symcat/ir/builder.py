@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from symcat.ir.budget import checkpoint
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Shape, axes
+from symcat.ir.index import Index, Shape
 from symcat.ir.program import (
     Equation,
     Program,
@@ -17,8 +17,8 @@ from symcat.ir.program import (
     mapped,
     upstream,
 )
-from symcat.ir.terms import Entry, Term, substitute
-from symcat.ir.variables import Role, Var
+from symcat.ir.terms import Entry, Term, own_entry, substitute
+from symcat.ir.variables import Label, Var
 
 
 class Builder:
@@ -27,7 +27,7 @@ class Builder:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._premises: dict[Index, None] = {}
-        self._defined: dict[tuple[Shape, Term, bool], Var] = {}
+        self._defined: dict[tuple[Shape, Term], Var] = {}
 
     @property
     def facts(self) -> Facts:
@@ -38,20 +38,14 @@ class Builder:
         self._premises.update(dict.fromkeys(n for n in nonnegative if not Facts().entails(n)))
 
     def define(
-        self, name: str, shape: Shape, body: Term, role: Role = "value", about: Var | None = None
+        self, name: str, shape: Shape, body: Term, label: Label = "value", about: Var | None = None
     ) -> Var:
         """A variable equal to `body`, which is written in the letters `axis(0)`, `axis(1)`, ..."""
         checkpoint()
-        averaged = role == "gradient"  # under a batch it differs from its own right-hand side
-        is_copy = isinstance(body, Entry) and (body.var.shape, body.indices) == (
-            shape,
-            axes(len(shape)),
-        )
-        if is_copy and not averaged:
-            return body.reads[0]
-        key = (shape, body, averaged)
-        if key not in self._defined:
-            self._defined[key] = Var(name, shape, role, None, about)
+        if isinstance(body, Entry) and body is own_entry(body.var) and body.var.shape == shape:
+            return body.var
+        if (key := (shape, body)) not in self._defined:
+            self._defined[key] = Var(name, shape, about=about, label=label)
             self.steps.append(Equation(self._defined[key], body))
         return self._defined[key]
 
@@ -109,7 +103,7 @@ class Instance:
             else:
                 var, body = step.var, substitute(step.body, {}, renamed)
                 about = renamed.get(var.about) if var.about else None
-                renamed[var] = self._builder.define(var.name, var.shape, body, var.role, about)
+                renamed[var] = self._builder.define(var.name, var.shape, body, var.label, about)
         return tuple(renamed.get(var, var) for var in outputs)
 
     def _rename(self, equation: Equation) -> Equation:

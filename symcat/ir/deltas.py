@@ -10,15 +10,16 @@ True
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
 from symcat.ir.terms import (
     ZERO,
     Given,
+    Monoid,
+    Reduce,
     Select,
-    Sum,
     Term,
     Test,
     given,
@@ -71,7 +72,7 @@ def nest(term: Term) -> tuple[list[Range], list[Test], Term]:
     guards: list[Test] = []
     while True:
         match term:
-            case Sum(size=size):
+            case Reduce(Monoid.SUM, _, size):
                 letter, term = term.opened()
                 ranges.append((letter, size))
             case Select(Test() as test, then, otherwise) if otherwise is ZERO:
@@ -81,6 +82,16 @@ def nest(term: Term) -> tuple[list[Range], list[Test], Term]:
                 return ranges, guards, term
 
 
+def solutions(
+    guards: Iterable[Term], unknowns: Iterable[Letter]
+) -> Iterator[tuple[Test, Letter, Index]]:
+    """Each delta among the guards, with each unknown that it determines and that one's value."""
+    for guard, letter in itertools.product(guards, unknowns):
+        match guard:
+            case Test("==", index) if (value := index.solve(letter)) is not None:
+                yield guard, letter, value
+
+
 def eliminated(term: Term, facts: Facts, *, fully: bool = False) -> Term:
     """An equal term with fewer sums and guards.
 
@@ -88,7 +99,7 @@ def eliminated(term: Term, facts: Facts, *, fully: bool = False) -> Term:
     compiles well. It is kept unless its solution is always in range, or `fully` is set.
     """
     match term:
-        case Sum():
+        case Reduce(Monoid.SUM):
             return contracted((), term, facts, fully=fully)
         case Select(Test() as test, then, otherwise):
             if (truth := decided(test, facts)) is not None:
@@ -108,13 +119,12 @@ def contracted(ranges: Sequence[Range], term: Term, facts: Facts, *, fully: bool
     """The sum of a term over some ranges, `eliminated`."""
     more, guards, body = nest(term)
     ranges = [*ranges, *more]
-    running, inside = {letter for letter, _ in ranges}, facts
+    running, inside = dict(ranges), facts
     for letter, size in ranges:
         inside = inside.ranging(Index.of(letter), size)
-    for guard, (letter, size) in itertools.product(guards, ranges):
-        if guard.relation != "==" or (value := guard.index.solve(letter)) is None:
-            continue
-        if fully or running.isdisjoint(value.letters) or inside.within(value, size):
+    for guard, letter, value in solutions(guards, running):
+        size = running[letter]
+        if fully or value.letters.isdisjoint(running) or inside.within(value, size):
             rest = guarded([other for other in guards if other is not guard], body)
             in_range = [nonnegative(value), nonnegative(size - value - 1)]
             solved = guarded(in_range, substitute(rest, {letter: value}))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from symcat.ir.builder import Builder
 from symcat.ir.deltas import Range, contracted, delta, summed_over
@@ -23,22 +24,28 @@ from symcat.ir.terms import (
     ZERO,
     Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
+    Count,
     Entry,
     Given,
+    Monoid,
     Mul,
+    Number,
     Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
+    Test,
     add,
     entry,
     given,
     mul,
     number,
     own_entry,
+    refuse,
     select,
     substitute,
 )
@@ -89,15 +96,16 @@ def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[t
                 for k, factor in enumerate(factors)
                 if not varied.isdisjoint(factor.reads)
             ]
-        case Power(base, exponent) if exponent:
-            below = [(base, path.times(number(exponent) * base ** (exponent - 1)))]
+        case Power(base, exponent):
+            slope = number(exponent) * base ** (exponent - 1)
+            below = [(base, path.times(slope))] if exponent else []
         case Apply(function, arguments):
             primitive = PRIMITIVES[function]
             if primitive.slopes:
                 slopes = primitive.slopes(value, *arguments)
                 below = [(x, path.times(slope)) for x, slope in zip(arguments, slopes, strict=True)]
-            elif primitive.meaning:
-                below = [(primitive.meaning(*arguments), path)]
+            else:
+                below = [(primitive.expanded(*arguments), path)]
         case Call(function, arguments, indices, partials):
             for position, (x, shape) in enumerate(zip(arguments, function.arguments, strict=True)):
                 ranges = [(fresh(), size) for size in shape]
@@ -105,7 +113,7 @@ def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[t
                 slope = Call(function, arguments, indices, (*partials, (position, at)))
                 inner = entry(x.var, *x.indices, *at) if isinstance(x, Slice) else x
                 below.append((inner, path.over(*ranges).times(slope)))
-        case Sum(size=size):
+        case Reduce(Monoid.SUM, _, size):
             letter, body = term.opened()
             below = [(body, path.over((letter, size)))]
         case Select(condition, then, otherwise):
@@ -124,6 +132,12 @@ def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[t
             ]
         case Given(condition, body):
             below = [(body, path.under(lambda term: given(condition, term)))]
+        case Number() | Count():
+            pass
+        case Reduce() | BatchMean() | Slice() | Test() | Compare():
+            refuse(term, "differentiate")
+        case _:
+            assert_never(term)
     for child, child_path in below:
         yield from _paths(child, varied, child_path, child)
 
@@ -165,7 +179,8 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
         else:
             inside = list(equations(step.body))
             adjoints = {
-                e.var: Var(f"d{e.var.name}", e.var.shape, "adjoint", None, e.var) for e in inside
+                e.var: Var(f"d{e.var.name}", e.var.shape, about=e.var, label="adjoint")
+                for e in inside
             }
             for equation in reversed(inside):
                 send(equation, adjoints[equation.var])

@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from symcat.ir.index import Atom, Index, Letter, Lookup, Monomial, Quotient, Shape, axes
+from symcat.ir.index import Factor, Index, Letter, Lookup, Product, Quotient, Shape, axes
 
 _MOST_ROWS = 600
 
@@ -80,7 +80,7 @@ def _refutes(known: frozenset[Index], claim: Index) -> bool:
     )
 
 
-def _bounds(atoms: Iterable[Atom]) -> set[Index]:
+def _bounds(atoms: Iterable[Factor]) -> set[Index]:
     """What atoms satisfy by their nature."""
     rows: set[Index] = set()
     for atom in set(atoms):
@@ -117,7 +117,7 @@ def _products(rows: set[Index]) -> set[Index]:
 
 def _impossible(inequalities: set[Index]) -> bool:
     """Eliminate one monomial after another, each as an integer unknown of its own."""
-    monomials: list[Monomial] = sorted({m for row in inequalities for m, _ in row.terms} | {()})
+    monomials: list[Product] = sorted({m for row in inequalities for m, _ in row.terms} | {()})
     rows = {tuple(dict(row.terms).get(m, 0) for m in monomials) for row in inequalities}
     while True:
         least: dict[tuple[int, ...], int] = {}

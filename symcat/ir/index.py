@@ -84,8 +84,8 @@ class Quotient(NamedTuple):
         return f"(({self.dividend}) // {self.divisor})"
 
 
-Atom: TypeAlias = Letter | Lookup | Quotient
-Monomial: TypeAlias = tuple[Atom, ...]
+Factor: TypeAlias = Letter | Lookup | Quotient
+Product: TypeAlias = tuple[Factor, ...]
 
 
 class Index:
@@ -93,8 +93,8 @@ class Index:
 
     __slots__ = ("_hash", "letters", "terms")
 
-    def __init__(self, terms: Iterable[tuple[Monomial, int]] = ()) -> None:
-        merged: dict[Monomial, int] = {}
+    def __init__(self, terms: Iterable[tuple[Product, int]] = ()) -> None:
+        merged: dict[Product, int] = {}
         for monomial, coefficient in terms:
             merged[monomial] = merged.get(monomial, 0) + coefficient
         self.terms = tuple(sorted(item for item in merged.items() if item[1]))
@@ -102,12 +102,12 @@ class Index:
         self._hash = hash(self.terms)
 
     @staticmethod
-    def of(value: Index | Atom | int) -> Index:
+    def of(value: Index | Factor | int) -> Index:
         if isinstance(value, Index):
             return value
         return _plain(value) if isinstance(value, int | Letter) else Index([((value,), 1)])
 
-    def atoms(self) -> Iterator[Atom]:
+    def atoms(self) -> Iterator[Factor]:
         return (atom for monomial, _ in self.terms for atom in monomial)
 
     @property
@@ -252,11 +252,11 @@ def volume(shape: Shape) -> Index:
     return math.prod(shape, start=Index.of(1))
 
 
-def _letters(atom: Atom) -> frozenset[Letter]:
+def _letters(atom: Factor) -> frozenset[Letter]:
     return frozenset([atom]) if isinstance(atom, Letter) else atom[2].letters
 
 
-def _substitute(atom: Atom, values: Mapping[Letter, Index]) -> Index:
+def _substitute(atom: Factor, values: Mapping[Letter, Index]) -> Index:
     if isinstance(atom, Letter):
         return values[atom] if atom in values else Index.of(atom)
     if isinstance(atom, Lookup):
@@ -264,7 +264,7 @@ def _substitute(atom: Atom, values: Mapping[Letter, Index]) -> Index:
     return atom.dividend.substitute(values) // atom.divisor
 
 
-def _evaluate(atom: Atom, values: Mapping[Letter, int]) -> int:
+def _evaluate(atom: Factor, values: Mapping[Letter, int]) -> int:
     if isinstance(atom, Letter):
         return values[atom]
     if isinstance(atom, Lookup):

@@ -1,9 +1,11 @@
-"""The functions that equations may apply: their derivatives, domains and definitions."""
+"""The functions that equations may apply. One row says all that symcat knows of one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Literal
 
+from symcat.ir.signs import ANY, NONNEGATIVE, POSITIVE, Signs, raised
 from symcat.ir.terms import (
     ONE,
     ZERO,
@@ -21,18 +23,39 @@ from symcat.ir.terms import (
 HALF = Fraction(1, 2)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Primitive:
-    """`slopes(value, *arguments)` are the partial derivatives, in terms of the value if it helps.
+    """A function of reals. A fact that its row leaves out is never assumed.
 
-    `meaning(*arguments)` defines the function by simpler ones; without `slopes`, it is what gets
-    differentiated. `domain(*arguments)` are the conditions under which the value is real.
+    `meaning(*arguments)` defines it by simpler functions. Where `slopes`, `sympy`, `arb` or `llvm`
+    is None, that definition serves instead.
     """
 
-    sympy: str | None
-    slopes: Callable[..., tuple[Term, ...]] | None = None
+    # The partial derivatives, from the function's value and its arguments.
+    slopes: Callable[..., tuple[Term, ...]] | None
+    # The conditions on the arguments under which the value is real; None if it always is.
+    domain: Callable[..., tuple[Term, ...]] | None
     meaning: Callable[..., Term] | None = None
-    domain: Callable[..., tuple[Term, ...]] = lambda *arguments: ()
+    parity: Literal["even", "odd"] | None = None
+    values: Mapping[int, int] = field(default_factory=dict)  # at special arguments
+    signs: Callable[..., Signs] = lambda *arguments: ANY  # from the arguments' signs
+    cheap: bool = False  # it costs about as much as a multiplication
+
+    sympy: str | None  # a name in `sympy`
+    arb: str | None  # a method of Arb's balls, or a routine in `exact.numbers`
+    numpy: str  # Python source for a function of arrays
+    jax: str = ""  # the same, if it differs there
+    llvm: str | Callable[..., Term] | None  # a routine in `emit.elementary` or in C; or a formula
+    printed: str  # a name; "^" raises one argument to the other, and "||" encloses
+
+    def __post_init__(self) -> None:
+        if self.meaning is None and None in (self.slopes, self.sympy, self.arb, self.llvm):
+            raise ValueError(f"{self.printed} needs a meaning, or its slopes and every spelling.")
+
+    def expanded(self, *arguments: Term) -> Term:
+        """The definition at these arguments."""
+        assert self.meaning is not None
+        return self.meaning(*arguments)
 
 
 def exp(x: Term) -> Term:
@@ -54,64 +77,96 @@ def _integer_power_slopes(value: Term, x: Term, n: Term) -> tuple[Term, ...]:
     return (select(vanishes(n.index), ZERO, n * apply("ipow", x, count(n.index - 1))), ZERO)
 
 
-def _power(x: Term, y: Term) -> Term:
-    return select(Compare("==", x, ZERO), given(positive(y), ZERO), exp(y * log(x)))
-
-
+# fmt: off
 PRIMITIVES: dict[str, Primitive] = {
-    "pi": Primitive(None, lambda v: ()),
-    "exp": Primitive("exp", lambda v, x: (v,)),
+    "pi": Primitive(
+        slopes=lambda v: (), domain=None, signs=lambda: POSITIVE, cheap=True,
+        sympy="pi", arb="pi", numpy="np.pi", llvm="pi", printed="π"),
+    "exp": Primitive(
+        slopes=lambda v, x: (v,), domain=None, values={0: 1}, signs=lambda x: POSITIVE,
+        sympy="exp", arb="exp", numpy="np.exp", llvm="exp", printed="exp"),
     "log": Primitive(
-        "log", lambda v, x: (given(positive(x), x**-1),), None, lambda x: (positive(x),)
-    ),
-    "logistic": Primitive(None, lambda v, x: (v * (1 - v),), lambda x: (1 + exp(-x)) ** -1),
-    "softplus": Primitive(None, lambda v, x: (apply("logistic", x),), lambda x: log(1 + exp(x))),
-    "tanh": Primitive("tanh", lambda v, x: (1 - v**2,), lambda x: 1 - 2 * (1 + exp(2 * x)) ** -1),
-    "sinh": Primitive("sinh", lambda v, x: (apply("cosh", x),), lambda x: (exp(x) - exp(-x)) / 2),
-    "cosh": Primitive("cosh", lambda v, x: (apply("sinh", x),), lambda x: (exp(x) + exp(-x)) / 2),
+        slopes=lambda v, x: (given(positive(x), x**-1),), domain=lambda x: (positive(x),),
+        values={1: 0},
+        sympy="log", arb="log", numpy="np.log", llvm="log", printed="log"),
+    "logistic": Primitive(
+        slopes=lambda v, x: (v * (1 - v),), domain=None, signs=lambda x: POSITIVE,
+        meaning=lambda x: (1 + exp(-x)) ** -1,
+        sympy=None, arb=None, numpy="lambda x: 1 / (1 + np.exp(-x))", jax="jax.nn.sigmoid",
+        llvm="logistic", printed="logistic"),
+    "softplus": Primitive(
+        slopes=lambda v, x: (apply("logistic", x),), domain=None, signs=lambda x: POSITIVE,
+        meaning=lambda x: log(1 + exp(x)),
+        sympy=None, arb=None, numpy="lambda x: np.logaddexp(x, 0)", jax="jax.nn.softplus",
+        llvm="softplus", printed="softplus"),
+    "tanh": Primitive(
+        slopes=lambda v, x: (1 - v**2,), domain=None, parity="odd", values={0: 0},
+        meaning=lambda x: 1 - 2 * (1 + exp(2 * x)) ** -1,
+        sympy="tanh", arb="tanh", numpy="np.tanh", llvm="tanh", printed="tanh"),
+    "sinh": Primitive(
+        slopes=lambda v, x: (apply("cosh", x),), domain=None, parity="odd", values={0: 0},
+        meaning=lambda x: (exp(x) - exp(-x)) / 2,
+        sympy="sinh", arb="sinh", numpy="np.sinh", llvm="sinh", printed="sinh"),
+    "cosh": Primitive(
+        slopes=lambda v, x: (apply("sinh", x),), domain=None, parity="even", values={0: 1},
+        meaning=lambda x: (exp(x) + exp(-x)) / 2, signs=lambda x: POSITIVE,
+        sympy="cosh", arb="cosh", numpy="np.cosh", llvm="cosh", printed="cosh"),
     "asinh": Primitive(
-        "asinh", lambda v, x: ((1 + x**2) ** -HALF,), lambda x: log(x + (1 + x**2) ** HALF)
-    ),
+        slopes=lambda v, x: ((1 + x**2) ** -HALF,), domain=None, parity="odd", values={0: 0},
+        meaning=lambda x: log(x + (1 + x**2) ** HALF),
+        sympy="asinh", arb="asinh", numpy="np.asinh", llvm="asinh", printed="arsinh"),
     "atanh": Primitive(
-        "atanh",
-        lambda v, x: (given(positive(1 - x**2), (1 - x**2) ** -1),),
-        lambda x: (log(1 + x) - log(1 - x)) / 2,
-        lambda x: (Compare(">", ONE, apply("abs", x)),),
-    ),
-    "sin": Primitive("sin", lambda v, x: (apply("cos", x),)),
-    "cos": Primitive("cos", lambda v, x: (-apply("sin", x),)),
+        slopes=lambda v, x: (given(positive(1 - x**2), (1 - x**2) ** -1),),
+        domain=lambda x: (Compare(">", ONE, apply("abs", x)),), parity="odd", values={0: 0},
+        meaning=lambda x: (log(1 + x) - log(1 - x)) / 2,
+        sympy="atanh", arb="atanh", numpy="np.atanh", llvm="atanh", printed="artanh"),
+    "sin": Primitive(
+        slopes=lambda v, x: (apply("cos", x),), domain=None, parity="odd", values={0: 0},
+        sympy="sin", arb="sin", numpy="np.sin", llvm="sin", printed="sin"),
+    "cos": Primitive(
+        slopes=lambda v, x: (-apply("sin", x),), domain=None, parity="even", values={0: 1},
+        sympy="cos", arb="cos", numpy="np.cos", llvm="cos", printed="cos"),
     "tan": Primitive(
-        "tan",
-        lambda v, x: (1 + v**2,),
-        lambda x: apply("sin", x) / apply("cos", x),
-        lambda x: (Compare("!=", apply("cos", x), ZERO),),
-    ),
+        slopes=lambda v, x: (1 + v**2,), domain=lambda x: (Compare("!=", apply("cos", x), ZERO),),
+        meaning=lambda x: apply("sin", x) / apply("cos", x), parity="odd", values={0: 0},
+        sympy="tan", arb="tan", numpy="np.tan", llvm="tan", printed="tan"),
     "asin": Primitive(
-        "asin",
-        lambda v, x: ((1 - x**2) ** -HALF,),
-        None,
-        lambda x: (Compare(">=", ONE, apply("abs", x)),),
-    ),
-    "atan": Primitive("atan", lambda v, x: ((1 + x**2) ** -1,)),
-    "erf": Primitive("erf", lambda v, x: (2 * apply("pi") ** -HALF * exp(-(x**2)),)),
+        slopes=lambda v, x: ((1 - x**2) ** -HALF,),
+        domain=lambda x: (Compare(">=", ONE, apply("abs", x)),), parity="odd", values={0: 0},
+        sympy="asin", arb="asin", numpy="np.asin", llvm="asin", printed="arcsin"),
+    "atan": Primitive(
+        slopes=lambda v, x: ((1 + x**2) ** -1,), domain=None, parity="odd", values={0: 0},
+        sympy="atan", arb="atan", numpy="np.atan", llvm="atan", printed="arctan"),
+    "erf": Primitive(
+        slopes=lambda v, x: (2 * apply("pi") ** -HALF * exp(-(x**2)),), domain=None,
+        parity="odd", values={0: 0},
+        sympy="erf", arb="erf", numpy="np.vectorize(math.erf, [real])", jax="jax.lax.erf",
+        llvm="erf", printed="erf"),
     # x**y for a real y, which needs x > 0, or x = 0 and y > 0.
     "pow": Primitive(
-        "Pow",
-        lambda v, x, y: (y * apply("pow", x, y - 1), v * log(x)),
-        _power,
-        lambda x, y: (positive(select(Compare("==", x, ZERO), y, x)),),
-    ),
+        slopes=lambda v, x, y: (y * apply("pow", x, y - 1), v * log(x)),
+        domain=lambda x, y: (positive(select(Compare("==", x, ZERO), y, x)),),
+        meaning=lambda x, y: select(
+            Compare("==", x, ZERO), given(positive(y), ZERO), exp(y * log(x))),
+        signs=lambda x, y: POSITIVE if x == POSITIVE else NONNEGATIVE,
+        sympy="Pow", arb="real power", numpy="np.power", llvm="pow", printed="^"),
     # x**n for a size or index n, which may be negative only where x is not 0.
     "ipow": Primitive(
-        "Pow",
-        _integer_power_slopes,
-        None,
-        lambda x, n: (Compare("!=", select(Compare(">=", n, ZERO), ONE, x), ZERO),),
-    ),
+        slopes=_integer_power_slopes,
+        domain=lambda x, n: (Compare("!=", select(Compare(">=", n, ZERO), ONE, x), ZERO),),
+        sympy="Pow", arb="integer power", numpy="np.power", llvm="pow", printed="^"),
     # A tie goes to the first argument, so the slope of max(0, x) at 0 is 0.
-    "max": Primitive("Max", None, lambda x, y: select(Compare(">", y, x), y, x)),
-    "min": Primitive("Min", None, lambda x, y: select(Compare(">", x, y), y, x)),
+    "max": Primitive(
+        slopes=None, domain=None, meaning=lambda x, y: select(Compare(">", y, x), y, x),
+        signs=lambda x, y: frozenset(max(a, b) for a in x for b in y), cheap=True,
+        sympy="Max", arb="max", numpy="np.maximum", llvm="max", printed="max"),
+    "min": Primitive(
+        slopes=None, domain=None, meaning=lambda x, y: select(Compare(">", x, y), y, x),
+        signs=lambda x, y: frozenset(min(a, b) for a in x for b in y), cheap=True,
+        sympy="Min", arb="min", numpy="np.minimum", llvm="min", printed="min"),
     "abs": Primitive(
-        "Abs", None, lambda x: select(positive(x), x, select(Compare(">", ZERO, x), -x, ZERO))
-    ),
+        slopes=None, domain=None, parity="even", signs=lambda x: raised(x, 2), cheap=True,
+        meaning=lambda x: select(positive(x), x, select(Compare(">", ZERO, x), -x, ZERO)),
+        sympy="Abs", arb="abs", numpy="np.abs", llvm="abs", printed="||"),
 }
+# fmt: on

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import Call, Term, own_entry, subterms
+from symcat.ir.terms import BatchMean, Call, Term, own_entry, rewrite, subterms
 from symcat.ir.variables import Constant, Opaque, Var
 
 
@@ -63,6 +63,19 @@ def mapped(step: Step, change: Callable[[Equation], Equation]) -> Step:
     if isinstance(step, Equation):
         return change(step)
     return replace(step, body=tuple(mapped(inner, change) for inner in step.body))
+
+
+def rewritten(steps: Iterable[Step], rule: Callable[[Term], Term]) -> tuple[Step, ...]:
+    """The steps, with a rule applied to every node of every equation."""
+    return tuple(mapped(step, lambda e: Equation(e.var, rewrite(e.body, rule))) for step in steps)
+
+
+def unbatched(steps: Iterable[Step]) -> tuple[Step, ...]:
+    """The steps for one example alone, which is its own mean."""
+    return tuple(
+        mapped(step, lambda e: Equation(e.var, e.body.body) if isinstance(e.body, BatchMean) else e)
+        for step in steps
+    )
 
 
 def upstream(steps: Iterable[Step], variables: Iterable[Var]) -> set[Var]:

@@ -5,6 +5,7 @@ Terms mirror SymPy's trees, with three differences. They never cancel on constru
 terms are one object, so comparing and hashing them costs nothing.
 
 Build them with the lower-case functions and the operators, which fold constants and nothing else.
+`Term` is the union of their kinds, so mypy rejects an interpreter that leaves one out.
 
 >>> from symcat.ir.index import Index, fresh
 >>> a, i, j = Var("a", (Index.of(3),)), fresh(), fresh()
@@ -20,11 +21,14 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from fractions import Fraction
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, NoReturn, TypeAlias, TypeGuard, cast
 
+from symcat.errors import SymcatError
 from symcat.ir.facts import tightened
 from symcat.ir.index import Index, Letter, axes, fresh
+from symcat.ir.signs import SATISFYING, Relation, Signs, holds
 from symcat.ir.variables import Opaque, Var
 
 OnTerm: TypeAlias = Callable[["Term"], "Term"]
@@ -33,19 +37,32 @@ Operand: TypeAlias = "Term | Fraction | int"
 
 
 class _Interned(type):
-    _table: ClassVar[weakref.WeakValueDictionary[Any, Any]] = weakref.WeakValueDictionary()
+    """Dead entries are swept out: a weak reference's callback could swallow Ctrl-C."""
+
+    _table: ClassVar[dict[Any, weakref.ref[Any]]] = {}
     _lock = threading.Lock()
+    _room = 4096
 
     def __call__(cls, *fields: Any) -> Any:
-        key = (cls, *fields)
-        if (term := cls._table.get(key)) is None:
-            term = super().__call__(*fields)
-            with cls._lock:
-                term = cls._table.setdefault(key, term)
+        key, table = (cls, *fields), cls._table
+        if (known := table.get(key)) and (term := known()):
+            return term
+        term = super().__call__(*fields)
+        with cls._lock:
+            if (known := table.get(key)) and (other := known()):
+                return other
+            table.pop(key, None)
+            table[key] = weakref.ref(term)
+            if len(table) > _Interned._room:
+                keys = list(table)
+                while keys:  # latest first, since a dead term's key keeps its children alive
+                    if table[key := keys.pop()]() is None:
+                        del table[key]
+                _Interned._room = 4096 + 2 * len(table)
         return term
 
 
-class Term(metaclass=_Interned):
+class BaseTerm(metaclass=_Interned):
     """A real number that depends on letters and on entries of variables, or a condition on them."""
 
     children: tuple[Term, ...]
@@ -57,12 +74,12 @@ class Term(metaclass=_Interned):
 
     def __post_init__(self) -> None:
         parts = list(_flatten(getattr(self, name) for name in self.__match_args__))
-        children = tuple(part for part in parts if isinstance(part, Term))
+        children = tuple(part for part in parts if isinstance(part, BaseTerm))
         letters = frozenset[Letter]().union(
-            *(part.letters for part in parts if isinstance(part, Term | Index))
+            *(part.letters for part in parts if isinstance(part, BaseTerm | Index))
         )
         own = [self.var] if isinstance(self, Entry | Slice) else []
-        bound = {self.letter} if isinstance(self, Reduction) else set()
+        bound = {self.letter} if isinstance(self, Reduce) else set()
         vars(self).update(
             children=children,
             letters=letters - bound,
@@ -73,31 +90,31 @@ class Term(metaclass=_Interned):
 
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
         """The same kind of node over changed children and indices."""
-        return self
+        raise NotImplementedError
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, name) for name in self.__match_args__)
 
     def __add__(self, other: Operand) -> Term:
-        return add(self, _term(other))
+        return add(_term(self), _term(other))
 
     def __sub__(self, other: Operand) -> Term:
-        return add(self, -_term(other))
+        return add(_term(self), -_term(other))
 
     def __rsub__(self, other: Operand) -> Term:
         return add(_term(other), -self)
 
     def __mul__(self, other: Operand) -> Term:
-        return mul(self, _term(other))
+        return mul(_term(self), _term(other))
 
     def __truediv__(self, other: Operand) -> Term:
-        return mul(self, power(_term(other), -1))
+        return mul(_term(self), power(_term(other), -1))
 
     def __pow__(self, exponent: Fraction | int) -> Term:
-        return power(self, exponent)
+        return power(_term(self), exponent)
 
     def __neg__(self) -> Term:
-        return mul(number(-1), self)
+        return mul(number(-1), _term(self))
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -111,12 +128,15 @@ def _flatten(fields: Iterable[Any]) -> Iterator[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Number(Term):
+class Number(BaseTerm):
     value: Fraction
+
+    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
-class Count(Term):
+class Count(BaseTerm):
     """A size or an index, as a real number."""
 
     index: Index
@@ -126,7 +146,7 @@ class Count(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry(Term):
+class Entry(BaseTerm):
     """`var[indices]`. Wherever it is evaluated, the indices are in range."""
 
     var: Var
@@ -137,7 +157,7 @@ class Entry(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Slice(Term):
+class Slice(BaseTerm):
     """`var[indices, :, ...]`, a whole array. It occurs only as an argument of a `Call`."""
 
     var: Var
@@ -148,7 +168,7 @@ class Slice(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Add(Term):
+class Add(BaseTerm):
     terms: tuple[Term, ...]
 
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
@@ -156,7 +176,7 @@ class Add(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Mul(Term):
+class Mul(BaseTerm):
     factors: tuple[Term, ...]
 
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
@@ -164,7 +184,7 @@ class Mul(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Power(Term):
+class Power(BaseTerm):
     """A negative exponent needs a base other than 0, and a fractional one a base of at least 0."""
 
     base: Term
@@ -175,7 +195,7 @@ class Power(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Apply(Term):
+class Apply(BaseTerm):
     """One of the functions in `primitives.PRIMITIVES`."""
 
     function: str
@@ -189,7 +209,7 @@ Partial: TypeAlias = tuple[int, tuple[Index, ...]]  # an argument's position, an
 
 
 @dataclass(frozen=True, eq=False)
-class Call(Term):
+class Call(BaseTerm):
     """The entry at `indices` of an opaque function, differentiated once for each partial."""
 
     function: Opaque
@@ -203,10 +223,18 @@ class Call(Term):
         return Call(self.function, arguments, tuple(map(on_index, self.indices)), partials)
 
 
+class Monoid(Enum):
+    """How `Reduce` combines values. Only lowered programs hold a maximum, over at least one."""
+
+    SUM = "sum"
+    MAX = "max"
+
+
 @dataclass(frozen=True, eq=False)
-class Reduction(Term):
+class Reduce(BaseTerm):
     """The body's values over `0 <= letter < size`, combined. The size holds no running letter."""
 
+    monoid: Monoid
     letter: Letter
     size: Index
     body: Term
@@ -216,25 +244,26 @@ class Reduction(Term):
         letter = fresh()
         return letter, substitute(self.body, {self.letter: Index.of(letter)})
 
-    @classmethod
-    def over(cls, letter: Letter, size: Index, body: Term) -> Term:
-        """Bind a letter, under its canonical name."""
-        bound = Letter("bound", body.height + 1)
-        while bound != letter and bound in body.letters:
-            bound = Letter("bound", bound.number + 1)
-        return cls(bound, size, substitute(body, {letter: Index.of(bound)}))
-
-
-class Sum(Reduction):
-    """The sum over `0 <= letter < size`. The size may be below 1."""
-
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
         letter, body = self.opened()
-        return summed(letter, on_index(self.size), on_term(body))
+        return reduced(self.monoid, letter, on_index(self.size), on_term(body))
 
 
 @dataclass(frozen=True, eq=False)
-class Test(Term):
+class BatchMean(BaseTerm):
+    """The body's mean over the examples of a batch. For one example, it is the body.
+
+    It is always the whole right-hand side of an equation.
+    """
+
+    body: Term
+
+    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
+        return BatchMean(on_term(self.body))
+
+
+@dataclass(frozen=True, eq=False)
+class Test(BaseTerm):
     """A condition on indices: `index >= 0` or `index == 0`."""
 
     relation: Literal[">=", "=="]
@@ -246,10 +275,10 @@ class Test(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Compare(Term):
+class Compare(BaseTerm):
     """A condition on values."""
 
-    relation: Literal[">", ">=", "==", "!="]
+    relation: Relation
     lhs: Term
     rhs: Term
 
@@ -258,7 +287,7 @@ class Compare(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Select(Term):
+class Select(BaseTerm):
     """One of two branches. The other is not evaluated, so it may be undefined or out of range."""
 
     condition: Term
@@ -273,7 +302,7 @@ class Select(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Given(Term):
+class Given(BaseTerm):
     """The body, defined only where the condition holds. Compiled code ignores the condition."""
 
     condition: Term
@@ -283,6 +312,21 @@ class Given(Term):
         return given(on_term(self.condition), on_term(self.body))
 
 
+Term: TypeAlias = (
+    Number | Count | Entry | Slice | Add | Mul | Power | Apply | Call | Reduce | BatchMean
+) | (Test | Compare | Select | Given)
+
+
+def refuse(term: Term, action: str) -> NoReturn:
+    """What an interpreter does with a kind of term that it has no rule for."""
+    kind = f"{term.monoid.value} over a range" if isinstance(term, Reduce) else type(term).__name__
+    raise SymcatError(f"Cannot {action} a {kind}: symcat has no rule for that.")
+
+
+def is_sum(term: object) -> TypeGuard[Reduce]:
+    return isinstance(term, Reduce) and term.monoid is Monoid.SUM
+
+
 def number(value: Fraction | int) -> Term:
     return Number(Fraction(value))
 
@@ -290,8 +334,8 @@ def number(value: Fraction | int) -> Term:
 ZERO, ONE = number(0), number(1)
 
 
-def _term(operand: Operand) -> Term:
-    return operand if isinstance(operand, Term) else number(operand)
+def _term(operand: Operand | BaseTerm) -> Term:
+    return cast("Term", operand) if isinstance(operand, BaseTerm) else number(operand)
 
 
 def count(index: Index) -> Term:
@@ -319,7 +363,7 @@ def apply(function: str, *arguments: Term) -> Term:
 def add(*terms: Term) -> Term:
     flat = [t for term in terms for t in (term.terms if isinstance(term, Add) else (term,))]
     constant = sum(term.value for term in flat if isinstance(term, Number))
-    rest = [term for term in flat if not isinstance(term, Number)]
+    rest: list[Term] = [term for term in flat if not isinstance(term, Number)]
     if constant or not rest:
         rest.insert(0, number(constant))
     return rest[0] if len(rest) == 1 else Add(tuple(rest))
@@ -329,7 +373,7 @@ def mul(*factors: Term) -> Term:
     """A product. A factor 0 does not erase the others, whose domains still count."""
     flat = [f for term in factors for f in (term.factors if isinstance(term, Mul) else (term,))]
     constant = math.prod(term.value for term in flat if isinstance(term, Number))
-    rest = [term for term in flat if not isinstance(term, Number)]
+    rest: list[Term] = [term for term in flat if not isinstance(term, Number)]
     if constant != 1 or not rest:
         rest.insert(0, number(constant))
     return rest[0] if len(rest) == 1 else Mul(tuple(rest))
@@ -345,11 +389,18 @@ def power(base: Term, exponent: Fraction | int) -> Term:
     return Power(base, exponent)
 
 
-def summed(letter: Letter, size: Index, body: Term) -> Term:
-    """The sum of `body` over `0 <= letter < size`."""
-    if body is ZERO or (size.is_constant and size.constant <= 0):
+def reduced(monoid: Monoid, letter: Letter, size: Index, body: Term) -> Term:
+    """Combine `body` over `0 <= letter < size`, giving the letter its canonical name."""
+    if monoid is Monoid.SUM and (body is ZERO or (size.is_constant and size.constant <= 0)):
         return ZERO
-    return Sum.over(letter, size, body)
+    bound = Letter("bound", body.height + 1)
+    while bound != letter and bound in body.letters:
+        bound = Letter("bound", bound.number + 1)
+    return Reduce(monoid, bound, size, substitute(body, {letter: Index.of(bound)}))
+
+
+def summed(letter: Letter, size: Index, body: Term) -> Term:
+    return reduced(Monoid.SUM, letter, size, body)
 
 
 def nonnegative(index: Index) -> Term:
@@ -370,10 +421,14 @@ def settled(condition: Term) -> bool | None:
     return None
 
 
-def holds(relation: str, difference: Fraction | int) -> bool:
-    """Whether a difference of two sides, or its sign, satisfies the relation between them."""
-    sign = (difference > 0) - (difference < 0)
-    return sign in {">": (1,), ">=": (0, 1), "==": (0,), "!=": (-1, 1)}[relation]
+def having(term: Term, signs: Signs) -> Term | None:
+    """The comparison that says a term has one of these signs; None if they are all, or none."""
+    for relation, satisfying in SATISFYING.items():
+        if signs == satisfying:
+            return Compare(relation, term, ZERO)
+        if signs == {-sign for sign in satisfying}:
+            return Compare(relation, ZERO, term)
+    return None
 
 
 def select(condition: Term, then: Term, otherwise: Term = ZERO) -> Term:
@@ -407,9 +462,9 @@ def substitute(
             match term:
                 case Entry(var, indices) | Slice(var, indices):
                     done[term] = type(term)(renamed.get(var, var), tuple(map(on_index, indices)))
-                case Sum(bound, size, body) if bound not in involved:
+                case Reduce(monoid, bound, size, body) if bound not in involved:
                     # Nothing can be captured, so the sum need not be opened.
-                    done[term] = summed(bound, on_index(size), visit(body))
+                    done[term] = reduced(monoid, bound, on_index(size), visit(body))
                 case _:
                     done[term] = term.map(visit, on_index)
         return done[term]

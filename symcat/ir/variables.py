@@ -7,19 +7,10 @@ from typing import Any, Literal
 
 from symcat.ir.index import Shape
 
-Role = Literal[
-    "parameter",
-    "state",  # an optimiser's
-    "input",
-    "target",
-    "constant",
-    "value",
-    "error",
-    "adjoint",  # the error's derivative with respect to the variable `about`
-    "gradient",  # an adjoint as an optimiser receives it; a batch averages these
-    "update",
-    "request",
-]
+# What an input of a program is for. An optimiser's "state" is carried as a parameter is.
+Port = Literal["parameter", "state", "input", "target", "constant"]
+# What a derivation calls a computed array. No value or verdict depends on it.
+Label = Literal["value", "error", "adjoint", "update", "request"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +19,10 @@ class Var:
 
     name: str
     shape: Shape = ()
-    role: Role = "value"
+    port: Port | None = None
     symbol: Any = None  # the user's Symbol, or the label of the user's IndexedBase
-    about: Var | None = None  # what an adjoint, gradient, update, request or state belongs to
+    about: Var | None = None  # what an adjoint, update, request or state belongs to
+    label: Label = "value"
 
     def __repr__(self) -> str:
         return self.name
@@ -40,7 +32,7 @@ class Var:
 class Constant(Var):
     """A free symbol, such as the step. Equal symbols are one constant wherever they occur."""
 
-    role: Role = "constant"
+    port: Port | None = "constant"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constant) and (self.symbol, self.shape) == (

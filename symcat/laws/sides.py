@@ -51,5 +51,5 @@ def permutation(parts: Sequence[Any], order: Sequence[int]) -> Any:
         put = route([side_by_side(*forward), *(backward[k] for k in order)], back)
         return Lens(route(forward, order), put, name="permute")
     # A learner lists all its weights, and then all its optimiser's state.
-    blocks = [Space.of(ports(f.program, role)) for role in ("parameter", "state") for f in parts]
+    blocks = [Space.of(ports(f.program, port)) for port in ("parameter", "state") for f in parts]
     return route(blocks, [*order, *(len(parts) + k for k in order)], name="permute")

@@ -15,15 +15,16 @@ from symcat.categories.para import Para
 from symcat.categories.parametrised import declared
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import applied, expression
+from symcat.frontend.sympy.binding import FunctionFamily
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import function_of
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir.budget import Budget
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import reverse
-from symcat.ir.program import Equation, Program, mapped
-from symcat.ir.terms import ONE, Compare, Entry, Given, Term, rewrite
-from symcat.ir.variables import Opaque, Role
+from symcat.ir.program import Program, rewritten
+from symcat.ir.terms import ONE, Compare, Entry, Given, Term
+from symcat.ir.variables import Label, Opaque
 from symcat.nn.inversion import suggestions
 from symcat.prover.trusted.exact.evaluation import Evaluation, Point
 from symcat.prover.trusted.exact.numbers import NoValue, Value
@@ -37,7 +38,7 @@ _LENS_FORM = (
 _WORK = 200_000
 
 
-class Loss(Componentwise):
+class Loss(Componentwise, FunctionFamily):
     """The error e(x, y) of a prediction x against a target y, summed over all entries.
 
     Gradient descent is a functor when y ↦ ∂e/∂x(x, y) is invertible. The inverse is found, or
@@ -130,10 +131,10 @@ def _as_lambda(program: Program) -> sp.Lambda:
 _SOLVE_AGAIN = "It must give the y at which ∂e/∂x(x, y) = g. Leave it out to have it found."
 
 
-def formula(expr: sp.Basic, x: sp.Symbol, y: sp.Symbol, name: str, role: Role) -> Program:
+def formula(expr: sp.Basic, x: sp.Symbol, y: sp.Symbol, name: str, label: Label) -> Program:
     """An expression in two scalars as a program."""
     ports, builder = declared(input=[x, y]), Builder()
-    result = Reader(builder, ports).define(expr, name, role, ports[x])
+    result = Reader(builder, ports).define(expr, name, label, ports[x])
     if result.shape:
         raise SymcatError(f"A loss is a formula for one entry, but {expr} is an array.")
     return builder.build(list(ports.values()), [result])
@@ -177,10 +178,7 @@ def _slope(error: Program) -> Program:
                 return ONE
         return term
 
-    steps = (
-        mapped(step, lambda e: Equation(e.var, rewrite(e.body, plain))) for step in slope.steps
-    )
-    return replace(slope, steps=tuple(steps)).giving(slope.outputs)
+    return replace(slope, steps=rewritten(slope.steps, plain)).giving(slope.outputs)
 
 
 def _slope_symbol(expr: Any, inverse: Any, x: sp.Symbol, y: sp.Symbol) -> sp.Symbol:

@@ -93,7 +93,7 @@ class NNet(Morphism):
         dom, cod = cls._object(m), cls._object(n)
         pairs = _checked(int(dom), int(cod), connections)
         program = _affine(int(dom), int(cod), pairs)
-        return cls.of(Layer(f"layer({dom}, {cod})", program, "layer", (), pairs), dom, cod)
+        return cls.of(Layer(f"layer({dom}, {cod})", program, connections=pairs), dom, cod)
 
     @property
     def connections(self) -> tuple[Connection, ...]:

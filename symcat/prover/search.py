@@ -12,7 +12,18 @@ from contextlib import suppress
 
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.program import Equation, Scan, equations, upstream
-from symcat.ir.terms import Entry, Select, Slice, Sum, Term, Test, own_entry, subterms
+from symcat.ir.terms import (
+    BatchMean,
+    Entry,
+    Reduce,
+    Select,
+    Slice,
+    Term,
+    Test,
+    is_sum,
+    own_entry,
+    subterms,
+)
 from symcat.ir.variables import Var
 from symcat.prover.trusted.kernel import Kernel, Stuck
 from symcat.prover.trusted.normal.rational import Rational, Undefined
@@ -20,7 +31,7 @@ from symcat.prover.trusted.problem import Goal, Problem
 
 _WIDEST_CONE = 10
 _MOST_CANDIDATES = 8
-_GLANCE = 6_000  # the work that the sweep spends on one normal form
+_QUICK_WORK = 6_000  # the work that the sweep spends on one normal form
 
 
 class Search:
@@ -74,14 +85,14 @@ class Search:
         elif var in self._problem.left:
             for read in body.reads:
                 self._readers[read].append(var)
-        elif acyclic and var.role != "request":  # the next layer's slope will cancel a request
+        elif acyclic and var.label != "request":  # the next layer's slope will cancel a request
             self._match(var)
 
     def _note(self, lhs: Var, rhs: Var) -> None:
-        if (lhs in self._problem.left) != (rhs in self._problem.left) or not self._lonely(lhs):
+        if (lhs in self._problem.left) != (rhs in self._problem.left) or not self._unpaired(lhs):
             self._paired.add(self._kernel.representative(lhs))
 
-    def _lonely(self, var: Var) -> bool:
+    def _unpaired(self, var: Var) -> bool:
         return var in self._definitions and var not in self._paired
 
     def _reads(self, var: Var) -> list[Var]:
@@ -105,16 +116,16 @@ class Search:
     def _light(self, var: Var) -> bool:
         """Whether a variable is cheap to open: it has no partner, or is computed entry by entry."""
         body = self._definitions[var]
-        return self._lonely(var) or not any(isinstance(t, Sum | Slice) for t in subterms(body))
+        return self._unpaired(var) or not any(isinstance(t, Reduce | Slice) for t in subterms(body))
 
     def _match(self, var: Var) -> None:
         """Merge a variable of the right side with one that has the same normal form, if any."""
-        if (cone := self._cone([var], self._lonely, _WIDEST_CONE)) is None:
+        if (cone := self._cone([var], self._unpaired, _WIDEST_CONE)) is None:
             return
         support = [
             v for v in dict.fromkeys(r for c in cone for r in self._reads(c)) if v not in cone
         ]
-        for opens in (self._lonely, self._light):
+        for opens in (self._unpaired, self._light):
             own = self._cone([var], opens, _WIDEST_CONE)
             if own is None or (key := self._key(var, own)) is None:
                 continue
@@ -128,7 +139,7 @@ class Search:
                 if theirs is None or not needed <= reach:
                     continue
                 if self._key(other, theirs) == key:
-                    with suppress(Stuck, Exhausted), self._budget.at_most(3 * _GLANCE):
+                    with suppress(Stuck, Exhausted), self._budget.at_most(3 * _QUICK_WORK):
                         self._kernel.algebra(other, var, {*own, *theirs})
                         self._note(other, var)
                         return
@@ -143,16 +154,18 @@ class Search:
                 break
             new = [v for v in self._readers[source][: 2 * _WIDEST_CONE] if v not in seen]
             seen.update(new)
-            found += [v for v in new if self._kernel.representative(v) == v and self._lonely(v)]
-        alike = [v for v in found if v.shape == var.shape and self._lonely(v) and v not in support]
+            found += [v for v in new if self._kernel.representative(v) == v and self._unpaired(v)]
+        alike = [
+            v for v in found if v.shape == var.shape and self._unpaired(v) and v not in support
+        ]
         return alike[:_MOST_CANDIDATES]
 
     def _key(self, var: Var, opened: Sequence[Var]) -> frozenset[Rational] | None:
-        """A variable's normal form in each case, or None if that is not found at a glance."""
+        """A variable's normal form in each case, or None if that is not found quickly."""
         if (name := (var, *opened)) not in self._keys:
             self._keys[name] = None
             normaliser = self._kernel.normaliser(set(opened))
-            with suppress(Exhausted, Undefined, RecursionError), self._budget.at_most(_GLANCE):
+            with suppress(Exhausted, Undefined, RecursionError), self._budget.at_most(_QUICK_WORK):
                 leaves = normaliser.leaves(
                     lambda case: normaliser.value(own_entry(var), case), normaliser.over(var.shape)
                 )
@@ -177,7 +190,7 @@ class Search:
         find, pairs = self._kernel.representative, []
         for lhs, rhs in guesses:
             roots = [find(lhs), rhs]
-            cone = roots if eager else self._cone(roots, self._lonely_or_moved) or []
+            cone = roots if eager else self._cone(roots, self._unpaired_or_moved) or []
             pairs.append((lhs, rhs, set(cone)))
         while pairs:
             try:
@@ -195,8 +208,8 @@ class Search:
                 return True
         return False
 
-    def _lonely_or_moved(self, var: Var) -> bool:
-        return self._lonely(var) or _only_moves(self._definitions[var])
+    def _unpaired_or_moved(self, var: Var) -> bool:
+        return self._unpaired(var) or _only_moves(self._definitions[var])
 
     def close(self, goal: Goal) -> None:
         """Prove a goal, or raise `Stuck` or `Exhausted`."""
@@ -214,7 +227,7 @@ class Search:
                 for term in subterms(
                     *(self._definitions[v] for v in needed if v in self._definitions)
                 )
-                if isinstance(term, Sum)
+                if is_sum(term)
             ]
             if not any(size.is_constant for size in sizes):
                 raise
@@ -224,7 +237,7 @@ class Search:
         self._paired.add(find(lhs))
 
     def _deepen(self, lhs: Var, rhs: Var) -> None:
-        opened, stride = set(self._cone([lhs, rhs], self._lonely) or ()), 1
+        opened, stride = set(self._cone([lhs, rhs], self._unpaired) or ()), 1
         while True:
             try:
                 return self._kernel.algebra(lhs, rhs, opened)
@@ -232,11 +245,11 @@ class Search:
                 closed = [v for v in stuck.variables if v in self._definitions and v not in opened]
                 if not closed:
                     raise
-            closed.sort(key=lambda v: (self._lonely_or_moved(v), self._position[v]), reverse=True)
-            opened.update(self._cone(closed[:stride], self._lonely) or ())
+            closed.sort(key=lambda v: (self._unpaired_or_moved(v), self._position[v]), reverse=True)
+            opened.update(self._cone(closed[:stride], self._unpaired) or ())
             stride += 1
 
 
 def _only_moves(body: Term) -> bool:
     """Whether a definition only picks entries of other variables."""
-    return all(isinstance(term, Entry | Select | Test) for term in subterms(body))
+    return all(isinstance(term, BatchMean | Entry | Select | Test) for term in subterms(body))

@@ -10,8 +10,7 @@ from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
-from symcat.ir.index import axes
-from symcat.ir.terms import entry
+from symcat.ir.terms import having, own_entry
 from symcat.ir.variables import Var
 from symcat.presentation import Presented
 from symcat.prover.refute.counterexample import Counterexample
@@ -19,7 +18,7 @@ from symcat.prover.trusted.conditions import Condition, sentences
 from symcat.prover.trusted.kernel import Theorem
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
-from symcat.prover.trusted.problem import Problem, Step
+from symcat.prover.trusted.problem import Inference, Problem
 
 Status = Literal["proved", "refuted", "unknown"]
 
@@ -77,7 +76,7 @@ class Verdict(Presented):
         return next((part.reason for part in self.parts if part.reason), str(self._evidence))
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Inference, ...]:
         """The derivation: the steps that the kernel checked, in order."""
         own = self._evidence.steps if isinstance(self._evidence, Theorem) else ()
         return own + tuple(step for part in self.parts for step in part.steps)
@@ -152,7 +151,7 @@ class Verdict(Presented):
         if self.status == "unknown":
             raise SymcatError(f"Cannot export to Lean: the verdict is unknown: {self.reason}.")
         parts = [
-            lean.Part(
+            lean.Export(
                 number if self.parts else None,
                 v.law.name,
                 ", ".join(filter(None, ["The two sides agree", v.scope, v.comparison])),
@@ -181,15 +180,7 @@ class Verdict(Presented):
 
 
 def _stated(problem: Problem, var: Var, symbol: sp.Symbol) -> list[sp.Basic]:
-    value = problem.writer.write(entry(var, *axes(len(var.shape))))
-    relations = {
-        (1,): sp.Gt,
-        (0, 1): sp.Ge,
-        (-1,): sp.Lt,
-        (-1, 0): sp.Le,
-        (-1, 1): sp.Ne,
-        (0,): sp.Eq,
-    }
-    relation = relations.get(tuple(sorted(problem.signs[var])))
-    stated = [relation(value, 0, evaluate=False)] if relation else []
+    value, sign = problem.writer.write(own_entry(var)), having(own_entry(var), problem.signs[var])
+    stated = [problem.writer.write(sign)] if sign else []
+    stated = [x.reversed if x.lhs.is_number else x for x in stated]
     return stated + ([sp.Q.integer(value)] if symbol.is_integer else [])

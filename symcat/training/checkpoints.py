@@ -9,16 +9,15 @@ import contextlib
 import json
 import math
 import os
-import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
+from symcat import files
 from symcat.compiler import numpy as on_numpy
 from symcat.compiler.backend import Array, Params, shape_of
 from symcat.compiler.lowering import lowered
@@ -43,7 +42,7 @@ class Network:
     @property
     def roles(self) -> list[str]:
         return [
-            var.name.removesuffix(f"_{var.about}") if var.role == "state" else "weight"
+            var.name.removesuffix(f"_{var.about}") if var.port == "state" else "weight"
             for var in self.params
         ]
 
@@ -52,13 +51,13 @@ class Network:
         if self.forward.constants:  # their values are the caller's, and may differ between runs
             return []
         program = lowered(self.forward)
-        inputs, seen = [], Counter[str]()
+        inputs, seen = [], Counter[object]()
         for var in program.inputs:
-            shape, seed = shape_of(var), seen[var.role]
-            seen[var.role] += 1
+            shape, seed = shape_of(var), seen[var.port]
+            seen[var.port] += 1
             k = np.arange(1 + seed, 1 + seed + math.prod(shape), dtype=float).reshape(shape)
             values = np.sin(k * np.sqrt(k))  # the angles round alike on every machine
-            inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.role == "parameter" else 1))
+            inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1))
         outputs = on_numpy.function(program, np.float64)(*inputs)
         return [float(value) for output in outputs for value in output.ravel()[-8:]]
 
@@ -72,7 +71,7 @@ def save(path: Any, params: Params, network: Network, notes: Mapping[str, Any]) 
         raise SymcatError(f"notes must be a dict that JSON can hold: {error}.") from error
     tensors = dict(zip(names, params, strict=True))
     header = {"format": FORMAT, "version": VERSION, **metadata}
-    write_atomically(path, safetensors.numpy.save(tensors, header))
+    files.write(path, safetensors.numpy.save(tensors, header))
 
 
 def load(path: Any, network: Network, dtype: np.dtype[Any]) -> Params:
@@ -126,9 +125,9 @@ def _difference(
 def _opened(path: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
     """The file and its header. Tensors are read only on request, once their shapes are known."""
     try:
-        if not _path(path).is_file():
+        if not files.named(path).is_file():
             raise SymcatError(f"There is no checkpoint at {path}: it is not a file.")
-        with safetensors.safe_open(os.fspath(path), framework="numpy") as file:
+        with safetensors.safe_open(os.fspath(files.named(path)), framework="numpy") as file:
             yield file, _header(path, file.metadata() or {})
     except (OSError, safetensors.SafetensorError) as error:
         raise SymcatError(
@@ -153,30 +152,3 @@ def _header(path: Any, metadata: Mapping[str, str]) -> dict[str, Any]:
         if not is_valid or (name == "probe" and any(type(x) is not float for x in header[name])):
             raise SymcatError(f"{path} is damaged: its header has no valid {name}.")
     return header
-
-
-def _path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise SymcatError(f"A path must be text or a Path, not {path!r:.60}.")
-    return Path(path)
-
-
-def write_atomically(path: Any, content: bytes) -> None:
-    """Replace a file, so that whatever happens it holds either the old content or the new."""
-    target = Path(os.path.realpath(_path(path)))
-    partial = target.parent / f".symcat-{secrets.token_hex(8)}.partial"
-    try:
-        if target.exists() and not target.is_file():
-            raise SymcatError(f"Cannot write {path}: it is not a plain file.")
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
-        partial.replace(target)
-    except OSError as error:
-        raise SymcatError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from symcat import files
 from symcat.compiler.backend import Array, Loop, Params
 from symcat.errors import SymcatError
-from symcat.training.checkpoints import write_atomically
 from symcat.training.progress import Progress
 from symcat.training.wires import first_fault
 
@@ -63,7 +63,7 @@ class Run:
                 figure.savefig(content := io.BytesIO(), format=Path(path).suffix[1:] or "png")
             except ValueError as error:
                 raise SymcatError(f"Cannot write the plot {path}: {error}.") from error
-            write_atomically(path, content.getvalue())
+            files.write(path, content.getvalue())
         return figure
 
 

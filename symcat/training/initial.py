@@ -11,7 +11,7 @@ from symcat.compiler.backend import Params, shape_of
 from symcat.ir.deltas import nest
 from symcat.ir.index import Letter
 from symcat.ir.program import Equation, Program, downstream, equations
-from symcat.ir.terms import Add, Entry, Sum, Term
+from symcat.ir.terms import Add, Entry, Monoid, Reduce, Term
 from symcat.ir.variables import Var
 
 
@@ -20,7 +20,7 @@ def initial(forward: Program, seed: int, dtype: Any) -> Params:
     random, fans = np.random.default_rng(seed), fan_ins(forward)
     params = []
     for var in forward.inputs:
-        if var.role in ("parameter", "state"):
+        if var.port in ("parameter", "state"):
             bound = math.sqrt(3 / fans[var]) if fans.get(var) else 0
             values = random.uniform(-bound, bound, shape_of(var)) if bound else 0
             params.append(np.full(shape_of(var), values, dtype))
@@ -29,7 +29,7 @@ def initial(forward: Program, seed: int, dtype: Any) -> Params:
 
 def fan_ins(forward: Program) -> dict[Var, float]:
     """How many of each parameter's entries add up to one result, or 0 if it is a mere offset."""
-    signals = downstream(forward.steps, [var for var in forward.inputs if var.role == "input"])
+    signals = downstream(forward.steps, [var for var in forward.inputs if var.port == "input"])
     fans: dict[Var, float] = {}
     for equation in reversed(list(equations(forward.steps))):
         own: dict[Var, float] = defaultdict(float)
@@ -49,7 +49,7 @@ def _uses(
     match term:
         case Entry():
             yield term, max(count, 1)
-        case Sum():
+        case Reduce(Monoid.SUM):
             ranges, guards, body = nest(term)
             sizes = {Letter("axis", n): size for n, size in enumerate(shape_of(equation.var))}
             count *= math.prod(int(size) for _, size in ranges)

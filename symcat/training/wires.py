@@ -33,7 +33,7 @@ class Wire:
         array, shape = self._real(self._numbers()), shape_of(self.port)
         if not array.ndim or array.shape[1:] != shape:
             wanted = f"(N, {', '.join(map(str, shape))})" if shape else "(N,)"
-            is_labels = self.port.role == "target" and array.ndim == len(shape) == 1
+            is_labels = self.port.port == "target" and array.ndim == len(shape) == 1
             hint = f" For labels, pass numpy.eye({shape[0]})[labels]." if is_labels else ""
             raise SymcatError(
                 f"{self.what} has the shape {array.shape}, but N examples have {wanted}.{hint}"

@@ -6,7 +6,6 @@ import operator
 
 import numpy as np
 
-from symcat.compiler.terms import Greatest
 from symcat.ir import terms as t
 from symcat.ir.index import Letter
 from symcat.ir.program import Equation
@@ -72,9 +71,11 @@ def _value(term, letters, known):
             return of(base) ** float(exponent)
         case t.Apply(name, arguments):
             return (FUNCTIONS.get(name) or getattr(math, name))(*map(of, arguments))
-        case t.Sum(letter, size, body) | Greatest(letter, size, body):
+        case t.BatchMean(body):
+            return of(body)
+        case t.Reduce(monoid, letter, size, body):
             values = [_value(body, {**letters, letter: k}, known) for k in range(int(size))]
-            return max(values) if isinstance(term, Greatest) else math.fsum(values)
+            return max(values) if monoid is t.Monoid.MAX else math.fsum(values)
         case t.Test(relation, index):
             return RELATIONS[relation](index.evaluate(letters), 0)
         case t.Compare(relation, lhs, rhs):

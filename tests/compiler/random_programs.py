@@ -3,7 +3,6 @@
 import math
 from fractions import Fraction
 
-from symcat.compiler.terms import Greatest
 from symcat.ir import terms as t
 from symcat.ir.deltas import guarded
 from symcat.ir.index import Index, Letter, Table, axis, fresh
@@ -99,7 +98,7 @@ class Generator:
         for _ in range(random.randint(1, 2)):
             room = MOST * 4 // math.prod({**scope, **ranges}.values())
             ranges[fresh()] = max(1, min(random.choice(self.sizes), room))
-        inner, kind = {**scope, **ranges}, Greatest if random.random() < 0.15 else t.Sum
+        inner, kind = {**scope, **ranges}, t.Monoid.MAX if random.random() < 0.15 else t.Monoid.SUM
         body = self.term(inner, depth - 1) * self.entry(inner)
         guards = [self.test(inner) for _ in range(random.choice([0, 0, 1, 2]))]
         if scope and random.random() < 0.3:
@@ -108,8 +107,8 @@ class Generator:
             guards.append(t.vanishes(Index.of(letter) - place))
         body = guarded(guards, body)
         for letter, size in ranges.items():
-            body = kind.over(letter, Index.of(size), body)
-        return body / (1 if kind is Greatest else math.isqrt(math.prod(ranges.values())))
+            body = t.reduced(kind, letter, Index.of(size), body)
+        return body / (1 if kind is t.Monoid.MAX else math.isqrt(math.prod(ranges.values())))
 
     def affine(self, scope):
         letters = self.random.sample(list(scope), min(len(scope), self.random.randint(1, 2)))

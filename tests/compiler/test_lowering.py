@@ -82,7 +82,7 @@ LEARNERS = {
 def test_the_mean_of_a_batch_of_learners(name, loss):
     L = sc.GradientDescent(0.3, getattr(losses, loss), alpha=lambda n: 1 / n)
     program, values = LEARNERS[name](L).with_error(), np.random.default_rng(0)
-    is_stream = [var.role != "parameter" for var in program.inputs]
+    is_stream = [var.port != "parameter" for var in program.inputs]
     first, second = ([values.uniform(0.1, 0.9, shape(v)) for v in program.inputs] for _ in "12")
     second = [b if varies else a for a, b, varies in zip(first, second, is_stream, strict=True)]
     batch = [a if a is b else np.stack([a, b]) for a, b in zip(first, second, strict=True)]

@@ -9,16 +9,7 @@ import pytest
 from symcat.datasets import download, mnist
 from symcat.errors import SymcatError
 
-from .digit_files import (
-    ARRAYS,
-    IDX_NAMES,
-    IMAGES,
-    LABELS,
-    assert_digits,
-    idx,
-    packed,
-    write_idx,
-)
+from .digit_files import ARRAYS, IDX_NAMES, IMAGES, LABELS, assert_digits, idx, packed, write_idx
 
 CONTENTS = {f"{name}.gz": idx(a) for name, a in zip(IDX_NAMES, ARRAYS.values(), strict=True)}
 

@@ -21,8 +21,8 @@ from symcat.frontend.sympy.reader import Reader
 from symcat.ir.builder import Builder
 from symcat.ir.mapping import entrywise
 from symcat.ir.program import Program
-from symcat.ir.terms import own_entry
-from symcat.ir.variables import Role, Var
+from symcat.ir.terms import BatchMean, own_entry
+from symcat.ir.variables import Port, Var
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Optimiser:
         step: Any,
         weights: Sequence[Var],
         adjoints: Sequence[Var],
-        role: Role = "state",
+        port: Port = "state",
     ) -> tuple[list[Var], list[Var]]:
         """The state of these weights, and the new values of the weights and then of the state."""
         put = self.program(expression(step, "The step"))
@@ -84,9 +84,9 @@ class Optimiser:
         new_state: list[Var] = []
         for weight, adjoint in zip(weights, adjoints, strict=True):
             gradient = builder.define(
-                f"g{weight.name}", weight.shape, own_entry(adjoint), "gradient", weight
+                f"g{weight.name}", weight.shape, BatchMean(own_entry(adjoint)), "adjoint", weight
             )
-            state += (own := [replace(var, role=role) for var in self.state(weight)])
+            state += (own := [replace(var, port=port) for var in self.state(weight)])
             new, *others = _update(builder, put, weight, gradient, own)
             new_weights.append(new)
             new_state += others

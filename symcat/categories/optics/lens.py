@@ -9,26 +9,26 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from symcat.categories.composition import passes
 from symcat.categories.descent.loss import ErrorFunction
-from symcat.categories.learner import Backward, Learner
-from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
+from symcat.categories.learner import Learner
+from symcat.categories.morphism import Box
 from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
-from symcat.categories.para import Para, Wires
-from symcat.categories.parametrised import own_params, ports
+from symcat.categories.para import Para
+from symcat.categories.parametrised import Wires, own_params, ports
 from symcat.categories.spaces import Space, space
 from symcat.categories.wiring import builder_for
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder, Instance
 from symcat.ir.derivative import reverse
 from symcat.ir.program import Program
-from symcat.ir.stack import Deferred, run
-from symcat.ir.variables import Role, Var
+from symcat.ir.stack import run
+from symcat.ir.variables import Port, Var
 
 
 class Lens(Bidirectional):
@@ -120,7 +120,7 @@ class Lens(Bidirectional):
             return Pair(learner)
         if not isinstance(learner, Learner):
             raise SymcatError(f"from_learner takes a Learner, not {learner!r}.")
-        form = Box(str(learner), learner.program, "learner", (learner,))
+        form = Box(str(learner), learner.program, "converted", (learner,))
         return cls.of(form, Pair(learner.dom), Pair(learner.cod))
 
     @cached_property
@@ -130,7 +130,7 @@ class Lens(Bidirectional):
             return self.form.program
         params, ends = own_params(self), _ends(self)
         builder = builder_for(ends[0] + ends[1])
-        outputs, put = run(_pass(self, builder, iter(params), ends[0]))
+        outputs, put = run(passes(self, builder, iter(params), ends[0]))
         updates, requests = run(put(ends[1]))
         return builder.build([*params, *ends[0], *ends[1]], outputs + updates + requests)
 
@@ -151,7 +151,7 @@ class Lens(Bidirectional):
         for var in ports(eta.program, "input"):
             # An optimiser's state says which weight it is about.
             weight = new.get(var.about) if var.about else None
-            new[var] = replace(var, role="state" if weight else "parameter", about=weight)
+            new[var] = replace(var, port="state" if weight else "parameter", about=weight)
         builder, others = Builder(), ports(self.program, "input", "target")
         outer, width = Instance(builder, eta.program), len(eta.cod.forward)
         outer.bind(list(new), list(new.values()))
@@ -175,18 +175,18 @@ class Lens(Bidirectional):
                 )
         outputs, updates, requests = self.results
         params = ports(self.program, "parameter", "state")
-        order = sorted(range(len(params)), key=lambda k: params[k].role == "state")
+        order = sorted(range(len(params)), key=lambda k: params[k].port == "state")
         program = replace(
             self.program,
             inputs=(*(params[k] for k in order), *ports(self.program, "input", "target")),
             outputs=(*outputs, *(updates[k] for k in order), *requests),
         )
-        return Learner.box(str(self), program, "lens", self)
+        return Learner.box(str(self), program, "converted", self)
 
 
-def recast(variables: Sequence[Var], role: Role) -> Wires:
+def recast(variables: Sequence[Var], port: Port) -> Wires:
     """New variables with the names and shapes of these."""
-    return tuple(Var(var.name, var.shape, role, var.symbol) for var in variables)
+    return tuple(Var(var.name, var.shape, port, var.symbol) for var in variables)
 
 
 def _ends(f: Lens) -> tuple[Wires, Wires]:
@@ -199,52 +199,3 @@ def _ends(f: Lens) -> tuple[Wires, Wires]:
         recast(a, "input") if Space.of(a) == A else A.variables("x", "input"),
         recast(b, "target") if Space.of(b) == B else B.variables("y", "target"),
     )
-
-
-def _pass(
-    f: Morphism, builder: Builder, params: Iterator[Var], a: Wires
-) -> Deferred[tuple[Wires, Backward]]:
-    """Write the equations of get at the inputs `a`. The function returned writes those of put."""
-    match f.form:
-        case Box(program=program):
-            own, instance = ports(program, "parameter", "state"), Instance(builder, program)
-            instance.bind(own + ports(program, "input"), [*itertools.islice(params, len(own)), *a])
-            assert isinstance(f, Lens)
-            outputs, updates, requests = f.results
-
-            def box(back: Wires) -> Deferred[tuple[Wires, Wires]]:
-                yield from ()
-                instance.bind(ports(program, "target"), back)
-                return instance.compute(updates), instance.compute(requests)
-
-            return instance.compute(outputs), box
-        case Composite((first, second)):
-            b, first_put = yield _pass(first, builder, params, a)
-            c, second_put = yield _pass(second, builder, params, b)
-
-            def composite(back: Wires) -> Deferred[tuple[Wires, Wires]]:
-                q, back = yield second_put(back)
-                p, back = yield first_put(back)
-                return p + q, back
-
-            return c, composite
-        case Tensor((left, right)):
-            b, left_put = yield _pass(left, builder, params, a[: len(left.dom.forward)])
-            d, right_put = yield _pass(right, builder, params, a[len(left.dom.forward) :])
-
-            def tensor(back: Wires) -> Deferred[tuple[Wires, Wires]]:
-                p, left_back = yield left_put(back[: len(left.cod.backward)])
-                q, right_back = yield right_put(back[len(left.cod.backward) :])
-                return p + q, left_back + right_back
-
-            return b + d, tensor
-        case Named(parts=(inner,)):
-            return (yield _pass(inner, builder, params, a))
-    moved = f.dom[: f.form.width if isinstance(f.form, Swap) else 0]
-
-    def unswap(back: Wires) -> Deferred[tuple[Wires, Wires]]:
-        yield from ()
-        cut = len(back) - len(moved.backward)
-        return (), back[cut:] + back[:cut]
-
-    return a[len(moved.forward) :] + a[: len(moved.forward)], unswap

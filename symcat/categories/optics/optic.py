@@ -124,7 +124,7 @@ class Optic(Bidirectional):
 
     def to_lens(self) -> Lens:
         """The lens with this get and put: the same optic, slid until its residual is P @ A."""
-        return Lens.of(Box(str(self), self.program, "optic", (self,)), self.dom, self.cod)
+        return Lens.of(Box(str(self), self.program, "converted", (self,)), self.dom, self.cod)
 
     def reparametrise(self, eta: Bidirectional) -> Optic:
         """This optic with new parameters. `eta` has none, and goes from the new to the old."""

@@ -112,5 +112,5 @@ def _loop(
 def _program(builder: Builder, inputs: Sequence[Var], outputs: Sequence[Var]) -> Program:
     """The finished program, in which the cell's state ports have become intermediate values."""
     program = builder.build(inputs, outputs)
-    fed = [var for var in program.definitions if var.role in ("input", "target")]
+    fed = [var for var in program.definitions if var.port]
     return changed(program, {var: Var(var.name, var.shape) for var in fed})

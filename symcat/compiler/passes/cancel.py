@@ -24,12 +24,13 @@ from symcat.ir.terms import (
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
-    Sum,
     Term,
     Test,
     add,
     apply,
+    is_sum,
     mul,
     select,
     substitute,
@@ -51,8 +52,7 @@ def cancelled(program: Program) -> Program:
 
 class _Rules:
     def __init__(self, program: Program) -> None:
-        # A gradient is never opened: in a batch it is the mean of its right-hand side.
-        self._definitions = {v: t for v, t in program.definitions.items() if v.role != "gradient"}
+        self._definitions = dict(program.definitions)
         self._openings: dict[Var, dict[Entry, Term]] = {}
         # How many definitions away the nearest division is. It spares most searches for one.
         self._to_division = {
@@ -62,9 +62,8 @@ class _Rules:
     def equation(self, equation: Equation) -> Equation:
         var = equation.var
         body = self._visit(equation.body, Facts().over(var.shape))
-        if var in self._definitions:
-            self._definitions[var], self._to_division[var] = body, self._distance(body)
-            self._openings.pop(var, None)
+        self._definitions[var], self._to_division[var] = body, self._distance(body)
+        self._openings.pop(var, None)
         return Equation(var, body)
 
     def _distance(self, term: Term) -> int:
@@ -78,8 +77,8 @@ class _Rules:
             return select(
                 term.condition, self._visit(term.then, yes), self._visit(term.otherwise, no)
             )
-        if isinstance(term, Sum):
-            if all(isinstance(node, Sum | Mul | Entry) for node in subterms(term)):
+        if is_sum(term):
+            if all(isinstance(node, Reduce | Mul | Entry) for node in subterms(term)):
                 return term
             letter, body = term.opened()
             inner = facts.ranging(Index.of(letter), term.size)
@@ -138,7 +137,7 @@ class _Rules:
             s, t = (self._opened(x, facts) or x for x in (s, t))
             return self._same(s, t, facts, depth - 1)
         match s, t:
-            case Sum(), Sum() if s.size == t.size:
+            case Reduce(), Reduce() if (s.monoid, s.size) == (t.monoid, t.size):
                 letter, body = s.opened()
                 other = substitute(t.body, {t.letter: Index.of(letter)})
                 return self._same(body, other, facts.ranging(Index.of(letter), s.size), depth)

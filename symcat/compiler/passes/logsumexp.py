@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from symcat.compiler.terms import Greatest
 from symcat.ir.deltas import Range, guarded, nest, summed_over
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape, at_axes, axes
@@ -22,22 +21,25 @@ from symcat.ir.terms import (
     Add,
     Apply,
     Entry,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
-    Sum,
     Term,
     add,
     apply,
     entry,
+    is_sum,
     mul,
     number,
+    reduced,
     select,
     substitute,
     subterms,
 )
-from symcat.ir.variables import Constant, Var
+from symcat.ir.variables import Constant, Label, Var
 
 Linear = dict[Term, Fraction]
 
@@ -102,7 +104,7 @@ class _Shifting:
                 continue
             self._new, self._shape, self._times = [], step.var.shape, times
             body, scaled = self._visit(step.body, ())
-            if scaled and step.var.role != "gradient":
+            if scaled:
                 mantissa = self._named(guarded(scaled.guards, scaled.mantissa), step.var)
                 # Maxima are finite everywhere, so the mantissa's zeros can stand for the guards.
                 is_finite = all(
@@ -125,8 +127,8 @@ class _Shifting:
         shape = tuple(self._shape[letter.number] for letter in letters)
         body = substitute(term, dict(zip(letters, axes(len(at)), strict=True)))
         if (shape, body) not in self._defined:
-            role = like.role if like and like.role == "adjoint" else "value"
-            self._defined[shape, body] = Var(like.name if like else "M", shape, role)
+            label: Label = "adjoint" if like and like.label == "adjoint" else "value"
+            self._defined[shape, body] = Var(like.name if like else "M", shape, label=label)
             self._new.append(Equation(self._defined[shape, body], body))
         return entry(self._defined[shape, body], *at)
 
@@ -145,7 +147,7 @@ class _Shifting:
         if isinstance(term, Entry):
             scaled = self._scaled.get(term.var)
             return term, scaled and scaled.at(term.indices)
-        if isinstance(term, Sum):
+        if is_sum(term):
             return self._sum(term, above)
         if isinstance(term, Select):
             then, scaled = self._visit(
@@ -179,7 +181,7 @@ class _Shifting:
                 return term, _total(parts)
         return term, None
 
-    def _sum(self, term: Sum, above: tuple[Term, ...] | None) -> Both:
+    def _sum(self, term: Reduce, above: tuple[Term, ...] | None) -> Both:
         ranges, tests, body = nest(term)
         body, scaled = self._visit(body)
         plain = summed_over(ranges, guarded(tests, body))
@@ -238,7 +240,7 @@ def _greatest(ranges: Sequence[Range], guards: Sequence[Term], term: Term) -> Te
     for guard in reversed(guards):
         term = select(guard, term, _FLOOR)
     for letter, size in reversed(ranges):
-        term = Greatest.over(letter, size, term) if letter in term.letters else term
+        term = reduced(Monoid.MAX, letter, size, term) if letter in term.letters else term
     return term
 
 

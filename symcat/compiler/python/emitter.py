@@ -10,16 +10,18 @@ import numpy as np
 
 from symcat.compiler.python.expressions import Tensors
 from symcat.ir.index import Letter, Table
+from symcat.ir.primitives import PRIMITIVES, Primitive
 from symcat.ir.program import Equation, Program, Scan, Step, equations
 from symcat.ir.variables import Var
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What differs between array libraries. Each field but `helpers` is a template."""
+    """What differs between array libraries. The last three fields are templates."""
 
     imports: str
     helpers: Mapping[str, str]  # the source of each function that expressions may call
+    spelling: Callable[[Primitive], str]
     decorator: str
     store: str  # sets {array} at {index} to {value}
     loop: str  # runs {body} for each {time} in {steps}, changing the arrays {carried}
@@ -33,6 +35,11 @@ def source(program: Program, dtype: Any, dialect: Dialect) -> str:
     parameters = writer.listed(program.inputs).rstrip(",")
     constants = [f"real = np.{np.dtype(dtype).name}"]
     constants += (f"{name} = numpy.array({list(table)})" for table, name in writer.tables.items())
+    constants += (
+        f"{name} = {dialect.spelling(row)}"
+        for name, row in PRIMITIVES.items()
+        if re.search(rf"(?<![.\w]){name}\(", body)
+    )
     parts = [
         "\n".join([dialect.imports, "", *constants]),
         *(text for name, text in dialect.helpers.items() if re.search(rf"\b{name}\(", body)),
@@ -51,7 +58,9 @@ def executed(text: str) -> Callable[..., tuple[Any, ...]]:
 class _Writer:
     def __init__(self, program: Program, dialect: Dialect) -> None:
         variables = (*program.inputs, *program.definitions)
-        self._names = {var: f"{_STEMS.get(var.role, 'v')}{n}" for n, var in enumerate(variables)}
+        self._names = {
+            var: f"{_STEMS[var.port or var.label]}{n}" for n, var in enumerate(variables)
+        }
         self._dialect = dialect
         self.tables: dict[Table, str] = {}
 
@@ -97,6 +106,7 @@ _STEMS = {
     "input": "x",
     "target": "y",
     "constant": "c",
+    "value": "v",
     "adjoint": "d",
     "update": "new",
     "request": "r",

@@ -4,32 +4,41 @@ A term becomes an array with one axis for each running letter that it holds. Bot
 condition are computed, with indices clipped into range, and the inactive one is then discarded.
 """
 
+import itertools
 import math
+import re
 import string
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import assert_never
 
-from symcat.compiler.terms import Greatest
-from symcat.ir.deltas import nest
+from symcat.ir.deltas import nest, solutions
 from symcat.ir.facts import Facts
-from symcat.ir.index import Atom, Index, Letter, Lookup, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Table
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     ONE,
     Add,
     Apply,
+    BatchMean,
+    Call,
     Compare,
     Count,
     Entry,
+    Given,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
-    Sum,
+    Slice,
     Term,
     Test,
     mul,
     nonnegative,
+    refuse,
     select,
     substitute,
 )
@@ -38,15 +47,6 @@ from symcat.ir.variables import Var
 Letters = tuple[Letter, ...]
 
 _WIDEST = 80  # a longer expression gets a name
-_SPELLING = {
-    "max": "np.maximum",
-    "min": "np.minimum",
-    "pow": "np.power",
-    "ipow": "np.power",
-    "logistic": "logistic",
-    "softplus": "softplus",
-    "erf": "erf",
-}
 
 
 @dataclass(frozen=True)
@@ -123,9 +123,9 @@ class Tensors:
                         total, "-" if minus else "+", -summand if minus else summand
                     )
                 return total
-            case Mul((first, *others)):
-                product = self._operand(first)
-                for factor in others:
+            case Mul(factors):
+                product = self._operand(factors[0])
+                for factor in factors[1:]:
                     if isinstance(factor, Power) and factor.exponent < 0:
                         product = self._infix(product, "/", factor.base**-factor.exponent)
                     else:
@@ -135,10 +135,12 @@ class Tensors:
                 power = exponent if exponent.denominator == 1 else float(exponent)
                 x = self.term(base)
                 return Tensor(f"{x.operand} ** {power}", x.letters, True)
-            case Apply("pi"):
-                return Tensor("real(np.pi)")
             case Apply(function, arguments):
-                name = _SPELLING.get(function, f"np.{function}")
+                row = PRIMITIVES[function]
+                # Any other spelling is bound to the function's own name at the top of the module.
+                name = row.numpy if re.fullmatch(r"np\.\w+", row.jax or row.numpy) else function
+                if not arguments:
+                    return Tensor(f"real({name})")
                 call = f"{name}({', '.join(['{}'] * len(arguments))})"
                 return self._applied(call, *map(self.term, arguments))
             case Test(relation, index):
@@ -148,13 +150,19 @@ class Tensors:
                 return self._infix(self.term(lhs), comparison, rhs)
             case Select():
                 return self._applied("np.where({}, {}, {})", *map(self.term, term.children))
-            case Sum():
-                return self._sum(term)
-            case Greatest():
-                letter, body = term.opened()
-                self._sizes[letter] = int(term.size)
-                return self._reduced("max", self.term(body), [letter])
-        raise AssertionError(f"{term} is not lowered")
+            case Reduce():
+                return self._reduction(term)
+            case Call() | Slice() | Given() | BatchMean():
+                refuse(term, "compile")
+            case _:
+                assert_never(term)
+
+    def _reduction(self, term: Reduce) -> Tensor:
+        if term.monoid is Monoid.SUM:
+            return self._sum(term)
+        letter, body = term.opened()
+        self._sizes[letter] = int(term.size)
+        return self._reduced(term.monoid.value, self.term(body), [letter])
 
     def _operand(self, term: Term) -> Tensor:
         """Beside an array, a plain number takes the array's type."""
@@ -193,7 +201,7 @@ class Tensors:
         code = code[3:] if code.startswith(" +") else "-" + code[3:] if code else "0"
         return Tensor(code, letters, index.letter is None)
 
-    def _atom(self, atom: Atom, letters: Letters) -> str:
+    def _atom(self, atom: Factor, letters: Letters) -> str:
         if isinstance(atom, Letter):
             steps = Tensor(f"np.arange({self._sizes[atom]})", (atom,))
             return self._times.get(atom) or steps.along(letters)
@@ -248,7 +256,7 @@ class Tensors:
             return None
         return ":" if count == size else f"{first}:{last + 1}" + (f":{step}" if step > 1 else "")
 
-    def _sum(self, term: Sum) -> Tensor:
+    def _sum(self, term: Reduce) -> Tensor:
         """A contraction. A guard that gives an outer letter its value makes it a scatter."""
         ranges, tests, body = nest(term)
         guards: list[Term] = list(tests)
@@ -257,7 +265,9 @@ class Tensors:
         bound = {letter for letter, _ in ranges}
         places: dict[Letter, Index] = {}
         for n in range(len(guards)):
-            if (solution := _solved(guards[n], outer, bound)) is not None:
+            found = solutions(guards[n : n + 1] if guards[n].letters & bound else (), outer)
+            for _, letter, value in itertools.islice(found, 1):
+                solution = {letter: value}
                 guards = [substitute(guard, solution) for guard in guards]
                 places = {k: at.substitute(solution) for k, at in places.items()} | solution
                 body = substitute(body, solution)
@@ -315,21 +325,13 @@ class Tensors:
         return Tensor(f'np.einsum("{signature}", {codes}, optimize=True)', kept)
 
 
-def _solved(guard: Term, outer: Letters, bound: set[Letter]) -> dict[Letter, Index] | None:
-    if isinstance(guard, Test) and guard.relation == "==" and guard.letters & bound:
-        for letter in outer:
-            if (value := guard.index.solve(letter)) is not None:
-                return {letter: value}
-    return None
-
-
 def _masked(body: Term, guards: Iterable[Term]) -> list[Term]:
     """The body's factors, with zeros where a guard fails.
 
     Masking every factor would spoil a matrix product, so plain entries that do not span a guard
     are spared: those are as finite as the data.
     """
-    factors = list(body.factors) if isinstance(body, Mul) else [body]
+    factors: list[Term] = list(body.factors) if isinstance(body, Mul) else [body]
     for guard in guards:
         masked = [
             n

@@ -41,9 +41,9 @@ class Diagram:
 
     def save(self, path: Any) -> Path:
         """Write a .svg, .png or .tikz file."""
-        target = files.destination(path, SUFFIXES, "diagram")
+        target = files.destination(path, SUFFIXES)
         content = getattr(self, target.suffix.lower()[1:])
-        files.replace(target, content if isinstance(content, bytes) else f"{content}\n".encode())
+        files.write(target, content if isinstance(content, bytes) else f"{content}\n".encode())
         return target
 
     def _repr_html_(self) -> str:

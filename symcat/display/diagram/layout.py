@@ -35,7 +35,7 @@ from symcat.display.diagram.wiring import (
 )
 from symcat.display.document import plain
 from symcat.display.math import signatures
-from symcat.display.math.formula import DOTS, Atom, Formula, joined
+from symcat.display.math.formula import DOTS, Formula, Glyph, joined
 from symcat.display.math.signatures import Strand
 
 LANE = 4.5  # from a two-way wire's middle to each lane
@@ -90,7 +90,7 @@ def _abridged(diagram: Wiring, most: int) -> tuple[Wiring, list[Column], int]:
     if max(widths) > MOST_WIRES:
         dom, cod = diagram.dom[:MOST_WIRES], diagram.cod[:MOST_WIRES]
         text = f"{len(diagram.dom)} wires in, {len(diagram.cod)} out"
-        node = Node("gap", dom[:4], cod[:4], (Atom("word", text),))
+        node = Node("gap", dom[:4], cod[:4], (Glyph("word", text),))
         return (
             Wiring(node.inputs, node.outputs, (), diagram.both_ways),
             [[node]],
@@ -102,7 +102,7 @@ def _abridged(diagram: Wiring, most: int) -> tuple[Wiring, list[Column], int]:
         return diagram, every, 0
     first, middle, last = every[: most // 2], every[most // 2 : -(most // 2)], every[-(most // 2) :]
     hidden = sum(isinstance(cell, Node) for column in middle for cell in column)
-    more = (DOTS, Atom("word", f" {hidden} more "), DOTS)
+    more = (DOTS, Glyph("word", f" {hidden} more "), DOTS)
     gap = Node("gap", tuple(outputs(first[-1])), tuple(outputs(middle[-1])), more)
     return diagram, [*first, [gap], *last], hidden
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from symcat.display.math.formula import Accented, Atom, Formula, Scripted
+from symcat.display.math.formula import Accented, Formula, Glyph, Scripted
 
 Point: TypeAlias = tuple[float, float]
 Ink = Literal["line", "backward", "parameter", "quiet", "box", "frame", "paper"]
@@ -138,7 +138,7 @@ def runs(formula: Formula, rise: int = 0) -> Iterator[Run]:
                 yield from runs(node.above, rise or 1)
             case Accented(base):
                 yield from runs((base,), rise)
-            case Atom(kind, text):
+            case Glyph(kind, text):
                 gap = "" if rise else " "
                 spaced = {"binary": gap + text + gap, "relation": gap + text + gap}
                 text = {**spaced, "comma": text + gap}.get(kind, text)

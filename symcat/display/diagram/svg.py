@@ -14,12 +14,14 @@ from symcat.display.diagram.picture import (
     Rectangle,
     Shape,
     Wire,
+    extent,
     layers,
     runs,
 )
 from symcat.display.document.blocks import printable
 
 BORDER = 6
+_FILLED = 0.88  # the share of its `extent` that a label takes in Times
 _FONTS = "'STIX Two Text','Times New Roman','Liberation Serif',serif"
 
 
@@ -57,6 +59,9 @@ def _shapes(layer: list[Shape], inline: bool) -> str:
         case Label(_, _, size, ink, anchor):
             side = "start" if anchor == 0 else "end" if anchor == 1 else "middle"
             style = f'font-size="{size:g}" text-anchor="{side}" {_paint(inline, None, ink)}'
+            # Fonts differ, so a label is set to a width that its box was laid out for.
+            length = extent(shape.formula, size) * _FILLED
+            style += f' textLength="{length:.1f}" lengthAdjust="spacingAndGlyphs"'
             return f'<text x="{x}" y="{y}" {style}>{_spans(shape)}</text>'
         case Rectangle(start, end, frame):
             width, height = _point((end[0] - start[0], end[1] - start[1])).split()

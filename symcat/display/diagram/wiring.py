@@ -59,12 +59,12 @@ def check_size(f: Morphism) -> None:
         )
 
 
-def port_labels(f: Morphism, role: Literal["parameter", "input"]) -> list[Formula]:
+def port_labels(f: Morphism, port: Literal["parameter", "input"]) -> list[Formula]:
     """The symbols that the morphism's equations use for its parameters or inputs."""
     if (program := getattr(f, "program", None)) is None:
         return []
     names: Names = port_names(program)
-    return [(written(names.of[var]),) for var in ports(program, role)]
+    return [(written(names.of[var]),) for var in ports(program, port)]
 
 
 def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:

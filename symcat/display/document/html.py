@@ -12,7 +12,7 @@ from symcat.display.diagram.picture import Picture
 from symcat.display.diagram.svg import svg
 from symcat.display.document import blocks as doc
 from symcat.display.document import mathml, plain
-from symcat.display.math.formula import Atom, Formula, broken
+from symcat.display.math.formula import Formula, Glyph, broken
 
 _STOPS = (",", ".", ";", ":", ")")
 PIECE = 13  # ems: a long formula is cut into pieces of this width, which the browser wraps
@@ -112,7 +112,7 @@ class _Writer:
         for k, (part, following) in enumerate(itertools.pairwise(text)):
             # A browser would start a line with the stop that follows a formula.
             if isinstance(part, tuple) and isinstance(following, str) and following[:1] in _STOPS:
-                parts[k : k + 2] = (*part, Atom("sign", following[0])), following[1:]
+                parts[k : k + 2] = (*part, Glyph("sign", following[0])), following[1:]
         return "".join(map(self._inline, parts))
 
     def _inline(self, part: str | Formula | doc.Code | doc.Link | doc.Badge) -> str:

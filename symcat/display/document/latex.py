@@ -8,9 +8,9 @@ from symcat.display.document.blocks import Line, Text, printable
 from symcat.display.math.formula import (
     PRIME,
     Accented,
-    Atom,
     Cases,
     Formula,
+    Glyph,
     Node,
     Ratio,
     Root,
@@ -129,7 +129,7 @@ def _node(node: Node) -> str:
     return _atom(node)
 
 
-def _atom(atom: Atom) -> str:
+def _atom(atom: Glyph) -> str:
     symbol = _SYMBOLS.get(atom.text, atom.text)
     symbol += " " * (symbol[:1] == "\\" and symbol[-1].isalpha())
     match atom.kind:

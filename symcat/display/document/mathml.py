@@ -8,9 +8,9 @@ from symcat.display.math.formula import (
     EQUALS,
     PRIME,
     Accented,
-    Atom,
     Cases,
     Formula,
+    Glyph,
     Node,
     Ratio,
     Root,
@@ -69,7 +69,7 @@ def _node(node: Node, tight: bool) -> str:
     return _atom(node, tight)
 
 
-def _atom(atom: Atom, tight: bool) -> str:
+def _atom(atom: Glyph, tight: bool) -> str:
     text = escape(printable(atom.text)).replace(" ", "\u00a0")
     match atom.kind:
         case "variable" if len(atom.text) == 1:

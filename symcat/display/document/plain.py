@@ -7,9 +7,9 @@ from typing import Any
 from symcat.display.document import blocks as doc
 from symcat.display.math.formula import (
     Accented,
-    Atom,
     Cases,
     Formula,
+    Glyph,
     Node,
     Ratio,
     Root,
@@ -58,7 +58,7 @@ def _script(row: Formula, mark: str, forms: dict[str, str]) -> str:
     text = formula(row).replace(" × ", "×")
     if all(character in forms for character in text):
         return "".join(forms[character] for character in text)
-    return mark + (text if len(row) == 1 and isinstance(row[0], Atom) else f"({text})")
+    return mark + (text if len(row) == 1 and isinstance(row[0], Glyph) else f"({text})")
 
 
 def _grouped(row: Formula, *loose: str) -> str:

@@ -29,7 +29,7 @@ from symcat.display.math.tidying import Title, foldable, folded, titles
 from symcat.ir.program import Program, upstream
 from symcat.ir.variables import Var
 
-_BACKWARD = ("adjoint", "gradient", "request")
+_BACKWARD = ("adjoint", "request")
 Result = tuple[Var, Var | Title]  # an output, and what it is called as an output
 
 
@@ -71,9 +71,7 @@ class _Derivation:
         self._program, self._error = program, program.outputs[len(f.program.outputs) :]
         self._groups = _results(f, program)
         named = [result for _, results in self._groups for result in results]
-        own = {
-            v: t for v, t in named if isinstance(t, Title) and v.role not in ("adjoint", "gradient")
-        }
+        own = {v: t for v, t in named if isinstance(t, Title) and v.label != "adjoint"}
         forward = upstream(program.steps, (var for var, _ in self._groups[0][1]))
         own = {
             var: t for var, t in own.items() if var in program.definitions and var not in forward
@@ -93,11 +91,11 @@ class _Derivation:
         last = {
             v for _, results in others for v, name in results if self._notation.title(v) == name
         }
-        chain = [var for var in self._shown if var.role in _BACKWARD and var not in last]
+        chain = [var for var in self._shown if var.label in _BACKWARD and var not in last]
         shared = upstream(steps, chain) | (needs[0] & needs[1] if len(needs) == 2 else set())
         shared = (shared if isinstance(self._f, Learner) else set()) - forward - error - last
 
-        has_chain = any(var.role == "adjoint" for var in shared)
+        has_chain = any(var.label == "adjoint" for var in shared)
         sections = [
             self._section(title, forward, outputs),
             self._section("Error", error, []),

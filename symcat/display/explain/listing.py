@@ -11,8 +11,8 @@ from symcat.display.math.formula import (
     DOTS,
     EQUALS,
     PLUS,
-    Atom,
     Formula,
+    Glyph,
     applied,
     fenced,
     joined,
@@ -28,7 +28,7 @@ from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import UNBOUNDED
 from symcat.ir.builder import Builder
 from symcat.ir.program import Program
-from symcat.ir.terms import Add, Mul, Sum, own_entry, subterms
+from symcat.ir.terms import Add, Mul, Reduce, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
 
 
@@ -51,9 +51,9 @@ def ports(program: Program, notation: Notation) -> list[Block]:
     """One sentence that introduces the parameters, inputs, targets and constants."""
     given = (*program.inputs, *program.constants)
     text: Text = []
-    for role in ("parameter", "state", "input", "target", "constant"):
-        if own := [var for var in given if var.role == role]:
-            noun = "optimiser state" if role == "state" else role + "s" * (len(own) > 1)
+    for port in ("parameter", "state", "input", "target", "constant"):
+        if own := [var for var in given if var.port == port]:
+            noun = "optimiser state" if port == "state" else port + "s" * (len(own) > 1)
             typed = signatures.shortened([_typed(var, notation) for var in own], 8)
             text += [f"; {noun} " if text else f"{noun.capitalize()} ", *listed(typed)]
     return [Paragraph([*text, "."])] if text else []
@@ -70,16 +70,16 @@ def conventions(notation: Notation, variables: Iterable[Var], ranges: bool = Fal
     variables = list(variables)
     nodes = list(subterms(*(notation.definitions[var] for var in variables)))
     text: Text = []
-    if ranges and (any(var.shape for var in variables) or any(isinstance(x, Sum) for x in nodes)):
+    if ranges and (any(var.shape for var in variables) or any(is_sum(x) for x in nodes)):
         text.append("Indices start at 0. ")
     if notation.logistic:
         x = (letters("x"),)
-        decay = applied((Atom("word", "exp"),), (Atom("sign", "−"), *x))
-        value = applied((*numeral(1), Atom("sign", "/")), (*numeral(1), PLUS, *decay))
+        decay = applied((Glyph("word", "exp"),), (Glyph("sign", "−"), *x))
+        value = applied((*numeral(1), Glyph("sign", "/")), (*numeral(1), PLUS, *decay))
         head = (written(notation.logistic, upright=True).base,)
         text += ["The logistic function is ", related(applied(head, x), "=", value), ". "]
     within = (
-        child for node in nodes if isinstance(node, Add | Mul | Sum) for child in node.children
+        child for node in nodes if isinstance(node, Add | Mul | Reduce) for child in node.children
     )
     if any(guards(term)[0] for term in within):
         text.append(

@@ -31,7 +31,7 @@ from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
-from symcat.prover.trusted.problem import Goal, Step
+from symcat.prover.trusted.problem import Goal, Inference
 from symcat.prover.verdict import Verdict
 
 LONGEST = 160  # the weight of the heaviest side that a statement writes out in one piece
@@ -131,7 +131,7 @@ class _Argument:
             rhs = signatures.signature(sides[1], signatures.LONGEST)
             blocks = [Equations([Line.relating(signatures.expression(sides[0]), relation, rhs)])]
             blocks += figure(sides, self._limits, relation) if drawn else []
-            weights = any(var.role == "parameter" for var in self._problem.program.inputs)
+            weights = any(var.port == "parameter" for var in self._problem.program.inputs)
             if sides[0] is not law.lhs:
                 blocks.append(
                     Paragraph(["Compared through get and put, as one map I."], quiet=True)
@@ -229,7 +229,7 @@ class _Argument:
         left, right = (self._printer.term(own_entry(var), scope) for var in (lhs, rhs))
         return related(left, "=", right)
 
-    def _steps(self, run: Sequence[tuple[int, Step]]) -> list[Text]:
+    def _steps(self, run: Sequence[tuple[int, Inference]]) -> list[Text]:
         (first, step), (last, _) = run[0], run[-1]
         reason: Text = [_RULES.get(step.rule, step.rule.capitalize())]
         opened = [v for v in step.opened if v in self._shown and v not in (step.lhs, step.rhs)]
@@ -268,9 +268,9 @@ class _Argument:
         return all(title and title.letter == goal.component for title in found)
 
 
-def _runs(steps: Sequence[Step]) -> list[list[tuple[int, Step]]]:
+def _runs(steps: Sequence[Inference]) -> list[list[tuple[int, Inference]]]:
     """The steps with their numbers. A few in a row that need no algebra are taken together."""
-    runs: list[list[tuple[int, Step]]] = []
+    runs: list[list[tuple[int, Inference]]] = []
     for number, step in enumerate(steps, 1):
         if runs and len(runs[-1]) < 3 and runs[-1][0][1].rule == step.rule == "same definition":
             runs[-1].append((number, step))

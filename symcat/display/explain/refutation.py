@@ -24,8 +24,8 @@ from symcat.display.math.formula import (
     DOT,
     EQUALS,
     NEGATIVE,
-    Atom,
     Formula,
+    Glyph,
     applied,
     fenced,
     joined,
@@ -39,14 +39,14 @@ from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
 from symcat.frontend.sympy.symbols import function_of
 from symcat.ir.index import Index, Letter, at_axes
-from symcat.ir.terms import Entry, Slice, Sum, Term, add, entry, rewrite, substitute
+from symcat.ir.terms import Entry, Slice, Term, add, entry, is_sum, rewrite, substitute
 from symcat.ir.variables import Var
 from symcat.prover.refute.counterexample import Counterexample
 
 At = tuple[int, ...]
 WRITTEN_OUT = 6  # the longest sum, or array, whose members are listed
 WIDEST = 110  # ems, of the longest formula worth following by hand
-ABOUT = Atom("relation", "≈")
+ABOUT = Glyph("relation", "≈")
 
 
 def refutation(witness: Counterexample, notation: Notation, limits: Limits) -> list[Block]:
@@ -183,7 +183,7 @@ class _Working:
         """A variable's equation at one entry, with short sums written out."""
 
         def written_out(term: Term) -> Term:
-            if isinstance(term, Sum) and term.size.is_constant and int(term.size) <= WRITTEN_OUT:
+            if is_sum(term) and term.size.is_constant and int(term.size) <= WRITTEN_OUT:
                 steps = map(Index.of, range(int(term.size)))
                 return add(*(substitute(term.body, {term.letter: k}) for k in steps))
             return term

@@ -10,9 +10,9 @@ from symcat.display.math.formula import (
     NEGATIVE,
     PLUS,
     TIMES,
-    Atom,
     Cases,
     Formula,
+    Glyph,
     Node,
     Ratio,
     Scripted,
@@ -46,7 +46,7 @@ def _integer(value: int) -> Formula:
     digits = f"{Decimal(value):f}"  # str refuses long integers
     if len(digits) <= DIGITS:
         return numeral(digits)
-    return (*numeral(digits[:8]), Atom("sign", "…"), *numeral(digits[-8:]))
+    return (*numeral(digits[:8]), Glyph("sign", "…"), *numeral(digits[-8:]))
 
 
 def total(summands: Iterable[Formula]) -> Formula:

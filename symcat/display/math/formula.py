@@ -16,7 +16,7 @@ Kind = Literal[
 
 
 @dataclass(frozen=True)
-class Atom:
+class Glyph:
     """`size` is a bracket's: 0 for the text's own height, up to 3 around a sum."""
 
     kind: Kind
@@ -26,7 +26,7 @@ class Atom:
 
 @dataclass(frozen=True)
 class Accented:
-    base: Atom | Accented
+    base: Glyph | Accented
     accent: Literal["bar", "tilde"]
 
 
@@ -34,7 +34,7 @@ class Accented:
 class Scripted:
     """`label` and `indices` go below. Either `layer` or `power` goes above."""
 
-    base: Atom | Accented
+    base: Glyph | Accented
     label: Formula = ()
     layer: Formula = ()
     indices: tuple[Formula, ...] = ()
@@ -82,28 +82,28 @@ class Cases:
     rows: tuple[tuple[Formula, Formula], ...]
 
 
-Node: TypeAlias = Atom | Accented | Scripted | Ratio | Root | Summation | Cases
+Node: TypeAlias = Glyph | Accented | Scripted | Ratio | Root | Summation | Cases
 Formula: TypeAlias = tuple[Node, ...]
 
-COMMA, TIMES = Atom("comma", ","), Atom("times", "")
-PLUS, MINUS, DOT = Atom("binary", "+"), Atom("binary", "−"), Atom("binary", "⋅")
-NEGATIVE, DOTS, PARTIAL = Atom("sign", "−"), Atom("sign", "…"), Atom("sign", "∂")
-EQUALS, PRIME = Atom("relation", "="), Atom("sign", "′")
+COMMA, TIMES = Glyph("comma", ","), Glyph("times", "")
+PLUS, MINUS, DOT = Glyph("binary", "+"), Glyph("binary", "−"), Glyph("binary", "⋅")
+NEGATIVE, DOTS, PARTIAL = Glyph("sign", "−"), Glyph("sign", "…"), Glyph("sign", "∂")
+EQUALS, PRIME = Glyph("relation", "="), Glyph("sign", "′")
 
 
 def kind(node: Node) -> str:
     """An atom's kind, which a closing bracket keeps when it carries a power."""
     if isinstance(node, Scripted) and kind(node.base) == "close":
         return "close"
-    return node.kind if isinstance(node, Atom) else ""
+    return node.kind if isinstance(node, Glyph) else ""
 
 
 def _is_letter(node: Node) -> bool:
-    return isinstance(node, Atom) and node.kind == "variable" and len(node.text) == 1
+    return isinstance(node, Glyph) and node.kind == "variable" and len(node.text) == 1
 
 
 def numeral(value: int | str) -> Formula:
-    return (Atom("number", str(value)),)
+    return (Glyph("number", str(value)),)
 
 
 def joined(parts: Iterable[Formula], between: Formula = (COMMA,)) -> Formula:
@@ -114,12 +114,12 @@ def joined(parts: Iterable[Formula], between: Formula = (COMMA,)) -> Formula:
 
 
 def related(lhs: Formula, relation: str, rhs: Formula) -> Formula:
-    return (*lhs, Atom("relation", relation), *rhs)
+    return (*lhs, Glyph("relation", relation), *rhs)
 
 
 def fenced(inside: Formula, brackets: str = "()") -> Formula:
     size = max(map(_height, inside), default=0)
-    return (Atom("open", brackets[0], size), *inside, Atom("close", brackets[1], size))
+    return (Glyph("open", brackets[0], size), *inside, Glyph("close", brackets[1], size))
 
 
 def applied(head: Formula, *arguments: Formula) -> Formula:
@@ -129,12 +129,12 @@ def applied(head: Formula, *arguments: Formula) -> Formula:
 def raised(base: Formula, power: Formula) -> Formula:
     """A power. The base is bracketed unless it is one symbol with room above it."""
     match base:
-        case [Atom() | Accented() as symbol]:
+        case [Glyph() | Accented() as symbol]:
             return (Scripted(symbol, power=power),)
         case [Scripted(symbol, label, (), indices, ())]:
             return (Scripted(symbol, label, (), indices, power),)
     *opened, closing = fenced(base)
-    assert isinstance(closing, Atom)
+    assert isinstance(closing, Glyph)
     return (*opened, Scripted(closing, power=power))
 
 
@@ -148,7 +148,7 @@ def _height(node: Node) -> int:
             return max(1, *map(_height, radicand))
         case Scripted(base, layer=layer):
             return max(_height(base), int(bool(layer)))
-        case Atom(size=size):
+        case Glyph(size=size):
             return size
     return 0
 
@@ -184,12 +184,12 @@ def broken(formula: Formula, room: float) -> list[Formula]:
     start, depth, used = 0, 0, 0.0
     breaks: list[tuple[float, int]] = []
     for position, node in enumerate(formula):
-        role = kind(node)
-        if role in _RELUCTANCE and position > start:
-            within = 9 if depth and role == "relation" else 0  # a condition in brackets stays whole
-            cost = 3 * depth + _RELUCTANCE[role] + within - 8 * used / room
-            breaks.append((cost, position + (role == "comma")))
-        depth += (role == "open") - (role == "close")
+        port = kind(node)
+        if port in _RELUCTANCE and position > start:
+            within = 9 if depth and port == "relation" else 0  # a condition in brackets stays whole
+            cost = 3 * depth + _RELUCTANCE[port] + within - 8 * used / room
+            breaks.append((cost, position + (port == "comma")))
+        depth += (port == "open") - (port == "close")
         used += _width(node)
         if used > room and breaks:
             cut = min(breaks)[1]

@@ -15,8 +15,8 @@ from symcat.display.math.formula import (
     PARTIAL,
     PRIME,
     Accented,
-    Atom,
     Formula,
+    Glyph,
     Ratio,
     Scripted,
     fenced,
@@ -74,7 +74,7 @@ class Names:
 def _called(thing: Any) -> str:
     """A thing's own name, unless that was generated and is no symbol: "dh", "gW", "lhs"."""
     if isinstance(thing, Var) and thing.symbol is None:
-        if thing.role in ("adjoint", "gradient"):
+        if thing.label == "adjoint":
             return "g"
         if thing.name in ("lhs", "rhs"):
             return "v"
@@ -105,7 +105,7 @@ def written(name: Name, indices: Sequence[Formula] = (), *, upright: bool = Fals
     label = (letters(name.label, upright=True),) if name.label else ()
     layer = fenced(numeral(name.layer)) if name.layer else ()
     base = letters(name.stem, upright=upright)
-    base = Atom("variable", name.stem) if base.kind == "number" else base
+    base = Glyph("variable", name.stem) if base.kind == "number" else base
     return Scripted(base, label, layer, tuple(indices))
 
 
@@ -143,7 +143,7 @@ class Notation:
         self.losses = {f.inverts for f in program.functions} | {
             node.function
             for var, body in program.definitions.items()
-            if var.role == "error" or var.name == "de"
+            if var.label == "error" or var.name == "de"
             for node in subterms(body)
             if isinstance(node, Call) and node.function.arguments == ((), ())
         }
@@ -190,7 +190,7 @@ class Notation:
         if self._learns:
             return self.slope(title, indices)
         first, *rest = self.symbol(title.about, indices)
-        if not isinstance(first, Atom | Accented | Scripted):
+        if not isinstance(first, Glyph | Accented | Scripted):
             return self.slope(title, indices)
         barred = _accented(first if isinstance(first, Scripted) else Scripted(first), "bar")
         # A shared input has no tilde of its own to tell its two adjoints apart.
@@ -244,9 +244,9 @@ def _levels(program: Program, names: Names) -> dict[Var, int]:
     levels = {}
     for var in program.inputs:
         name = names.of[var]
-        numbered = var.role == "parameter" and spelt(var.name) != name[:2]
+        numbered = var.port == "parameter" and spelt(var.name) != name[:2]
         levels[var] = int(name.label) if numbered and name.label.isdigit() else 0
-        levels[var] += name.layer * (var.role == "parameter")
+        levels[var] += name.layer * (var.port == "parameter")
     for var, body in program.definitions.items():
         levels[var] = max([0, *(levels.get(read, 0) for read in body.reads)])
     return levels
@@ -256,9 +256,9 @@ def _accented(symbol: Scripted, accent: Any) -> Scripted:
     return Scripted(Accented(symbol.base, accent), symbol.label, symbol.layer, symbol.indices)
 
 
-def _marked(symbol: Scripted, right: bool) -> Atom | Accented | Scripted:
+def _marked(symbol: Scripted, right: bool) -> Glyph | Accented | Scripted:
     return _bare(_accented(symbol, "tilde") if right else symbol)
 
 
-def _bare(symbol: Scripted) -> Atom | Accented | Scripted:
+def _bare(symbol: Scripted) -> Glyph | Accented | Scripted:
     return symbol if symbol.below or symbol.above else symbol.base

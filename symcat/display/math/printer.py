@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 from symcat.display.document.blocks import FULL, Limits
 from symcat.display.math import arithmetic
 from symcat.display.math.formula import (
     PARTIAL,
     PRIME,
-    Atom,
     Cases,
     Formula,
+    Glyph,
     Ratio,
     Root,
     Scripted,
@@ -30,31 +30,35 @@ from symcat.display.math.spelling import letters
 from symcat.display.math.tidying import indexed_by
 from symcat.ir import index as ix
 from symcat.ir.index import Index, Letter, Lookup, Quotient
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     ZERO,
     Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
     Count,
     Entry,
     Given,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
     Test,
     add,
+    is_sum,
+    refuse,
 )
 from symcat.ir.variables import Constant, Var
 
 Scope: TypeAlias = Mapping[Letter, Formula]
 _RELATIONS = {">": ">", ">=": "≥", "==": "=", "!=": "≠"}
-_FUNCTIONS = {"asin": "arcsin", "atan": "arctan", "asinh": "arsinh", "atanh": "artanh"}
-_AND = (Atom("binary", "∧"),)
+_AND = (Glyph("binary", "∧"),)
 
 
 class Printer:
@@ -85,7 +89,7 @@ class Printer:
         return joined(related(letter, "<", self.index(size, scope)) for letter, size in pairs)
 
     def index(self, index: Index, scope: Scope) -> Formula:
-        def rank(term: tuple[ix.Monomial, int]) -> tuple[bool, bool]:
+        def rank(term: tuple[ix.Product, int]) -> tuple[bool, bool]:
             return not term[0], term[1] < 0
 
         return arithmetic.total(
@@ -93,14 +97,14 @@ class Printer:
             for monomial, c in sorted(index.terms, key=rank)
         )
 
-    def _atom(self, atom: ix.Atom, scope: Scope) -> Formula:
+    def _atom(self, atom: ix.Factor, scope: Scope) -> Formula:
         if isinstance(atom, Lookup):
             return applied(
                 self.notation.name(atom.table, upright=True), self.index(atom.position, scope)
             )
         if isinstance(atom, Quotient):
             dividend = arithmetic.factor(self.index(atom.dividend, scope))
-            return fenced((*dividend, Atom("sign", "/"), *numeral(atom.divisor)), "⌊⌋")
+            return fenced((*dividend, Glyph("sign", "/"), *numeral(atom.divisor)), "⌊⌋")
         return scope.get(atom) or self.notation.name(atom)
 
     def term(self, term: Term, scope: Scope) -> Formula:
@@ -112,7 +116,7 @@ class Printer:
             case Entry(var, indices) | Slice(var, indices):
                 if self._value and (known := self._value(term)):
                     return known
-                rest = [(Atom("sign", ":"),)] * (len(var.shape) - len(indices)) if indices else []
+                rest = [(Glyph("sign", ":"),)] * (len(var.shape) - len(indices)) if indices else []
                 return self.notation.symbol(var, [*(self.index(i, scope) for i in indices), *rest])
             case Add(terms):
                 # A sum's sign reaches to the right as far as it can, so sums go last.
@@ -131,7 +135,7 @@ class Printer:
                 return self._product([term], scope)
             case Power(base, exponent):
                 return self._power(self.term(base, scope), exponent)
-            case Sum(letter, size, body):
+            case Reduce(Monoid.SUM, letter, size, body):
                 time = not self.notation.times.isdisjoint(indexed_by(letter, body))
                 inner = self.bind(scope, letter, time=time)
                 sign = Summation(inner[letter], self.index(size - 1, scope))
@@ -147,10 +151,14 @@ class Printer:
                     flipped = "<" if relation == ">" else "≤"
                     return related(self.term(rhs, scope), flipped, self.term(lhs, scope))
                 return related(self.term(lhs, scope), _RELATIONS[relation], self.term(rhs, scope))
-            case Given(_, body):
+            case Given(_, body) | BatchMean(body):
                 return self.term(body, scope)
-        assert isinstance(term, Select)
-        return self._cases(term, scope)
+            case Select():
+                return self._cases(term, scope)
+            case Reduce():
+                refuse(term, "print")
+            case _:
+                assert_never(term)
 
     def _inline(self, term: Term, scope: Scope) -> Formula:
         """A term within a sum or product, where a guard on indices is a factor [i = j]."""
@@ -185,15 +193,14 @@ class Printer:
         return base if exponent == 1 else raised(base, numeral(str(exponent)))
 
     def _apply(self, function: str, arguments: list[Formula]) -> Formula:
-        if function == "pi":
-            return (letters("π"),)
-        if function in ("pow", "ipow"):
-            return raised(*arguments)
-        if function == "abs":
-            return fenced(arguments[0], "||")
+        printed = PRIMITIVES[function].printed
+        if not arguments:
+            return (letters(printed),)
+        if printed in ("^", "||"):
+            return raised(*arguments) if printed == "^" else fenced(arguments[0], printed)
         if function == "logistic" and self.notation.logistic:
             return applied((written(self.notation.logistic, upright=True).base,), *arguments)
-        return applied((Atom("word", _FUNCTIONS.get(function, function)),), *arguments)
+        return applied((Glyph("word", printed),), *arguments)
 
     def _call(self, call: Call, scope: Scope) -> Formula:
         function, name = call.function, self.notation.name
@@ -201,8 +208,8 @@ class Printer:
         head = name(function, [self.index(i, scope) for i in call.indices], upright=True)
         if function.inverts and not call.partials:
             slope = Ratio((PARTIAL, *name(function.inverts, upright=True)), (PARTIAL, letters("x")))
-            section = applied((slope,), arguments[0], (Atom("sign", "⋅"),))
-            return applied(raised(section, (Atom("sign", "−"), *numeral(1))), arguments[1])
+            section = applied((slope,), arguments[0], (Glyph("sign", "⋅"),))
+            return applied(raised(section, (Glyph("sign", "−"), *numeral(1))), arguments[1])
         if not call.partials:
             return applied(head, *arguments)
         if function.arguments == ((),) and len(call.partials) <= 3:
@@ -210,7 +217,7 @@ class Printer:
         slots = [self._slot(call, *partial, scope) for partial in call.partials]
         if all(slots):
             order = raised((PARTIAL,), numeral(len(slots))) if len(slots) > 1 else (PARTIAL,)
-            bottom = joined(((PARTIAL, *slot) for slot in slots), (Atom("times", ""),))
+            bottom = joined(((PARTIAL, *slot) for slot in slots), (Glyph("times", ""),))
             return applied((Ratio((*order, *head), bottom),), *arguments)
         signs = (
             Scripted(PARTIAL, numeral(k + 1), indices=tuple(self.index(i, scope) for i in at))
@@ -270,13 +277,13 @@ def guards(term: Term) -> tuple[list[Term], Term]:
 
 
 def _omitted(summands: int) -> Formula:
-    return fenced((Atom("word", f"{summands} more terms"),), "⟨⟩")
+    return fenced((Glyph("word", f"{summands} more terms"),), "⟨⟩")
 
 
 def _has_sum(term: Term) -> bool:
     if isinstance(term, Mul):
-        return any(isinstance(factor, Sum) for factor in term.factors)
-    return isinstance(term, Sum)
+        return any(is_sum(factor) for factor in term.factors)
+    return is_sum(term)
 
 
 def _is_negative(term: Term) -> bool:

@@ -7,7 +7,16 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from symcat.categories.morphism import Box, Composite, Identity, Morphism, Named, Swap, Tensor
+from symcat.categories.morphism import (
+    OPERATORS,
+    Box,
+    Composite,
+    Identity,
+    Morphism,
+    Named,
+    Swap,
+    Tensor,
+)
 from symcat.categories.optics.bidirectional import Pair
 from symcat.categories.spaces import Space
 from symcat.display.document.blocks import printable
@@ -15,8 +24,8 @@ from symcat.display.math.formula import (
     COMMA,
     DOTS,
     PRIME,
-    Atom,
     Formula,
+    Glyph,
     Node,
     Scripted,
     applied,
@@ -28,8 +37,8 @@ from symcat.display.math.formula import (
 from symcat.display.math.spelling import label
 from symcat.ir.index import Index, Shape
 
-THEN, BESIDE, BY = Atom("binary", ";"), Atom("binary", "⊗"), Atom("binary", "×")
-REALS = Atom("sign", "ℝ")
+THEN, BESIDE, BY = Glyph("binary", ";"), Glyph("binary", "⊗"), Glyph("binary", "×")
+REALS = Glyph("sign", "ℝ")
 LONGEST = 40  # characters of a name, and boxes of an expression
 
 
@@ -53,9 +62,9 @@ def size(value: Any) -> Formula:
     row: list[Node] = []
     for token in re.findall(r"\w+|//|\S", str(value).replace("**", "^")):
         if token in ("+", "-") and row:
-            row.append(Atom("binary", token.replace("-", "−")))
+            row.append(Glyph("binary", token.replace("-", "−")))
         else:
-            row += (Atom("sign", "⋅"),) if token == "*" else label(token)
+            row += (Glyph("sign", "⋅"),) if token == "*" else label(token)
     return tuple(row)
 
 
@@ -73,7 +82,7 @@ def space(end: Any) -> Formula:
     factors: list[Formula] = []
     for shape, run in itertools.groupby(end.wires):
         copies = len(list(run))
-        many = raised(reals(shape), (Atom("sign", "⊗"), *numeral(copies)))
+        many = raised(reals(shape), (Glyph("sign", "⊗"), *numeral(copies)))
         factors += [many] if copies > 3 else [reals(shape)] * copies
     return joined(shortened(factors, 8), (BESIDE,)) or raised((REALS,), numeral(0))
 
@@ -83,8 +92,8 @@ def shortened(items: Sequence[Formula], most: int) -> list[Formula]:
 
 
 def signature(f: Morphism, most: int = 5) -> Formula:
-    arrow = (*space(f.dom), Atom("relation", "→"), *space(f.cod))
-    return (*expression(f, most), Atom("relation", ":"), *arrow)
+    arrow = (*space(f.dom), Glyph("relation", "→"), *space(f.cod))
+    return (*expression(f, most), Glyph("relation", ":"), *arrow)
 
 
 def name(text: str) -> Formula:
@@ -94,17 +103,16 @@ def name(text: str) -> Formula:
         return applied(label(match[1]), *map(size, match[2].split(",")))
     if match := re.fullmatch(r"(\w+)(['′]+)", text):
         return raised(label(match[1]), (PRIME,) * len(match[2]))
-    return label(text) if text.isidentifier() else (Atom("word", text or " "),)
+    return label(text) if text.isidentifier() else (Glyph("word", text or " "),)
 
 
 def construction(box: Box) -> tuple[Formula, str] | None:
     """For a box such as L(f) or R[f]: the operation, and the brackets around its first part."""
-    for brackets in ("()", "[]") if box.parts else ():
-        if box.label.endswith(tail := str(box.parts[0]).join(brackets)):
-            head = box.label.removesuffix(tail)
-            if head.endswith("*") and len(box.parts) == 2:
-                return raised(expression(box.parts[1], 4), (Atom("sign", "∗"),)), brackets
-            return name(head), brackets
+    if box.origin == "reparametrise":
+        return raised(expression(box.parts[1], 4), (Glyph("sign", "∗"),)), "()"
+    if box.origin in OPERATORS:
+        symbol, brackets = OPERATORS[box.origin]
+        return name(symbol), brackets
     return None
 
 
@@ -120,40 +128,40 @@ def expression(f: Morphism, most: int = LONGEST) -> Formula:
             continue
         row.append(piece)
         if piece.kind == "open":
-            closing.append(Atom("close", {"(": ")", "[": "]"}[piece.text]))
+            closing.append(Glyph("close", {"(": ")", "[": "]"}[piece.text]))
         elif piece.kind == "close":
             closing.pop()
     return tuple(row)
 
 
-def _pieces(f: Morphism) -> Iterator[Formula | Atom]:
+def _pieces(f: Morphism) -> Iterator[Formula | Glyph]:
     """Each box as a formula, and the signs between them."""
-    pending: list[Morphism | Atom] = [f]
+    pending: list[Morphism | Glyph] = [f]
 
-    def within(part: Morphism, brackets: str) -> list[Morphism | Atom]:
-        return [Atom("close", brackets[1]), part, Atom("open", brackets[0])]
+    def within(part: Morphism, brackets: str) -> list[Morphism | Glyph]:
+        return [Glyph("close", brackets[1]), part, Glyph("open", brackets[0])]
 
     while pending:
-        if isinstance(item := pending.pop(), Atom):
+        if isinstance(item := pending.pop(), Glyph):
             yield item
             continue
         match item.form:
             case Box() as box if made := construction(box):
                 yield made[0]
                 pending += within(box.parts[0], made[1])
-            case Box(text, parts=(inner,)) if text == str(inner):  # the same in another category
+            case Box(origin="converted" | "behaviour", parts=(inner,)):
                 pending += (
                     within(inner, "()") if isinstance(inner.form, Composite | Tensor) else [inner]
                 )
             case Box(text):
                 yield name(text)
-            case Named() as form:
-                yield name(form.title)
+            case Named(text, _, sizes):
+                yield applied(name(text), *map(size, sizes)) if sizes else name(text)
             case Identity():
-                yield (Scripted(Atom("word", "id"), space(item.dom)),)
+                yield (Scripted(Glyph("word", "id"), space(item.dom)),)
             case Swap(width):
                 ends = (*space(item.dom[:width]), COMMA, *space(item.dom[width:]))
-                yield (Scripted(Atom("word", "swap"), ends),)
+                yield (Scripted(Glyph("word", "swap"), ends),)
             case Composite((first, second)) | Tensor((first, second)):
                 # Composing to the left needs no brackets. Any other nesting shows.
                 sign = THEN if isinstance(item.form, Composite) else BESIDE

@@ -6,7 +6,7 @@
 
 import re
 
-from symcat.display.math.formula import Atom, Formula, Scripted
+from symcat.display.math.formula import Formula, Glyph, Scripted
 
 _NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -24,11 +24,11 @@ def spelt(name: str) -> tuple[str, str]:
     return GREEK.get(stem, stem), GREEK.get(label, label)
 
 
-def letters(text: str, *, upright: bool = False) -> Atom:
+def letters(text: str, *, upright: bool = False) -> Glyph:
     """One letter is italic. So is a word, unless it names a function or is a subscript."""
     if text.isascii() and text.isdigit():
-        return Atom("number", text)
-    return Atom("word" if upright and len(text) > 1 else "variable", text)
+        return Glyph("number", text)
+    return Glyph("word" if upright and len(text) > 1 else "variable", text)
 
 
 def label(name: str) -> Formula:
@@ -36,5 +36,5 @@ def label(name: str) -> Formula:
     stem, below = spelt(name)
     base = letters(stem, upright=True)
     if below and len(stem) > 1 and not below.isdigit():
-        return (Atom("word", name),)
+        return (Glyph("word", name),)
     return (Scripted(base, (letters(below, upright=True),)) if below else base,)

@@ -13,8 +13,8 @@ from symcat.ir.terms import (
     Count,
     Entry,
     Number,
+    Reduce,
     Slice,
-    Sum,
     Term,
     Test,
     own_entry,
@@ -25,7 +25,7 @@ from symcat.ir.terms import (
 from symcat.ir.variables import Var
 
 LIGHT = 24  # the weight of the heaviest summand that is written into the equation that reads it
-_LETTERS = {"adjoint": "∂", "gradient": "∂", "update": "U", "request": "r", "error": "E"}
+_LETTERS = {"adjoint": "∂", "update": "U", "request": "r", "error": "E"}
 
 
 class Title(NamedTuple):
@@ -53,7 +53,7 @@ def titles(
     holders: dict[Title, Var] = {}
     known = {*program.inputs, *program.definitions}
     for var in program.definitions:
-        letter, about = _LETTERS.get(var.role), var.about
+        letter, about = _LETTERS.get(var.label), var.about
         if results and var in results:
             holders[results[var]] = var
         elif letter == "E" and learns and not var.shape:
@@ -72,9 +72,9 @@ def _stages(program: Program) -> dict[Var, int]:
     depths: dict[Var, int] = {}
     families: dict[Var, set[Var]] = {}
     for var, body in program.definitions.items():
-        depths[var] = max([0, *(depths.get(v, 0) + (v.role == "request") for v in body.reads)])
-        if _LETTERS.get(var.role) == "∂":
-            for other in (v for v in body.reads if _LETTERS.get(v.role) == "∂"):
+        depths[var] = max([0, *(depths.get(v, 0) + (v.label == "request") for v in body.reads)])
+        if _LETTERS.get(var.label) == "∂":
+            for other in (v for v in body.reads if _LETTERS.get(v.label) == "∂"):
                 pair = (families.setdefault(v, {v}) for v in (var, other))
                 small, large = sorted(pair, key=len)
                 if small is not large:
@@ -91,9 +91,10 @@ def _stages(program: Program) -> dict[Var, int]:
 
 
 def _repeats(program: Program, var: Var) -> bool:
-    """Whether a variable merely copies another of its role, as those of a scan can."""
+    """Whether a variable merely copies another of its kind, as those of a scan can."""
     body = program.definitions[var]
-    alike = isinstance(body, Entry) and (body.var.role, body.var.shape) == (var.role, var.shape)
+    alike = isinstance(body, Entry) and (body.var.label, body.var.shape) == (var.label, var.shape)
+    alike = alike and not body.reads[0].port
     return alike and body is own_entry(body.reads[0]) and var not in program.outputs
 
 
@@ -112,12 +113,12 @@ def foldable(program: Program, titled: Mapping[Var, Title]) -> set[Var]:
                 if isinstance(node, Slice) or order.get(node.var, -1) >= order[var]:
                     fixed.add(node.var)
         summands.update(body.terms if isinstance(body, Add) else [body])
-        summands.update(body.children if var.role == "error" else ())
+        summands.update(body.children if var.label == "error" else ())
 
     def folds(var: Var, body: Term) -> bool:
         if isinstance(body, Number) or _repeats(program, var):
             return True
-        if var.role == "error" or (var.about and var.about in subjects and var.role in _LETTERS):
+        if var.label == "error" or (var.about and var.about in subjects and var.label in _LETTERS):
             return uses[var] == 1
         return uses[var] == 1 and own_entry(var) in summands and body.weight <= LIGHT
 
@@ -168,7 +169,7 @@ def time_axes(program: Program) -> set[tuple[Var, int]]:
     for var, body in program.definitions.items():
         for position in range(len(var.shape)):
             groups.append({(var, position), *indexed_by(Letter("axis", position), body)})
-        groups += (indexed_by(s.letter, s.body) for s in subterms(body) if isinstance(s, Sum))
+        groups += (indexed_by(s.letter, s.body) for s in subterms(body) if isinstance(s, Reduce))
     while touched := [group for group in groups if group & found and not group <= found]:
         found.update(*touched)
     return found

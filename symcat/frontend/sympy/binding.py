@@ -1,5 +1,6 @@
 """Giving values to a program's sizes, constants and opaque functions."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,14 @@ from symcat.ir.terms import Call, Entry, Slice, Term, rewrite, substitute
 from symcat.ir.variables import Opaque, Var
 
 
+class FunctionFamily(ABC):
+    """Opaque functions that are bound together, as an opaque loss's error and inverse are."""
+
+    @abstractmethod
+    def functions_as(self, value: Any) -> dict[Any, Any]:
+        """What each of the functions becomes when the family is bound to this value."""
+
+
 class Binding:
     """A simultaneous substitution. Keys that a program does not mention are ignored."""
 
@@ -30,7 +39,7 @@ class Binding:
         self._functions: dict[Any, Any] = {}
         self._formulas: dict[tuple[Opaque, tuple[int, ...]], tuple[tuple[Var, ...], Term]] = {}
         for key, value in values.items():
-            if hasattr(key, "functions_as"):  # an opaque loss, which is several functions
+            if isinstance(key, FunctionFamily):
                 self._functions |= key.functions_as(value)
             elif isinstance(key, UndefinedFunction):
                 if not callable(value):

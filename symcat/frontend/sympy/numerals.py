@@ -10,7 +10,7 @@ import sympy as sp
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.ir.facts import Facts
-from symcat.ir.index import Atom, Index, Letter, Lookup, Quotient, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Quotient, Table
 
 ULPS = 8  # enough for 1 - 0.99 and 1 - 0.999
 
@@ -113,7 +113,7 @@ def read_size(value: Any) -> Index:
 def write_index(index: Index, running: Mapping[Letter, sp.Expr] | None = None) -> sp.Expr:
     """An index as a SymPy expression. `running` names the letters that are not the user's."""
 
-    def write(atom: Atom) -> sp.Expr:
+    def write(atom: Factor) -> sp.Expr:
         if isinstance(atom, Lookup):
             return table_function(atom.table)(write_index(atom.position, running))
         if isinstance(atom, Quotient):

@@ -17,10 +17,10 @@ from symcat.frontend.sympy.nodes import Cases, check_not_folded, nodes
 from symcat.frontend.sympy.numerals import rational, read_index, read_scaled, read_size
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function
 from symcat.frontend.sympy.vocabulary import (
-    NAMES,
     REWRITTEN,
     combined,
     exponent_after_one,
+    functions,
     out_of_range,
     positional,
 )
@@ -30,6 +30,7 @@ from symcat.ir.deltas import Range, assuming, decided, delta, guarded
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Lookup, Shape, axis, fresh
 from symcat.ir.primitives import exp
+from symcat.ir.signs import declared
 from symcat.ir.stack import Deferred, each, run
 from symcat.ir.terms import (
     ONE,
@@ -43,6 +44,7 @@ from symcat.ir.terms import (
     count,
     entry,
     given,
+    having,
     nonnegative,
     number,
     part,
@@ -51,18 +53,11 @@ from symcat.ir.terms import (
     summed,
     vanishes,
 )
-from symcat.ir.variables import Role, Var
+from symcat.ir.variables import Label, Var
 
 # A heavier subterm gets an equation of its own, so that no term is deep or heavily shared.
 HEAVIEST = 64
 MOST_NODES = 200_000
-_SIGNS: tuple[tuple[str, Any, int], ...] = (
-    ("positive", ">", 1),
-    ("negative", ">", -1),
-    ("nonnegative", ">=", 1),
-    ("nonpositive", ">=", -1),
-    ("nonzero", "!=", 1),
-)
 _UNDEFINED = ZERO * ZERO**-1  # where no case of a Piecewise applies; compiled, it is NaN
 
 
@@ -100,24 +95,26 @@ class Reader:
         self, builder: Builder, ports: Mapping[sp.Basic, Var], *, free_indices: bool = False
     ) -> None:
         self._builder, self._ports, self._free_indices = builder, ports, free_indices
-        self._read = 0
+        self._read, self._functions = 0, functions()
         self._arrays: dict[sp.Basic, Var] = {}
         builder.require(size - 1 for var in ports.values() for size in var.shape)
 
-    def define(self, value: Any, name: str, role: Role = "value", about: Var | None = None) -> Var:
+    def define(
+        self, value: Any, name: str, label: Label = "value", about: Var | None = None
+    ) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
         value, self._read = expression(value), 0
         self._count(sum(1 for _ in itertools.islice(nodes(value), MOST_NODES + 1)))
         try:
             self._read = 0
-            return run(self._whole(value, name, role, about))
+            return run(self._whole(value, name, label, about))
         except RecursionError:
             raise SymcatError(
                 "This expression nests too deeply for SymPy. Compose it from smaller morphisms."
             ) from None
 
     def _whole(
-        self, value: sp.Basic, name: str, role: Role = "value", about: Var | None = None
+        self, value: sp.Basic, name: str, label: Label = "value", about: Var | None = None
     ) -> Deferred[Var]:
         if value not in self._arrays:
             scalars = {x: _declared(var) for x, var in self._ports.items() if not var.shape}
@@ -125,7 +122,7 @@ class Reader:
             body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
             name = (isinstance(value, Array) and value.name) or name
             shape = tuple(size for _, size in ranges)
-            self._arrays[value] = self._builder.define(name, shape, body, role, about)
+            self._arrays[value] = self._builder.define(name, shape, body, label, about)
         return self._arrays[value]
 
     def _count(self, number: int) -> None:
@@ -223,8 +220,9 @@ class Reader:
             return (yield self._power(expr, scope))
         if isinstance(expr, sp.log) and (x := exponent_after_one(expr.args[0])) is not None:
             return apply("softplus", (yield self._term(x, scope)))
-        if isinstance(expr, sp.Add | sp.Mul | sp.sign | sp.Heaviside | sp.re | sp.im) or (
-            type(expr).__name__ in NAMES and expr.func is getattr(sp, type(expr).__name__)
+        if (
+            isinstance(expr, sp.Add | sp.Mul | sp.sign | sp.Heaviside | sp.re | sp.im)
+            or expr.func in self._functions
         ):
             return combined(expr, (yield each(self._term(x, scope) for x in expr.args)))
         if isinstance(expr, sp.UnevaluatedExpr | sp.conjugate):
@@ -238,7 +236,8 @@ class Reader:
             )
         raise SymcatError(
             f"{type(expr).__name__} is not supported, in {expr!s:.60}. Use arithmetic, powers, "
-            f"Sum, Piecewise, KroneckerDelta, sign, Heaviside or one of {', '.join(NAMES)}."
+            "Sum, Piecewise, KroneckerDelta, sign, Heaviside or one of "
+            f"{', '.join(map(str, self._functions))}."
         )
 
     def _power(self, expr: sp.Pow, scope: _Scope) -> Deferred[Term]:
@@ -432,11 +431,9 @@ class Reader:
 
 def _declared(var: Var, *indices: Index) -> Term:
     """An entry. A port's declared sign is part of the map's domain, whatever is wired to it."""
-    term, symbol = entry(var, *indices), None if var.role == "constant" else var.symbol
-    for fact, relation, sign in _SIGNS if symbol is not None else ():
-        if getattr(symbol, f"is_{fact}"):
-            return given(Compare(relation, sign * term, ZERO), term)
-    return term
+    term, symbol = entry(var, *indices), None if var.port == "constant" else var.symbol
+    condition = symbol is not None and having(term, declared(symbol))
+    return given(condition, term) if condition else term
 
 
 def _giving(term: Term) -> Any:

@@ -10,18 +10,18 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_size, write_index
 from symcat.ir.index import Index
 from symcat.ir.program import Program
-from symcat.ir.variables import Constant, Opaque, Role, Var
+from symcat.ir.variables import Constant, Opaque, Port, Var
 
 UNBOUNDED = Index.of(2**62)  # the length of an array that was given no shape
 
 
-def declare(symbol: Any, role: Role, rank: int | None = None) -> Var:
+def declare(symbol: Any, port: Port, rank: int | None = None) -> Var:
     """The variable for a Symbol or an IndexedBase. With `rank`, the latter needs no shape."""
-    kind = Constant if role == "constant" else Var
+    kind = Constant if port == "constant" else Var
     if isinstance(symbol, sp.Symbol):
-        return kind(symbol.name, (), role, _real(symbol))
+        return kind(symbol.name, (), port, _real(symbol))
     if not isinstance(symbol, sp.IndexedBase):
-        raise SymcatError(f"Each {role} must be a Symbol or an IndexedBase, not {symbol!r}.")
+        raise SymcatError(f"Each {port} must be a Symbol or an IndexedBase, not {symbol!r}.")
     if symbol.shape is not None:
         shape = tuple(map(read_size, symbol.shape))
     elif rank is not None:
@@ -31,7 +31,7 @@ def declare(symbol: Any, role: Role, rank: int | None = None) -> Var:
     label = symbol.label
     if not isinstance(label, sp.Symbol) or label.assumptions0 != symbol.assumptions0:
         label = sp.Symbol(symbol.name, **symbol.assumptions0)
-    return kind(symbol.name, shape, role, _real(label))
+    return kind(symbol.name, shape, port, _real(label))
 
 
 def says_more_than_real(assumptions: Mapping[str, bool]) -> bool:
@@ -93,7 +93,7 @@ def names(program: Program, *, intermediates: bool = False) -> dict[Var, str]:
     """
     taken = shared_names(program)
     chosen = {var: var.name for var in program.constants}
-    ports = sorted(program.inputs, key=lambda var: (var.symbol is None, var.role == "target"))
+    ports = sorted(program.inputs, key=lambda var: (var.symbol is None, var.port == "target"))
     waiting = []
     for var in ports:
         if var.name in taken:

@@ -11,7 +11,6 @@ from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES, positive
 from symcat.ir.terms import ONE, ZERO, Compare, Term, add, apply, mul, select
 
-NAMES = {p.sympy: name for name, p in PRIMITIVES.items() if p.sympy not in (None, "Pow")}
 REWRITTEN = {
     sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
     sp.acosh: lambda x: 2 * sp.log(sp.sqrt((x + 1) / 2) + sp.sqrt((x - 1) / 2)),
@@ -23,6 +22,12 @@ REWRITTEN = {
     sp.sec: lambda x: 1 / sp.cos(x),
     sp.sech: lambda x: 1 / sp.cosh(x),
 }
+
+
+def functions() -> dict[Any, str]:
+    """The primitive that each of SymPy's functions stands for."""
+    heads = {getattr(sp, row.sympy): name for name, row in PRIMITIVES.items() if row.sympy}
+    return {head: name for head, name in heads.items() if head not in (sp.Pow, sp.pi)}
 
 
 def positional(expr: sp.Basic) -> tuple[sp.Basic, tuple[int, ...]]:
@@ -52,7 +57,7 @@ def combined(expr: sp.Basic, arguments: list[Term]) -> Term:
     if isinstance(expr, sp.sign | sp.Heaviside):
         below, at = (-ONE, ZERO) if isinstance(expr, sp.sign) else (ZERO, arguments[1])
         return select(positive(x), ONE, select(Compare(">", ZERO, x), below, at))
-    name = NAMES[type(expr).__name__]
+    name = functions()[expr.func]
     if len(arguments) == 1:
         return apply(name, x)
     if name not in ("max", "min"):

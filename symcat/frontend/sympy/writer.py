@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from typing import assert_never
 
 import sympy as sp
 
@@ -20,22 +21,25 @@ from symcat.ir.terms import (
     ZERO,
     Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
     Count,
     Entry,
     Given,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
     Test,
     entry,
     own_entry,
     part,
+    refuse,
     substitute,
     subterms,
 )
@@ -98,7 +102,7 @@ class Writer:
             if isinstance(term, Entry | Slice):
                 unread = len(term.var.shape) - len(term.indices)
                 inner.append(self._depths.get(term.var, 0) + unread)
-            self._depths[term] = max(inner) + isinstance(term, Sum)
+            self._depths[term] = max(inner) + isinstance(term, Reduce)
         return self._depths[term]
 
     def _binder(self, depth: int, *around: Term) -> Index:
@@ -127,7 +131,7 @@ class Writer:
                 return self.symbol(var)[*map(self._index, indices)] if indices else self.symbol(var)
             case Slice():
                 return (yield self._array(term))
-            case Sum(letter, size, body):
+            case Reduce(Monoid.SUM, letter, size, body):
                 index = self._binder(self._depth(term), term)
                 inner = yield self._write(substitute(body, {letter: index}))
                 limits = [(self._index(index), 0, self._index(size - 1))]
@@ -135,14 +139,20 @@ class Writer:
             case Test(relation, index):
                 ahead = Index(monomial for monomial in index.terms if monomial[1] > 0)
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
-            case Given(_, body):
+            case Given(_, body) | BatchMean(body):
                 return (yield self._write(body))
             case Apply(function, arguments) if PRIMITIVES[function].sympy is None:
-                meaning = PRIMITIVES[function].meaning
-                return (yield self._write(meaning(*arguments))) if meaning else sp.pi
-        return self._combine(term, (yield each(map(self._write, term.children))))
+                return (yield self._write(PRIMITIVES[function].expanded(*arguments)))
+            case Add() | Mul() | Power() | Apply() | Call() | Compare() | Select():
+                return self._combine(term, (yield each(map(self._write, term.children))))
+            case Reduce():
+                refuse(term, "write")
+            case _:
+                assert_never(term)
 
-    def _combine(self, term: Term, parts: list[sp.Basic]) -> sp.Basic:
+    def _combine(
+        self, term: Add | Mul | Power | Apply | Call | Compare | Select, parts: list[sp.Basic]
+    ) -> sp.Basic:
         match term:
             case Add():
                 return sp.Add(*parts)
@@ -150,13 +160,11 @@ class Writer:
                 return sp.Mul(*parts)
             case Power(_, exponent):
                 return sp.Pow(parts[0], sp.Rational(exponent.numerator, exponent.denominator))
-            case Apply("max" | "min" as function, _):
-                # Evaluating these compares the arguments, which walks them as trees.
-                return getattr(sp, function.title())(*parts, evaluate=False)
             case Apply(function, _):
-                return getattr(sp, PRIMITIVES[function].sympy or "")(
-                    *parts, evaluate=self._shallow(term)
-                )
+                head = getattr(sp, PRIMITIVES[function].sympy or "")
+                # Evaluating Max or Min compares the arguments, which walks them as trees.
+                evaluate = head not in (sp.Max, sp.Min) and self._shallow(term)
+                return head(*parts, evaluate=evaluate) if parts else head
             case Call(opaque, _, indices, partials):
                 partials = tuple(sorted(partials, key=lambda partial: partial[0]))
                 head = function_of(opaque)
@@ -164,15 +172,10 @@ class Writer:
                 return head(*parts, *map(self._index, sum((at for _, at in partials), indices)))
             case Compare(relation, _, _):
                 return _RELATIONS[relation](*parts, evaluate=all(x.is_number for x in parts))
-            case Select(Test("==", _), Number(), otherwise) if otherwise is ZERO:
-                if isinstance(parts[0], sp.Eq):
-                    return parts[1] * sp.KroneckerDelta(*parts[0].args)
-        condition, then, otherwise = parts
-        if condition.is_Atom:
-            return then if condition else otherwise
-        pairs = [(then, condition), (otherwise, True)]
-        indexed = any(letter.kind != "given" for letter in term.children[0].letters)
-        return nodes.cases(pairs, hidden=indexed)
+            case Select():
+                return _selected(term, *parts)
+            case _:
+                assert_never(term)
 
     def _shallow(self, term: Term) -> bool:
         """Whether SymPy may evaluate a function here. Nested ones take it exponential time."""
@@ -212,6 +215,16 @@ class Writer:
         if any(isinstance(node, Test) for node in subterms(body)):
             body = eliminated(body, self._program.facts.over(var.shape), fully=True)
         return (yield self._write(substitute(body, at_axes(indices))))
+
+
+def _selected(term: Select, condition: sp.Basic, then: sp.Basic, otherwise: sp.Basic) -> sp.Basic:
+    match term:
+        case Select(Test("=="), Number(), rest) if rest is ZERO and isinstance(condition, sp.Eq):
+            return then * sp.KroneckerDelta(*condition.args)
+    if condition.is_Atom:
+        return then if condition else otherwise
+    indexed = any(letter.kind != "given" for letter in term.condition.letters)
+    return nodes.cases([(then, condition), (otherwise, True)], hidden=indexed)
 
 
 def _index_symbols(taken: set[str]) -> Iterator[sp.Symbol]:

@@ -5,6 +5,6 @@ and a fault in them can only make Lean reject a file.
 """
 
 from symcat.prover.lean.checking import LeanResult, certify, require_lean
-from symcat.prover.lean.source import Part, export
+from symcat.prover.lean.source import Export, export
 
-__all__ = ["LeanResult", "Part", "certify", "export", "require_lean"]
+__all__ = ["Export", "LeanResult", "certify", "export", "require_lean"]

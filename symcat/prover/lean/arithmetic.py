@@ -13,14 +13,16 @@ from typing import NamedTuple, TypeAlias
 from symcat.ir.budget import Budget
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index
+from symcat.ir.signs import ANY, NIL, NONZERO, Signs, sign
 from symcat.ir.terms import (
     ONE,
     ZERO,
     Apply,
     Compare,
     Count,
+    Monoid,
     Number,
-    Sum,
+    Reduce,
     Term,
     add,
     mul,
@@ -30,7 +32,7 @@ from symcat.ir.terms import (
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.notation import Notation
 from symcat.prover.lean.scopes import Scope
-from symcat.prover.lean.script import Block, Lemma, Proof, applied
+from symcat.prover.lean.script import Lemma, Proof, Tactics, applied
 from symcat.prover.lean.syntax import (
     ROOT,
     Comparison,
@@ -44,7 +46,7 @@ from symcat.prover.lean.syntax import (
 )
 from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring
-from symcat.prover.trusted.normal.signs import ANY, NIL, NONZERO, Signs, consistent, sign
+from symcat.prover.trusted.normal.signs import consistent
 
 _INVERSE = "Field.IsOrdered.inv_pos_iff.mpr"
 Fact: TypeAlias = tuple[Comparison, Proof]
@@ -212,6 +214,7 @@ class Arithmetic(ABC):
         """What the shapes of a value, its monomials and its factors say about their signs."""
         monomials = (Rational(self.ring, {m: Fraction(1)}, value.bottom) for m in value.top)
         terms = dict.fromkeys(map(self.canonical, (value, -value, *monomials)))
+        signs: list[tuple[Term, Sign | None]]
         signs = [(x, self._plain_sign(x, scope)) for x in terms if not isinstance(x, Number)]
         factors = factored(value)[1]
         if sum(abs(k) for _, k in factors) > 1 or any(k < 0 for _, k in factors):
@@ -348,14 +351,14 @@ class Arithmetic(ABC):
                 return Sign(a.strict, applied(law, "_", a.proof))
             case Count(index) if scope.entails(index - 1):
                 return Sign(True, applied("count_positive", scope.tactic(index)))
-            case Sum(letter, size, body) if letter not in scope.letters:
+            case Reduce(Monoid.SUM, letter, size, body) if letter not in scope.letters:
                 inner = scope.ranging([letter], (size,))
                 if a := self._part(body, inner):
                     binders = f"{self.notation.index(Index.of(letter))} _"
                     if a.strict and scope.entails(size - 1):
-                        block = Block(inner, binders, a.proof)
+                        block = Tactics(inner, binders, a.proof)
                         return Sign(True, applied("sum_positive", scope.tactic(size), block))
-                    return Sign(False, applied("sum_nonnegative", Block(inner, binders, a.weak)))
+                    return Sign(False, applied("sum_nonnegative", Tactics(inner, binders, a.weak)))
         return None
 
     def _part(self, term: Term, scope: Scope) -> Sign | None:

@@ -4,21 +4,27 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
 from symcat.ir.budget import Budget
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Program
 from symcat.ir.terms import (
+    Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
     Count,
     Entry,
+    Given,
+    Monoid,
+    Mul,
     Number,
+    Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
     Test,
     subterms,
@@ -29,10 +35,10 @@ from symcat.prover.lean.functions import Functions
 from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
 from symcat.prover.lean.notation import Notation, Substitution, bounded
 from symcat.prover.lean.rewriting import Differ, Effort, Mode, Rewriter
-from symcat.prover.lean.scopes import Scope, Split
-from symcat.prover.lean.script import Block, Proof, applied, chain, flipped
+from symcat.prover.lean.scopes import Scope, Undecided
+from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
 from symcat.prover.lean.sums import Sums
-from symcat.prover.lean.syntax import Comparison, Operation, Unsupported, lowered
+from symcat.prover.lean.syntax import Comparison, Operation, Unsupported, lowered, operation
 from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
 
@@ -69,7 +75,7 @@ class Expansion(Rewriter):
         if (key := (term, self.mode, *used.items())) not in scope.memo:
             self.ring.budget.spend(5)
             found = scope.memo[key] = self._expand(term, used, scope)
-            if isinstance(found.term, Sum | Call | Entry | Slice):
+            if isinstance(found.term, Reduce | Call | Entry | Slice):
                 scope.memo[found.term] = "a representative"
         return scope.memo[key]
 
@@ -81,7 +87,7 @@ class Expansion(Rewriter):
                 return self._variable(term, letters, scope)
             case Apply() | Call():
                 found = self.functions.expand(term, letters, scope)
-            case Sum():
+            case Reduce(Monoid.SUM):
                 found = self.sums.expand(term, letters, scope)
             case Select():
                 found = self._select(term, letters, scope)
@@ -90,8 +96,12 @@ class Expansion(Rewriter):
                 found = self.counted(normal)
                 moved = same and applied("congrArg (count (K := K))", same)
                 found = Equal(found.term, chain(moved, found.proof))
-            case _:
+            case Number() | Add() | Mul() | Power() | Given() | BatchMean():
+                raise AssertionError("`expand` has lowered these")
+            case Reduce() | Test() | Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
+            case _:
+                assert_never(term)
         return self.noted(self.notation.text(term, letters), *found, scope)
 
     def _operation(self, term: Operation, letters: Substitution, scope: Scope) -> Equal:
@@ -101,7 +111,7 @@ class Expansion(Rewriter):
         rule = _CONGRUENCES.get(term.operator, term.operator) + "_congr"
         proofs = [part.proof for part in parts]
         found = Equal(
-            Operation(term.operator, tuple(part.term for part in parts), term.exponent),
+            operation(term.operator, *(part.term for part in parts), exponent=term.exponent),
             applied(rule, *proofs) if any(proofs) else None,
         )
         # One denominator at a time goes into factors, which keeps the lemmas small.
@@ -194,7 +204,7 @@ class Expansion(Rewriter):
             "fun _ => both_zero", self.definition(a), self.definition(b), "(by omega)"
         )
         ranges = f"({self.notation.in_range(at, shape)})"
-        proof = applied("either", ranges, Block(inner, "_", equal(a, b, inner)), outside)
+        proof = applied("either", ranges, Tactics(inner, "_", equal(a, b, inner)), outside)
         return applied(*(f"funext fun {self.notation.letter(x)} =>" for x in letters), proof)
 
     def entrywise(self, lhs: Entry, rhs: Entry, scope: Scope) -> Proof:
@@ -211,7 +221,7 @@ class Expansion(Rewriter):
     def _select(self, term: Select, letters: Substitution, scope: Scope) -> Equal:
         try:
             truth, proof = self._decided(term.condition, letters, scope)
-        except Split as split:
+        except Undecided as split:
             if self.mode != Mode.INERT and (self.effort.signs or isinstance(split.condition, Test)):
                 raise
             return self.blended(
@@ -226,12 +236,12 @@ class Expansion(Rewriter):
         )
 
     def _decided(self, condition: Term, letters: Substitution, scope: Scope) -> tuple[bool, Proof]:
-        """The truth of a condition and its proof, or `Split`."""
+        """The truth of a condition and its proof, or `Undecided`."""
         if isinstance(condition, Test):
             spelling = self.notation.spelling(condition.index, letters)
             test = Test(condition.relation, scope.normal(spelling.value))
             if (truth := scope.decides(test)) is None:
-                raise Split(test)
+                raise Undecided(test)
             return truth, scope.tactic(spelling)
         assert isinstance(condition, Compare)
         lhs, rhs = (self.expand(side, letters, scope) for side in (condition.lhs, condition.rhs))
@@ -244,7 +254,7 @@ class Expansion(Rewriter):
         for factor, relation in itertools.product(factors, (">", "==")):
             split = versus_zero(relation, factor).compare
             if not any(self.established(Comparison(split, x), scope) for x in (True, False)):
-                raise Split(split)
+                raise Undecided(split)
         raise Unsupported("a comparison of values stays undecided")
 
     def givens(self, about: Term, scope: Scope) -> Iterator[Fact]:
@@ -288,7 +298,7 @@ class Expansion(Rewriter):
                         return []
                     arguments.append(proof)
                 lhs, rhs = (self.expand(side, letters, scope) for side in (term.lhs, term.rhs))
-        except Split:
+        except Undecided:
             return []
         finally:
             self.consulting.pop()

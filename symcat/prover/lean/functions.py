@@ -4,13 +4,25 @@ import itertools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import sympy as sp
 
 from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import ONE, ZERO, Apply, Call, Count, Number, Term, number, own_entry, power
+from symcat.ir.terms import (
+    ONE,
+    ZERO,
+    Apply,
+    BaseTerm,
+    Call,
+    Count,
+    Number,
+    Term,
+    number,
+    own_entry,
+    power,
+)
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Substitution
@@ -25,7 +37,7 @@ from symcat.prover.trusted.normal.rational import Rational
 _HIGHEST_MULTIPLE = 16
 
 
-class Law(NamedTuple):
+class Rewrite(NamedTuple):
     """The function at `argument` equals `result`, by the law applied to these proofs."""
 
     name: str
@@ -121,12 +133,12 @@ class Functions:
         )
         return Equal(found.term, proof)
 
-    def _additive(self, name: str, value: Rational, scope: Scope) -> Law | None:
+    def _additive(self, name: str, value: Rational, scope: Scope) -> Rewrite | None:
         """A law that takes one summand off the argument, or its sign."""
         rewriter, splits = self._rewriter, name in ("exp", "sin", "cos")
         if not value:
-            return Law("zero", ZERO, ZERO if name == "sin" else ONE) if splits else None
-        if not splits and name not in ("erf", "atan"):
+            return Rewrite("zero", ZERO, ZERO if name == "sin" else ONE) if splits else None
+        if not splits and not PRIMITIVES[name].parity:
             return None
         first = pieces(value)[0] if splits else value
         multiple, unit = first.monic()
@@ -135,31 +147,31 @@ class Functions:
         if isinstance(inverts, Apply) and inverts.function == "log" and multiple.denominator == 1:
             step, (inner,) = Fraction(1), inverts.arguments
             if value == unit and (proof := self._in_domain("log", inner, scope)):
-                return Law("log", inverts, inner, ("_", proof))
+                return Rewrite("log", inverts, inner, ("_", proof))
         elif splits:
             self.grain = math.lcm(self.grain, multiple.denominator)
         if first == value and multiple < 0:
             opposite = Apply(name, (rewriter.canonical(-value),))
-            outer = {"exp": "inv", "cos": ""}.get(name, "neg")
+            outer = "inv" if name == "exp" else "neg" * (PRIMITIVES[name].parity == "odd")
             result = operation(outer, opposite) if outer else opposite
-            return Law("neg", operation("neg", *opposite.arguments), result, ("_",))
+            return Rewrite("neg", operation("neg", *opposite.arguments), result, ("_",))
         if first == value:
             if not splits or multiple % step or not 1 < multiple / step <= _HIGHEST_MULTIPLE:
                 return None
             first = unit * (multiple / step // 2 * step)
         a, b = rewriter.canonical(first), rewriter.canonical(value - first)
-        return Law("add", operation("+", a, b), _at_a_sum(name, a, b), ("_", "_"))
+        return Rewrite("add", operation("+", a, b), _at_a_sum(name, a, b), ("_", "_"))
 
-    def _multiplicative(self, name: str, value: Rational, scope: Scope) -> Law | None:
+    def _multiplicative(self, name: str, value: Rational, scope: Scope) -> Rewrite | None:
         """A law of the logarithm or a root that takes one factor off the argument."""
         rewriter, is_log = self._rewriter, name == "log"
         if value.constant == 1:
-            return Law("one", ONE, ZERO if is_log else ONE)
+            return Rewrite("one", ONE, ZERO if is_log else ONE)
         if not value:
-            return None if is_log else Law("zero", ZERO, ZERO)
+            return None if is_log else Rewrite("zero", ZERO, ZERO)
         own = value.atom and term_of(value.atom)
         if is_log and isinstance(own, Apply) and own.function == "exp":
-            return Law("exp", own, own.arguments[0], ("_",))
+            return Rewrite("exp", own, own.arguments[0], ("_",))
         scale, factors = factored(value)
         primes = sp.factorrat(sp.Rational(abs(scale)), limit=1000)
         factors = factors + [(rewriter.ring.constant(int(p)), k) for p, k in primes.items()]
@@ -169,12 +181,12 @@ class Functions:
             if part == value:
                 if exponent < 0 and (proof := self._in_domain(name, base, scope)):
                     result = operation("neg" if is_log else "inv", Apply(name, (base,)))
-                    return Law("inv", operation("inv", base), result, ("_", proof))
+                    return Rewrite("inv", operation("inv", base), result, ("_", proof))
                 continue
             a, b = rewriter.canonical(part), self._in_factors(value / part)
             if (x := self._in_domain(name, a, scope)) and (y := self._in_domain(name, b, scope)):
                 result = operation("+" if is_log else "*", Apply(name, (a,)), Apply(name, (b,)))
-                return Law("mul", operation("*", a, b), result, ("_", "_", x, y))
+                return Rewrite("mul", operation("*", a, b), result, ("_", "_", x, y))
         return None
 
     def _in_factors(self, value: Rational) -> Term:
@@ -198,23 +210,21 @@ def parameters(name: str) -> tuple[Var, ...]:
 
 def meaning(name: str, arguments: Sequence[Term]) -> Term:
     """A primitive's definition as Lean unfolds it, with nothing folded at the arguments."""
-    definition, variables = PRIMITIVES[name].meaning, parameters(name)
-    assert definition
-    values = dict(zip(map(own_entry, variables), arguments, strict=True))
+    values = dict(zip(map(own_entry, parameters(name)), arguments, strict=True))
 
     def visit(term: Term) -> Term:
         term = lowered(term)
         if term in values or isinstance(term, Number):
             return values.get(term, term)
         fields = (getattr(term, field) for field in term.__match_args__)
-        return type(term)(*map(within, fields))
+        return cast(Any, type(term))(*map(within, fields))
 
     def within(field: object) -> object:
         if isinstance(field, tuple):
             return tuple(map(within, field))
-        return visit(field) if isinstance(field, Term) else field
+        return visit(cast(Term, field)) if isinstance(field, BaseTerm) else field
 
-    return visit(definition(*values))
+    return visit(PRIMITIVES[name].expanded(*values))
 
 
 def _at_a_sum(name: str, a: Term, b: Term) -> Term:

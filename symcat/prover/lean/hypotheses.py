@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from symcat.ir.index import Index, Shape, axes
-from symcat.ir.terms import ZERO, Compare, Term, Test, own_entry
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.terms import Term, Test, having, own_entry
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.notation import Derivative, Notation
 from symcat.prover.lean.syntax import ROOT
@@ -26,13 +27,9 @@ _LAWS = {
     "pi_pos": "s.pi > 0",
     "sin_zero": "s.sin 0 = 0",
     "sin_add": "∀ a b, s.sin (a + b) = s.sin a * s.cos b + s.cos a * s.sin b",
-    "sin_neg": "∀ a, s.sin (-a) = -s.sin a",
     "cos_zero": "s.cos 0 = 1",
     "cos_add": "∀ a b, s.cos (a + b) = s.cos a * s.cos b - s.sin a * s.sin b",
-    "cos_neg": "∀ a, s.cos (-a) = s.cos a",
     "sin_sq": "∀ a, s.sin a ^ 2 = 1 - s.cos a ^ 2",
-    "erf_neg": "∀ a, s.erf (-a) = -s.erf a",
-    "atan_neg": "∀ a, s.atan (-a) = -s.atan a",
 }
 _ROOT_LAWS = {
     "pow": "∀ a, a ≥ 0 → {root} a ^ {degree} = a",
@@ -69,7 +66,7 @@ class Hypotheses:
                 test = Test(">=", Index.of(size) - size.least)
                 yield Hypothesis(self._names.of(size, f"size_{name}"), test)
         for var, signs in problem.signs.items():
-            if var in self._notation.inputs and (sign := _declared(own_entry(var), signs)):
+            if var in self._notation.inputs and (sign := having(own_entry(var), signs)):
                 name = self._names.of(var, f"sign_{self._notation.inputs[var]}")
                 yield Hypothesis(name, sign, var.shape)
         for number, x in enumerate(domain, 1):
@@ -89,6 +86,9 @@ class Hypotheses:
         if function.startswith(ROOT):
             root, degree = self._notation.primitive(function), function.removeprefix(ROOT)
             statement = _ROOT_LAWS[name].format(root=root, degree=degree)
+        elif name == "neg" and (parity := PRIMITIVES[function].parity):
+            f = self._notation.primitive(function)
+            statement = f"∀ a, {f} (-a) = {'-' * (parity == 'odd')}{f} a"
         else:
             statement = _LAWS[f"{function}_{name}"]
             for mentioned in re.findall(r"s\.(\w+)", statement):
@@ -122,14 +122,3 @@ class Hypotheses:
         name = self._names.of(statement, wish)
         self.facts[name] = statement
         return f"H.{name}"
-
-
-def _declared(value: Term, signs: frozenset[int]) -> Term | None:
-    return {
-        (1,): Compare(">", value, ZERO),
-        (0, 1): Compare(">=", value, ZERO),
-        (-1,): Compare(">", ZERO, value),
-        (-1, 0): Compare(">=", ZERO, value),
-        (-1, 1): Compare("!=", value, ZERO),
-        (0,): Compare("==", value, ZERO),
-    }.get(tuple(sorted(signs)))

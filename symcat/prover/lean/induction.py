@@ -11,7 +11,7 @@ from symcat.prover.lean.arithmetic import Equal
 from symcat.prover.lean.expansion import Expansion
 from symcat.prover.lean.notation import Notation
 from symcat.prover.lean.scopes import Scope
-from symcat.prover.lean.script import Block, Have, Proof, applied, chain, flipped
+from symcat.prover.lean.script import Have, Proof, Tactics, applied, chain, flipped
 
 T = TypeVar("T")
 
@@ -94,9 +94,9 @@ class Induction:
             inner = now.ranging(self._others(letters), tuple(self._others(pair[0].shape)))
             proof = expansion.entrywise(Entry(pair[0], at), Entry(pair[1], at), inner)
             binders = " ".join(f"{write.letter(letter)} _" for letter in self._others(letters))
-            proved.append(Have(now, self._claim(pair, at), Block(inner, binders, proof)))
+            proved.append(Have(now, self._claim(pair, at), Tactics(inner, binders, proof)))
         whole = proved[-1]
         for part in reversed(proved[:-1]):
             whole = applied("And.intro", part, whole)
-        step = Block(now, f"{write.letter(self._time)} _ before", whole)
+        step = Tactics(now, f"{write.letter(self._time)} _ before", whole)
         return applied("downwards" if scan.reverse else "upwards", write.index(scan.steps), step)

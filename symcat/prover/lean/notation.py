@@ -5,21 +5,27 @@ import re
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, assert_never
 
 from symcat.frontend.sympy.symbols import UNBOUNDED
-from symcat.ir.index import Atom, Index, Letter, Lookup, Monomial, Shape, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Product, Shape, Table
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
+    Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
     Count,
     Entry,
+    Given,
+    Monoid,
+    Mul,
     Number,
+    Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
     Test,
 )
@@ -122,7 +128,7 @@ class Notation:
             return letters.get(letter) or Spelling(index, Text(self.letter(letter)))
         atoms = {atom: self._atom(atom, letters) for atom in index.atoms()}
 
-        def summand(monomial: Monomial, size: int) -> Text:
+        def summand(monomial: Product, size: int) -> Text:
             if len(monomial) < 2:
                 product = atoms[monomial[0]].text if monomial else Text(str(size))
             else:
@@ -143,7 +149,7 @@ class Notation:
             all(len(m) < 2 for m, _ in index.terms) and all(a.linear for a in atoms.values()),
         )
 
-    def _atom(self, atom: Atom, letters: Substitution) -> Spelling:
+    def _atom(self, atom: Factor, letters: Substitution) -> Spelling:
         if isinstance(atom, Letter):
             return self.spelling(Index.of(atom), letters)
         inner = self.spelling(atom[2], letters)
@@ -179,7 +185,9 @@ class Notation:
             f"{rhs} = {lhs}" if term.relation == "==" else f"{lhs} {'<' if strict else '≤'} {rhs}"
         )
 
-    def call(self, term: Term) -> tuple[str, tuple[Index, ...], tuple[Term, ...]]:
+    def call(
+        self, term: Entry | Slice | Apply | Call
+    ) -> tuple[str, tuple[Index, ...], tuple[Term, ...]]:
         """A function, with the indices and then the values that it is applied to."""
         match term:
             case Entry(var, indices) | Slice(var, indices):
@@ -189,7 +197,8 @@ class Notation:
             case Call(function, arguments, indices, partials):
                 head = self.derivative(function, tuple(position for position, _ in partials))
                 return head, (*indices, *(i for _, at in partials for i in at)), arguments
-        raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
+            case _:
+                assert_never(term)
 
     def text(self, term: Term, letters: Substitution = NOTHING) -> Text:
         if term.weight > _HEAVIEST:
@@ -208,7 +217,7 @@ class Notation:
                 return operated(term, lambda operand: self.text(operand, letters))
             case Count(index):
                 return Text(f"(count {self.index(index, letters)} : K)")
-            case Sum(letter, size, body):
+            case Reduce(Monoid.SUM, letter, size, body):
                 inner = {old: new for old, new in letters.items() if old != letter}
                 name = self.letter(letter)
                 used = {x for new in inner.values() for x in re.findall(r"[\w']+", new.text.source)}
@@ -222,7 +231,12 @@ class Notation:
             case Apply("ipow", (base, Count(index))):
                 exponent = f"({self.index(index, letters, LOOSE)} : Int)"
                 return Text(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
-        head, indices, arguments = self.call(term)
+            case Entry() | Slice() | Apply() | Call():
+                head, indices, arguments = self.call(term)
+            case Add() | Mul() | Power() | Given() | BatchMean() | Reduce() | Test() | Compare():
+                raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
+            case _:
+                assert_never(term)
         words = [head, *(self.index(index, letters) for index in indices)]
         words += [self.text(argument, letters).within(ATOMIC) for argument in arguments]
         source = " ".join(words)

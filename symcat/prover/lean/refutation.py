@@ -24,7 +24,7 @@ from symcat.prover.lean.statement import is_defined
 from symcat.prover.lean.syntax import ROOT, Unsupported
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.exact.evaluation import At, Evaluation, Letters, Point
+from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
 from symcat.prover.trusted.exact.numbers import NoValue, Value
 from symcat.prover.trusted.exact.standins import entries
 
@@ -48,7 +48,7 @@ class _Computation(Evaluation):
         self.values.clear()
         return super().entry(var, at)
 
-    def term(self, term: Term, letters: Letters) -> Value:
+    def term(self, term: Term, letters: Valuation) -> Value:
         if isinstance(term, Apply) and (meaning := PRIMITIVES[term.function].meaning):
             return self.term(meaning(*term.arguments), letters)
         if isinstance(term, Power) and term.exponent.denominator > 1:

@@ -15,8 +15,8 @@ from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Arithmetic, Equal
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.notation import NOTHING, Notation, Spelling, Substitution
-from symcat.prover.lean.scopes import Scope, Split
-from symcat.prover.lean.script import Block, Lemma, Proof, applied, chain, flipped
+from symcat.prover.lean.scopes import Scope, Undecided
+from symcat.prover.lean.script import Lemma, Proof, Tactics, applied, chain, flipped
 from symcat.prover.lean.syntax import Comparison, Text, indicator, operation
 
 
@@ -124,13 +124,13 @@ class Rewriter(Arithmetic):
 
     def cases(
         self, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
-    ) -> list[tuple[Term, Block]]:
+    ) -> list[tuple[Term, Tactics]]:
         """The result where a condition holds, and where it fails."""
-        results: list[tuple[Term, Block]] = []
+        results: list[tuple[Term, Tactics]] = []
         for truth in (True, False):
             inner, name = scope.assuming(condition, truth)
             found = compute(inner)
-            results.append((found.term, Block(inner, name, found.proof or "rfl")))
+            results.append((found.term, Tactics(inner, name, found.proof or "rfl")))
         return results
 
     def either(self, condition: Term, scope: Scope, prove: Callable[[Scope], Proof]) -> Proof:
@@ -163,7 +163,7 @@ class Rewriter(Arithmetic):
         """The proof that two terms are equal, by cases if need be, or `Differ`."""
         try:
             a, b = (self.expand(side, NOTHING, scope) for side in (lhs, rhs))
-        except Split as split:
+        except Undecided as split:
             return self.either(split.condition, scope, partial(self.equal, lhs, rhs))
         claim = Comparison(Compare("==", a.term, b.term))
         if not (gap := self.gap(claim, scope)):

@@ -9,14 +9,14 @@ from typing import Any
 
 from symcat.ir.deltas import assuming
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter, Lookup, Monomial, Shape
+from symcat.ir.index import Index, Letter, Lookup, Product, Shape
 from symcat.ir.terms import Compare, Term, Test
 from symcat.prover.lean.notation import Notation, Spelling
 from symcat.prover.lean.script import Have, Proof
 from symcat.prover.lean.syntax import ATOMIC, LOOSE, Comparison
 
 
-class Split(Exception):
+class Undecided(Exception):
     """The proof must go on by cases of this condition."""
 
     def __init__(self, condition: Term) -> None:
@@ -103,10 +103,10 @@ class Scope:
             self.memo[key] = facts.entails(_linear(index))
         return self.memo[key]
 
-    def _products(self, indices: Iterable[Index]) -> list[tuple[Index, Monomial]]:
+    def _products(self, indices: Iterable[Index]) -> list[tuple[Index, Product]]:
         """Rows to multiply by sizes, which relates a product like `w*i` to `w*h`."""
         pending = sorted({m for x in (*indices, *self.rows) for m, _ in x.terms if len(m) > 1})
-        found: dict[tuple[Index, Monomial], None] = {}
+        found: dict[tuple[Index, Product], None] = {}
         for monomial in pending:
             for position, atom in enumerate(monomial):
                 rest = monomial[:position] + monomial[position + 1 :]
@@ -138,7 +138,7 @@ class Scope:
         """Whether all of these hold. What is undecided is split."""
         for index in map(self.normal, nonnegative):
             if (truth := self.decides(test := Test(">=", index))) is None:
-                raise Split(test)
+                raise Undecided(test)
             if not truth:
                 return False
         return True
@@ -193,6 +193,6 @@ def _linear(index: Index) -> Index:
     return Index(((_unknown(m),) if m[1:] else m, c) for m, c in index.terms)
 
 
-def _unknown(product: Monomial) -> Letter:
+def _unknown(product: Product) -> Letter:
     tags = " ".join(atom.tag for atom in product if isinstance(atom, Letter))
     return Letter("product", name=repr(product), tag=tags)

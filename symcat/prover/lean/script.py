@@ -25,7 +25,7 @@ class Have:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Tactics:
     """A proof within a scope, after `fun binders =>`."""
 
     scope: Hashable
@@ -41,7 +41,7 @@ class Lemma:
     tactic: str = "grind"
 
 
-Proof: TypeAlias = str | Application | Have | Block | Lemma
+Proof: TypeAlias = str | Application | Have | Tactics | Lemma
 
 
 def applied(*parts: Proof | None) -> Proof:
@@ -101,7 +101,7 @@ class Script:
                     name = self._names[scope][proof] = f"h{self._serial}"
                     self._lines[scope].append(f"have {name} : {statement} :=\n{_indented(text)}")
                 return self._names[scope][proof]
-            case Block(scope, binders, inner):
+            case Tactics(scope, binders, inner):
                 body = _indented("\n".join(self._tactics(scope, inner)))
                 return f"fun {binders} => by\n{body}" if binders else f"by\n{body}"
             case Lemma():
@@ -113,7 +113,7 @@ class Script:
 
     def _argument(self, proof: Proof) -> str:
         text = self._term(proof)
-        return f"({text})" if isinstance(proof, Application | Block) and " " in text else text
+        return f"({text})" if isinstance(proof, Application | Tactics) and " " in text else text
 
 
 def _indented(text: str) -> str:

@@ -15,7 +15,7 @@ from symcat.prover.lean.steps import BINDERS, Steps
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.trusted.conditions import Condition
-from symcat.prover.trusted.problem import Problem, Step
+from symcat.prover.trusted.problem import Inference, Problem
 
 _HEADER = """/-
 Written by symcat, for Lean 4 without Mathlib. To check it, run `lean` on this file.
@@ -32,7 +32,7 @@ _DECLARATION = re.compile(r"^(?:def|theorem|instance) (\w+)", re.MULTILINE)
 _IMPLICIT = {"∑": "sum", "witness": "decideRange"}
 
 
-class Part(NamedTuple):
+class Export(NamedTuple):
     """One law's verdict. It is proved by `steps`, unless it has a `counterexample`."""
 
     number: int | None  # among several
@@ -40,13 +40,13 @@ class Part(NamedTuple):
     summary: str
     problem: Problem
     domain: Sequence[Condition]
-    steps: Sequence[Step]
+    steps: Sequence[Inference]
     counterexample: Counterexample | None
 
 
-def export(parts: Sequence[Part]) -> str:
+def export(parts: Sequence[Export]) -> str:
     """Lean 4 source whose theorems state proofs, all of them, or those refutations that it can."""
-    declarations, reasons = [], []
+    declarations, reasons = list[str](), list[object]()
     for part in parts:
         try:
             own = [f"/-! # {remark(part.title)} -/"] * bool(part.title) + _single(part)
@@ -65,7 +65,7 @@ def export(parts: Sequence[Part]) -> str:
     return "\n\n".join([_HEADER, *_library(body), body]) + "\n"
 
 
-def _single(part: Part) -> list[str]:
+def _single(part: Export) -> list[str]:
     problem = part.problem
     notation = Notation(problem)
     hypotheses = Hypotheses(problem, part.domain, notation)

@@ -35,7 +35,7 @@ class Statement:
         fields = [(name, "Int", "a size") for name in write.sizes.values()]
         for var, name in write.inputs.items():
             shape = f" of shape {self._shape(var.shape)}" if bounded(var.shape) else ""
-            fields.append((name, _type(var.shape), f"{var.role} {var.name}{shape}"))
+            fields.append((name, _type(var.shape), f"{var.port or 'value'} {var.name}{shape}"))
         for (function, positions), name in write.derivatives.items():
             if name in used:
                 fields.append((name, _signature(function, positions), _role(function, positions)))

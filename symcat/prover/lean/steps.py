@@ -10,7 +10,7 @@ from typing import TypeVar
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import axes
 from symcat.ir.program import Scan, equations
-from symcat.ir.terms import Slice, Sum, Test, subterms
+from symcat.ir.terms import Slice, Test, is_sum, subterms
 from symcat.ir.variables import Var
 from symcat.prover.lean.expansion import Expansion
 from symcat.prover.lean.hypotheses import Hypotheses
@@ -21,7 +21,7 @@ from symcat.prover.lean.scopes import Scope
 from symcat.prover.lean.script import Proof, Script
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.trusted.normal.rational import Undefined
-from symcat.prover.trusted.problem import Problem, Step
+from symcat.prover.trusted.problem import Inference, Problem
 
 BINDERS = "(s : Setting K) (H : Hypotheses s)"
 _GLANCE = 15_000  # the work of a first attempt at a step
@@ -50,8 +50,8 @@ class Steps:
             for equation in equations(scan.body)
         }
 
-    def theorems(self, steps: Sequence[Step]) -> Iterator[str]:
-        def run(numbered: tuple[int, Step]) -> object:
+    def theorems(self, steps: Sequence[Inference]) -> Iterator[str]:
+        def run(numbered: tuple[int, Inference]) -> object:
             number, step = numbered
             return self._scans.get(step.rhs, step.rhs) if step.rule == "induction" else number
 
@@ -85,13 +85,13 @@ class Steps:
             proof = f"(Eq.trans {names.pop()} {proof})"
         return proof
 
-    def _roots(self, step: Step) -> tuple[Var, Var]:
+    def _roots(self, step: Inference) -> tuple[Var, Var]:
         """The two representatives, the later one first."""
         roots = (self.merged(var)[0] for var in (step.lhs, step.rhs))
         first, second = sorted(roots, key=lambda var: self._position.get(var, -1))
         return second, first
 
-    def _theorem(self, number: int, step: Step, pair: tuple[Var, Var]) -> str:
+    def _theorem(self, number: int, step: Inference, pair: tuple[Var, Var]) -> str:
         """The heading of a step's theorem. From here on, the pair counts as merged."""
         self._parent[pair[0]] = pair[1], f"step{number}"
         lhs, rhs = map(self._write.variable, pair)
@@ -110,7 +110,7 @@ class Steps:
     def _opening(self) -> list[str]:
         return [f"have := H.{name}" for name in self._sizes]
 
-    def _single(self, number: int, step: Step) -> Iterator[str]:
+    def _single(self, number: int, step: Inference) -> Iterator[str]:
         later, earlier = pair = self._roots(step)
         if later == earlier:
             return
@@ -153,7 +153,7 @@ class Steps:
         ]
 
     def _attempts(
-        self, steps: Sequence[Step], prove: Callable[[Expansion, Scope], T]
+        self, steps: Sequence[Inference], prove: Callable[[Expansion, Scope], T]
     ) -> tuple[Scope, T]:
         """The first proof, from the least effort upwards. A long attempt waits for short ones."""
         opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
@@ -186,7 +186,7 @@ class Steps:
     def _remedies(self, expansion: Expansion, differ: Differ) -> Iterator[Effort]:
         """Changes to an attempt that its failure suggests, the likeliest last."""
         effort = expansion.effort
-        sizes = dict.fromkeys(x.size for x in subterms(differ.gap) if isinstance(x, Sum))
+        sizes = dict.fromkeys(x.size for x in subterms(differ.gap) if is_sum(x))
         for short, long in itertools.permutations(sizes, 2):
             if long not in effort.cuts and differ.scope.entails(long - short - 1):
                 for cut in (long - short, short):
@@ -197,7 +197,7 @@ class Steps:
         opened = effort.opened | (doubted & self._program.definitions.keys())
         yield replace(effort, grain=expansion.functions.grain, opened=opened)
 
-    def _induction(self, numbered: Sequence[tuple[int, Step]], scan: Scan) -> Iterator[str]:
+    def _induction(self, numbered: Sequence[tuple[int, Inference]], scan: Scan) -> Iterator[str]:
         """One theorem for all pairs together, by induction on time, and then one for each."""
         write = self._write
         numbered = [(k, step) for k, step in numbered if len(set(self._roots(step))) == 2]

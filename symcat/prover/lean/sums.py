@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import ONE, ZERO, Sum, Term, Test
+from symcat.ir.terms import ONE, ZERO, Monoid, Reduce, Term, Test, is_sum
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Spelling, Substitution
 from symcat.prover.lean.rewriting import Rewriter
-from symcat.prover.lean.scopes import Scope, Split
-from symcat.prover.lean.script import Block, Proof, applied, chain, flipped
+from symcat.prover.lean.scopes import Scope, Undecided
+from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
 from symcat.prover.lean.syntax import Text, operation
 from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.functions import pieces
@@ -24,7 +24,7 @@ _DEEPEST = 4
 class Summand:
     """A sum's body as a function of the position, which is first moved by each of the `shifts`."""
 
-    sum: Sum
+    sum: Reduce
     letters: Substitution
     shifts: tuple[Spelling, ...] = ()
 
@@ -39,10 +39,10 @@ class Sums:
 
     def __init__(self, rewriter: Rewriter) -> None:
         self._rewriter, self._write = rewriter, rewriter.notation
-        self._seen: dict[Hashable, list[Sum]] = {}
+        self._seen: dict[Hashable, list[Reduce]] = {}
         self.cuts: dict[Index, Index] = {}
 
-    def expand(self, term: Sum, letters: Substitution, scope: Scope) -> Equal:
+    def expand(self, term: Reduce, letters: Substitution, scope: Scope) -> Equal:
         size, same = scope.simplified(self._write.spelling(term.size, letters))
         found = self._over(Summand(term, letters), size, scope)
         return Equal(found.term, chain(same and applied("sum_resize", same), found.proof))
@@ -65,7 +65,7 @@ class Sums:
                 found = self._linear(
                     whole, letter, size, rewriter.expand(*body, inner), inner, scope
                 )
-            except Split as split:
+            except Undecided as split:
                 if letter not in split.condition.letters:
                     raise
                 found = self._by_cases(whole, summand, letter, size, split.condition, scope)
@@ -109,7 +109,7 @@ class Sums:
         body = summand.at(self._write.spelling(Index.of(letter)))
         try:
             return self._rewriter.expand(*body, scope)
-        except Split as split:
+        except Undecided as split:
             if letter not in split.condition.letters:
                 raise
             self._rewriter.ring.budget.spend(200)
@@ -131,7 +131,7 @@ class Sums:
         usual = self._unsplit(summand, letter, away)
         usual = rewriter.settled(usual, away)
         position = write.spelling(root)
-        total = rewriter.renamed(Sum(letter, size, usual.term), NOTHING, scope)
+        total = rewriter.renamed(Reduce(Monoid.SUM, letter, size, usual.term), NOTHING, scope)
         special = rewriter.expand(*summand.at(position), scope)
         replaced = rewriter.renamed(usual.term, {letter: position}, scope)
         name = write.letter(letter)
@@ -139,7 +139,7 @@ class Sums:
             f"sum_pick (g := fun {name} => {write.text(usual.term).source})",
             write.index(root),
             scope.tactic(root, size),
-            Block(away, f"{name} _ _", usual.proof or "rfl"),
+            Tactics(away, f"{name} _ _", usual.proof or "rfl"),
             *(part.proof for part in (total, special, replaced)),
         )
         correction = operation("-", special.term, replaced.term)
@@ -153,7 +153,7 @@ class Sums:
         parts = []
         for varying, fixed in self._separated(rewriter.value(body.term, inner), letter).items():
             term = rewriter.canonical(varying)
-            found = self._product(Sum(letter, size, term), scope)
+            found = self._product(Reduce(Monoid.SUM, letter, size, term), scope)
             if fixed.constant != 1:
                 scale = rewriter.canonical(fixed)
                 term = operation("*", scale, term)
@@ -165,12 +165,12 @@ class Sums:
             proof = applied("sum_add", total.proof, found.proof)
             total = Equal(operation("+", total.term, found.term), proof)
         same = self._under("sum_congr", letter, inner, rewriter.restated(body, linear, inner).proof)
-        tidy = Sum(letter, size, linear)
+        tidy = Reduce(Monoid.SUM, letter, size, linear)
         first = rewriter.noted(whole, tidy, same, scope)
         return Equal(total.term, chain(first.proof, total.proof))
 
     def _under(self, rule: str, letter: Letter, inner: Scope, proof: Proof | None) -> Proof | None:
-        return proof and applied(rule, Block(inner, f"{self._write.letter(letter)} _", proof))
+        return proof and applied(rule, Tactics(inner, f"{self._write.letter(letter)} _", proof))
 
     def _separated(self, value: Rational, letter: Letter) -> dict[Rational, Rational]:
         """Each product that depends on the letter, and the factor of it that does not."""
@@ -185,7 +185,7 @@ class Sums:
             groups[varying] = groups.get(varying, ring.zero) + piece / varying
         return groups
 
-    def _product(self, term: Sum, scope: Scope) -> Equal:
+    def _product(self, term: Reduce, scope: Scope) -> Equal:
         """The first sum that was seen among those equal to this sum of a product."""
         rewriter = self._rewriter
         if term.body is ONE:
@@ -196,14 +196,14 @@ class Sums:
             return rewriter.noted(self._write.text(term), found.term, proof, scope)
         inner = scope.ranging([term.letter], (term.size,))
         flat = self._flattened(term.body, (term.letter,), inner)
-        nest = Sum(term.letter, term.size, flat.term)
+        nest = Reduce(Monoid.SUM, term.letter, term.size, flat.term)
         same = self._under("sum_congr", term.letter, inner, flat.proof)
         first = rewriter.noted(self._write.text(term), nest, same, scope)
         sizes = sorted(size for _, size in _nest(nest)[0])
         seen = self._seen.setdefault((nest.letters, frozenset(nest.reads), *sizes), [])
         for other in seen:
             for order in self._orders(nest, scope):
-                assert isinstance(order.term, Sum)
+                assert is_sum(order.term)
                 if match := self._matched(order.term, other, scope):
                     return Equal(other, chain(first.proof, order.proof, match.proof))
         seen.append(nest)
@@ -215,7 +215,7 @@ class Sums:
         value = rewriter.value(body, scope)
         for factor, exponent in factored(value)[1] if len(outer) < _DEEPEST else ():
             own = factor.atom and term_of(factor.atom)
-            if exponent > 0 and isinstance(own, Sum) and own.size.letters.isdisjoint(outer):
+            if exponent > 0 and is_sum(own) and own.size.letters.isdisjoint(outer):
                 rest, letter = rewriter.canonical(value / factor), rewriter.fresh()
                 inner = scope.ranging([letter], (own.size,))
                 position = {own.letter: self._write.spelling(Index.of(letter))}
@@ -227,7 +227,7 @@ class Sums:
                 deeper = self._flattened(product.term, (*outer, letter), inner)
                 proof = self._under("sum_absorb", letter, inner, chain(product.proof, deeper.proof))
                 apart = rewriter.algebra(body, operation("*", rest, own), scope)
-                nest = Sum(letter, own.size, deeper.term)
+                nest = Reduce(Monoid.SUM, letter, own.size, deeper.term)
                 return rewriter.noted(self._write.text(body), nest, chain(apart, proof), scope)
         return Equal(body)
 
@@ -250,7 +250,7 @@ class Sums:
                     )
             yield Equal(_nested(now, body), chain(*proofs))
 
-    def _matched(self, ours: Sum, theirs: Sum, scope: Scope) -> Equal | None:
+    def _matched(self, ours: Reduce, theirs: Reduce, scope: Scope) -> Equal | None:
         """The proof that two nests of sums agree term by term, or one is the other reversed."""
         write = self._write
         (ranges, body), (others, other) = _nest(ours), _nest(theirs)
@@ -266,7 +266,7 @@ class Sums:
         for letters in (forwards, forwards | backwards):
             try:
                 moved = self._rewriter.renamed(other, letters, scopes[-1])
-            except Split:
+            except Undecided:
                 continue
             if self._rewriter.value(moved.term, scopes[-1]) == self._rewriter.value(
                 body, scopes[-1]
@@ -284,7 +284,7 @@ class Sums:
 
 def _nest(term: Term) -> tuple[list[tuple[Letter, Index]], Term]:
     ranges = []
-    while isinstance(term, Sum):
+    while is_sum(term):
         ranges.append((term.letter, term.size))
         term = term.body
     return ranges, term
@@ -292,5 +292,5 @@ def _nest(term: Term) -> tuple[list[tuple[Letter, Index]], Term]:
 
 def _nested(ranges: list[tuple[Letter, Index]], body: Term) -> Term:
     for letter, size in reversed(ranges):
-        body = Sum(letter, size, body)
+        body = Reduce(Monoid.SUM, letter, size, body)
     return body

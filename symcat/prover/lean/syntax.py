@@ -3,21 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from symcat.ir.signs import ANY, SATISFYING
 from symcat.ir.terms import (
     ONE,
     ZERO,
     Add,
     Apply,
+    BaseTerm,
+    BatchMean,
     Compare,
     Given,
     Mul,
     Number,
+    OnIndex,
+    OnTerm,
     Power,
     Select,
     Term,
-    holds,
     mul,
     power,
 )
@@ -33,16 +37,19 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Operation(Term):
+class Operation(BaseTerm):
     """One of "+", "-", "*", "neg", "inv", and "pow" with a natural `exponent`."""
 
     operator: str
     operands: tuple[Term, ...]
     exponent: int
 
+    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
+        return operation(self.operator, *map(on_term, self.operands), exponent=self.exponent)
 
-def operation(operator: str, *operands: Term, exponent: int = 0) -> Operation:
-    return Operation(operator, operands, exponent)
+
+def operation(operator: str, *operands: Term, exponent: int = 0) -> Term:
+    return cast(Term, Operation(operator, operands, exponent))  # a kind that only Lean has
 
 
 def indicator(condition: Term) -> Term:
@@ -53,6 +60,8 @@ def lowered(term: Term) -> Term:
     """The term with an `Operation` at its top, if it is arithmetic."""
     match term:
         case Given(_, body):  # its condition is among the hypotheses
+            return lowered(body)
+        case BatchMean(body):
             return lowered(body)
         case Add((*first, last)):
             rest = first[0] if len(first) == 1 else Add(tuple(first))
@@ -111,7 +120,8 @@ class Comparison(NamedTuple):
     @property
     def signs(self) -> frozenset[int]:
         """Those that it leaves to the difference of the sides."""
-        return frozenset(s for s in (-1, 0, 1) if holds(self.compare.relation, s) == self.truth)
+        signs = SATISFYING[self.compare.relation]
+        return signs if self.truth else ANY - signs
 
     def between(self, lhs: str, rhs: str) -> str:
         plain = f"{lhs} {_RELATIONS[self.compare.relation]} {rhs}"

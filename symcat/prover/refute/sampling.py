@@ -10,7 +10,7 @@ import sympy as sp
 
 from symcat.frontend.sympy.symbols import UNBOUNDED
 from symcat.ir.index import Letter
-from symcat.ir.terms import Call, Entry, Number, Sum, Test, subterms
+from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact.evaluation import At, Point
 from symcat.prover.trusted.exact.numbers import NoValue
@@ -85,7 +85,7 @@ class Sampler:
         program = self._problem.program
         letters = program.sizes
         indices = [node.index for node in self._nodes if isinstance(node, Test)]
-        indices += [node.size for node in self._nodes if isinstance(node, Sum)]
+        indices += [node.size for node in self._nodes if is_sum(node)]
         indices += [i for node in self._nodes if isinstance(node, Entry) for i in node.indices]
         constants = {abs(i.constant) for i in (*indices, *program.premises) if not i.is_constant}
         named = sorted({c + d for c in constants for d in range(3)} - {0, 1, 2})

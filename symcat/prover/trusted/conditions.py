@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import assert_never
 
 import sympy as sp
 
@@ -11,23 +12,27 @@ from symcat.frontend.sympy.writer import Writer
 from symcat.ir.budget import Budget, Exhausted, checkpoint
 from symcat.ir.index import Index, Letter, Shape, axes
 from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.signs import ANY, NIL, POSITIVE, Signs, holds, plus, raised, sign, times
 from symcat.ir.terms import (
     ZERO,
     Add,
     Apply,
+    BatchMean,
+    Call,
     Compare,
     Count,
     Entry,
     Given,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
-    Sum,
+    Slice,
     Term,
     Test,
     add,
-    holds,
     nonnegative,
     number,
     settled,
@@ -35,15 +40,13 @@ from symcat.ir.terms import (
     subterms,
 )
 from symcat.ir.variables import Var
-from symcat.prover.trusted.normal import signs as sign_sets
 from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
-from symcat.prover.trusted.normal.signs import ANY, NIL, NONNEGATIVE, POSITIVE, Signs
 from symcat.prover.trusted.problem import Problem
 
 Guard = tuple[Term, bool]
-_GLANCE = 4_000
+_QUICK_WORK = 4_000
 _LONGEST_CLOSED_FORM = 400
 _PHRASES = {">": "is greater than", ">=": "is at least", "==": "equals", "!=": "differs from"}
 _REVERSED = {">": "is less than", ">=": "is at most"}
@@ -165,7 +168,7 @@ def _needs(
     """The conditions within a term. Each sum's letter becomes one more axis."""
     own: list[Term] = []
     match term:
-        case Sum(letter, size, body):
+        case Reduce(_, letter, size, body):
             last = axes(len(shape) + 1)[-1]
             yield from _needs(substitute(body, {letter: last}), (*shape, size), guards)
             return
@@ -178,10 +181,16 @@ def _needs(
             own = [condition]
         case Power(base, exponent) if exponent.denominator > 1:
             own = [Compare(">" if exponent < 0 else ">=", base, ZERO)]
-        case Power(base, exponent) if exponent < 0:
-            own = [Compare("!=", factor, ZERO) for factor in _factors(base)]
+        case Power(base, exponent):
+            own = [Compare("!=", factor, ZERO) for factor in _factors(base) if exponent < 0]
         case Apply(function, arguments):
-            own = list(PRIMITIVES[function].domain(*arguments))
+            own = list(domain(*arguments)) if (domain := PRIMITIVES[function].domain) else []
+        case Number() | Count() | Entry() | Slice() | Add() | Mul() | Call():
+            pass
+        case BatchMean() | Test() | Compare():
+            pass
+        case _:
+            assert_never(term)
     for child in term.children:
         yield from _needs(child, shape, guards)
     yield from ((condition, shape, guards) for condition in own)
@@ -235,32 +244,28 @@ def _signs(term: Term, known: Mapping[Var, Signs], problem: Problem) -> Signs:
     parts = [_signs(child, known, problem) for child in term.children]
     match term:
         case Number(value):
-            return frozenset({sign_sets.sign(value)})
-        case Count(index) if problem.program.facts.entails(index - 1):
-            return POSITIVE
+            return frozenset({sign(value)})
+        case Count(index):
+            return POSITIVE if problem.program.facts.entails(index - 1) else ANY
         case Entry(var, _):
             return known.get(var, ANY)
         case Add():
-            return sign_sets.plus(parts)
+            return plus(parts)
         case Mul():
-            return sign_sets.times(parts)
+            return times(parts)
         case Power(_, exponent):
-            return sign_sets.raised(parts[0], exponent) or ANY
-        case Apply("exp" | "logistic" | "softplus" | "cosh" | "pi", _):
-            return POSITIVE
-        case Apply("abs", _):
-            return sign_sets.raised(parts[0], 2)
-        case Apply("max" | "min" as name, _):
-            pick = max if name == "max" else min
-            return frozenset(pick(a, b) for a in parts[0] for b in parts[1])
-        case Apply("pow", _):
-            return POSITIVE if parts[0] == POSITIVE else NONNEGATIVE
-        case Sum(size=size):
+            return raised(parts[0], exponent) or ANY
+        case Apply(function):
+            return PRIMITIVES[function].signs(*parts)
+        case Reduce(Monoid.SUM, _, size):
             certain = problem.program.facts.entails(size - 1)
-            return sign_sets.plus([parts[0], parts[0]]) | (frozenset() if certain else NIL)
+            return plus([parts[0], parts[0]]) | (frozenset() if certain else NIL)
         case Select():
             return parts[1] | parts[2]
-    return ANY
+        case Reduce() | Slice() | Call() | BatchMean() | Given() | Test() | Compare():
+            return ANY
+        case _:
+            assert_never(term)
 
 
 def _always(condition: Condition, ring: Ring) -> bool:
@@ -278,7 +283,7 @@ def _always(condition: Condition, ring: Ring) -> bool:
             raise Exhausted
 
     normaliser = Normaliser(ring, resolve, problem.signs)
-    with suppress(Exhausted, Undefined), ring.budget.at_most(_GLANCE):
+    with suppress(Exhausted, Undefined), ring.budget.at_most(_QUICK_WORK):
         normaliser.leaves(check, normaliser.over(condition.shape))
         return True
     return False

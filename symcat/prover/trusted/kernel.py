@@ -16,7 +16,7 @@ from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.normal.regrouping import vanishes
-from symcat.prover.trusted.problem import Problem, Step
+from symcat.prover.trusted.problem import Inference, Problem
 
 Assumed = Callable[[Var, tuple[Index, ...], Case], Var | None]
 _SEAL = object()
@@ -27,9 +27,9 @@ class Theorem:
     """Each goal of the problem holds wherever both sides are defined."""
 
     problem: Problem
-    steps: tuple[Step, ...]
+    steps: tuple[Inference, ...]
 
-    def __init__(self, seal: object, problem: Problem, steps: tuple[Step, ...]) -> None:
+    def __init__(self, seal: object, problem: Problem, steps: tuple[Inference, ...]) -> None:
         if seal is not _SEAL:
             raise TypeError("Only the kernel makes theorems.")
         vars(self).update(problem=problem, steps=steps)
@@ -53,7 +53,7 @@ class Kernel:
         self._definitions = program.definitions
         self._position = {var: k for k, var in enumerate(program.definitions)}
         self._parent: dict[Var, Var] = {}
-        self._steps: list[Step] = []
+        self._steps: list[Inference] = []
 
     def admit(self, givens: Sequence[tuple[Shape, Compare]]) -> None:
         """Let later steps use the sides' own conditions, each true at all indices of a shape."""
@@ -74,7 +74,7 @@ class Kernel:
     def same_definition(self, lhs: Var, rhs: Var) -> None:
         if lhs.shape != rhs.shape or self.definition(lhs) is not self.definition(rhs):
             raise Stuck(frozenset({lhs, rhs}))
-        self._merge([Step("same definition", lhs, rhs, (), (), self._problem)])
+        self._merge([Inference("same definition", lhs, rhs, (), (), self._problem)])
 
     def algebra(
         self, lhs: Var, rhs: Var, opened: Collection[Var], *, write_out: bool = False
@@ -132,7 +132,7 @@ class Kernel:
 
     def _check(
         self, rule: str, lhs: Var, rhs: Var, opened: Collection[Var], assumed: Assumed | None = None
-    ) -> Step:
+    ) -> Inference:
         if lhs.shape != rhs.shape:
             raise Stuck(frozenset())
         normaliser = self.normaliser(opened, assumed, write_out=rule == "written out")
@@ -153,9 +153,9 @@ class Kernel:
         in_order = sorted(
             (v for v in opened if v in self._position), key=self._position.__getitem__
         )
-        return Step(rule, lhs, rhs, tuple(in_order), tuple(self._ring.uses), self._problem)
+        return Inference(rule, lhs, rhs, tuple(in_order), tuple(self._ring.uses), self._problem)
 
-    def _merge(self, steps: Sequence[Step]) -> None:
+    def _merge(self, steps: Sequence[Inference]) -> None:
         for step in steps:
             roots = self.representative(step.lhs), self.representative(step.rhs)
             first, second = sorted(roots, key=lambda var: self._position.get(var, -1))

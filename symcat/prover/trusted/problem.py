@@ -8,6 +8,7 @@ import sympy as sp
 
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir.program import Program
+from symcat.ir.signs import ANY, declared
 from symcat.ir.terms import Term, own_entry
 from symcat.ir.variables import Var
 
@@ -42,9 +43,7 @@ class Problem:
         """The signs that the hypotheses leave to each variable."""
         signs: dict[Var, frozenset[int]] = {}
         for var, symbol in self.hypotheses:
-            facts = {-1: symbol.is_negative, 0: symbol.is_zero, 1: symbol.is_positive}
-            possible = frozenset(sign for sign, fact in facts.items() if fact is not False)
-            signs[var] = signs.get(var, possible) & possible
+            signs[var] = signs.get(var, ANY) & declared(symbol)
         return signs
 
     @cached_property
@@ -74,7 +73,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Step:
+class Inference:
     """One equation that the kernel checked: `lhs` equals `rhs` at every index.
 
     Variables that earlier steps showed equal count as the earliest of them. The `rule` is one of

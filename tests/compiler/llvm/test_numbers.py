@@ -10,7 +10,6 @@ from compiler.random_programs import array
 
 from symcat.compiler.llvm import function
 from symcat.compiler.llvm.machine import host
-from symcat.compiler.terms import Greatest
 from symcat.ir import terms as t
 from symcat.ir.index import Index, axis, fresh
 from symcat.ir.primitives import PRIMITIVES
@@ -93,14 +92,14 @@ def test_extremes_keep_nan(dtype):
     np.testing.assert_array_equal(primitive("min", dtype, x, y), [NAN, NAN, NAN, -INF])
 
 
-@pytest.mark.parametrize("kind", [t.Sum, Greatest])
+@pytest.mark.parametrize("kind", [t.Monoid.SUM, t.Monoid.MAX])
 def test_reductions_keep_nan_wherever_it_is(kind, dtype):
     x, k = array("x", 37), fresh()
-    step = Equation(array("y"), kind.over(k, x.shape[0], t.entry(x, Index.of(k))))
+    step = Equation(array("y"), t.reduced(kind, k, x.shape[0], t.entry(x, Index.of(k))))
     compiled = function(Program((x,), (step,), (step.var,)), dtype)
     for row in np.eye(37, dtype=bool):
         assert np.isnan(compiled(np.where(row, NAN, -1).astype(dtype))[0])
-    assert compiled(np.full(37, -1, dtype))[0] == (-1 if kind is Greatest else -37)
+    assert compiled(np.full(37, -1, dtype))[0] == (-1 if kind is t.Monoid.MAX else -37)
 
 
 def test_an_inactive_branch_gives_exactly_zero(dtype):

@@ -7,7 +7,7 @@ import sympy as sp
 import symcat as sc
 from symcat import Learner, Para, R, losses, nn
 from symcat.compiler.lowering import lowered
-from symcat.ir.terms import Sum, subterms
+from symcat.ir.terms import is_sum, subterms
 
 p, q, x, y, h = sp.symbols("p q x y h")
 TINY = [1e-4, 1e-7, 1e-8, 1e-20]
@@ -83,7 +83,7 @@ def step_program(learner, batch):
 
 def work(program):
     nodes = [node for body in program.definitions.values() for node in subterms(body)]
-    return len(nodes), sum(isinstance(node, Sum) for node in nodes)
+    return len(nodes), sum(is_sum(node) for node in nodes)
 
 
 @pytest.mark.parametrize("loss", ["quadratic", "cross_entropy", "softmax_cross_entropy"])

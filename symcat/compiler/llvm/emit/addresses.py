@@ -8,7 +8,7 @@ from symcat.compiler.llvm.emit.code import Code, Integer, Value, i64, table_elem
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Ranges, extent, slope
 from symcat.compiler.llvm.schedule.memory import Arena
-from symcat.ir.index import Atom, Index, Letter, Lookup
+from symcat.ir.index import Factor, Index, Letter, Lookup
 from symcat.ir.terms import Entry
 
 
@@ -83,7 +83,7 @@ class Addresses:
                 values.append(self.code.binary("mul", product, coefficient) if scaled else product)
         return sorted(values, key=lambda value: value.depth), fixed
 
-    def _atom(self, atom: Atom, point: Point) -> Integer:
+    def _atom(self, atom: Factor, point: Point) -> Integer:
         if isinstance(atom, Letter):
             return self.integer(Index.of(atom), point)
         if not isinstance(atom, Lookup):

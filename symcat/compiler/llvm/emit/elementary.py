@@ -181,12 +181,12 @@ _WRITTEN: dict[str, Callable[..., Value]] = {
     "max": maximum,
     "min": _extreme("olt"),
     "abs": lambda code, x: code.intrinsic("fabs", x),
-    "ipow": lambda code, x, n: _library(code, "pow", x, n),
+    "pi": lambda code, like: constant(like.element, math.pi),
 }
 
 
 def primitive(code: Code, name: str, *arguments: Value) -> Value:
-    """A primitive with at least one argument. Those not written here have their names in C."""
+    """The routine that a primitive names: one written here, or C's. A constant gets a dummy."""
     if name in _WRITTEN:
         return _WRITTEN[name](code, *arguments)
     return _library(code, name, *arguments)

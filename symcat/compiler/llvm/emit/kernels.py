@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import assert_never
 
 from symcat.compiler.llvm.emit import elementary
 from symcat.compiler.llvm.emit.addresses import Addresses, Point
@@ -24,7 +25,7 @@ from symcat.compiler.llvm.schedule.loops import Nest, Ranges, Sparse, Statement,
 from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.compiler.llvm.schedule.tiling import Tiling
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import Term, Test
+from symcat.ir.terms import Monoid, Term, Test
 
 _INLINE = 300  # the work beyond which primitives are called and not inlined
 
@@ -35,6 +36,9 @@ class Kernel:
 
     name: str
     offsets: tuple[int, ...]
+
+
+_UNITS = {Monoid.SUM: 0, Monoid.MAX: -math.inf}
 
 
 def kernel(
@@ -159,7 +163,7 @@ class _Writer:
 
     def _reduction(self, points: Sequence[Point]) -> Sequence[Value | None]:
         s, code = self._first, self._code
-        start = constant(self._addresses.real, -math.inf if s.greatest else 0, self._lanes)
+        start = constant(self._addresses.real, _UNITS[s.monoid], self._lanes)
         totals = self._sums(self._tiling.summing, points, self._inner_masks, [start] * len(points))
         if s.lane not in s.over:
             return totals
@@ -169,12 +173,17 @@ class _Writer:
                 low, high = (code.shuffle(total, total, range(k, k + half)) for k in (0, half))
                 if half == 1:
                     low, high = code.lane(total, 0), code.lane(total, 1)
-                if s.greatest:
-                    total = elementary.maximum(code, low, high)
-                else:
-                    total = code.binary("fadd", low, high)
+                total = self._combined(low, high)
             results.append(total)
         return results
+
+    def _combined(self, x: Value, y: Value) -> Value:
+        match monoid := self._first.monoid:
+            case Monoid.SUM:
+                return self._code.binary("fadd", x, y)
+            case Monoid.MAX:
+                return elementary.maximum(self._code, x, y)
+        assert_never(monoid)
 
     def _sums(
         self, letters: Sequence[Letter], points: Sequence[Point], masks: list[Test], totals: State
@@ -201,10 +210,10 @@ class _Writer:
         s, values = self._first, self._values(point)
         if self._nest.within:
             self._others(values, point)
-        if s.greatest:
-            result = elementary.maximum(self._code, total, values(s.body))
-        else:
+        if s.monoid is Monoid.SUM:
             result = values.added(total, s.body)
+        else:
+            result = self._combined(total, values(s.body))
         return self._masked(values, masks, result, total)
 
     def _range(self, letter: Letter, size: int) -> tuple[Integer, Integer]:

@@ -8,22 +8,30 @@ import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import reduce
+from typing import assert_never
 
 from symcat.compiler.llvm.emit import elementary
 from symcat.compiler.llvm.emit.addresses import Addresses, Point
 from symcat.compiler.llvm.emit.code import Value, constant
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     Add,
     Apply,
+    BatchMean,
+    Call,
     Compare,
     Count,
     Entry,
+    Given,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
+    Slice,
     Term,
     Test,
+    refuse,
 )
 
 _TESTS = {">=": "icmp sge", "==": "icmp eq"}
@@ -58,10 +66,13 @@ class Values:
                 value = self._product(factors)
             case Power(base, exponent):
                 value = elementary.power(code, self(base), exponent)
-            case Apply("pi"):
-                value = constant(addresses.real, math.pi)
             case Apply(function, arguments):
-                value = self._apply(code, function, *map(self, arguments))
+                row = PRIMITIVES[function]
+                if isinstance(row.llvm, str):
+                    values = [*map(self, arguments)] or [constant(addresses.real, 0)]
+                    value = self._apply(code, row.llvm, *values)
+                else:
+                    value = self((row.llvm or row.expanded)(*arguments))
             case Select(condition, then, otherwise):
                 value = code.select(self(condition), self(then), self(otherwise))
             case Test(relation, index):
@@ -70,8 +81,10 @@ class Values:
                 value = code.binary(_COMPARISONS[comparison], self(lhs), self(rhs))
             case Count(index):
                 value = code.cast("sitofp", addresses.integers(index, self._point), addresses.real)
+            case Reduce() | Call() | Slice() | Given() | BatchMean():
+                refuse(term, "compile")
             case _:
-                raise TypeError(f"A {type(term).__name__} cannot be compiled.")
+                assert_never(term)
         self.known[term] = value
         return value
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from symcat.compiler.llvm.machine import CACHE, Machine
 from symcat.compiler.llvm.schedule.loops import Block, Loop, Sparse, Statement, time_axes
 from symcat.ir.index import Index, Letter, fresh
-from symcat.ir.terms import ZERO, Entry, substitute
+from symcat.ir.terms import ZERO, Entry, Monoid, substitute
 from symcat.ir.variables import Var
 
 _SHORTEST = 56  # summands in a block, to pay for loading and storing its results
@@ -32,7 +32,7 @@ def _cut(
     s: Statement, times: Mapping[Var, Set[int]], machine: Machine
 ) -> tuple[Letter, int] | None:
     """The summed letter to cut and the length of a block, if that pays."""
-    if s.greatest or s.scatters or s.guards or s.lane not in s.ranges:
+    if s.monoid is not Monoid.SUM or s.scatters or s.guards or s.lane not in s.ranges:
         return None
     sizes = {**s.ranges, **s.over}
     for operand in s.entries:

@@ -20,11 +20,22 @@ from symcat.compiler.llvm.schedule.sums import (
     contractions,
     scattered,
 )
-from symcat.compiler.terms import Greatest
 from symcat.ir.deltas import guarded
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Equation, Program, Step, equations
-from symcat.ir.terms import ZERO, Add, Compare, Entry, Given, Sum, Term, add, substitute, subterms
+from symcat.ir.terms import (
+    ZERO,
+    Add,
+    Compare,
+    Entry,
+    Monoid,
+    Reduce,
+    Term,
+    add,
+    is_sum,
+    substitute,
+    subterms,
+)
 from symcat.ir.variables import Var
 
 
@@ -104,14 +115,12 @@ class _Splitter:
             return term
         key = (term, tuple(running))
         if key not in self._done:
-            if isinstance(term, Given):
-                value = self._value(term.body, running, summing)
-            elif isinstance(term, Greatest):
+            if is_sum(term):
+                value = self._total([term], running)
+            elif isinstance(term, Reduce):
                 letter, body = term.opened()
                 part = Contraction(body, {letter: max(int(term.size), 0)})
-                value = self._reduced(part, running, greatest=True)
-            elif isinstance(term, Sum):
-                value = self._total([term], running)
+                value = self._reduced(part, running, term.monoid)
             elif self._repeats(term, running) and _worth_storing(term, summing):
                 value = self._reduced(Contraction(term, {}), running)
             elif isinstance(term, Add):
@@ -138,9 +147,9 @@ class _Splitter:
         reads, opened = math.prod(running.values()), terms
         if self._depth < DEEPEST:
             opened = [self._place.definitions.opened(term, reads) for term in terms]
-        rest = (t for t, body in zip(terms, opened, strict=True) if not isinstance(body, Sum))
+        rest = (t for t, body in zip(terms, opened, strict=True) if not is_sum(body))
         values = [self._value(term, running, summing) for term in rest]
-        return add(*values, self._total([t for t in opened if isinstance(t, Sum)], running))
+        return add(*values, self._total([t for t in opened if is_sum(t)], running))
 
     def _repeats(self, term: Term, running: Ranges) -> bool:
         """Whether the same value would be computed several times."""
@@ -177,13 +186,13 @@ class _Splitter:
                 return halves
         return [part]
 
-    def _reduced(self, part: Contraction, running: Ranges, *, greatest: bool = False) -> Term:
+    def _reduced(self, part: Contraction, running: Ranges, monoid: Monoid = Monoid.SUM) -> Term:
         """A new array that holds a contraction, without its factor."""
         ranges = self._frame([part], running)
         target, home = self._array(ranges, [part])
         body = self._summand(part, {**running, **part.over}, bool(part.over))
         guards = part.needed_guards(running)
-        home.append(Statement(target, ranges, body, part.over, guards, greatest))
+        home.append(Statement(target, ranges, body, part.over, guards, monoid))
         return target
 
     def _scatter(self, parts: Sequence[Contraction], running: Ranges) -> Term:

@@ -28,7 +28,7 @@ from symcat.compiler.llvm.schedule.loops import (
 )
 from symcat.compiler.llvm.schedule.ports import Ports
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import Entry, Mul, Term, rewrite
+from symcat.ir.terms import Entry, Monoid, Mul, Term, rewrite
 from symcat.ir.variables import Var
 
 Lanes: TypeAlias = dict[Var, int | None]
@@ -162,7 +162,7 @@ def _copy_time(var: Var, own: Collection[Var]) -> float:
 
 
 def _skippable(s: Statement, lane: Letter, sparse: Collection[Var]) -> Iterator[tuple[Sparse, int]]:
-    if isinstance(s.body, Mul) and not s.guards and not s.greatest:
+    if isinstance(s.body, Mul) and not s.guards and s.monoid is Monoid.SUM:
         for factor in s.body.factors:
             if isinstance(factor, Entry) and factor.var in sparse and lane not in factor.letters:
                 for letter, size in s.over.items():

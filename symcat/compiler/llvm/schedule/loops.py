@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
-from symcat.ir.index import Atom, Index, Letter, Lookup
-from symcat.ir.terms import Apply, Entry, Power, Term, Test, subterms
+from symcat.ir.index import Factor, Index, Letter, Lookup
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.terms import Apply, Entry, Monoid, Power, Term, Test, subterms
 from symcat.ir.variables import Var
 
 Ranges: TypeAlias = Mapping[Letter, int]  # each letter runs from 0 to below its size
@@ -36,7 +37,7 @@ class Statement:
     body: Term
     over: Ranges = field(default_factory=dict)
     guards: tuple[Test, ...] = ()
-    greatest: bool = False  # the maximum in place of the sum
+    monoid: Monoid = Monoid.SUM
     scatters: bool = False
     lane: Letter | None = None
     sparse: Sparse | None = None
@@ -121,7 +122,7 @@ def is_slow(term: Term) -> bool:
     """Whether the operation at the top of a term costs many multiplications."""
     if isinstance(term, Power):
         return term.exponent < 0 or term.exponent.denominator > 1
-    return isinstance(term, Apply) and term.function not in ("max", "min", "abs", "pi")
+    return isinstance(term, Apply) and not PRIMITIVES[term.function].cheap
 
 
 def shape(var: Var) -> tuple[int, ...]:
@@ -166,7 +167,7 @@ def extent(index: Index, ranges: Ranges) -> tuple[int, int]:
     return least, most
 
 
-def _atom_extent(atom: Atom, ranges: Ranges) -> tuple[int, int]:
+def _atom_extent(atom: Factor, ranges: Ranges) -> tuple[int, int]:
     if isinstance(atom, Letter):
         return 0, max(ranges[atom] - 1, 0)
     if isinstance(atom, Lookup):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from symcat.compiler.llvm.schedule.loops import Ranges, extent, volume
+from symcat.ir.deltas import solutions
 from symcat.ir.index import Index, Letter, at_axes, fresh
 from symcat.ir.program import Equation, Program
 from symcat.ir.terms import (
@@ -16,13 +17,14 @@ from symcat.ir.terms import (
     ZERO,
     Add,
     Entry,
-    Given,
+    Monoid,
     Mul,
     Number,
+    Reduce,
     Select,
-    Sum,
     Term,
     Test,
+    is_sum,
     mul,
     substitute,
     subterms,
@@ -143,15 +145,15 @@ def contractions(
 
 
 def _is_product(term: Term) -> bool:
-    return isinstance(term, Sum | Select) or (isinstance(term, Mul) and len(term.reads) > 1)
+    return (
+        is_sum(term) or isinstance(term, Select) or (isinstance(term, Mul) and len(term.reads) > 1)
+    )
 
 
 def _peeled(part: Contraction) -> Contraction | None:
     """With a sum, a guard or an invariant factor taken off the body, if it has one on top."""
     match part.body:
-        case Given(_, body):
-            return replace(part, body=body)
-        case Sum(letter, size, body):
+        case Reduce(Monoid.SUM, letter, size, body):
             if int(size) <= 1:
                 only = substitute(body, {letter: Index()}) if int(size) == 1 else ZERO
                 return replace(part, body=only)
@@ -216,7 +218,5 @@ def _with_deltas(part: Contraction, free: Ranges) -> Contraction:
 
 def _solutions(guards: Sequence[Test], unknowns: Ranges) -> Iterator[tuple[Test, Letter, Index]]:
     """Each delta, solved for each unknown that it gives, those with long ranges first."""
-    for letter in sorted(unknowns, key=lambda letter: -unknowns[letter]):
-        for guard in guards:
-            if guard.relation == "==" and (value := guard.index.solve(letter)) is not None:
-                yield guard, letter, value
+    longest = sorted(unknowns, key=lambda letter: -unknowns[letter])
+    return (found for letter in longest for found in solutions(guards, [letter]))

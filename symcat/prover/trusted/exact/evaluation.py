@@ -4,27 +4,32 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import assert_never
 
 from symcat.ir.budget import Budget
 from symcat.ir.index import Index, Letter, Shape
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Equation, Program, Step
+from symcat.ir.signs import holds
 from symcat.ir.terms import (
     Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
     Count,
     Entry,
     Given,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
     Test,
-    holds,
+    refuse,
     subterms,
 )
 from symcat.ir.variables import Var
@@ -33,7 +38,7 @@ from symcat.prover.trusted.exact.numbers import NoValue, Value
 from symcat.prover.trusted.exact.standins import Place, StandIns, entries
 
 At = tuple[int, ...]
-Letters = Mapping[Letter, int]
+Valuation = Mapping[Letter, int]
 _SMALL = 64
 
 
@@ -44,7 +49,7 @@ class Point:
     With `uniform`, all entries of an array are equal, so large arrays cost no more than small.
     """
 
-    sizes: Letters
+    sizes: Valuation
     functions: StandIns
     draw: Callable[[Var, At], Fraction]
     uniform: bool = False
@@ -59,13 +64,13 @@ class Evaluation:
     ) -> None:
         self._program, self._point, self._budget, self._interior = program, point, budget, interior
         self.values: dict[tuple[Var, At], Value] = {}
-        self.comparisons: list[tuple[Compare, Letters]] = []
+        self.comparisons: list[tuple[Compare, Valuation]] = []
         self._uniform = {*program.inputs, *program.constants} if point.uniform else set()
         for var, body in program.definitions.items() if point.uniform else ():
-            if self._blind(body):
+            if self._is_uniform(body):
                 self._uniform.add(var)
 
-    def _blind(self, term: Term) -> bool:
+    def _is_uniform(self, term: Term) -> bool:
         """Whether a term has one value at all indices."""
         return self._point.uniform and not any(
             (isinstance(t, Entry | Slice) and t.var not in self._uniform)
@@ -80,7 +85,7 @@ class Evaluation:
     def positions(self, shape: Shape, *terms: Term) -> Iterator[At]:
         """The indices of a shape; one serves for all if the terms cannot tell them apart."""
         sizes = self.shape(shape)
-        return entries([min(n, 1) for n in sizes] if all(map(self._blind, terms)) else sizes)
+        return entries([min(n, 1) for n in sizes] if all(map(self._is_uniform, terms)) else sizes)
 
     def prepare(self) -> None:
         """Compute small variables in order, so that asking for a late one does not recurse far."""
@@ -112,10 +117,10 @@ class Evaluation:
                 self.values[key] = self.term(body, self.at(at))
         return self.values[key]
 
-    def at(self, at: At) -> Letters:
+    def at(self, at: At) -> Valuation:
         return {**self._point.sizes, **{Letter("axis", k): i for k, i in enumerate(at)}}
 
-    def term(self, term: Term, letters: Letters) -> Value:
+    def term(self, term: Term, letters: Valuation) -> Value:
         self._budget.spend()
         match term:
             case Entry(var, indices):
@@ -131,14 +136,16 @@ class Evaluation:
             case Power(base, exponent):
                 return numbers.power(self.term(base, letters), exponent)
             case Apply(function, arguments):
+                if (row := PRIMITIVES[function]).arb is None:
+                    return self.term(row.expanded(*arguments), letters)
                 if function in ("max", "min"):
                     self.comparisons.append((Compare(">", *arguments), letters))
-                return numbers.applied(function, [self.term(x, letters) for x in arguments])
+                return numbers.applied(row, [self.term(x, letters) for x in arguments])
             case Call():
                 return self._call(term, letters)
-            case Sum(letter, size, body):
+            case Reduce(Monoid.SUM, letter, size, body):
                 length = max(size.evaluate(letters), 0)
-                if length and self._blind(body):
+                if length and self._is_uniform(body):
                     return numbers.product(
                         [Fraction(length), self.term(body, {**letters, letter: 0})]
                     )
@@ -147,11 +154,18 @@ class Evaluation:
                 )
             case Select(condition, then, otherwise):
                 return self.term(then if self.holds(condition, letters) else otherwise, letters)
-            case Given(condition, body) if self.holds(condition, letters):
+            case Given(condition, body):
+                if not self.holds(condition, letters):
+                    raise NoValue
                 return self.term(body, letters)
-        raise NoValue
+            case BatchMean(body):
+                return self.term(body, letters)
+            case Reduce() | Slice() | Test() | Compare():
+                refuse(term, "evaluate")
+            case _:
+                assert_never(term)
 
-    def holds(self, condition: Term, letters: Letters) -> bool:
+    def holds(self, condition: Term, letters: Valuation) -> bool:
         if isinstance(condition, Test):
             return holds(condition.relation, *_evaluated((condition.index,), letters))
         assert isinstance(condition, Compare)
@@ -161,12 +175,12 @@ class Evaluation:
             raise NoValue
         return holds(condition.relation, side)
 
-    def gap(self, comparison: Compare, letters: Letters) -> Value:
+    def gap(self, comparison: Compare, letters: Valuation) -> Value:
         return numbers.difference(
             self.term(comparison.lhs, letters), self.term(comparison.rhs, letters)
         )
 
-    def _call(self, call: Call, letters: Letters) -> Value:
+    def _call(self, call: Call, letters: Valuation) -> Value:
         arguments: dict[Place, Value] = {}
         for position, argument in enumerate(call.arguments):
             if isinstance(argument, Slice):
@@ -182,7 +196,7 @@ class Evaluation:
         return self._point.functions.value(call.function, at, arguments, partials)
 
 
-def _evaluated(indices: tuple[Index, ...], letters: Letters) -> At:
+def _evaluated(indices: tuple[Index, ...], letters: Valuation) -> At:
     try:
         return tuple(index.evaluate(letters) for index in indices)
     except IndexError:  # a free index is outside a table

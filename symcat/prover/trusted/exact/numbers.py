@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import flint
 import sympy as sp
 
-from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.primitives import Primitive
 
 PRECISION = 256
 _MOST_BITS = 4_000
@@ -120,31 +120,35 @@ def power(x: Value, exponent: Fraction) -> Value:
     return Real(_ball(x) ** (top if bottom == 1 else _ball(exponent)), sp.Pow, [x, exponent])
 
 
-_AT_ZERO: dict[str, Fraction | int] = {"exp": 1, "cos": 1, "cosh": 1, "logistic": Fraction(1, 2)}
+def _power(x: Value, y: Value) -> Value:
+    if isinstance(y, Fraction):
+        return power(x, y)
+    return Real(_ball(x) ** _ball(y), sp.Pow, [x, y]) if sign(x) else Fraction(0)
 
 
-def applied(name: str, arguments: Sequence[Value]) -> Value:
+def _real_power(x: Value, y: Value) -> Value:
+    if sign(x) < 0 or (sign(x) == 0 and sign(y) <= 0):
+        raise NoValue
+    return _power(x, y)
+
+
+# These keep fractions exact, which Arb's own functions would not.
+_ROUTINES: dict[str, Callable[..., Value]] = {
+    "pi": lambda: Real(flint.arb.pi(), lambda: sp.pi, []),
+    "abs": lambda x: abs(x) if isinstance(x, Fraction) else Real(abs(x.ball), sp.Abs, [x]),
+    "max": lambda x, y: x if sign(difference(x, y)) >= 0 else y,
+    "min": lambda x, y: y if sign(difference(x, y)) >= 0 else x,
+    "integer power": _power,
+    "real power": _real_power,
+}
+
+
+def applied(row: Primitive, arguments: Sequence[Value]) -> Value:
     """A primitive's value, by Arb's own function and not by the prover's definition of it."""
-    if name == "pi":
-        return Real(flint.arb.pi(), lambda: sp.pi, [])
-    x, y = arguments[0], arguments[-1]
-    match name:
-        case "abs":
-            return abs(x) if isinstance(x, Fraction) else Real(abs(x.ball), sp.Abs, [x])
-        case "max" | "min":
-            return x if (sign(difference(x, y)) >= 0) == (name == "max") else y
-        case "pow" if sign(x) < 0 or (sign(x) == 0 and sign(y) <= 0):
-            raise NoValue
-        case "pow" | "ipow":
-            if isinstance(y, Fraction):
-                return power(x, y)
-            return Real(_ball(x) ** _ball(y), sp.Pow, [x, y]) if sign(x) else Fraction(0)
-        case "softplus":
-            return applied("log", [total([Fraction(1), applied("exp", [x])])])
-        case "log" if x == 1:
-            return Fraction(0)
-    if x == 0 and name != "log":
-        return Fraction(_AT_ZERO.get(name, 0))
-    if name == "logistic":
-        return Real(1 / (1 + (-_ball(x)).exp()), lambda z: 1 / (1 + sp.exp(-z)), [x])
-    return Real(getattr(_ball(x), name)(), getattr(sp, PRIMITIVES[name].sympy or ""), [x])
+    assert row.arb and row.sympy
+    if row.arb in _ROUTINES:
+        return _ROUTINES[row.arb](*arguments)
+    if len(arguments) == 1 and isinstance(x := arguments[0], Fraction) and x in row.values:
+        return Fraction(row.values[int(x)])
+    ball = getattr(flint.arb, row.arb)(*map(_ball, arguments))
+    return Real(ball, getattr(sp, row.sympy), arguments)

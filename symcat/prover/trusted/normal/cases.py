@@ -12,23 +12,14 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal
 
+from symcat.ir.deltas import solutions
 from symcat.ir.facts import Facts, tightened
 from symcat.ir.index import Index, Letter
+from symcat.ir.signs import ANY, NIL, NONNEGATIVE, NONZERO, Signs, raised, sign, times
+from symcat.ir.terms import vanishes
 from symcat.prover.trusted.normal import polynomials
 from symcat.prover.trusted.normal.rational import Rational, Undefined
-from symcat.prover.trusted.normal.signs import (
-    ANY,
-    NIL,
-    NONNEGATIVE,
-    NONZERO,
-    Signs,
-    consistent,
-    monomial_signs,
-    polynomial_signs,
-    raised,
-    sign,
-    times,
-)
+from symcat.prover.trusted.normal.signs import consistent, monomial_signs, polynomial_signs
 
 
 @dataclass(frozen=True)
@@ -122,16 +113,16 @@ class Case:
         for row in sorted(row for row in rows if not row.is_constant):
             if not facts.entails(-row):
                 continue
-            for letter in sorted(row.letters, key=_inwardness, reverse=True):
-                if (value := row.solve(letter)) is not None:
-                    change = {letter: value}
-                    solved = {x: index.substitute(change) for x, index in self.solved.items()}
-                    return replace(
-                        self,
-                        facts=Facts(frozenset(other.substitute(change) for other in rows)),
-                        solved=solved | change,
-                        unequal=tuple(index.substitute(change) for index in self.unequal),
-                    )._solving()
+            inward = sorted(row.letters, key=_inwardness, reverse=True)
+            for _, letter, value in solutions([vanishes(row)], inward):
+                change = {letter: value}
+                solved = {x: index.substitute(change) for x, index in self.solved.items()}
+                return replace(
+                    self,
+                    facts=Facts(frozenset(other.substitute(change) for other in rows)),
+                    solved=solved | change,
+                    unequal=tuple(index.substitute(change) for index in self.unequal),
+                )._solving()
         return replace(self, facts=facts)
 
     def truth(self, literal: IndexLiteral) -> bool | None:

@@ -7,20 +7,13 @@ from fractions import Fraction
 import sympy as sp
 
 from symcat.ir.index import Index
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.signs import ANY, NIL, NONNEGATIVE, NONZERO, POSITIVE, sign, times
 from symcat.ir.variables import Opaque
 from symcat.prover.trusted.normal import polynomials
 from symcat.prover.trusted.normal.cases import Case, SignLiteral, Split, factored
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
-from symcat.prover.trusted.normal.signs import (
-    ANY,
-    NIL,
-    NONNEGATIVE,
-    NONZERO,
-    POSITIVE,
-    polynomial_signs,
-    sign,
-    times,
-)
+from symcat.prover.trusted.normal.signs import polynomial_signs
 
 INVERSE_LAW = "the inverse law of "
 _HIGHEST_MULTIPLE = 8
@@ -188,7 +181,11 @@ def cos_and_sin(value: Rational) -> tuple[Rational, Rational]:
     for piece in pieces(value):
         coefficient, unit = piece.monic()
         repeats = abs(coefficient.numerator)
-        if unit.atom and unit.atom.kind == "pi" and (2 * coefficient).denominator == 1:
+        if (
+            unit.atom
+            and unit.atom.head == ("primitive", "pi")
+            and (2 * coefficient).denominator == 1
+        ):
             c, s, repeats = ring.zero, ring.one, abs(int(2 * coefficient)) % 4
         else:
             repeats = repeats if repeats <= _HIGHEST_MULTIPLE else 1
@@ -204,13 +201,16 @@ def cos_and_sin(value: Rational) -> tuple[Rational, Rational]:
     return cos, sin
 
 
-def odd(name: str, value: Rational) -> Rational:
-    """An odd function of which nothing else is used."""
-    if not value:
-        return value
-    direction = sign(value.monic()[0])
-    atom = value.ring.atom(("odd", name), (value * direction,), total=name != "asin")
-    return value.ring.of(atom) * direction
+def primitive(ring: Ring, name: str, values: tuple[Rational, ...]) -> Rational:
+    """A function of which only its row's special values, parity and signs are used."""
+    row, direction = PRIMITIVES[name], 1
+    if len(values) == 1 and (special := values[0].constant) in row.values:
+        return ring.constant(row.values[int(special or 0)])
+    if row.parity and values[0].monic()[0] < 0:
+        values, direction = (-values[0],), {"even": 1, "odd": -1}[row.parity]
+    signs = row.signs(*map(_signs, values))
+    atom = ring.atom(("primitive", name), values, signs=signs, total=row.domain is None)
+    return ring.of(atom) * direction
 
 
 def integer_power(base: Rational, exponent: Index, case: Case) -> Rational:

@@ -5,27 +5,30 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.signs import ANY, NONZERO, SATISFYING, Signs, sign, times
 from symcat.ir.terms import (
     Add,
     Apply,
+    BatchMean,
     Call,
     Compare,
     Count,
     Entry,
     Given,
+    Monoid,
     Mul,
     Number,
     Power,
+    Reduce,
     Select,
     Slice,
-    Sum,
     Term,
     Test,
-    holds,
+    refuse,
     substitute,
 )
 from symcat.ir.variables import Var
@@ -39,7 +42,6 @@ from symcat.prover.trusted.normal.cases import (
     factored,
 )
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
-from symcat.prover.trusted.normal.signs import ANY, NONZERO, POSITIVE, Signs, sign, times
 from symcat.prover.trusted.normal.sums import array, summed
 
 T = TypeVar("T")
@@ -96,21 +98,27 @@ class Normaliser:
                 return functions.call(
                     ring, function, values, tuple(map(case.index, indices)), moved
                 )
-            case Sum():
+            case Reduce(Monoid.SUM):
                 return self._sum(term, case)
             case Select(condition, then, otherwise):
                 return self.value(then if self.holds(condition, case) else otherwise, case)
-            case Given(condition, body) if self.holds(condition, case):
+            case Given(condition, body):
+                if not self.holds(condition, case):
+                    raise Undefined
                 return self.value(body, case)
-        assert isinstance(term, Given)
-        raise Undefined
+            case BatchMean(body):
+                return self.value(body, case)
+            case Reduce() | Test() | Compare():
+                refuse(term, "normalise")
+            case _:
+                assert_never(term)
 
     def holds(self, condition: Term, case: Case) -> bool:
         if isinstance(condition, Test):
             return case.holds(IndexLiteral(condition.relation, condition.index))
         assert isinstance(condition, Compare)
         difference = self.value(condition.lhs, case) - self.value(condition.rhs, case)
-        return case.holds(SignLiteral(difference, _satisfying(condition.relation)))
+        return case.holds(SignLiteral(difference, SATISFYING[condition.relation]))
 
     def _entry(self, term: Entry | Slice, case: Case) -> Rational:
         indices = tuple(map(case.index, term.indices))
@@ -159,23 +167,21 @@ class Normaliser:
                 y = -x if name == "abs" else y
                 return x if (case.leaning(x - y) > 0) != (name == "min") else y
             return self.value(meaning(*arguments), case)
-        if name == "pi":
-            return ring.of(ring.atom(("pi",), signs=POSITIVE))
-        x = self.value(arguments[0], case)
-        match name, arguments[-1]:
+        values = tuple(self.value(argument, case) for argument in arguments)
+        match name, arguments:
             case "exp", _:
-                return functions.exp(x, case)
+                return functions.exp(values[0], case)
             case "log", _:
-                return functions.log(x, case)
+                return functions.log(values[0], case)
             case "cos" | "sin", _:
-                return functions.cos_and_sin(x)[name == "sin"]
-            case "ipow", Count(index):
-                return functions.integer_power(x, case.index(index), case)
-            case "ipow", Number(number):
-                return functions.power(x, number, case)
-        return functions.odd(name, x)
+                return functions.cos_and_sin(values[0])[name == "sin"]
+            case "ipow", (_, Count(index)):
+                return functions.integer_power(values[0], case.index(index), case)
+            case "ipow", (_, Number(number)):
+                return functions.power(values[0], number, case)
+        return functions.primitive(ring, name, values)
 
-    def _sum(self, term: Sum, case: Case) -> Rational:
+    def _sum(self, term: Reduce, case: Case) -> Rational:
         ring, size = self.ring, case.index(term.size)
         if self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT:
             bodies = (
@@ -193,7 +199,9 @@ class Normaliser:
             leaves = [((), leaves[0][1])]
         elif isinstance(term.body, Add):
             # A split that one summand needs would only obscure the others.
-            sums = [Sum(term.letter, term.size, summand) for summand in term.body.terms]
+            sums = [
+                Reduce(Monoid.SUM, term.letter, term.size, summand) for summand in term.body.terms
+            ]
             return ring.sum([self.value(one, case) for one in sums])
         return ring.sum([summed((letter,), literals + more, value, case) for more, value in leaves])
 
@@ -252,7 +260,7 @@ class Normaliser:
             except (Split, Undefined):
                 continue
             constant, found = factored(gap)
-            wanted = _satisfying(comparison.relation)
+            wanted = SATISFYING[comparison.relation]
             if any(other == factor for other, _ in found) and 0 not in wanted:
                 allowed &= NONZERO
             if found == [(factor, 1)]:
@@ -297,7 +305,3 @@ def _last_is_sign(case: Case, letter: Letter | None) -> bool:
 
 def _range(index: Index, size: Index) -> tuple[AnyLiteral, ...]:
     return IndexLiteral(">=", index), IndexLiteral(">=", size - index - 1)
-
-
-def _satisfying(relation: str) -> Signs:
-    return frozenset(s for s in ANY if holds(relation, s))

@@ -10,10 +10,10 @@ import sympy as sp
 from symcat.ir.budget import Exhausted
 from symcat.ir.facts import tightened
 from symcat.ir.index import Index, Letter
+from symcat.ir.signs import sign, times
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import AnyLiteral, IndexLiteral, SignLiteral
 from symcat.prover.trusted.normal.rational import Rational, Ring
-from symcat.prover.trusted.normal.signs import sign, times
 
 Letters = tuple[Letter, ...]
 Literals = tuple[AnyLiteral, ...]

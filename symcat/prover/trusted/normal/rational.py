@@ -11,10 +11,11 @@ from typing import Any
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
+from symcat.ir.signs import ANY, NONZERO, Signs
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal import polynomials
 from symcat.prover.trusted.normal.polynomials import UNIT, Monomial, Polynomial
-from symcat.prover.trusted.normal.signs import ANY, NONZERO, Signs, polynomial_signs
+from symcat.prover.trusted.normal.signs import polynomial_signs
 
 HIGHEST_POWER = 10_000
 

@@ -9,9 +9,7 @@ from symcat.prover.trusted.normal.cases import Case, IndexLiteral
 from symcat.prover.trusted.normal.polynomials import UNIT
 from symcat.prover.trusted.normal.ranges import interval
 from symcat.prover.trusted.normal.rational import Atom, Rational
-from symcat.prover.trusted.normal.sums import opened, summed
-
-_MOST_PEELED = 4
+from symcat.prover.trusted.normal.sums import MOST_PEELED, opened, summed
 
 
 def vanishes(value: Rational, case: Case) -> bool:
@@ -34,7 +32,7 @@ def _aligned(value: Rational, case: Case) -> Rational:
     changes = {}
     for atom, (first, stop) in ends.items():
         gaps = [(a - first, stop - b) for a, b in ends.values()]
-        near = [g for g in gaps if all(x.is_constant and abs(int(x)) <= _MOST_PEELED for x in g)]
+        near = [g for g in gaps if all(x.is_constant and abs(int(x)) <= MOST_PEELED for x in g)]
         low, high = (max(int(gap[side]) for gap in near) for side in (0, 1))
         if (low or high) and case.holds(IndexLiteral(">=", stop - high - first - low)):
             cuts = [first + k for k in range(low + 1)] + [stop - k for k in range(high, -1, -1)]

@@ -1,44 +1,12 @@
-"""Sets of possible signs, and what linear inequalities between monomials leave possible."""
+"""The signs of polynomials, and what linear inequalities between monomials leave possible."""
 
-from collections.abc import Callable, Iterable, Sequence
-from fractions import Fraction
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from symcat.ir.signs import Signs, plus, raised, sign, times
 from symcat.prover.trusted.normal.polynomials import Monomial, Polynomial
 
-Signs: TypeAlias = frozenset[int]
-ANY, NONZERO = frozenset({-1, 0, 1}), frozenset({-1, 1})
-POSITIVE, NONNEGATIVE, NIL = frozenset({1}), frozenset({0, 1}), frozenset({0})
 _MOST_ROWS = 200
-
-
-def sign(value: Fraction | int) -> int:
-    return (value > 0) - (value < 0)
-
-
-def times(factors: Iterable[Signs]) -> Signs:
-    result = POSITIVE
-    for signs in factors:
-        result = frozenset(a * b for a in result for b in signs)
-    return result
-
-
-def plus(terms: Iterable[Signs]) -> Signs:
-    result = NIL
-    for signs in terms:
-        if any(a * b < 0 for a in result for b in signs):
-            return ANY
-        result = frozenset(a or b for a in result for b in signs)
-    return result
-
-
-def raised(signs: Signs, exponent: Fraction | int) -> Signs:
-    """The signs of a power, where it is defined."""
-    if exponent == 0:
-        return POSITIVE
-    signs = signs & (NONNEGATIVE if exponent.denominator > 1 else ANY)
-    signs = signs & (NONZERO if exponent < 0 else ANY)
-    return signs if exponent % 2 else frozenset(map(abs, signs))
 
 
 def monomial_signs(monomial: Monomial, of: Callable[[Any], Signs]) -> Signs:

@@ -10,8 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
+from symcat.ir.deltas import solutions
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Quotient
+from symcat.ir.signs import ANY, NIL, POSITIVE, sign, times
+from symcat.ir.terms import vanishes
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import (
     AnyLiteral,
@@ -36,12 +39,12 @@ from symcat.prover.trusted.normal.ranges import (
     unused,
 )
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
-from symcat.prover.trusted.normal.signs import ANY, NIL, POSITIVE, polynomial_signs, sign, times
+from symcat.prover.trusted.normal.signs import polynomial_signs
 
 Change = Mapping[Letter, Index]
 
 _MOST_NAMINGS = 24
-_MOST_PEELED = 4
+MOST_PEELED = 4  # terms that are taken off the end of a range
 _HIGHEST_OPENED = 4
 
 
@@ -90,8 +93,8 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
             result = functions.count(ring, indices[0])
         case ("cos",) | ("sin",):
             result = functions.cos_and_sin(values[0])[atom.kind == "sin"]
-        case ("odd", name):
-            result = functions.odd(name, values[0])
+        case ("primitive", name):
+            result = functions.primitive(ring, name, values)
         case ("ipow",) if indices[0].is_constant:
             result = values[0] ** indices[0].constant
         case ("call", function, positions):
@@ -101,9 +104,11 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
             result = functions.call(
                 ring, function, values, at, [*zip(positions, others, strict=True)]
             )
-        case _:
+        case ("ipow",) | ("entry", _):
             own = atom.kind != "ipow"
             result = ring.of(ring.atom(atom.head, values, indices, signs=atom.signs, total=own))
+        case _:
+            raise AssertionError(f"No rule moves {atom} to other indices.")
     return result ** int(exponent)
 
 
@@ -246,9 +251,8 @@ class _Summation:
             for x in literals
             if isinstance(x, IndexLiteral) and x.relation != "!=" and facts.entails(-x.index)
         ]
-        for index, letter in itertools.product(equations, letters):
-            if (value := index.solve(letter)) is not None:
-                return {letter: value}, ()
+        for _, letter, value in solutions(map(vanishes, equations), letters):
+            return {letter: value}, ()
         for index, letter in itertools.product(equations, letters):
             slope, rest = index.linear(letter) or (Index(), Index())
             if slope.is_constant and slope.constant and rest.letters.isdisjoint(letters):
@@ -397,7 +401,7 @@ class _Summation:
             ):
                 rest = tuple(x for x in current if x not in rows or letter not in x.letters)
                 plain = end - end.constant
-                if not ends or abs(end.constant) > _MOST_PEELED or not facts.entails(plain):
+                if not ends or abs(end.constant) > MOST_PEELED or not facts.entails(plain):
                     plain = end
                 offset = (end - plain).constant
                 for k in range(min(offset, 0), max(offset, 0)):
