@@ -5,7 +5,7 @@ from typing import Any
 
 from symcat import files
 from symcat.categories.morphism import Morphism
-from symcat.display.diagram import discopy as interchange
+from symcat.display.diagram import discopy
 from symcat.display.diagram.drawing import SUFFIXES, Diagram
 from symcat.display.diagram.layout import picture
 from symcat.display.diagram.wiring import wiring
@@ -55,7 +55,7 @@ def draw(f: Morphism, path: Any, *, depth: int | None) -> Diagram:
 
 
 def to_discopy(f: Morphism, *, depth: int | None) -> Any:
-    return interchange.to_discopy(wiring(f, _checked(depth)))
+    return discopy.to_discopy(wiring(f, _checked(depth)))
 
 
 def _checked(depth: Any) -> int | None:

@@ -18,7 +18,7 @@ from symcat.display.document.blocks import (
     Link,
     Paragraph,
     Section,
-    Table,
+    Tabular,
     Text,
     counted,
 )
@@ -115,20 +115,14 @@ def _section(thing: Subject, anchor: str, limits: Limits) -> Section:
 def _legend() -> Section:
     f, g, p, x = ((letters(letter),) for letter in "fgpx")
     U, r = ((letters(letter), *fenced(port, "[]")) for letter, port in (("U", p), ("r", x)))
-    composition: Text = [(*f, THEN, *g), " is ", f, " then ", g, ", and ", (*f, BESIDE, *g), " is "]
-    composition += [
-        f,
-        " beside ",
-        g,
-        ". ",
-        U,
-        " is the parameter ",
-        p,
-        " after one update, and ",
-        r,
-    ]
-    composition += [" is what a learner requests in place of the input ", x, ". A bar marks an "]
-    composition += ["adjoint, and a tilde the right side of a law. Indices start at 0."]
+    symbols = {"f": f, "g": g, "p": p, "x": x, "U": U, "r": r}
+    symbols |= {"f;g": (*f, THEN, *g), "f⊗g": (*f, BESIDE, *g)}
+    pieces = (
+        "$f;g$ is $f$ then $g$, and $f⊗g$ is $f$ beside $g$. $U$ is the parameter $p$ after "
+        "one update, and $r$ is what a learner requests in place of the input $x$. A bar marks an "
+        "adjoint, and a tilde the right side of a law. Indices start at 0."
+    )
+    composition: Text = [symbols.get(piece, piece) for piece in pieces.split("$")]
     diagrams = (
         "Diagrams run from left to right, and parameters enter from above. In a learner or an "
         "optic, red wires run backwards and carry updates out. A dashed frame is a functor applied "
@@ -177,7 +171,7 @@ def _summary(subjects: list[Subject], anchors: list[str]) -> list[Block]:
     if not tally:
         header, shares, rows = ["Name", "Type"], [0.4, 0.6], [row[::2] for row in rows]
     opening: Text = [sentence, "The ", Link("notation", "notation"), " is explained at the end."]
-    return [Paragraph(opening), Table(header, rows, shares)]
+    return [Paragraph(opening), Tabular(header, rows, shares)]
 
 
 def _row(thing: Subject, anchor: str) -> list[Text]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from symcat.categories.spaces import Space
-from symcat.display.diagram.wiring import Node, Wiring
-from symcat.display.document import plain
+from symcat.display.diagram.wiring import Vertex, Wiring
 from symcat.display.math.signatures import Strand
+from symcat.display.math.text import formula
 from symcat.ir.index import Shape
 
 
@@ -19,7 +19,7 @@ def to_discopy(diagram: Wiring) -> Any:
         for above, box in _boxes(node):
             start = offset + above
             left, right = wires[:start], wires[start + len(box.dom) :]
-            layers.append(monoidal.Layer(left, box, right))
+            layers.append(monoidal.Placed(left, box, right))
             wires = left @ box.cod @ right
     return symmetric.Diagram(tuple(layers), _type(diagram.dom), _type(diagram.cod))
 
@@ -34,13 +34,13 @@ def _type(wires: Iterable[Strand]) -> Any:
     return symmetric.Ty(*names)
 
 
-def _boxes(node: Node) -> list[tuple[int, Any]]:
+def _boxes(node: Vertex) -> list[tuple[int, Any]]:
     from discopy import symmetric
 
     dom, cod = _type(node.inputs), _type(node.outputs)
     if node.kind != "permutation":
-        data = [plain.formula(name) for name in node.params] or None
-        return [(0, symmetric.Box(node.name or plain.formula(node.label), dom, cod, data=data))]
+        data = [formula(name) for name in node.params] or None
+        return [(0, symmetric.Box(node.name or formula(node.label), dom, cod, data=data))]
     # A bubble sort, since DisCoPy swaps two wires at a time.
     current, swaps = list(range(len(node.order))), []
     for place, source in enumerate(node.order):

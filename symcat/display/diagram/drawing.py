@@ -6,10 +6,8 @@ from typing import Any
 
 from symcat import files
 from symcat.display.diagram.picture import Picture
-from symcat.display.diagram.png import png
-from symcat.display.diagram.svg import svg
+from symcat.display.diagram.svg import image, svg
 from symcat.display.diagram.tikz import tikz
-from symcat.display.document import html
 
 SUFFIXES = (".svg", ".png", ".tikz")
 
@@ -37,6 +35,8 @@ class Diagram:
 
     @property
     def png(self) -> bytes:
+        from symcat.display.diagram.png import png  # Matplotlib is slow to import
+
         return png(self.picture)
 
     def save(self, path: Any) -> Path:
@@ -47,7 +47,7 @@ class Diagram:
         return target
 
     def _repr_html_(self) -> str:
-        return html.image(self.picture)
+        return image(self.picture)
 
     def __repr__(self) -> str:
         return f"<{self.picture.description}>"

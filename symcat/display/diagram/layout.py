@@ -1,7 +1,7 @@
 """Laying out a string diagram from left to right.
 
 Wires stay level and bend only at dots and crossings. Parameters enter from above. In a learner or
-an optic each wire has a second lane that runs backwards, and updates leave upwards.
+an optic each wire has a second lane that spans backwards, and updates leave upwards.
 """
 
 from __future__ import annotations
@@ -13,30 +13,30 @@ from dataclasses import dataclass, replace
 from symcat.categories.morphism import Morphism
 from symcat.display.diagram.picture import (
     Arrowhead,
+    Caption,
     Disc,
     Ink,
-    Label,
+    Mark,
     Picture,
     Rectangle,
-    Shape,
-    Wire,
+    Stroke,
     extent,
     moved,
 )
 from symcat.display.diagram.spacing import Spacing
 from symcat.display.diagram.wiring import (
     Column,
-    Node,
+    Vertex,
     Wiring,
     columns,
     outputs,
     port_labels,
     wiring,
 )
-from symcat.display.document import plain
 from symcat.display.math import signatures
 from symcat.display.math.formula import DOTS, Formula, Glyph, joined
 from symcat.display.math.signatures import Strand
+from symcat.display.math.text import formula
 
 LANE = 4.5  # from a two-way wire's middle to each lane
 STUB = 36.0  # the room above a box for its parameters
@@ -50,7 +50,7 @@ MOST_WIRES, MOST_CELLS = 48, 1500
 class _Cell:
     """A node, with the heights of its edges and its wires as unknowns."""
 
-    node: Node
+    node: Vertex
     top: int
     bottom: int
     inputs: list[int]
@@ -77,7 +77,7 @@ def picture(
     if len(names) != len(diagram.dom) or len(diagram.dom) > MOST_WIRES:
         names = []
     drawing = _Sheet(diagram, most_columns).draw(names, labelled=True)
-    description = f"String diagram of {plain.formula(signatures.signature(f))}"
+    description = f"String diagram of {formula(signatures.signature(f))}"
     return replace(drawing.picture, description=description)
 
 
@@ -90,20 +90,17 @@ def _abridged(diagram: Wiring, most: int) -> tuple[Wiring, list[Column], int]:
     if max(widths) > MOST_WIRES:
         dom, cod = diagram.dom[:MOST_WIRES], diagram.cod[:MOST_WIRES]
         text = f"{len(diagram.dom)} wires in, {len(diagram.cod)} out"
-        node = Node("gap", dom[:4], cod[:4], (Glyph("word", text),))
-        return (
-            Wiring(node.inputs, node.outputs, (), diagram.both_ways),
-            [[node]],
-            len(diagram.layers),
-        )
+        node = Vertex("gap", dom[:4], cod[:4], (Glyph("word", text),))
+        stand_in = replace(diagram, dom=node.inputs, cod=node.outputs, layers=())
+        return stand_in, [[node]], len(diagram.layers)
     every = columns(diagram)
     most = max(2, min(most, MOST_CELLS // max([1, *map(len, every)])))
     if len(every) <= most + 1:
         return diagram, every, 0
     first, middle, last = every[: most // 2], every[most // 2 : -(most // 2)], every[-(most // 2) :]
-    hidden = sum(isinstance(cell, Node) for column in middle for cell in column)
+    hidden = sum(isinstance(cell, Vertex) for column in middle for cell in column)
     more = (DOTS, Glyph("word", f" {hidden} more "), DOTS)
-    gap = Node("gap", tuple(outputs(first[-1])), tuple(outputs(middle[-1])), more)
+    gap = Vertex("gap", tuple(outputs(first[-1])), tuple(outputs(middle[-1])), more)
     return diagram, [*first, [gap], *last], hidden
 
 
@@ -112,7 +109,7 @@ class _Sheet:
         self._diagram, self._columns, self._hidden = _abridged(diagram, most_columns)
         self._most, self._spacing = most_columns, Spacing()
         self._lane = LANE * diagram.both_ways
-        self._shapes: list[Shape] = []
+        self._shapes: list[Mark] = []
         self._dom = wires = self._new_wires(len(self._diagram.dom))
         self._cells: list[list[_Cell]] = []
         for column in self._columns:
@@ -125,7 +122,7 @@ class _Sheet:
                 self._y[cell.top] = min(heights) - self._pad(cell.node)
                 self._y[cell.bottom] = max(heights) + self._pad(cell.node)
 
-    def _pad(self, node: Node) -> float:
+    def _pad(self, node: Vertex) -> float:
         return self._lane + (14 if node.kind in ("box", "gap", "frame") else 7)
 
     def _new_wires(self, count: int) -> list[int]:
@@ -142,7 +139,7 @@ class _Sheet:
         incoming, cells, outgoing = iter(wires), [], []
         last: tuple[int, float] | None = None
         for item in column:
-            if isinstance(item, Node):
+            if isinstance(item, Vertex):
                 cell = self._cell(item, list(itertools.islice(incoming, len(item.inputs))))
                 top, bottom, above, below = cell.top, cell.bottom, STUB * bool(item.params), 0.0
                 cells.append(cell)
@@ -157,7 +154,7 @@ class _Sheet:
         self._keep_apart(outgoing)
         return cells, outgoing
 
-    def _cell(self, node: Node, inputs: list[int]) -> _Cell:
+    def _cell(self, node: Vertex, inputs: list[int]) -> _Cell:
         spacing = self._spacing
         inner = _Sheet(node.inner, self._most).draw([], labelled=False) if node.inner else None
         level = len(inputs) == len(node.outputs) and not inner
@@ -180,12 +177,12 @@ class _Sheet:
         y, shapes, dom = self._y, self._shapes, self._diagram.dom
         x = max([0, *(extent(name, 14) + 8 for name in names)])
         for name, wire in zip(names, self._dom, strict=False):
-            shapes.append(Label((x - 6, y[wire] + 4), name, anchor=1))
+            shapes.append(Caption((x - 6, y[wire] + 4), name, anchor=1))
         # Where each open wire began, and what it carries.
         begun = {wire: (x, strand) for wire, strand in zip(self._dom, dom, strict=True)}
         x = self._gap(x, list(zip(self._dom, dom, strict=True)) * labelled, 22 * labelled)
         for number, cells in enumerate(self._cells, 1):
-            room = max(max(self._width(cell), _stub_width(cell.node)) for cell in cells)
+            room = max(max(self._width(cell), extent(_stub(cell.node), SMALL)) for cell in cells)
             changed = []
             for cell in cells:
                 left = x + (room - self._width(cell)) / 2
@@ -205,7 +202,7 @@ class _Sheet:
             self._run(*begun.pop(wire), x, y[wire])
 
         tops = [y[cell.top] - STUB * bool(cell.node.params) for c in self._cells for cell in c]
-        tops += (shape.start[1] - 14 for shape in shapes if isinstance(shape, Label))
+        tops += (shape.start[1] - 14 for shape in shapes if isinstance(shape, Caption))
         start = min([*tops, -self._lane]) - 4
         height = max([0, *y]) + self._lane + 8 - start
         placed = tuple(moved(shape, 0, -start) for shape in shapes)
@@ -218,7 +215,7 @@ class _Sheet:
         room = max([least, *(extent(text, SMALL) + 12 for _, text in labels)])
         for wire, text in labels:
             at = (x + room / 2, self._y[wire] - self._lane - 6)
-            self._shapes.append(Label(at, text, SMALL, "quiet"))
+            self._shapes.append(Caption(at, text, SMALL, "quiet"))
         return x + room
 
     def _lanes(self, strand: Strand) -> Iterator[tuple[float, Ink]]:
@@ -229,7 +226,7 @@ class _Sheet:
 
     def _run(self, start: float, strand: Strand, end: float, y: float) -> None:
         for shift, ink in self._lanes(strand):
-            self._shapes.append(Wire((start, y + shift), (end, y + shift), ink))
+            self._shapes.append(Stroke((start, y + shift), (end, y + shift), ink))
             if self._lane and end - start >= 12:
                 heading = (1 if ink == "line" else -1, 0)
                 self._shapes.append(Arrowhead(((start + end) / 2, y + shift), heading, ink))
@@ -245,49 +242,48 @@ class _Sheet:
             return min(70, 14 + 0.45 * spread)
         return min(64, 20 + 0.3 * spread) if cell.inputs and cell.outputs else 16
 
-    def _node(self, cell: _Cell, left: float, right: float) -> Iterator[Shape]:
+    def _node(self, cell: _Cell, left: float, right: float) -> Iterator[Mark]:
         node, y = cell.node, self._y
         top, bottom, middle = y[cell.top], y[cell.bottom], (left + right) / 2
         if node.kind == "permutation":
             for wire, source, strand in zip(cell.outputs, node.order, node.outputs, strict=True):
                 for shift, ink in self._lanes(strand):
-                    yield Wire(
-                        (left, y[cell.inputs[source]] + shift), (right, y[wire] + shift), ink
-                    )
+                    start = (left, y[cell.inputs[source]] + shift)
+                    yield Stroke(start, (right, y[wire] + shift), ink)
         elif cell.inner:
             yield from self._frame(cell, cell.inner, left, right)
         elif node.kind in ("box", "gap"):
             yield Rectangle((left, top), (right, bottom), frame=node.kind == "gap")
             ink = "quiet" if node.kind == "gap" else "line"
-            yield Label((middle, (top + bottom) / 2 + 4.5), node.label, ink=ink)
+            yield Caption((middle, (top + bottom) / 2 + 4.5), node.label, ink=ink)
         else:
             yield from self._dot(cell, left, right)
         if node.params:
-            yield Label((middle, top - 21), _stub(node), SMALL, "parameter")
+            yield Caption((middle, top - 21), _stub(node), SMALL, "parameter")
             lanes: list[tuple[float, Ink]] = [(-self._lane, "parameter"), (self._lane, "backward")]
             for shift, ink in lanes[: 1 + bool(self._lane)]:
-                yield Wire((middle + shift, top - 16), (middle + shift, top), ink)
+                yield Stroke((middle + shift, top - 16), (middle + shift, top), ink)
                 heading = (0, 1 if ink == "parameter" else -1)
                 yield Arrowhead((middle + shift, top - 8), heading, ink)
 
-    def _frame(self, cell: _Cell, inner: _Drawing, left: float, right: float) -> Iterator[Shape]:
+    def _frame(self, cell: _Cell, inner: _Drawing, left: float, right: float) -> Iterator[Mark]:
         y, top = self._y, self._y[cell.top]
         start = (left + right - inner.picture.width) / 2
         end, down = start + inner.picture.width, top + HEADING
         yield Rectangle((left, top), (right, y[cell.bottom]), frame=True)
-        yield Label((left + 6, top + 14), cell.node.label, 13, anchor=0)
+        yield Caption((left + 6, top + 14), cell.node.label, 13, anchor=0)
         yield from (moved(shape, start, down) for shape in inner.picture.shapes)
         for wire, height in zip(cell.inputs, inner.dom, strict=False):
-            yield Wire((left, y[wire]), (start, down + height))
+            yield Stroke((left, y[wire]), (start, down + height))
         for wire, height in zip(cell.outputs, inner.cod, strict=False):
-            yield Wire((end, down + height), (right, y[wire]))
+            yield Stroke((end, down + height), (right, y[wire]))
 
-    def _dot(self, cell: _Cell, left: float, right: float) -> Iterator[Shape]:
+    def _dot(self, cell: _Cell, left: float, right: float) -> Iterator[Mark]:
         """Copying is a black dot. Adding and multiplying are ⊕ and ⊙, and zero is a white dot."""
         y, copies = self._y, cell.node.kind == "copy"
         centre = (left + 7, y[cell.inputs[0]]) if copies else (right - 7, y[cell.outputs[0]])
-        yield from (Wire((left, y[wire]), centre) for wire in cell.inputs)
-        yield from (Wire(centre, (right, y[wire])) for wire in cell.outputs)
+        yield from (Stroke((left, y[wire]), centre) for wire in cell.inputs)
+        yield from (Stroke(centre, (right, y[wire])) for wire in cell.outputs)
         if copies or not cell.inputs:
             yield Disc(centre, 3.4 if copies else 4, "line" if copies else "paper")
             return
@@ -296,19 +292,15 @@ class _Sheet:
             yield Disc(centre, 1.2, "line")
         else:
             u, v = centre
-            yield Wire((u - 4, v), (u + 4, v), over=True)
-            yield Wire((u, v - 4), (u, v + 4), over=True)
+            yield Stroke((u - 4, v), (u + 4, v), over=True)
+            yield Stroke((u, v - 4), (u, v + 4), over=True)
 
 
 def _carried(strand: Strand) -> Formula:
-    """A wire's type. Scalars go without saying."""
+    """A wire's type. A scalar wire has no label."""
     shapes = dict.fromkeys(shape for shape in strand if shape is not None)
     return joined(map(signatures.reals, shapes)) if any(shapes) else ()
 
 
-def _stub(node: Node) -> Formula:
+def _stub(node: Vertex) -> Formula:
     return joined(signatures.shortened(node.params, 4))
-
-
-def _stub_width(node: Node) -> float:
-    return extent(_stub(node), SMALL)

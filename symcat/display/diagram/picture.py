@@ -1,4 +1,4 @@
-"""Pictures, whatever the format. Units are pixels at 96 an inch, and y runs downwards."""
+"""Pictures, whatever the format. Units are pixels at 96 an inch, and y spans downwards."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from symcat.display.math.formula import Accented, Formula, Glyph, Scripted
 
-Point: TypeAlias = tuple[float, float]
+XY: TypeAlias = tuple[float, float]
 Ink = Literal["line", "backward", "parameter", "quiet", "box", "frame", "paper"]
 COLOURS: dict[Ink, str] = {
     "line": "1f2933",
@@ -20,40 +20,41 @@ COLOURS: dict[Ink, str] = {
     "paper": "ffffff",
 }
 SCRIPT = 0.72  # the size of a subscript
+DROP = {1: -0.38, 0: 0, -1: 0.22}  # ems below the baseline, for each `rise`
 
 
 @dataclass(frozen=True)
-class Wire:
+class Stroke:
     """A straight line, or a curve that leaves and arrives horizontally.
 
     Wires lie beneath everything else, unless they are drawn `over` a disc.
     """
 
-    start: Point
-    end: Point
+    start: XY
+    end: XY
     ink: Ink = "line"
     over: bool = False
 
     @property
-    def controls(self) -> tuple[Point, Point] | None:
+    def route(self) -> list[XY]:
         (x0, y0), (x1, y1) = self.start, self.end
         if abs(x0 - x1) < 0.1 or abs(y0 - y1) < 0.1:
-            return None
-        return ((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1)
+            return [self.start, self.end]
+        return [self.start, ((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1), self.end]
 
 
 @dataclass(frozen=True)
 class Rectangle:
     """A box, or with `frame` the dashed outline of a functor's image."""
 
-    start: Point
-    end: Point
+    start: XY
+    end: XY
     frame: bool = False
 
 
 @dataclass(frozen=True)
 class Disc:
-    start: Point
+    start: XY
     radius: float
     fill: Ink
 
@@ -62,12 +63,12 @@ class Disc:
 class Arrowhead:
     """Its centre, and the unit vector in which it points."""
 
-    start: Point
-    direction: Point
+    start: XY
+    direction: XY
     ink: Ink
 
     @property
-    def corners(self) -> list[Point]:
+    def route(self) -> list[XY]:
         (x, y), (u, v) = self.start, self.direction
         return [
             (x + a * u - b * v, y + a * v + b * u) for a, b in ((3.5, 0), (-3, 2.6), (-3, -2.6))
@@ -75,17 +76,17 @@ class Arrowhead:
 
 
 @dataclass(frozen=True)
-class Label:
+class Caption:
     """`start` is on the baseline, at this share of the label's width."""
 
-    start: Point
+    start: XY
     formula: Formula
     size: float = 14
     ink: Ink = "line"
     anchor: float = 0.5
 
 
-Shape: TypeAlias = Wire | Rectangle | Disc | Arrowhead | Label
+Mark: TypeAlias = Stroke | Rectangle | Disc | Arrowhead | Caption
 
 
 @dataclass(frozen=True)
@@ -94,33 +95,45 @@ class Picture:
 
     width: float
     height: float
-    shapes: tuple[Shape, ...]
+    shapes: tuple[Mark, ...]
     description: str = ""
     hidden: int = 0
 
 
-def layers(picture: Picture) -> list[list[Shape]]:
-    """The shapes from the bottom up. Wires of one ink come together, and so do arrowheads."""
-    strokes: dict[tuple[bool, type, Ink], list[Shape]] = {}
-    others: list[list[Shape]] = []
+class Path(NamedTuple):
+    """Routes in one ink: triangles if `filled`, or else lines and cubic Bézier curves."""
+
+    ink: Ink
+    filled: bool
+    routes: list[list[XY]]
+
+
+Paint: TypeAlias = Path | Rectangle | Disc | Caption
+
+
+def painted(picture: Picture) -> list[Paint]:
+    """What to paint, from the bottom up. Wires of one ink are one path, and so are arrowheads."""
+    paths: dict[tuple[bool, bool, Ink], Path] = {}
+    others: list[Paint] = []
     for shape in picture.shapes:
-        if isinstance(shape, Wire | Arrowhead):
-            over = isinstance(shape, Wire) and shape.over
-            strokes.setdefault((over, type(shape), shape.ink), []).append(shape)
+        if isinstance(shape, Stroke | Arrowhead):
+            over, filled = isinstance(shape, Stroke) and shape.over, isinstance(shape, Arrowhead)
+            path = paths.setdefault((over, filled, shape.ink), Path(shape.ink, filled, []))
+            path.routes.append(shape.route)
         else:
-            others.append([shape])
-    beneath, above = ([own for key, own in strokes.items() if key[0] == x] for x in (False, True))
+            others.append(shape)
+    beneath, above = ([own for key, own in paths.items() if key[0] == x] for x in (False, True))
     return [*beneath, *others, *above]
 
 
-def moved(shape: Shape, dx: float, dy: float) -> Shape:
+def moved(shape: Mark, dx: float, dy: float) -> Mark:
     start = (shape.start[0] + dx, shape.start[1] + dy)
-    if isinstance(shape, Wire | Rectangle):
+    if isinstance(shape, Stroke | Rectangle):
         return replace(shape, start=start, end=(shape.end[0] + dx, shape.end[1] + dy))
     return replace(shape, start=start)
 
 
-class Run(NamedTuple):
+class Span(NamedTuple):
     """Text in one style. `rise` is 1 in a superscript and -1 in a subscript."""
 
     text: str
@@ -128,27 +141,27 @@ class Run(NamedTuple):
     rise: int
 
 
-def runs(formula: Formula, rise: int = 0) -> Iterator[Run]:
+def spans(formula: Formula, rise: int = 0) -> Iterator[Span]:
     """A label, for formats that set text but not mathematics."""
     for node in formula:
         match node:
             case Scripted(base):
-                yield from runs((base,), rise)
-                yield from runs(node.below, rise or -1)
-                yield from runs(node.above, rise or 1)
+                yield from spans((base,), rise)
+                yield from spans(node.below, rise or -1)
+                yield from spans(node.above, rise or 1)
             case Accented(base):
-                yield from runs((base,), rise)
+                yield from spans((base,), rise)
             case Glyph(kind, text):
                 gap = "" if rise else " "
-                spaced = {"binary": gap + text + gap, "relation": gap + text + gap}
-                text = {**spaced, "comma": text + gap}.get(kind, text)
-                yield Run(text, kind == "variable", rise)
+                if kind in ("binary", "relation", "comma"):
+                    text = gap * (kind != "comma") + text + gap
+                yield Span(text, kind == "variable", rise)
 
 
 def extent(formula: Formula, size: float) -> float:
     """A label's width, erring on the wide side for Times and for Computer Modern."""
     return size * sum(
-        sum(map(_advance, run.text)) * (SCRIPT if run.rise else 1) for run in runs(formula)
+        sum(map(_advance, run.text)) * (SCRIPT if run.rise else 1) for run in spans(formula)
     )
 
 

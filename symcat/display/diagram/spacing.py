@@ -9,6 +9,7 @@
 """
 
 import graphlib
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -60,13 +61,8 @@ class Spacing:
         upper, lower = np.array(list(self._distances)).T
         least, y = np.array(list(self._distances.values())), np.array(start)
         normal = A.T @ A + 1e-6 * np.eye(self._count)
-        for i, j, sign in (
-            (upper, upper, 1),
-            (lower, lower, 1),
-            (upper, lower, -1),
-            (lower, upper, -1),
-        ):
-            np.add.at(normal, (i, j), sign * _STIFFNESS)
+        for i, j in itertools.product((upper, lower), repeat=2):
+            np.add.at(normal, (i, j), _STIFFNESS if i is j else -_STIFFNESS)
         inverse, wished, debt = np.linalg.inv(normal), A.T @ b, np.zeros(len(least))
         for _ in range(_ROUNDS):
             gaps = y[lower] - y[upper]

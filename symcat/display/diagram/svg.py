@@ -1,24 +1,25 @@
 """Pictures as SVG."""
 
+import base64
 from html import escape
 
 from symcat.display.diagram.picture import (
     COLOURS,
+    DROP,
     SCRIPT,
-    Arrowhead,
+    XY,
+    Caption,
     Disc,
     Ink,
-    Label,
+    Paint,
+    Path,
     Picture,
-    Point,
     Rectangle,
-    Shape,
-    Wire,
     extent,
-    layers,
-    runs,
+    painted,
+    spans,
 )
-from symcat.display.document.blocks import printable
+from symcat.display.math.formula import printable
 
 BORDER = 6
 _FILLED = 0.88  # the share of its `extent` that a label takes in Times
@@ -29,7 +30,7 @@ def svg(picture: Picture, *, inline: bool = False) -> str:
     """A file of its own has a white ground. Within a page, the page's style gives the colours."""
     width, height = (round(side + 2 * BORDER) for side in (picture.width, picture.height))
     box = f"{-BORDER} {-BORDER} {width} {height}"
-    shapes = "".join(_shapes(layer, inline) for layer in layers(picture))
+    shapes = "".join(_element(shape, inline) for shape in painted(picture))
     title = escape(printable(picture.description))
     head = f'viewBox="{box}" width="{width}" height="{height}" role="img"'
     if inline:
@@ -41,7 +42,15 @@ def svg(picture: Picture, *, inline: bool = False) -> str:
     )
 
 
-def _point(point: Point) -> str:
+def data_address(picture: Picture) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg(picture).encode()).decode()
+
+
+def image(picture: Picture) -> str:
+    return f'<img src="{data_address(picture)}" alt="{escape(printable(picture.description))}">'
+
+
+def _point(point: XY) -> str:
     return f"{round(point[0], 1):g} {round(point[1], 1):g}"
 
 
@@ -52,11 +61,13 @@ def _paint(inline: bool, stroke: Ink | None, fill: Ink | None = None) -> str:
     return " ".join(f'{name}="#{COLOURS[ink]}"' for name, ink in inks.items())
 
 
-def _shapes(layer: list[Shape], inline: bool) -> str:
-    shape = layer[0]
+def _element(shape: Paint, inline: bool) -> str:
+    if isinstance(shape, Path):
+        inks = (None, shape.ink) if shape.filled else (shape.ink, None)
+        return f'<path d="{"".join(map(_route, shape.routes))}" {_paint(inline, *inks)}/>'
     x, y = _point(shape.start).split()
     match shape:
-        case Label(_, _, size, ink, anchor):
+        case Caption(_, _, size, ink, anchor):
             side = "start" if anchor == 0 else "end" if anchor == 1 else "middle"
             style = f'font-size="{size:g}" text-anchor="{side}" {_paint(inline, None, ink)}'
             # Fonts differ, so a label is set to a width that its box was laid out for.
@@ -70,25 +81,19 @@ def _shapes(layer: list[Shape], inline: bool) -> str:
             return f'<rect x="{x}" y="{y}" width="{width}" height="{height}" {style} {paint}/>'
         case Disc(_, radius, fill):
             return f'<circle cx="{x}" cy="{y}" r="{radius:g}" {_paint(inline, "line", fill)}/>'
-    inks = (None, shape.ink) if isinstance(shape, Arrowhead) else (shape.ink, None)
-    return f'<path d="{"".join(map(_route, layer))}" {_paint(inline, *inks)}/>'
 
 
-def _route(shape: Shape) -> str:
-    if isinstance(shape, Arrowhead):
-        return f"M{'L'.join(map(_point, shape.corners))}Z"
-    assert isinstance(shape, Wire)
-    bend = "C" + " ".join(map(_point, shape.controls)) + " " if shape.controls else "L"
-    return f"M{_point(shape.start)}{bend}{_point(shape.end)}"
+def _route(route: list[XY]) -> str:
+    return {2: "M{}L{}", 3: "M{}L{}L{}Z", 4: "M{}C{} {} {}"}[len(route)].format(*map(_point, route))
 
 
-def _spans(label: Label) -> str:
-    spans, level = [], 0.0
-    for text, italic, rise in runs(label.formula):
-        new = {1: -0.38, 0: 0, -1: 0.22}[rise] * label.size
+def _spans(label: Caption) -> str:
+    tags, level = [], 0.0
+    for text, italic, rise in spans(label.formula):
+        new = DROP[rise] * label.size
         style = f' dy="{new - level:.1f}"' * (new != level) + ' font-style="italic"' * italic
         style += f' font-size="{label.size * SCRIPT:.1f}"' * bool(rise)
         content = escape(printable(text)).replace(" ", "\u00a0")
-        spans.append(f"<tspan{style}>{content}</tspan>" if style else content)
+        tags.append(f"<tspan{style}>{content}</tspan>" if style else content)
         level = new
-    return "".join(spans)
+    return "".join(tags)

@@ -14,21 +14,21 @@ from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.display.math import signatures
 from symcat.display.math.formula import Formula
-from symcat.display.math.notation import Names, port_names, written
+from symcat.display.math.notation import port_names, written
 from symcat.display.math.signatures import Strand, strands
 from symcat.errors import SymcatError
 from symcat.ir.terms import ZERO, Add, Mul, own_entry
 
-Kind = Literal["box", "frame", "gap", "permutation", "copy", "add", "multiply"]
+VertexKind = Literal["box", "frame", "gap", "permutation", "copy", "add", "multiply"]
 MOST_BOXES = 20_000
 FRAMES = 3  # how deeply the images of functors are drawn within each other
 
 
 @dataclass(frozen=True)
-class Node:
+class Vertex:
     """A permutation's output k is its input `order[k]`. A frame holds the diagram `inner`."""
 
-    kind: Kind
+    kind: VertexKind
     inputs: tuple[Strand, ...]
     outputs: tuple[Strand, ...]
     label: Formula = ()
@@ -38,14 +38,14 @@ class Node:
     name: str = ""
 
 
-Layer: TypeAlias = tuple[int, Node]  # the number of wires above the node, and the node
+Placed: TypeAlias = tuple[int, Vertex]  # the number of wires above the node, and the node
 
 
 @dataclass(frozen=True)
 class Wiring:
     dom: tuple[Strand, ...]
     cod: tuple[Strand, ...]
-    layers: tuple[Layer, ...]
+    layers: tuple[Placed, ...]
     both_ways: bool
 
 
@@ -63,7 +63,7 @@ def port_labels(f: Morphism, port: Literal["parameter", "input"]) -> list[Formul
     """The symbols that the morphism's equations use for its parameters or inputs."""
     if (program := getattr(f, "program", None)) is None:
         return []
-    names: Names = port_names(program)
+    names = port_names(program)
     return [(written(names.of[var]),) for var in ports(program, port)]
 
 
@@ -76,11 +76,11 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
     def ends(g: Morphism) -> tuple[tuple[Strand, ...], tuple[Strand, ...]]:
         return strands(g.dom, both_ways=both_ways), strands(g.cod, both_ways=both_ways)
 
-    layers: list[Layer] = []
-    pending: list[tuple[Morphism | Node, int, int | None]] = [(f, 0, depth)]
+    layers: list[Placed] = []
+    pending: list[tuple[Morphism | Vertex, int, int | None]] = [(f, 0, depth)]
     while pending:
         g, offset, left = pending.pop()
-        if isinstance(g, Node):
+        if isinstance(g, Vertex):
             layers.append((offset, g))
             continue
         match g.form:
@@ -93,7 +93,9 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
                 pending.append((second, offset, left))
                 # Equal pairs of spaces can be cut into two-way wires in different ways.
                 if (given := ends(first)[1]) != (taken := ends(second)[0]):
-                    pending.append((Node("box", given, taken, signatures.name("≅")), offset, left))
+                    pending.append(
+                        (Vertex("box", given, taken, signatures.name("≅")), offset, left)
+                    )
                 pending.append((first, offset, left))
             case Tensor((top, bottom)):
                 pending += [(bottom, offset + len(top.cod), left), (top, offset, left)]
@@ -104,12 +106,12 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
             case _:
                 count = sum(len(ports(box.program, "parameter")) for box in g.boxes())
                 own = tuple(itertools.islice(params, count))
-                node = Node("box", *ends(g), signatures.expression(g, 5), own, name=str(g))
+                node = Vertex("box", *ends(g), signatures.expression(g, 5), own, name=str(g))
                 layers.append((offset, _framed(g, node, left, frames)))
     return Wiring(*ends(f), tuple(layers), both_ways)
 
 
-def _framed(g: Morphism, node: Node, depth: int | None, frames: int) -> Node:
+def _framed(g: Morphism, node: Vertex, depth: int | None, frames: int) -> Vertex:
     """The image of a diagram under a functor is drawn as that diagram in a frame."""
     if not (frames and isinstance(g.form, Box) and (made := signatures.construction(g.form))):
         return node
@@ -123,24 +125,24 @@ def _framed(g: Morphism, node: Node, depth: int | None, frames: int) -> Node:
     return replace(node, kind="frame", label=made[0], inner=inner)
 
 
-def _permutation(offset: int, wires: tuple[Strand, ...], order: tuple[int, ...]) -> list[Layer]:
+def _permutation(offset: int, wires: tuple[Strand, ...], order: tuple[int, ...]) -> list[Placed]:
     """A permutation without the wires that it leaves in place at either end."""
     moved = [k for k, source in enumerate(order) if k != source]
     if not moved:
         return []
     first, last = moved[0], moved[-1] + 1
     inputs, own = wires[first:last], tuple(k - first for k in order[first:last])
-    node = Node("permutation", inputs, tuple(inputs[k] for k in own), order=own)
+    node = Vertex("permutation", inputs, tuple(inputs[k] for k in own), order=own)
     return [(offset + first, node)]
 
 
-def _dots(g: Para) -> list[Layer] | None:
+def _dots(g: Para) -> list[Placed] | None:
     """A generator that only copies, drops, adds or multiplies whole wires, as dots on them."""
     program = g.program
     if ports(program, "parameter"):
         return None
     position = {own_entry(var): k for k, var in enumerate(program.inputs)}
-    results: list[tuple[Kind, list[int]]] = []
+    results: list[tuple[VertexKind, list[int]]] = []
     for var in program.outputs:
         body = program.definition(var)
         operands = body.children if isinstance(body, Add | Mul) else () if body is ZERO else (body,)
@@ -153,31 +155,29 @@ def _dots(g: Para) -> list[Layer] | None:
 
 
 def _copy_then_combine(
-    dom: tuple[Strand, ...], cod: tuple[Strand, ...], results: list[tuple[Kind, list[int]]]
-) -> Iterator[Layer]:
+    dom: tuple[Strand, ...], cod: tuple[Strand, ...], results: list[tuple[VertexKind, list[int]]]
+) -> Iterator[Placed]:
     uses = [source for _, sources in results for source in sources]
     copies = sorted(range(len(uses)), key=uses.__getitem__)
     offset = 0
     for k, wire in enumerate(dom):
         if (count := uses.count(k)) != 1:
-            yield (
-                offset,
-                Node("copy", (wire,), (wire,) * count, name="copy" if count else "discard"),
-            )
+            name = "copy" if count else "discard"
+            yield offset, Vertex("copy", (wire,), (wire,) * count, name=name)
         offset += count
     order = tuple(sorted(range(len(uses)), key=copies.__getitem__))
     yield from _permutation(0, tuple(dom[uses[k]] for k in copies), order)
     for offset, (wire, (kind, sources)) in enumerate(zip(cod, results, strict=True)):
         if len(sources) != 1:
             name = kind if sources else "zero"
-            yield offset, Node(kind, (wire,) * len(sources), (wire,), name=name)
+            yield offset, Vertex(kind, (wire,) * len(sources), (wire,), name=name)
 
 
-Column: TypeAlias = list[Node | Strand]
+Column: TypeAlias = list[Vertex | Strand]
 
 
 def outputs(column: Column) -> list[Strand]:
-    return [wire for c in column for wire in (c.outputs if isinstance(c, Node) else [c])]
+    return [wire for c in column for wire in (c.outputs if isinstance(c, Vertex) else [c])]
 
 
 def columns(diagram: Wiring) -> list[Column]:
@@ -203,11 +203,11 @@ def _clear(column: Column, offset: int, width: int) -> tuple[int, int] | None:
     given = taken = 0
     for position in range(len(column) + 1):
         run = column[position : position + width]
-        if given == offset and len(run) == width and not any(isinstance(c, Node) for c in run):
+        if given == offset and len(run) == width and not any(isinstance(c, Vertex) for c in run):
             return position, taken
         if given > offset or position == len(column):
             break
         cell = column[position]
-        given += len(cell.outputs) if isinstance(cell, Node) else 1
-        taken += len(cell.inputs) if isinstance(cell, Node) else 1
+        given += len(cell.outputs) if isinstance(cell, Vertex) else 1
+        taken += len(cell.inputs) if isinstance(cell, Vertex) else 1
     return None

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from symcat.display.diagram.picture import Picture
-from symcat.display.math.formula import DOTS, Formula, related, width
+from symcat.display.math.formula import DOTS, Formula, elided, related, width
 
 T = TypeVar("T")
 
@@ -32,7 +31,8 @@ class Badge:
     tone: str
 
 
-Text: TypeAlias = list[str | Formula | Code | Link | Badge]
+Inline: TypeAlias = str | Formula | Code | Link | Badge
+Text: TypeAlias = list[Inline]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     """`shares` are the columns' parts of the page's width, for formats that cannot measure."""
 
     header: list[str]
@@ -88,7 +88,7 @@ class Section:
     folded: bool = False
 
 
-Block: TypeAlias = Paragraph | Equations | Figure | Table | Section
+Block: TypeAlias = Paragraph | Equations | Figure | Tabular | Section
 
 
 @dataclass(frozen=True)
@@ -102,11 +102,7 @@ class Limits:
     remedy: str = ""
 
     def kept(self, items: Sequence[T], most: int | None = None) -> tuple[list[T], int, list[T]]:
-        """The first items, the number left out, and the last items."""
-        most = self.lines if most is None else most
-        if len(items) <= most + 1:
-            return list(items), 0, []
-        return list(items[: most - most // 2]), len(items) - most, list(items[-(most // 2) :])
+        return elided(items, self.lines if most is None else most)
 
     def notice(self, hidden: int, what: str) -> list[Block]:
         if not hidden:
@@ -124,19 +120,6 @@ class Limits:
 GLANCE = Limits(lines=12, columns=16, parts=12, summands=24, remedy=".show(full=True)")
 REPORT = Limits(lines=200, columns=32, parts=100, summands=200, remedy="report(..., full=True)")
 FULL = Limits(lines=20_000, columns=1_000, parts=2_000, summands=20_000)
-
-
-def printable(text: str) -> str:
-    """Text in which each control character is a space or a visible mark."""
-    if text.isprintable():
-        return text
-    return "".join(map(_visible, text))
-
-
-def _visible(character: str) -> str:
-    if character.isspace():
-        return character if character == "\N{EM SPACE}" else " "
-    return "\ufffd" if unicodedata.category(character)[0] == "C" else character
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,16 +5,17 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from symcat.display.diagram.tikz import POINTS, tikz
-from symcat.display.document import blocks as doc
-from symcat.display.document import latex, plain
-from symcat.display.math.formula import Formula, broken, kind
+from symcat.display.document import blocks, plain
+from symcat.display.math import latex
+from symcat.display.math.formula import broken, kind, width
 from symcat.errors import SymcatError
 
 ENGINES = ("pdflatex", "xelatex", "lualatex")
+_OPTIONS = ("-no-shell-escape", "-interaction=nonstopmode", "-halt-on-error")
 WIDTH, HEIGHT = 455, 560  # points that a figure may take
 ROWS = 40  # of one alignment, which TeX holds in memory whole
 _HEADINGS = ("section", "subsection", "subsubsection")
@@ -50,31 +51,58 @@ _PREAMBLE = r"""\documentclass[a4paper]{article}
 \setlength{\belowdisplayskip}{4pt plus 2pt}"""
 
 
-def page(title: str, blocks: Sequence[doc.Block]) -> str:
+def page(title: str, content: Sequence[blocks.Block]) -> str:
     """A document that is complete after one run of pdflatex."""
     heading = rf"{{\LARGE\bfseries {latex.text(title)}\par}}\medskip"
-    return "\n\n".join([_PREAMBLE, heading, *_blocks(blocks, 0), "\\end{document}\n"])
+    return "\n\n".join([_PREAMBLE, heading, *_blocks(content, 0), "\\end{document}\n"])
 
 
-def _blocks(blocks: Sequence[doc.Block], level: int) -> Iterator[str]:
-    for block in blocks:
+def _blocks(content: Sequence[blocks.Block], level: int) -> Iterator[str]:
+    for block in content:
         match block:
-            case doc.Section():
+            case blocks.Section():
                 yield _heading(block, level)
                 yield from _blocks(block.blocks, level + 1)
-            case doc.Paragraph(text, quiet):
+            case blocks.Paragraph(text, quiet):
                 yield rf"{{\small\color{{scquiet}} {_text(text)}\par}}" if quiet else _text(text)
-            case doc.Equations(lines):
+            case blocks.Equations(lines):
                 for start in range(0, len(lines), ROWS):
-                    rows = " \\\\\n".join(latex.aligned(lines[start : start + ROWS], _note))
+                    rows = " \\\\\n".join(aligned(lines[start : start + ROWS], _note))
                     yield "\n".join([_ALIGNMENT, rows, r"\end{alignat*}"])
-            case doc.Figure():
+            case blocks.Figure():
                 yield _figure(block)
-            case doc.Table():
+            case blocks.Tabular():
                 yield _table(block)
 
 
-def _heading(section: doc.Section, level: int) -> str:
+def aligned(lines: list[blocks.Line], note: Callable[[blocks.Text], str]) -> list[str]:
+    """The rows of an alignment, with long equations broken to fit the page."""
+    notes = 0.85 * max(sum(map(_width, line.note)) for line in lines)
+    margin = max(width(line.lhs) for line in lines)
+    # Notes too wide for a column of their own go below their equations.
+    beside = notes <= 15
+    room = max(14, latex.PAGE - margin - (notes + 2 if beside else 0) - 2)
+    rows = []
+    for line in lines:
+        first, *rest = broken(line.rhs, room)
+        rows.append(f"{{{latex.formula(line.lhs)}}} &{{}} {latex.formula(first)}")
+        for row in rest:
+            lead = {"relation": "", "times": r"\qquad {} \cdot "}.get(kind(row[0]), r"\qquad {} ")
+            rows.append(f"&{{}} {lead}{latex.formula(row)}")
+        if line.note and beside:
+            rows[-1] += f" && {note(line.note)}"
+        elif line.note:
+            rows.append(rf"& \qquad {note(line.note)}")
+    return rows
+
+
+def _width(part: blocks.Inline) -> float:
+    return (
+        width(part) if isinstance(part, tuple) else 0.5 * len(part) if isinstance(part, str) else 0
+    )
+
+
+def _heading(section: blocks.Section, level: int) -> str:
     """On a new page if too little room is left for what it introduces."""
     title, anchor = _text(section.title), section.anchor
     if anchor:
@@ -83,21 +111,21 @@ def _heading(section: doc.Section, level: int) -> str:
     return rf"\room{{{min(_room(section), HEIGHT):.0f}pt}}\{_HEADINGS[min(level, 2)]}*{{{title}}}"
 
 
-def _room(section: doc.Section) -> float:
+def _room(section: blocks.Section) -> float:
     """The height of a section's opening, down to the end of its first figure."""
     for block in section.blocks[:6]:
-        if isinstance(block, doc.Figure):
+        if isinstance(block, blocks.Figure):
             return 130 + _arranged(block)[2]
-        if isinstance(block, doc.Section):
+        if isinstance(block, blocks.Section):
             return 80 + _room(block)
     return 90
 
 
-def _note(note: doc.Text) -> str:
+def _note(note: blocks.Text) -> str:
     return rf"\qquad \text{{\footnotesize {_text(note)}}}"
 
 
-def _arranged(figure: doc.Figure) -> tuple[bool, float, float]:
+def _arranged(figure: blocks.Figure) -> tuple[bool, float, float]:
     """Whether the pictures fit side by side with little shrinking, their scale, and the height."""
     widths = [POINTS * picture.width for picture in figure.pictures]
     heights = [POINTS * picture.height for picture in figure.pictures]
@@ -107,7 +135,7 @@ def _arranged(figure: doc.Figure) -> tuple[bool, float, float]:
     return beside, max(scale, 0.01), scale * (max(heights) if beside else sum(heights))
 
 
-def _figure(figure: doc.Figure) -> str:
+def _figure(figure: blocks.Figure) -> str:
     beside, scale, _ = _arranged(figure)
     sign = rf"\quad {latex.text(figure.relation)}\quad"
     between = f"\n{sign}\n" if beside else f"\\par\\smallskip\n{sign}\n"
@@ -115,7 +143,7 @@ def _figure(figure: doc.Figure) -> str:
     return f"\\smallskip\n{drawn}\\par\\smallskip"
 
 
-def _table(table: doc.Table) -> str:
+def _table(table: blocks.Tabular) -> str:
     room = WIDTH - 12 * len(table.shares)
     columns = "".join(
         rf">{{\raggedright\arraybackslash}}p{{{share * room:.0f}pt}}" for share in table.shares
@@ -128,19 +156,19 @@ def _table(table: doc.Table) -> str:
     )
 
 
-def _text(text: doc.Text) -> str:
+def _text(text: blocks.Text) -> str:
     return "".join(map(_inline, text))
 
 
-def _inline(part: str | Formula | doc.Code | doc.Link | doc.Badge) -> str:
+def _inline(part: blocks.Inline) -> str:
     match part:
         case str():
             return latex.text(part)
-        case doc.Code(text):
+        case blocks.Code(text):
             return rf"\texttt{{{latex.text(text)}}}"
-        case doc.Link(text, anchor):
+        case blocks.Link(text, anchor):
             return rf"\hyperlink{{{anchor}}}{{\textcolor{{sclink}}{{{latex.text(text)}}}}}"
-        case doc.Badge(text, tone):
+        case blocks.Badge(text, tone):
             return rf"\textcolor{{sc{tone}}}{{\textsf{{\textbf{{{latex.text(text)}}}}}}}"
     # TeX breaks a line after an operator by itself, but not between factors or arguments.
     pieces = (
@@ -163,13 +191,7 @@ def engine() -> str:
 
 def pdf(source: str) -> bytes:
     """Typeset a document in a folder of its own, with shell escape off."""
-    command = [
-        engine(),
-        "-no-shell-escape",
-        "-interaction=nonstopmode",
-        "-halt-on-error",
-        "report.tex",
-    ]
+    command = [engine(), *_OPTIONS, "report.tex"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "report.tex").write_text(source, encoding="utf-8")
         try:

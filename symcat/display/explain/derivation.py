@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from symcat.categories.learner import Learner
-from symcat.categories.morphism import Morphism
+from symcat.categories.morphism import Morphism, Named
 from symcat.categories.optics.bidirectional import Bidirectional
 from symcat.categories.optics.optic import Optic
 from symcat.categories.parametrised import ports
@@ -22,7 +22,7 @@ from symcat.display.document.blocks import (
 )
 from symcat.display.explain import listing
 from symcat.display.math import signatures
-from symcat.display.math.formula import EQUALS, Formula
+from symcat.display.math.formula import EQUALS
 from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer
 from symcat.display.math.tidying import Title, foldable, folded, titles
@@ -58,9 +58,9 @@ def derivation(f: Morphism, limits: Limits, *, explained: bool, drawn: bool = Tr
 
 def _is_one_name(f: Morphism) -> bool:
     """Whether a diagram would show nothing but one named composite, or its image."""
-    while len(f.form.parts) == 1 and not hasattr(f.form, "title"):
+    while len(f.form.parts) == 1 and not isinstance(f.form, Named):
         f = f.form.parts[0]
-    return hasattr(f.form, "title")
+    return isinstance(f.form, Named)
 
 
 class _Derivation:
@@ -71,16 +71,14 @@ class _Derivation:
         self._program, self._error = program, program.outputs[len(f.program.outputs) :]
         self._groups = _results(f, program)
         named = [result for _, results in self._groups for result in results]
-        own = {v: t for v, t in named if isinstance(t, Title) and v.label != "adjoint"}
         forward = upstream(program.steps, (var for var, _ in self._groups[0][1]))
-        own = {
-            var: t for var, t in own.items() if var in program.definitions and var not in forward
-        }
+        backward = {var for var in program.definitions if var.label != "adjoint"} - forward
+        own = {var: title for var, title in named if isinstance(title, Title) and var in backward}
         titled = titles(program, learns=learns, results=own)
         self._shown = folded(program, foldable(program, titled))
         extra = [name for _, name in named if isinstance(name, Var)]
         self._notation = Notation(program, self._shown, titled, learns=learns, extra=extra)
-        self._printer = Printer(self._notation, limits)
+        self._printer = Printer(self._notation, limits.summands)
         self._read = {var for body in self._shown.values() for var in body.reads}
 
     def blocks(self) -> list[Block]:
@@ -132,16 +130,12 @@ class _Derivation:
         at = list(scope.values())
         if name is None or name == notation.title(var):
             return listing.equation(printer, var, note=self._reason(var))
-        alias: Formula = (
-            notation.titled(name, at) if isinstance(name, Title) else notation.name(name, at)
-        )
-        if defined and (var in self._read or notation.title(var)):
+        alias = notation.titled(name, at) if isinstance(name, Title) else notation.name(name, at)
+        # A variable keeps its own symbol only if something else refers to it.
+        is_used = var in self._read or notation.title(var) or self._program.outputs.count(var) != 1
+        if defined and is_used:
             return listing.equation(printer, var, alias)
-        # A name that nothing else uses would only be in the way.
-        alone = defined and self._program.outputs.count(var) == 1
-        if defined and not alone:
-            return listing.equation(printer, var, alias)
-        value = printer.term(self._shown[var], scope) if alone else notation.symbol(var, at)
+        value = printer.term(self._shown[var], scope) if defined else notation.symbol(var, at)
         return Line(alias, (EQUALS, *value), [printer.ranges(scope, var.shape)] if at else [])
 
     def _reason(self, var: Var) -> Text:
@@ -150,9 +144,8 @@ class _Derivation:
         if not (self._explained and title and title.letter == "∂"):
             return []
         sources = (self._notation.title(read) for read in self._shown[var].reads)
-        through = [
-            self._notation.symbol(t.about) for t in sources if t and t.letter == "∂" and t.about
-        ]
+        subjects = (t.about for t in sources if t and t.letter == "∂" and t.about)
+        through = [*map(self._notation.symbol, subjects)]
         return ["via ", *listed(signatures.shortened(through, 3))] if through else []
 
 

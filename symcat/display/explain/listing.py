@@ -89,10 +89,8 @@ def conventions(notation: Notation, variables: Iterable[Var], ranges: bool = Fal
         values = fenced(joined([*map(numeral, table[:12]), *[(DOTS,)] * (len(table) > 12)]))
         text += [related(notation.name(table, upright=True), "=", values), ". "]
     if errors := [e for side in map(notation.errors, (False, True)) if side[1:] for e in side]:
-        text += [
-            "Each learner descends an error of its own (",
-            *listed(signatures.shortened(errors, 5)),
-        ]
+        named = listed(signatures.shortened(errors, 5))
+        text += ["Each learner descends an error of its own (", *named]
         text.append("), and takes the next one's request as its target. ")
     return [Paragraph(text, quiet=True)] if text else []
 
@@ -110,7 +108,7 @@ def expression(value: Any) -> Formula | Code:
     shown = folded(program, inlinable(program))
     printer = Printer(Notation(program, shown, {}))
     rows = [printer.term(shown.get(var) or own_entry(var), printer.axes(var)) for var in results]
+    if not is_relation:
+        return rows[0]
     signs = {"==": "=", "!=": "≠", ">=": "≥", "<=": "≤"}
-    return (
-        related(rows[0], signs.get(value.rel_op, value.rel_op), rows[1]) if is_relation else rows[0]
-    )
+    return related(rows[0], signs.get(value.rel_op, value.rel_op), rows[1])

@@ -13,7 +13,7 @@ from symcat.display.document.blocks import (
     Line,
     Paragraph,
     Section,
-    Table,
+    Tabular,
     Text,
     counted,
     listed,
@@ -120,7 +120,7 @@ class _Argument:
         self._hidden = _hidden(foldable(program, titled), verdict)
         self._shown = folded(program, self._hidden)
         self._notation = Notation(program, self._shown, titled, learns=learns, right=right)
-        self._printer = Printer(self._notation, limits)
+        self._printer = Printer(self._notation, limits.summands)
 
     def blocks(self, drawn: bool) -> list[Block]:
         verdict, law = self._verdict, self._law
@@ -171,7 +171,7 @@ class _Argument:
             return [Paragraph(["Both sides are defined everywhere."], quiet=True)]
         first, hidden, last = self._limits.kept(domain)
         rows = [self._condition(condition) for condition in first + last]
-        table = Table(["Condition", "Needed by"], rows, [0.75, 0.25])
+        table = Tabular(["Condition", "Needed by"], rows, [0.75, 0.25])
         opening = Paragraph(["It holds wherever both sides are defined:"])
         return [opening, table, *self._limits.notice(hidden, "conditions")]
 
@@ -216,7 +216,9 @@ class _Argument:
         first, hidden, last = self._limits.kept(_runs(steps))
         gap: list[list[Text]] = [[["…"], [], []]] if hidden else []
         rows = [*map(self._steps, first), *gap, *map(self._steps, last)]
-        blocks += [Table(["Step", "Equation", "Reason"], rows, [0.08, 0.48, 0.44])] if rows else []
+        blocks += (
+            [Tabular(["Step", "Equation", "Reason"], rows, [0.08, 0.48, 0.44])] if rows else []
+        )
         blocks += [*self._limits.notice(hidden, "rows"), Paragraph(self._conclusion())]
         if merged := len(checked) - len(steps):
             note = f"The kernel checked {counted(merged, 'further step')} on subterms of these."

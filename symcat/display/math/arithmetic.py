@@ -1,6 +1,6 @@
 """Numbers, sums and products of formulas, with just the brackets that they need."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
@@ -10,16 +10,17 @@ from symcat.display.math.formula import (
     NEGATIVE,
     PLUS,
     TIMES,
-    Cases,
+    Element,
     Formula,
     Glyph,
-    Node,
+    Piecewise,
     Ratio,
     Scripted,
     Summation,
     fenced,
     kind,
     numeral,
+    outermost,
     raised,
 )
 
@@ -87,7 +88,7 @@ def product(
 
 
 def _juxtaposed(factors: Sequence[Formula]) -> Formula:
-    row: list[Node] = []
+    row: list[Element] = []
     for position, own in enumerate(factors, 1):
         own = fenced(own) if position < len(factors) and _reaches(own) else factor(own)
         row += (DOT if _is_numeric(own) else TIMES, *own) if row else own
@@ -96,21 +97,13 @@ def _juxtaposed(factors: Sequence[Formula]) -> Formula:
 
 def factor(row: Formula) -> Formula:
     """The formula, in brackets if it is a sum or has a sign."""
-    loose = any(node in (PLUS, MINUS) for node in _outermost(row))
+    loose = any(node in (PLUS, MINUS) for node in outermost(row))
     return fenced(row) if loose or row[0] == NEGATIVE else row
 
 
 def _reaches(row: Formula) -> bool:
     """Whether what follows a formula would seem to be a part of it."""
-    return any(isinstance(node, Summation | Cases) for node in _outermost(row))
-
-
-def _outermost(row: Formula) -> Iterator[Node]:
-    depth = 0
-    for node in row:
-        depth += (kind(node) == "open") - (kind(node) == "close")
-        if not depth:
-            yield node
+    return any(isinstance(node, Summation | Piecewise) for node in outermost(row))
 
 
 def _is_numeric(row: Formula) -> bool:

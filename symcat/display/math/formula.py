@@ -6,11 +6,13 @@ anywhere that a typesetter would break it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
-Kind = Literal[
+T = TypeVar("T")
+GlyphKind = Literal[
     "variable", "word", "number", "sign", "binary", "relation", "open", "close", "comma", "times"
 ]
 
@@ -19,7 +21,7 @@ Kind = Literal[
 class Glyph:
     """`size` is a bracket's: 0 for the text's own height, up to 3 around a sum."""
 
-    kind: Kind
+    kind: GlyphKind
     text: str
     size: int = 0
 
@@ -76,14 +78,14 @@ class Summation:
 
 
 @dataclass(frozen=True)
-class Cases:
+class Piecewise:
     """Values with their conditions. An empty condition means "otherwise"."""
 
     rows: tuple[tuple[Formula, Formula], ...]
 
 
-Node: TypeAlias = Glyph | Accented | Scripted | Ratio | Root | Summation | Cases
-Formula: TypeAlias = tuple[Node, ...]
+Element: TypeAlias = Glyph | Accented | Scripted | Ratio | Root | Summation | Piecewise
+Formula: TypeAlias = tuple[Element, ...]
 
 COMMA, TIMES = Glyph("comma", ","), Glyph("times", "")
 PLUS, MINUS, DOT = Glyph("binary", "+"), Glyph("binary", "−"), Glyph("binary", "⋅")
@@ -91,14 +93,14 @@ NEGATIVE, DOTS, PARTIAL = Glyph("sign", "−"), Glyph("sign", "…"), Glyph("sig
 EQUALS, PRIME = Glyph("relation", "="), Glyph("sign", "′")
 
 
-def kind(node: Node) -> str:
-    """An atom's kind, which a closing bracket keeps when it carries a power."""
+def kind(node: Element) -> str:
+    """A glyph's kind, which a closing bracket keeps when it carries a power."""
     if isinstance(node, Scripted) and kind(node.base) == "close":
         return "close"
     return node.kind if isinstance(node, Glyph) else ""
 
 
-def _is_letter(node: Node) -> bool:
+def _is_letter(node: Element) -> bool:
     return isinstance(node, Glyph) and node.kind == "variable" and len(node.text) == 1
 
 
@@ -107,7 +109,7 @@ def numeral(value: int | str) -> Formula:
 
 
 def joined(parts: Iterable[Formula], between: Formula = (COMMA,)) -> Formula:
-    row: list[Node] = []
+    row: list[Element] = []
     for part in parts:
         row += (*between, *part) if row else part
     return tuple(row)
@@ -138,9 +140,9 @@ def raised(base: Formula, power: Formula) -> Formula:
     return (*opened, Scripted(closing, power=power))
 
 
-def _height(node: Node) -> int:
+def _height(node: Element) -> int:
     match node:
-        case Summation() | Cases():
+        case Summation() | Piecewise():
             return 3
         case Ratio():
             return 1 if node.small else 2
@@ -148,17 +150,17 @@ def _height(node: Node) -> int:
             return max(1, *map(_height, radicand))
         case Scripted(base, layer=layer):
             return max(_height(base), int(bool(layer)))
-        case Glyph(size=size):
-            return size
-    return 0
+        case Accented():
+            return 0
+    return node.size
 
 
-def width(formula: Iterable[Node]) -> float:
+def width(formula: Iterable[Element]) -> float:
     """An estimate of the printed width, in ems."""
     return sum(map(_width, formula))
 
 
-def _width(node: Node) -> float:
+def _width(node: Element) -> float:
     match node:
         case Accented(base):
             return _width(base)
@@ -170,7 +172,7 @@ def _width(node: Node) -> float:
             return 1 + width(radicand)
         case Summation(_, last):
             return 0.3 + max(1.5, 0.6 * width(last))
-        case Cases(rows):
+        case Piecewise(rows):
             return 2 + max(width(v) for v, _ in rows) + max(4.2, *(1 + width(c) for _, c in rows))
     if node.kind in ("open", "close"):
         return 0.4 + 0.12 * node.size
@@ -184,12 +186,12 @@ def broken(formula: Formula, room: float) -> list[Formula]:
     start, depth, used = 0, 0, 0.0
     breaks: list[tuple[float, int]] = []
     for position, node in enumerate(formula):
-        port = kind(node)
-        if port in _RELUCTANCE and position > start:
-            within = 9 if depth and port == "relation" else 0  # a condition in brackets stays whole
-            cost = 3 * depth + _RELUCTANCE[port] + within - 8 * used / room
-            breaks.append((cost, position + (port == "comma")))
-        depth += (port == "open") - (port == "close")
+        own = kind(node)
+        if own in _RELUCTANCE and position > start:
+            within = 9 if depth and own == "relation" else 0  # a condition in brackets stays whole
+            cost = 3 * depth + _RELUCTANCE[own] + within - 8 * used / room
+            breaks.append((cost, position + (own == "comma")))
+        depth += (own == "open") - (own == "close")
         used += _width(node)
         if used > room and breaks:
             cut = min(breaks)[1]
@@ -200,3 +202,30 @@ def broken(formula: Formula, room: float) -> list[Formula]:
 
 
 _RELUCTANCE = {"relation": -3, "binary": 0, "comma": 2, "times": 3}
+
+
+def printable(text: str) -> str:
+    """Text in which each control character is a space or a visible mark."""
+    return text if text.isprintable() else "".join(map(_visible, text))
+
+
+def _visible(character: str) -> str:
+    if character.isspace():
+        return character if character == "\N{EM SPACE}" else " "
+    return "\ufffd" if unicodedata.category(character)[0] == "C" else character
+
+
+def elided(items: Sequence[T], most: int) -> tuple[list[T], int, list[T]]:
+    """The first items, the number left out, and the last items."""
+    if len(items) <= most + 1:
+        return list(items), 0, []
+    return list(items[: most - most // 2]), len(items) - most, list(items[-(most // 2) :])
+
+
+def outermost(row: Formula) -> Iterator[Element]:
+    """The members of a formula that no bracket encloses."""
+    depth = 0
+    for node in row:
+        depth += (kind(node) == "open") - (kind(node) == "close")
+        if not depth:
+            yield node

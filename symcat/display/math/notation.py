@@ -1,7 +1,7 @@
 """One symbol for each thing in a program, and no symbol for two things.
 
-The user's names are served first. A name that occurs several times is numbered by layer, an adjoint
-is written ∂E/∂x or δ, and the right side of a law wears a tilde.
+The user's names are kept, and others yield to them. A repeated name is numbered by layer, an
+adjoint is written ∂E/∂x or δ, and the right side of a law has a tilde.
 """
 
 from __future__ import annotations
@@ -187,10 +187,8 @@ class Notation:
         if self.is_delta(title):
             name = self._names[title.about]._replace(stem=self._delta.stem)
             return (_marked(written(name, indices), title.right),)
-        if self._learns:
-            return self.slope(title, indices)
         first, *rest = self.symbol(title.about, indices)
-        if not isinstance(first, Glyph | Accented | Scripted):
+        if self._learns or not isinstance(first, Glyph | Accented | Scripted):
             return self.slope(title, indices)
         barred = _accented(first if isinstance(first, Scripted) else Scripted(first), "bar")
         # A shared input has no tilde of its own to tell its two adjoints apart.
@@ -205,12 +203,8 @@ class Notation:
     def is_delta(self, title: Title) -> bool:
         """Whether a title is that of the one adjoint of a pre-activation z."""
         z = title.about
-        if (
-            title.letter != "∂"
-            or z not in self.definitions
-            or z in self._titles
-            or not self._learns
-        ):
+        is_defined = z in self.definitions and z not in self._titles
+        if not (self._learns and title.letter == "∂" and is_defined):
             return False
         rivals = (title._replace(stage=stage) for stage in self._stages[title.right])
         alone = all(other == title or other not in self._given for other in rivals)
@@ -257,8 +251,6 @@ def _accented(symbol: Scripted, accent: Any) -> Scripted:
 
 
 def _marked(symbol: Scripted, right: bool) -> Glyph | Accented | Scripted:
-    return _bare(_accented(symbol, "tilde") if right else symbol)
-
-
-def _bare(symbol: Scripted) -> Glyph | Accented | Scripted:
+    """The symbol, with a tilde on the right side of a law."""
+    symbol = _accented(symbol, "tilde") if right else symbol
     return symbol if symbol.below or symbol.above else symbol.base

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias, assert_never
 
-from symcat.display.document.blocks import FULL, Limits
 from symcat.display.math import arithmetic
 from symcat.display.math.formula import (
     PARTIAL,
     PRIME,
-    Cases,
     Formula,
     Glyph,
+    Piecewise,
     Ratio,
     Root,
     Scripted,
     Summation,
     applied,
+    elided,
     fenced,
     joined,
     numeral,
@@ -28,8 +28,7 @@ from symcat.display.math.formula import (
 from symcat.display.math.notation import Notation, written
 from symcat.display.math.spelling import letters
 from symcat.display.math.tidying import indexed_by
-from symcat.ir import index as ix
-from symcat.ir.index import Index, Letter, Lookup, Quotient
+from symcat.ir.index import Factor, Index, Letter, Lookup, Quotient
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     ZERO,
@@ -56,21 +55,21 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Constant, Var
 
-Scope: TypeAlias = Mapping[Letter, Formula]
+Bindings: TypeAlias = Mapping[Letter, Formula]
 _RELATIONS = {">": ">", ">=": "≥", "==": "=", "!=": "≠"}
 _AND = (Glyph("binary", "∧"),)
 
 
 class Printer:
-    """Prints the terms of one program. With `value`, entries are shown as their values."""
+    """Prints terms, with at most `summands` in a sum. With `value`, entries show their values."""
 
     def __init__(
         self,
         notation: Notation,
-        limits: Limits = FULL,
+        summands: int = 20_000,
         value: Callable[[Entry | Slice], Formula | None] | None = None,
     ) -> None:
-        self.notation, self._limits, self._value = notation, limits, value
+        self.notation, self._summands, self._value = notation, summands, value
 
     def axes(self, var: Var) -> dict[Letter, Formula]:
         """Letters for the axes of a variable's equation."""
@@ -79,25 +78,23 @@ class Printer:
             scope = self.bind(scope, Letter("axis", k), time=(var, k) in self.notation.times)
         return scope
 
-    def bind(self, scope: Scope, letter: Letter, *, time: bool = False) -> dict[Letter, Formula]:
+    def bind(self, scope: Bindings, letter: Letter, *, time: bool = False) -> dict[Letter, Formula]:
         free = (s for s in self.notation.index_letters(time=time) if s not in scope.values())
         return {**scope, letter: next(free)}
 
-    def ranges(self, scope: Scope, sizes: Iterable[Index]) -> Formula:
+    def ranges(self, scope: Bindings, sizes: Iterable[Index]) -> Formula:
         """`i < n, j < m`, for the letters of a scope."""
         pairs = zip(scope.values(), sizes, strict=True)
         return joined(related(letter, "<", self.index(size, scope)) for letter, size in pairs)
 
-    def index(self, index: Index, scope: Scope) -> Formula:
-        def rank(term: tuple[ix.Product, int]) -> tuple[bool, bool]:
-            return not term[0], term[1] < 0
-
+    def index(self, index: Index, scope: Bindings) -> Formula:
+        """Running terms come before the constant, and positive terms before negative ones."""
         return arithmetic.total(
             arithmetic.product(Fraction(c), [self._atom(atom, scope) for atom in monomial], [])
-            for monomial, c in sorted(index.terms, key=rank)
+            for monomial, c in sorted(index.terms, key=lambda term: (not term[0], term[1] < 0))
         )
 
-    def _atom(self, atom: ix.Factor, scope: Scope) -> Formula:
+    def _atom(self, atom: Factor, scope: Bindings) -> Formula:
         if isinstance(atom, Lookup):
             return applied(
                 self.notation.name(atom.table, upright=True), self.index(atom.position, scope)
@@ -107,7 +104,7 @@ class Printer:
             return fenced((*dividend, Glyph("sign", "/"), *numeral(atom.divisor)), "⌊⌋")
         return scope.get(atom) or self.notation.name(atom)
 
-    def term(self, term: Term, scope: Scope) -> Formula:
+    def term(self, term: Term, scope: Bindings) -> Formula:
         match term:
             case Number(value):
                 return arithmetic.number(value, decimal=self._value is None)
@@ -123,9 +120,10 @@ class Printer:
                 # As it is usually written, 1 comes after x but before exp(x).
                 late = not any(isinstance(t, Apply) for t in terms)
                 ordered = sorted(terms, key=lambda t: (_has_sum(t), late and isinstance(t, Number)))
-                first, hidden, last = self._limits.kept(ordered, self._limits.summands)
+                first, hidden, last = elided(ordered, self._summands)
                 rows = [self._inline(t, scope) for t in first + last]
-                rows[len(first) : len(first)] = [_omitted(hidden)] * bool(hidden)
+                if hidden:
+                    rows.insert(len(first), fenced((Glyph("word", f"{hidden} more terms"),), "⟨⟩"))
                 return arithmetic.total(rows)
             case Mul((Number(-1), Add(terms))) if all(map(_is_negative, terms)):
                 return self.term(add(*(-t for t in terms)), scope)
@@ -160,31 +158,30 @@ class Printer:
             case _:
                 assert_never(term)
 
-    def _inline(self, term: Term, scope: Scope) -> Formula:
+    def _inline(self, term: Term, scope: Bindings) -> Formula:
         """A term within a sum or product, where a guard on indices is a factor [i = j]."""
         return self._product([term], scope) if guards(term)[0] else self.term(term, scope)
 
-    def _product(self, factors: Sequence[Term], scope: Scope) -> Formula:
+    def _product(self, factors: Sequence[Term], scope: Bindings) -> Formula:
         coefficient, above, below = Fraction(1), [], []
         pending = sorted(factors, key=lambda f: (_has_sum(f), not _is_constant(f)))
         while pending:
             factor = pending.pop(0)
             tests, body = guards(factor)
-            if tests:
-                above.append(fenced(self._all(tests, scope), "[]"))
-                pending.insert(0, body)
-            elif isinstance(factor, Given | Mul):
-                pending[:0] = factor.factors if isinstance(factor, Mul) else [factor.body]
-            elif isinstance(factor, Number):
-                coefficient *= factor.value
-            elif (
-                isinstance(factor, Power) and factor.exponent == -1 and _is_reciprocal(factor.base)
-            ):
-                pending.insert(0, factor.base.children[0])
-            elif isinstance(factor, Power) and factor.exponent < 0:
-                below.append(self._power(self.term(factor.base, scope), -factor.exponent))
-            else:
-                above.append(self.term(factor, scope))
+            match factor:
+                case _ if tests:
+                    above.append(fenced(self._all(tests, scope), "[]"))
+                    pending.insert(0, body)
+                case Mul(inner):
+                    pending[:0] = inner
+                case Given(_, body) | Power(Power(Count() as body, -1), -1):
+                    pending.insert(0, body)
+                case Number(value):
+                    coefficient *= value
+                case Power(base, exponent) if exponent < 0:
+                    below.append(self._power(self.term(base, scope), -exponent))
+                case _:
+                    above.append(self.term(factor, scope))
         return arithmetic.product(coefficient, above, below, decimal=self._value is None)
 
     def _power(self, base: Formula, exponent: Fraction) -> Formula:
@@ -202,7 +199,7 @@ class Printer:
             return applied((written(self.notation.logistic, upright=True).base,), *arguments)
         return applied((Glyph("word", printed),), *arguments)
 
-    def _call(self, call: Call, scope: Scope) -> Formula:
+    def _call(self, call: Call, scope: Bindings) -> Formula:
         function, name = call.function, self.notation.name
         arguments = [self.term(x, scope) for x in call.arguments]
         head = name(function, [self.index(i, scope) for i in call.indices], upright=True)
@@ -225,7 +222,7 @@ class Printer:
         )
         return applied((*signs, *head), *arguments)
 
-    def _slot(self, call: Call, position: int, at: tuple[Index, ...], scope: Scope) -> Formula:
+    def _slot(self, call: Call, position: int, at: tuple[Index, ...], scope: Bindings) -> Formula:
         """What a partial derivative is taken in, if an argument's own name says so clearly."""
         if call.function in self.notation.losses:
             return (letters("xy"[position]),)
@@ -236,7 +233,7 @@ class Printer:
             return ()
         return self.term(Entry(x.var, x.indices + at), scope)
 
-    def _test(self, test: Test, scope: Scope) -> Formula:
+    def _test(self, test: Test, scope: Bindings) -> Formula:
         """With the running letters on the left, and no negative terms where that is possible."""
         running = Index(
             term for term in test.index.terms if not Index([term]).letters.isdisjoint(scope)
@@ -253,10 +250,10 @@ class Printer:
             sides = (running, running - test.index) if one_way else (ahead, behind)
         return related(self.index(sides[0], scope), relation, self.index(sides[1], scope))
 
-    def _all(self, conditions: Iterable[Term], scope: Scope) -> Formula:
+    def _all(self, conditions: Iterable[Term], scope: Bindings) -> Formula:
         return joined((self.term(condition, scope) for condition in conditions), _AND)
 
-    def _cases(self, term: Term, scope: Scope) -> Formula:
+    def _cases(self, term: Term, scope: Bindings) -> Formula:
         rows = []
         while isinstance(term, Select):
             conditions, then = [term.condition], term.then
@@ -264,7 +261,7 @@ class Printer:
                 conditions, then = [*conditions, then.condition], then.then
             rows.append((self.term(then, scope), self._all(conditions, scope)))
             term = term.otherwise
-        return (Cases((*rows, (self.term(term, scope), ()))),)
+        return (Piecewise((*rows, (self.term(term, scope), ()))),)
 
 
 def guards(term: Term) -> tuple[list[Term], Term]:
@@ -276,24 +273,13 @@ def guards(term: Term) -> tuple[list[Term], Term]:
     return tests, term
 
 
-def _omitted(summands: int) -> Formula:
-    return fenced((Glyph("word", f"{summands} more terms"),), "⟨⟩")
-
-
 def _has_sum(term: Term) -> bool:
-    if isinstance(term, Mul):
-        return any(is_sum(factor) for factor in term.factors)
-    return is_sum(term)
+    return any(map(is_sum, term.factors if isinstance(term, Mul) else [term]))
 
 
 def _is_negative(term: Term) -> bool:
     first = term.factors[0] if isinstance(term, Mul) else term
     return isinstance(first, Number) and first.value < 0
-
-
-def _is_reciprocal(term: Term) -> bool:
-    """Whether a term is 1/n for a size n."""
-    return isinstance(term, Power) and term.exponent == -1 and isinstance(term.base, Count)
 
 
 def _is_constant(term: Term) -> bool:

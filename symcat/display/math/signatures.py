@@ -19,19 +19,19 @@ from symcat.categories.morphism import (
 )
 from symcat.categories.optics.bidirectional import Pair
 from symcat.categories.spaces import Space
-from symcat.display.document.blocks import printable
 from symcat.display.math.formula import (
     COMMA,
     DOTS,
     PRIME,
+    Element,
     Formula,
     Glyph,
-    Node,
     Scripted,
     applied,
     fenced,
     joined,
     numeral,
+    printable,
     raised,
 )
 from symcat.display.math.spelling import label
@@ -59,7 +59,7 @@ def strands(end: Any, *, both_ways: bool = False) -> tuple[Strand, ...]:
 
 def size(value: Any) -> Formula:
     """A size, from its text."""
-    row: list[Node] = []
+    row: list[Element] = []
     for token in re.findall(r"\w+|//|\S", str(value).replace("**", "^")):
         if token in ("+", "-") and row:
             row.append(Glyph("binary", token.replace("-", "−")))
@@ -118,8 +118,8 @@ def construction(box: Box) -> tuple[Formula, str] | None:
 
 def expression(f: Morphism, most: int = LONGEST) -> Formula:
     """How a morphism was composed, in the diagram's order, cut short after `most` boxes."""
-    row: list[Node] = []
-    closing: list[Node] = []
+    row: list[Element] = []
+    closing: list[Element] = []
     for piece in _pieces(f):
         if isinstance(piece, tuple):
             if (most := most - 1) < 0:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from symcat.ir.index import Letter, Lookup, Table, at_axes
-from symcat.ir.program import Program, Scan, Step
+from symcat.ir.program import Program
 from symcat.ir.terms import (
     Add,
     Call,
@@ -74,13 +74,12 @@ def _stages(program: Program) -> dict[Var, int]:
     for var, body in program.definitions.items():
         depths[var] = max([0, *(depths.get(v, 0) + (v.label == "request") for v in body.reads)])
         if _LETTERS.get(var.label) == "∂":
+            family = families.setdefault(var, {var})
             for other in (v for v in body.reads if _LETTERS.get(v.label) == "∂"):
-                pair = (families.setdefault(v, {v}) for v in (var, other))
-                small, large = sorted(pair, key=len)
-                if small is not large:
-                    large |= small
-                    families.update(dict.fromkeys(small, large))
-            families.setdefault(var, {var})
+                small, family = sorted((family, families.setdefault(other, {other})), key=len)
+                if small is not family:
+                    family |= small
+                    families.update(dict.fromkeys(small, family))
     errors: dict[tuple[int, int], set[Var]] = {}
     for family in {id(family): family for family in families.values()}.values():
         depth, subjects = max(depths.get(v, 0) for v in family), {v.about for v in family}
@@ -162,7 +161,7 @@ def tables(nodes: Sequence[Term]) -> list[Table]:
 
 def time_axes(program: Program) -> set[tuple[Var, int]]:
     """The axes that a scan runs along, and those that are indexed together with one."""
-    found = set(_scanned(program.steps, ()))
+    found = {(var, axis) for var, own in program.time_axes.items() for axis in own}
     if not found:
         return found
     groups: list[set[tuple[Var, int]]] = []
@@ -184,13 +183,3 @@ def indexed_by(letter: Letter, term: Term) -> set[tuple[Var, int]]:
         for position, index in enumerate(node.indices)
         if (index - index.constant).letter == letter
     }
-
-
-def _scanned(steps: tuple[Step, ...], around: tuple[int, ...]) -> list[tuple[Var, int]]:
-    found: list[tuple[Var, int]] = []
-    for step in steps:
-        if isinstance(step, Scan):
-            found += _scanned(step.body, (*around, step.axis))
-        else:
-            found += ((step.var, position) for position in around)
-    return found

@@ -12,7 +12,7 @@ from display.gallery import GALLERY, L, m, n
 
 import symcat as sc
 from symcat import Para, R, nn
-from symcat.display.diagram.picture import Disc, Label, Rectangle, Wire
+from symcat.display.diagram.picture import Caption, Disc, Rectangle, Stroke
 from symcat.examples.worked import figure3
 
 x, y = sp.symbols("x y")
@@ -55,7 +55,7 @@ def traced(picture, inputs):
     def spot(point):
         return round(point[0], 1), round(point[1], 1)
 
-    wires = [wire for wire in of_kind(picture, Wire) if not wire.over]
+    wires = [wire for wire in of_kind(picture, Stroke) if not wire.over]
     arriving = {}
     for wire in wires:
         arriving.setdefault(spot(wire.end), []).append(spot(wire.start))
@@ -75,7 +75,7 @@ def traced(picture, inputs):
             if point in (outputs := on(box, 1, starts)):
                 (name,) = (
                     label.formula[0].text
-                    for label in of_kind(picture, Label)
+                    for label in of_kind(picture, Caption)
                     if all(
                         a < c < b for a, b, c in zip(box.start, box.end, label.start, strict=True)
                     )
@@ -125,7 +125,7 @@ def test_discopy_gets_types_names_and_parameters():
 
 
 def along(wire):
-    points = np.array([wire.start, *(wire.controls or (wire.start, wire.end)), wire.end])
+    points = np.array(wire.route if len(wire.route) == 4 else wire.route * 2)
     t = np.linspace(0, 1, 40)[:, None]
     return sum(c * t**k * (1 - t) ** (3 - k) * points[k] for k, c in enumerate((1, 3, 3, 1)))
 
@@ -137,7 +137,7 @@ def test_no_box_meets_another_or_a_wire(name):
     boxes = [box for box in of_kind(picture, Rectangle) if not box.frame]
     for a, b in itertools.combinations(boxes, 2):
         assert any(a.end[k] < b.start[k] or b.end[k] < a.start[k] for k in (0, 1))
-    points = np.concatenate([along(wire) for wire in of_kind(picture, Wire)])
+    points = np.concatenate([along(wire) for wire in of_kind(picture, Stroke)])
     assert ((points >= -0.01) & (points <= (picture.width + 0.01, picture.height))).all()
     for box in boxes:
         inside = (points > np.add(box.start, 0.1)) & (points < np.subtract(box.end, 0.1))
@@ -163,9 +163,9 @@ def test_figure_3_has_its_six_weights_in_order():
 
 
 def test_a_learner_has_backward_and_parameter_wires():
-    inks = [wire.ink for wire in of_kind(L(nn.dense(m, n)).draw().picture, Wire)]
+    inks = [wire.ink for wire in of_kind(L(nn.dense(m, n)).draw().picture, Stroke)]
     assert sorted(inks) == ["backward"] * 3 + ["line"] * 2 + ["parameter"]
-    assert "backward" not in [wire.ink for wire in of_kind(nn.dense(m, n).draw().picture, Wire)]
+    assert "backward" not in [wire.ink for wire in of_kind(nn.dense(m, n).draw().picture, Stroke)]
 
 
 def test_a_diagram_with_too_many_wires_says_so():

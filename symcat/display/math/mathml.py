@@ -3,20 +3,20 @@
 from dataclasses import replace
 from html import escape
 
-from symcat.display.document.blocks import printable
 from symcat.display.math.formula import (
     EQUALS,
     PRIME,
     Accented,
-    Cases,
+    Element,
     Formula,
     Glyph,
-    Node,
+    Piecewise,
     Ratio,
     Root,
     Scripted,
     Summation,
     numeral,
+    printable,
 )
 
 _THIN = '<mspace width=".17em"></mspace>'
@@ -36,7 +36,7 @@ def _row(row: Formula, tight: bool) -> str:
     return _node(row[0], tight) if len(row) == 1 else f"<mrow>{_nodes(row, tight)}</mrow>"
 
 
-def _node(node: Node, tight: bool) -> str:
+def _node(node: Element, tight: bool) -> str:
     match node:
         case Accented(base, accent):
             mark = f'<mi class="{accent}">{_ACCENTS[accent]}</mi>'
@@ -58,7 +58,7 @@ def _node(node: Node, tight: bool) -> str:
         case Summation(letter, last):
             first = _row((*letter, EQUALS, *numeral(0)), True)
             return f"<munderover><mo>∑</mo>{first}{_row(last, True)}</munderover>"
-        case Cases(rows):
+        case Piecewise(rows):
             table = "".join(
                 f"<mtr><mtd>{_nodes(value)}</mtd><mtd><mtext>"
                 + (f"if\u00a0</mtext>{_nodes(condition)}" if condition else "otherwise</mtext>")

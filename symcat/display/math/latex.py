@@ -2,23 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 
-from symcat.display.document.blocks import Line, Text, printable
 from symcat.display.math.formula import (
     PRIME,
     Accented,
-    Cases,
+    Element,
     Formula,
     Glyph,
-    Node,
+    Piecewise,
     Ratio,
     Root,
     Scripted,
     Summation,
     broken,
-    kind,
-    width,
+    printable,
 )
 from symcat.display.math.spelling import GREEK
 
@@ -100,7 +97,7 @@ def formula(row: Formula) -> str:
     return "".join(map(_node, row)).strip()
 
 
-def _node(node: Node) -> str:
+def _node(node: Element) -> str:
     match node:
         case Accented(base, accent):
             return rf"\{accent}{{{_node(base)}}}"
@@ -115,7 +112,7 @@ def _node(node: Node) -> str:
             return rf"\sqrt{{{formula(radicand)}}}"
         case Summation(letter, last):
             return rf"\sum_{{{formula(letter)}=0}}^{{{formula(last)}}} "
-        case Cases(rows):
+        case Piecewise(rows):
             cases = (
                 r" \\ \quad ".join(f"{{}}{formula(row)}" for row in broken(value, PAGE / 2))
                 + (
@@ -153,39 +150,3 @@ def _atom(atom: Glyph) -> str:
         case "sign" if symbol in ("-", ":", r"\cdot "):
             return f"{{{symbol.strip()}}}"
     return symbol
-
-
-def aligned(lines: list[Line], note: Callable[[Text], str]) -> list[str]:
-    """The rows of an alignment, with long equations broken to fit the page."""
-    notes = 0.85 * max(_note_width(line.note) for line in lines)
-    margin = max(width(line.lhs) for line in lines)
-    # Notes too wide for a column of their own go below their equations.
-    beside = notes <= 15
-    room = max(14, PAGE - margin - (notes + 2 if beside else 0) - 2)
-    rows = []
-    for line in lines:
-        first, *rest = broken(line.rhs, room)
-        rows.append(f"{{{formula(line.lhs)}}} &{{}} {formula(first)}")
-        for row in rest:
-            lead = {"relation": "", "times": r"\qquad {} \cdot "}.get(kind(row[0]), r"\qquad {} ")
-            rows.append(f"&{{}} {lead}{formula(row)}")
-        if line.note and beside:
-            rows[-1] += f" && {note(line.note)}"
-        elif line.note:
-            rows.append(rf"& \qquad {note(line.note)}")
-    return rows
-
-
-def _note_width(note: Text) -> float:
-    return sum(
-        width(part) if isinstance(part, tuple) else 0.5 * len(part if isinstance(part, str) else "")
-        for part in note
-    )
-
-
-def in_math(note: Text) -> str:
-    """A note of words and formulas, for use within mathematics."""
-    return "".join(
-        formula(part) if isinstance(part, tuple) else rf"\text{{{text(str(part))}}}"
-        for part in note
-    )

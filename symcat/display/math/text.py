@@ -1,0 +1,62 @@
+"""Formulas as one line of Unicode text."""
+
+from symcat.display.math.formula import (
+    Accented,
+    Element,
+    Formula,
+    Glyph,
+    Piecewise,
+    Ratio,
+    Root,
+    Scripted,
+    Summation,
+    kind,
+    outermost,
+)
+
+_RAISED = dict(zip("0123456789()−′∗", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾⁻′*", strict=True))
+_LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
+
+
+def formula(row: Formula) -> str:
+    parts = [_node(node) for node in row]
+    for k, node in enumerate(row[:-1]):
+        # Written on one line, a/b c would divide by c too.
+        if isinstance(node, Ratio) and kind(row[k + 1]) in ("times", "open"):
+            parts[k] = f"({parts[k]})"
+    return "".join(parts)
+
+
+def _node(node: Element) -> str:
+    match node:
+        case Accented(base, accent):
+            return _node(base) + {"bar": "\u0304", "tilde": "\u0303"}[accent]
+        case Scripted(base, label, layer, indices, power):
+            at = f"[{', '.join(map(formula, indices))}]" if indices else ""
+            name = _node(base) + _script(label, "_", _LOWERED) + _script(layer, "^", _RAISED)
+            return name + at + _script(power, "^", _RAISED)
+        case Ratio(top, bottom):
+            return f"{_grouped(top, 'binary')}/{_grouped(bottom, 'binary', 'times')}"
+        case Root(radicand):
+            return f"√({formula(radicand)})"
+        case Summation(letter, last):
+            return f"Σ({formula(letter)}=0..{formula(last).replace(' ', '')}) "
+        case Piecewise(rows):
+            cases = (f"{formula(v)} {f'if {formula(c)}' if c else 'otherwise'}" for v, c in rows)
+            return "{" + "; ".join(cases) + "}"
+    if node.kind in ("binary", "relation"):
+        return f" {node.text} "
+    return {"comma": f"{node.text} ", "times": " "}.get(node.kind, node.text)
+
+
+def _script(row: Formula, mark: str, forms: dict[str, str]) -> str:
+    text = formula(row).replace(" × ", "×")
+    if all(character in forms for character in text):
+        return "".join(forms[character] for character in text)
+    return mark + (text if len(row) == 1 and isinstance(row[0], Glyph) else f"({text})")
+
+
+def _grouped(row: Formula, *loose: str) -> str:
+    """The formula, in brackets if it has a fraction, a sum or a glyph of a `loose` kind on top."""
+    is_loose = any(kind(x) in loose or isinstance(x, Ratio | Summation) for x in outermost(row))
+    return f"({formula(row)})" if is_loose else formula(row)
