@@ -75,31 +75,26 @@ def train(
     start = time.perf_counter()
     model = lambdify(task.descent(task.network()), backend)
     params = model.load(resume) if resume else task.start(model, seed)
+    notes = {"task": name, "epochs": done, "seed": seed, "validation": validation}
+
+    def examples(rows: slice) -> tuple[Any, Any]:
+        return task.inputs(model, x[rows]), task.targets(model, y[rows])
 
     def checkpoint(run: Run) -> None:
         if save:
-            notes = {
-                "task": name,
-                "epochs": run.epochs.stop,
-                "seed": seed,
-                "validation": validation,
-            }
-            model.save(run.params, save, notes=notes)
+            model.save(run.params, save, notes={**notes, "epochs": run.epochs.stop})
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Training ")  # `run.stopped` is printed instead
         run = model.fit(
             params,
-            task.inputs(model, x[:count]),
-            task.targets(model, y[:count]),
+            *examples(slice(count)),
             epochs - done,
             task.batch,
             seed=seed,
             first_epoch=done,
             constants={STEP: task.schedule},
-            validation=(task.inputs(model, x[kept:]), task.targets(model, y[kept:]))
-            if validation
-            else None,
+            validation=examples(slice(kept, None)) if validation else None,
             after_epoch=checkpoint,
         )
     is_interrupted = "interrupted" in (run.stopped or "")

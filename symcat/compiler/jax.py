@@ -8,7 +8,7 @@ import jax
 import jax.experimental
 import numpy as np
 
-from symcat.compiler.backend import Array, Loop, in_place
+from symcat.compiler.backend import Array, TrainingLoop, in_place, volume
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -38,7 +38,7 @@ def source(program: Program, dtype: Any) -> str:
     return emitter.source(program, dtype, _DIALECT)
 
 
-def is_array(value: Any) -> bool:
+def is_native(value: Any) -> bool:
     """Whether a value is JAX's own, and so may be a tracer or lie on several devices."""
     return isinstance(value, jax.Array)
 
@@ -59,8 +59,8 @@ def function(program: Program, dtype: Any) -> Callable[..., tuple[Any, ...]]:
     return call
 
 
-def loop(program: Program, dtype: Any, carried: int, streams: int) -> Loop:
-    """The program, run on one batch after another; see `Loop`."""
+def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLoop:
+    """The program, run on one batch after another; see `TrainingLoop`."""
     step = emitter.executed(source(program, dtype))
 
     @jax.jit
@@ -72,8 +72,7 @@ def loop(program: Program, dtype: Any, carried: int, streams: int) -> Loop:
         return jax.lax.fori_loop(0, count, body, (params, jax.numpy.zeros(len(batches[0]), dtype)))
 
     # A fixed number of batches goes to the device at a time, so the loop is compiled only once.
-    entries = sum(np.prod([int(n) for n in v.shape]) for v in program.inputs[carried:][:streams])
-    block = int(np.clip(2**20 // entries, 1, 256))
+    block = int(np.clip(2**20 // max(1, volume(*program.inputs[carried:][:streams])), 1, 256))
 
     def blocks(params: Any, data: Any, batches: Array, rest: Any) -> Iterator[Any]:
         with _precision(dtype):

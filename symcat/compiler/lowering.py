@@ -4,14 +4,14 @@ A lowered program has constant sizes and no `Call`, `Slice`, `Given` or `BatchMe
 It equals the original wherever that is defined.
 """
 
-import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from symcat.compiler.backend import volume
 from symcat.compiler.passes.batch import averaged
 from symcat.compiler.passes.cancel import cancelled
 from symcat.compiler.passes.contract import contracted
-from symcat.compiler.passes.logsumexp import shifted
+from symcat.compiler.passes.logsumexp import stabilised
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
@@ -23,12 +23,8 @@ from symcat.ir.variables import Var
 MOST_ENTRIES = 2**31  # in all the arrays of one program
 
 
-def entries(variables: Iterable[Var]) -> int:
-    return sum(math.prod(map(int, var.shape)) for var in variables)
-
-
-def _check_room(variables: Iterable[Var]) -> None:
-    if (count := entries(variables)) > MOST_ENTRIES:
+def _check_room(*variables: Var) -> None:
+    if (count := volume(*variables)) > MOST_ENTRIES:
         raise SymcatError(
             f"These arrays would hold {count:,} numbers, and the limit is {MOST_ENTRIES:,}. "
             "Use smaller sizes or a smaller batch."
@@ -48,7 +44,7 @@ def check_concrete(program: Program) -> None:
             f"them first, as in subs({{{functions[0].name}: nn.sigmoid}}), or compose a concrete "
             "morphism in place of an opaque one."
         )
-    _check_room(program.inputs)
+    _check_room(*program.inputs)
 
 
 def lowered(
@@ -66,15 +62,15 @@ def lowered(
     check_concrete(program)
     inputs = (*program.inputs, *(program.constants if constants is None else constants))
     program = Program(inputs, tuple(_separated(program.steps)), program.outputs)
-    program = shifted(cancelled(program).giving(program.outputs)).giving(program.outputs)
+    program = stabilised(cancelled(program).giving(program.outputs)).giving(program.outputs)
     if batch is not None:
         streams = [var for var in inputs if var.port in ("input", "target")]
         if mean:
             program = averaged(program, batch, streams)
         else:
             program = widened(program, Index.of(batch), streams)
-    program = _shared(contracted(replace(program, steps=unbatched(program.steps))))
-    _check_room((*program.inputs, *program.definitions))
+    program = _deduplicated(contracted(replace(program, steps=unbatched(program.steps))))
+    _check_room(*program.inputs, *program.definitions)
     return program
 
 
@@ -102,8 +98,8 @@ def _named_sums(term: Term, owner: Var, sums: list[Equation]) -> Term:
     return term
 
 
-def _shared(program: Program) -> Program:
-    """Compute equal values once, drop copies, and keep in each loop only what its cycle needs."""
+def _deduplicated(program: Program) -> Program:
+    """Eliminate common subexpressions and copies, and keep in each scan only its cycle."""
     builder, renamed = Builder(), dict[Var, Var]()
 
     def rename(equation: Equation) -> Equation:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import Array, Loop, in_place
+from symcat.compiler.backend import Array, TrainingLoop, in_place
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -31,14 +31,19 @@ def source(program: Program, dtype: Any) -> str:
     return emitter.source(program, dtype, _DIALECT)
 
 
+def is_native(value: Any) -> bool:
+    """Whether a value may be passed without conversion. Here every value is converted."""
+    return False
+
+
 def function(program: Program, dtype: Any) -> Callable[..., tuple[Array, ...]]:
     """The program, from one array for each input to new arrays for the outputs."""
     raw = emitter.executed(source(program, dtype))
     return lambda *inputs: tuple(np.array(output, dtype, order="C") for output in raw(*inputs))
 
 
-def loop(program: Program, dtype: Any, carried: int, streams: int) -> Loop:
-    """The program, run on one batch after another; see `Loop`."""
+def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLoop:
+    """The program, run on one batch after another; see `TrainingLoop`."""
     step = emitter.executed(source(program, dtype))
 
     def steps(params: Any, data: Any, batches: Array, rest: Any) -> Iterator[Any]:

@@ -15,7 +15,7 @@ MAX_EXAMPLES = 1_000_000
 
 Images = NDArray[np.uint8]
 Labels = NDArray[np.int64]  # wide, so that arithmetic on labels does not wrap around
-Split = tuple[Images, Labels]
+Digits = tuple[Images, Labels]
 
 
 def check_count(count: int, source: Path | str) -> None:

@@ -7,14 +7,14 @@ from typing import IO
 import numpy as np
 
 from symcat.datasets import digits
-from symcat.datasets.digits import PIXELS, SIDE, Split
+from symcat.datasets.digits import PIXELS, SIDE, Digits
 from symcat.datasets.streams import FETCH_AGAIN, read_rest, unpacked
 from symcat.errors import SymcatError
 
 _CONTENTS = {b"\0\0\x08\x03": "images", b"\0\0\x08\x01": "labels"}
 
 
-def read_idx(images: Path, labels: Path) -> Split:
+def read_idx(images: Path, labels: Path) -> Digits:
     """Read a file of images and the file of their labels."""
     with unpacked(labels) as stream:
         (count,) = _shape(stream, "labels", labels)

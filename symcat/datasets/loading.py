@@ -4,7 +4,7 @@ import os
 from importlib import resources
 from pathlib import Path
 
-from symcat.datasets.digits import Split
+from symcat.datasets.digits import Digits
 from symcat.datasets.download import cache_folder, complete
 from symcat.datasets.idx import read_idx
 from symcat.datasets.layout import EXPECTED, PARTS, Copy, classify, locate
@@ -16,7 +16,7 @@ from symcat.errors import SymcatError
 
 def mnist(
     path: str | os.PathLike[str] | None = None, *, download: bool = False
-) -> tuple[Split, Split]:
+) -> tuple[Digits, Digits]:
     """Handwritten digits, as `(x_train, y_train), (x_test, y_test)`.
 
     Images are `uint8` of shape `(N, 28, 28)`, and labels are `int64` from 0 to 9.
@@ -46,13 +46,9 @@ def mnist(
                 raise _not_found(place, copy)
             copy = _download(place, copy)
     files = [copy.files[part] for part in PARTS[copy.format]]
-    match copy.format:
-        case "idx":
-            return read_idx(*files[:2]), read_idx(*files[2:])
-        case "csv":
-            return read_csv(files[0]), read_csv(files[1])
-        case _:
-            return read_npz(files[0])
+    if copy.format == "idx":
+        return read_idx(*files[:2]), read_idx(*files[2:])
+    return read_npz(*files) if copy.format == "npz" else (read_csv(files[0]), read_csv(files[1]))
 
 
 def _as_path(path: object) -> Path:

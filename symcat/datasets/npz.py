@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from symcat.datasets import digits
-from symcat.datasets.digits import PIXELS, SIDE, Split
+from symcat.datasets.digits import PIXELS, SIDE, Digits
 from symcat.datasets.streams import FETCH_AGAIN, read_rest, unpacked
 from symcat.errors import SymcatError
 
@@ -42,7 +42,7 @@ class _Array:
         return values
 
 
-def read_npz(path: Path) -> tuple[Split, Split]:
+def read_npz(path: Path) -> tuple[Digits, Digits]:
     """Read `x_train`, `y_train`, `x_test` and `y_test`. Other members are never opened."""
     with unpacked(path) as file, ExitStack() as stack:
         if not isinstance(file, io.BufferedReader):  # finding a zip's end would unpack it all
@@ -64,7 +64,7 @@ def read_npz(path: Path) -> tuple[Split, Split]:
         return train, test
 
 
-def _split(x: _Array, y: _Array, stored: int) -> Split:
+def _split(x: _Array, y: _Array, stored: int) -> Digits:
     labels = y.read("label", digits.MAX_LABEL, stored).astype(np.int64)
     images = np.ascontiguousarray(x.read("pixel", digits.MAX_PIXEL, stored), np.uint8)
     return images.reshape(-1, SIDE, SIDE), labels.reshape(-1)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from symcat.datasets import digits
-from symcat.datasets.digits import MAX_LABEL, MAX_PIXEL, PIXELS, SIDE, Split
+from symcat.datasets.digits import MAX_LABEL, MAX_PIXEL, PIXELS, SIDE, Digits
 from symcat.datasets.streams import check_whole, unpacked
 from symcat.errors import SymcatError
 
@@ -24,10 +24,10 @@ _INDEX_NAMES = {"", "unnamed: 0", "id", "index"}
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?", re.ASCII)
 _EMPTY = re.compile(r'[\s,;|"\x1a]*')
 
-Line = tuple[int, str]
+Row = tuple[int, str]
 
 
-def read_csv(path: Path) -> Split:
+def read_csv(path: Path) -> Digits:
     """Read rows of a label and 784 pixels. No row is ever dropped or repaired in silence."""
     with unpacked(path) as stream:
         start = stream.read(4)
@@ -39,7 +39,7 @@ def read_csv(path: Path) -> Split:
             return _read_table(_lines(text, path), path)
 
 
-def _read_table(lines: Iterator[Line], path: Path) -> Split:
+def _read_table(lines: Iterator[Row], path: Path) -> Digits:
     header, first = _skip_to_data(lines, path)
     delimiter = _delimiter(first[1])
     width, label, pixel_columns = _columns(header, path)
@@ -70,7 +70,7 @@ def _read_table(lines: Iterator[Line], path: Path) -> Split:
     return x, y
 
 
-def _lines(text: io.TextIOWrapper, path: Path) -> Iterator[Line]:
+def _lines(text: io.TextIOWrapper, path: Path) -> Iterator[Row]:
     """The lines that hold anything, numbered as an editor shows them."""
     empty = 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
@@ -106,7 +106,7 @@ def _cells(line: str, delimiter: str, where: str) -> list[str]:
     return cells
 
 
-def _skip_to_data(lines: Iterator[Line], path: Path) -> tuple[list[str], Line]:
+def _skip_to_data(lines: Iterator[Row], path: Path) -> tuple[list[str], Row]:
     """The header's names, if there is one, and the first row of data."""
     header: list[str] = []
     for number, line in islice(lines, MAX_TITLE_LINES + 2):

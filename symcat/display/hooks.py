@@ -5,7 +5,6 @@ from typing import Any
 
 from symcat import files
 from symcat.categories.morphism import Morphism
-from symcat.display.diagram import discopy
 from symcat.display.diagram.drawing import SUFFIXES, Diagram
 from symcat.display.diagram.layout import picture
 from symcat.display.diagram.wiring import wiring
@@ -55,6 +54,8 @@ def draw(f: Morphism, path: Any, *, depth: int | None) -> Diagram:
 
 
 def to_discopy(f: Morphism, *, depth: int | None) -> Any:
+    from symcat.display.diagram import discopy  # DisCoPy is slow to import
+
     return discopy.to_discopy(wiring(f, _checked(depth)))
 
 

@@ -73,14 +73,6 @@ class Task:
         return float(is_right.reshape(len(labels), -1).all(1).mean())
 
 
-def _perceptron() -> Para:
-    return nn.dense(784, 128, nn.sigmoid) >> nn.dense(128, 10, nn.sigmoid)
-
-
-def _row_reader() -> Para:
-    return nn.lstm(28, 64, steps=28) >> nn.dense(64, 10)
-
-
 def _convolutional() -> Para:
     net = nn.conv2d((1, 28, 28), 16, 5)
     net = net >> nn.max_pool(net.cod)
@@ -97,7 +89,7 @@ def _reverser() -> Para:
 TASKS = {
     "mnist": Task(
         "784-128-10 with sigmoids and quadratic error, one digit at a time",
-        _perceptron,
+        lambda: nn.dense(784, 128, nn.sigmoid) >> nn.dense(128, 10, nn.sigmoid),
         _SGD,
         step=0.3,
         decay=0.95,
@@ -106,7 +98,7 @@ TASKS = {
     ),
     "lstm": Task(
         "an LSTM that reads a digit row by row",
-        _row_reader,
+        lambda: nn.lstm(28, 64, steps=28) >> nn.dense(64, 10),
         _ADAM,
         step=0.005,
         decay=0.6,

@@ -110,10 +110,8 @@ def bias(wires: Space = R) -> Para:
     >>> bias(R).I
     (b + x,)
     """
-    params, inputs = (
-        space(wires, "wires").variables("b", "parameter"),
-        wires.variables("x", "input"),
-    )
+    params = space(wires, "wires").variables("b", "parameter")
+    inputs = wires.variables("x", "input")
     builder = builder_for(inputs)
     outputs = [
         builder.define("z", x.shape, own_entry(x) + own_entry(b))

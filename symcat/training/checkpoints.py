@@ -18,9 +18,9 @@ import numpy as np
 import safetensors.numpy
 
 from symcat import files
-from symcat.compiler import numpy as on_numpy
 from symcat.compiler.backend import Array, Params, shape_of
 from symcat.compiler.lowering import lowered
+from symcat.compiler.numpy import function
 from symcat.errors import SymcatError
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
@@ -58,7 +58,7 @@ class Network:
             k = np.arange(1 + seed, 1 + seed + math.prod(shape), dtype=float).reshape(shape)
             values = np.sin(k * np.sqrt(k))  # the angles round alike on every machine
             inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1))
-        outputs = on_numpy.function(program, np.float64)(*inputs)
+        outputs = function(program, np.float64)(*inputs)
         return [float(value) for output in outputs for value in output.ravel()[-8:]]
 
 

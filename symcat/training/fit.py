@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 
 from symcat import files
-from symcat.compiler.backend import Array, Loop, Params
+from symcat.compiler.backend import Array, Params, TrainingLoop
 from symcat.errors import SymcatError
 from symcat.training.progress import Progress
 from symcat.training.wires import first_fault
 
 _SECONDS = 0.08  # for one call of compiled code
+_DIVERGED = (
+    ": the next step is not finite. The last finite parameters are kept. Try a smaller step."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class Training:
     params: Params
     data: Sequence[Array]
     batch: int
-    loop: Callable[[int], Loop]  # for a size of batch
+    loop: Callable[[int], TrainingLoop]  # for a size of batch
     constants: Callable[[int], Sequence[Array]]  # for an epoch
     has_error: bool
     _steps: int = 1  # for each call
@@ -100,12 +103,7 @@ class Training:
                         np.random.default_rng([seed, epoch]).shuffle(order)
                     loss = self._epoch(epoch, order, progress)
                     if loss is None:
-                        stopped = (
-                            f"Training diverged {self._moment(run)}: the next step is not finite. "
-                            "The last finite parameters are kept. Try a smaller step."
-                        )
-                        warnings.warn(stopped, RuntimeWarning, stacklevel=3)
-                        return replace(run, params=self.params, stopped=stopped)
+                        return self._stopped(run, "diverged", _DIVERGED)
                     metrics = validate(self.params, epoch)
                     run, self._seen = _extended(run, self.params, loss, metrics), 0
                     figures = {f"validation {name}": value for name, value in metrics.items()}
@@ -113,13 +111,14 @@ class Training:
                     if after_epoch:
                         after_epoch(run)
         except KeyboardInterrupt:
-            stopped = f"Training was interrupted {self._moment(run)}."
-            warnings.warn(stopped, RuntimeWarning, stacklevel=3)
-            return replace(run, params=self.params, stopped=stopped)
+            return self._stopped(run, "was interrupted", ".")
         return run
 
-    def _moment(self, run: Run) -> str:
-        return f"in epoch {run.epochs.stop + 1}, after {self._seen} of {len(self.data[0])} examples"
+    def _stopped(self, run: Run, how: str, ending: str) -> Run:
+        moment = f"epoch {run.epochs.stop + 1}, after {self._seen} of {len(self.data[0])} examples"
+        stopped = f"Training {how} in {moment}{ending}"
+        warnings.warn(stopped, RuntimeWarning, stacklevel=4)
+        return replace(run, params=self.params, stopped=stopped)
 
     def _epoch(self, epoch: int, order: Array, progress: Progress) -> float | None:
         """The mean error over the examples, or None if a step is not finite."""

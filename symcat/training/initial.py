@@ -11,7 +11,7 @@ from symcat.compiler.backend import Params, shape_of
 from symcat.ir.deltas import nest
 from symcat.ir.index import Letter
 from symcat.ir.program import Equation, Program, downstream, equations
-from symcat.ir.terms import Add, Entry, Monoid, Reduce, Term
+from symcat.ir.terms import Add, Entry, Monoid, Reduce, Term, refuse
 from symcat.ir.variables import Var
 
 
@@ -36,7 +36,7 @@ def fan_ins(forward: Program) -> dict[Var, float]:
         for read, count in set(_uses(equation.body, equation, signals, 1.0, is_summed=False)):
             own[read.var] += count
         for var, count in own.items():
-            # What is computed from parameters alone hands its own use back to them.
+            # An array computed from parameters alone passes its own fan-in on to them.
             count = count if equation.var in signals else fans.get(equation.var, count)
             fans[var] = max(count, fans.get(var, 0))
     return fans
@@ -57,8 +57,10 @@ def _uses(
                 if guard.relation == "==":
                     count /= max(sizes.get(letter, 1) for letter in guard.letters)
             children, is_summed = (body,), True
+        case Reduce():
+            refuse(term, "find the fan-in of")
         case Add(terms) if not is_summed:
-            # Only where its entries meet different signals can a parameter start at 0 everywhere.
+            # A summand may start at 0 only if each of its entries is added to a different signal.
             spanned = {k for t in terms if not signals.isdisjoint(t.reads) for k in t.letters}
             offsets = [t for t in terms if isinstance(t, Entry) and t.letters <= spanned]
             yield from ((offset, 0) for offset in offsets)

@@ -12,7 +12,7 @@ from symcat.errors import SymcatError
 from symcat.training import checkpoints, wires
 from symcat.training.fit import Run, Training
 from symcat.training.initial import initial
-from symcat.training.runtime import Constants, Part, Runtime
+from symcat.training.runtime import Constants, Routine, Runtime
 
 
 def lambdify(morphism: Para | Learner, backend: str = "llvm", dtype: Any = "float32") -> "Model":
@@ -148,13 +148,13 @@ class Model:
         trains, forward = isinstance(self.morphism, Learner), self._runtime.program("I")
         return checkpoints.Network(str(self.morphism), self._runtime.params, forward, trains)
 
-    def _call(self, part: Part, params: Any, a: Any, b: Any, constants: Constants) -> Params:
+    def _call(self, routine: Routine, params: Any, a: Any, b: Any, constants: Constants) -> Params:
         runtime = self._runtime
-        runtime.program(part)  # a Para has no U or r, whatever the arguments
+        runtime.program(routine)  # a Para has no U or r, whatever the arguments
         given = wires.listed(params, runtime.params, "params")
         given += wires.unpacked(a, runtime.inputs, "The input")
-        given += wires.unpacked(b, runtime.targets, "The target") if part != "I" else []
-        return runtime.call(part, given, constants)
+        given += wires.unpacked(b, runtime.targets, "The target") if routine != "I" else []
+        return runtime.call(routine, given, constants)
 
     def _finite(self, params: Any) -> Params:
         given = wires.listed(params, self._runtime.params, "params")

@@ -11,33 +11,30 @@ import numpy as np
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
-from symcat.compiler import numpy as on_numpy
-from symcat.compiler.backend import Array, Loop, Params, shape_of
-from symcat.compiler.lowering import check_concrete, entries, lowered
+from symcat.compiler.backend import Array, Backend, Params, TrainingLoop, shape_of, volume
+from symcat.compiler.lowering import check_concrete, lowered
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import symbol_of
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 from symcat.training import wires
-from symcat.training.wires import Wire
+from symcat.training.wires import Argument
 
 BACKENDS = ("llvm", "numpy", "jax")  # modules of symcat.compiler
 
 T = TypeVar("T")
 Constants = Mapping[Any, Any] | None
 # "step" is U and "validation" is I, each followed by the error if the learner has one.
-Part = Literal["I", "U", "r", "step", "validation"]
+Routine = Literal["I", "U", "r", "step", "validation"]
 
 
 class Runtime:
-    """A back end is a module with `function` and `loop`, as `compiler.numpy` is."""
-
     def __init__(self, morphism: Para | Learner, backend: str, dtype: np.dtype[Any]) -> None:
         if not isinstance(backend, str) or backend not in BACKENDS:
             raise SymcatError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
         check_concrete(morphism.program)
         try:
-            self._backend = importlib.import_module(f"symcat.compiler.{backend}")
+            self._backend: Backend = importlib.import_module(f"symcat.compiler.{backend}")
         except ImportError as error:
             raise SymcatError(
                 f"The {backend} back end needs {error.name}. Install it, or choose another."
@@ -56,15 +53,14 @@ class Runtime:
             return self._made[key]
 
     def source(self) -> str:
-        write = getattr(self._backend, "source", on_numpy.source)
-        return write(lowered(self._morphism.program), self._dtype)
+        return self._backend.source(lowered(self._morphism.program), self._dtype)
 
-    def program(self, part: Part) -> Program:
-        return self._cached(part, lambda: self._part(part))
+    def program(self, routine: Routine) -> Program:
+        return self._cached(routine, lambda: self._routine(routine))
 
-    def _part(self, part: Part) -> Program:
+    def _routine(self, routine: Routine) -> Program:
         f, width = self._morphism, len(self._morphism.cod)
-        if part == "I":
+        if routine == "I":
             program = f.program.giving(f.program.outputs[:width])
             return Program((*self.params, *self.inputs), program.steps, program.outputs)
         if not isinstance(f, Learner):
@@ -72,10 +68,10 @@ class Runtime:
                 f"{f} is a Para, which has only I and predict. To train it, lambdify its learner: "
                 "GradientDescent(step, loss)(f)."
             )
-        if part in ("U", "r"):
-            return f.program.giving(f.results[1 if part == "U" else 2])
+        if routine in ("U", "r"):
+            return f.program.giving(f.results[1 if routine == "U" else 2])
         whole = self._whole()
-        first, count = (width, len(self.params)) if part == "step" else (0, width)
+        first, count = (width, len(self.params)) if routine == "step" else (0, width)
         error = whole.outputs[len(f.program.outputs) :]
         return whole.giving([*whole.outputs[first : first + count], *error])
 
@@ -85,49 +81,51 @@ class Runtime:
         with_error = self._cached("whole", f.with_error) if isinstance(f, Learner) else None
         return with_error or f.program
 
-    def _function(self, part: Part, batch: int | None) -> Callable[..., Params]:
+    def _function(self, routine: Routine, batch: int | None) -> Callable[..., Params]:
         def make() -> Callable[..., Params]:
-            return self._backend.function(lowered(self.program(part), batch=batch), self._dtype)
+            return self._backend.function(lowered(self.program(routine), batch=batch), self._dtype)
 
-        return self._cached((part, batch), make)
+        return self._cached((routine, batch), make)
 
-    def loop(self, batch: int) -> Loop:
-        def make() -> Loop:
+    def loop(self, batch: int) -> TrainingLoop:
+        def make() -> TrainingLoop:
             program = lowered(self.program("step"), batch=batch, mean=True)
             streams = len(self.inputs) + len(self.targets)
             return self._backend.loop(program, self._dtype, len(self.params), streams)
 
         return self._cached(("step", batch), make)
 
-    def call(self, part: Part, given: Sequence[Wire], constants: Constants) -> Params:
-        """A part's outputs for one example."""
-        is_own = getattr(self._backend, "is_array", lambda value: False)
+    def call(self, routine: Routine, given: Sequence[Argument], constants: Constants) -> Params:
+        """A routine's outputs for one example."""
+        is_native = self._backend.is_native
         arrays = [
-            wire.checked(wire.value) if is_own(wire.value) else wire.array(self._dtype)
-            for wire in (*given, *self.constants(part, constants))
+            wire.checked(wire.value) if is_native(wire.value) else wire.array(self._dtype)
+            for wire in (*given, *self.constants(routine, constants))
         ]
-        return self._function(part, None)(*arrays)
+        return self._function(routine, None)(*arrays)
 
-    def map(self, part: Part, params: Params, data: Sequence[Array], values: Constants) -> Params:
-        """A part's outputs for each example. Examples are converted one batch at a time."""
-        program, count = self.program(part), len(data[0])
-        rest = [wire.array(self._dtype) for wire in self.constants(part, values)]
-        room = 2**21 // (1 + entries(program.definitions))
+    def map(
+        self, routine: Routine, params: Params, data: Sequence[Array], values: Constants
+    ) -> Params:
+        """A routine's outputs for each example. Examples are converted one batch at a time."""
+        program, count = self.program(routine), len(data[0])
+        rest = [wire.array(self._dtype) for wire in self.constants(routine, values)]
+        room = 2**21 // (1 + volume(*program.definitions))
         batch = 2 ** int(math.log2(np.clip(room, 1, 256)))
         results = [np.empty((count, *shape_of(var)), self._dtype) for var in program.outputs]
         for first in range(0, count, batch):
             rows = np.minimum(np.arange(first, first + batch), count - 1)
             streams = (wires.converted(array[rows], self._dtype) for array in data)
-            outputs = self._function(part, batch)(*params, *streams, *rest)
+            outputs = self._function(routine, batch)(*params, *streams, *rest)
             for result, output in zip(results, outputs, strict=True):
                 result[first : first + batch] = np.asarray(output)[: count - first]
         return tuple(results)
 
-    def constants(self, part: Part, values: Constants) -> list[Wire]:
-        """The values that a part needs, in the order of its last inputs."""
+    def constants(self, routine: Routine, values: Constants) -> list[Argument]:
+        """The values that a routine needs, in the order of its last inputs."""
         if not isinstance(values, Mapping | None):
             raise SymcatError(f"constants must be a dict from symbols to values: {values!r:.60}.")
-        given, needed = values or {}, self._symbols(self.program(part))
+        given, needed = values or {}, self._symbols(self.program(routine))
         if unknown := [key for key in given if key not in self._symbols(self._whole())]:
             raise SymcatError(
                 f"{unknown[0]!r} is not a constant of this model. Those are the symbols "
@@ -138,7 +136,9 @@ class Runtime:
                 f"The constant {missing[0]} has no value. Pass constants={{{missing[0]}: ...}}, or "
                 "bind it with subs before lambdify. If it should be learned, list it in params."
             )
-        return [Wire(given[symbol], var, f"The constant {var}") for symbol, var in needed.items()]
+        return [
+            Argument(given[symbol], var, f"The constant {var}") for symbol, var in needed.items()
+        ]
 
     def _symbols(self, program: Program) -> dict[Any, Var]:
         return self._cached(program, lambda: {symbol_of(var): var for var in program.constants})

@@ -12,7 +12,7 @@ from symcat.ir.variables import Var
 
 
 @dataclass(frozen=True)
-class Wire:
+class Argument:
     """What a caller passed for one port, and what to call it in an error."""
 
     value: Any
@@ -59,14 +59,14 @@ class Wire:
         return array
 
 
-def unpacked(value: Any, ports: Sequence[Var], what: str) -> list[Wire]:
+def unpacked(value: Any, ports: Sequence[Var], what: str) -> list[Argument]:
     """One wire is passed bare, and several as a tuple."""
     if len(ports) == 1:
-        return [Wire(value, ports[0], what)]
+        return [Argument(value, ports[0], what)]
     return listed(() if value is None else value, ports, what)
 
 
-def listed(values: Any, ports: Sequence[Var], what: str) -> list[Wire]:
+def listed(values: Any, ports: Sequence[Var], what: str) -> list[Argument]:
     """Values that are always passed as a tuple."""
     if not isinstance(values, tuple | list) or len(values) != len(ports):
         found = len(values) if isinstance(values, tuple | list) else type(values).__name__
@@ -76,7 +76,7 @@ def listed(values: Any, ports: Sequence[Var], what: str) -> list[Wire]:
             f"Their shapes are: {shapes or 'none'}."
         )
     return [
-        Wire(value, port, f"{what}[{n}] ({port.name})")
+        Argument(value, port, f"{what}[{n}] ({port.name})")
         for n, (value, port) in enumerate(zip(values, ports, strict=True))
     ]
 
@@ -93,7 +93,7 @@ def converted(array: Array, dtype: np.dtype[Any]) -> Array:
         return np.require(array, dtype, ["C", "A"])
 
 
-def examples(wires: Sequence[Wire]) -> list[Array]:
+def examples(wires: Sequence[Argument]) -> list[Array]:
     """Arrays with the same number of examples along their first axes."""
     if not wires:
         raise SymcatError("This morphism has no wire to carry examples. Call I or U directly.")
@@ -112,7 +112,7 @@ def first_fault(array: Array, dtype: Any = None) -> tuple[int, ...] | None:
     if array.dtype.kind != "f":
         return None
     largest, rows = np.finfo(dtype or array.dtype).max, np.atleast_1d(array)
-    block = max(1, 2**17 // max(1, rows[:1].size))  # it stays in the cache for the second look
+    block = max(1, 2**17 // max(1, rows[:1].size))  # small enough to stay in the cache
     for first in range(0, len(rows), block):
         part = rows[first : first + block]
         if not (part.max() <= largest and part.min() >= -largest):

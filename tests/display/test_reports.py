@@ -239,8 +239,11 @@ onload = () => {
 
 
 @needs_browser
-def test_a_long_report_fits_a_phone_and_a_desk_in_chromium(everything, hostile, tmp_path):
+@pytest.mark.parametrize("font", [None, "monospace"])
+def test_a_long_report_fits_a_phone_and_a_desk_in_chromium(font, everything, hostile, tmp_path):
     source = written(everything + hostile, tmp_path / "a.html")
+    if font:  # wider than any font that the diagrams ask for
+        source += f"<style>svg text {{ font-family: {font} !important }}</style>"
     harness = f'<script>{MEASURE}</script><iframe srcdoc="{html.escape(source)}"></iframe>'
     (page := tmp_path / "harness.html").write_text(f"<meta charset=utf-8>{harness}", "utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import Array
+from symcat.compiler.backend import Array, TrainingLoop, shape_of
 from symcat.compiler.llvm.compiled import Compiled
 from symcat.compiler.llvm.machine import Machine, host
-from symcat.compiler.llvm.schedule.loops import shape
-from symcat.compiler.llvm.schedule.ports import Ports
+from symcat.compiler.llvm.schedule.loops import Ports
 from symcat.errors import SymcatError
 from symcat.ir.program import Equation, Program
 from symcat.ir.terms import own_entry
@@ -31,9 +30,7 @@ def function(
 
     def call(*arrays: Array) -> tuple[Array, ...]:
         _check(arrays, program.inputs, machine)
-        memory = compiled.memory()
-        for var, array in zip(program.inputs, arrays, strict=True):
-            compiled.view(memory, var)[...] = array
+        memory = compiled.memory(program.inputs, arrays)
         compiled.run(memory, (), np.empty(0, np.int64), 1, 0.0)
         return tuple(compiled.view(memory, var).copy() for var in program.outputs)
 
@@ -42,7 +39,7 @@ def function(
 
 def loop(
     program: Program, dtype: Any, carried: int, streams: int, machine: Machine | None = None
-) -> Callable[..., float]:
+) -> TrainingLoop:
     """`run(params, data, order, rest, total=0)`, which applies the program to batch after batch.
 
     The inputs are `carried` parameters, `streams` batches and then the rest. The outputs are the
@@ -63,9 +60,9 @@ def loop(
     machine = machine or host(dtype)
     olds, others = program.inputs[:carried], program.inputs[carried + streams :]
     batches = program.inputs[carried : carried + streams]
-    sizes = {shape(var)[:1] for var in batches} or {(1,)}
-    shapes = [shape(var) for var in olds]
-    if [shape(var) for var in program.outputs] not in (shapes, [*shapes, ()]):
+    sizes = {shape_of(var)[:1] for var in batches} or {(1,)}
+    shapes = [shape_of(var) for var in olds]
+    if [shape_of(var) for var in program.outputs] not in (shapes, [*shapes, ()]):
         raise SymcatError("A loop's program must give its new parameters, and at most one scalar.")
     if len(sizes) > 1 or min(sizes) < (1,):
         raise SymcatError("A loop's streams must share a leading axis, of length at least 1.")
@@ -75,13 +72,7 @@ def loop(
     following = dict(zip(olds, program.outputs, strict=False))
     variants: dict[frozenset[Var], Compiled] = {}
 
-    def run(
-        params: Sequence[Array],
-        data: Sequence[Array],
-        order: Array,
-        rest: Sequence[Array],
-        total: float = 0.0,
-    ) -> float:
+    def run(params: Any, data: Any, order: Array, rest: Any, total: float = 0.0) -> float:
         _check(params, olds, machine)
         _check(rest, others, machine)
         _check(data, batches, machine, rows=True)
@@ -93,9 +84,7 @@ def loop(
             ports = Ports(program.inputs, program.outputs, following, batches, sparse)
             variants[sparse] = Compiled(program, ports, machine, error)
         compiled = variants[sparse]
-        memory = compiled.memory()
-        for var, array in zip((*olds, *others), (*params, *rest), strict=True):
-            compiled.view(memory, var)[...] = array
+        memory = compiled.memory((*olds, *others), (*params, *rest))
         total = compiled.run(memory, data, order, len(order) // batch, float(total))
         for var, array in zip(olds, params, strict=True):
             array[...] = compiled.view(memory, var)
@@ -132,7 +121,7 @@ def _check(
         if not isinstance(array, np.ndarray) or array.dtype != machine.dtype:
             kind = array.dtype if isinstance(array, np.ndarray) else type(array).__name__
             raise SymcatError(f"{var} must be an array of {machine.dtype}, not of {kind}.")
-        wanted = (*(array.shape[:1] or (1,)), *shape(var)[1:]) if rows else shape(var)
+        wanted = (*(array.shape[:1] or (1,)), *shape_of(var)[1:]) if rows else shape_of(var)
         if array.shape != wanted:
             raise SymcatError(f"{var} must have the shape {wanted}, not {array.shape}.")
         if not (array.flags.c_contiguous and array.flags.aligned):

@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from symcat.compiler.backend import Array
+from symcat.compiler.backend import Array, shape_of
 from symcat.compiler.llvm.emit.driver import source
 from symcat.compiler.llvm.machine import Machine, native
 from symcat.compiler.llvm.schedule.blocking import blocked
 from symcat.compiler.llvm.schedule.flatten import flattened
 from symcat.compiler.llvm.schedule.layout import laid_out
-from symcat.compiler.llvm.schedule.loops import shape
+from symcat.compiler.llvm.schedule.loops import Ports
 from symcat.compiler.llvm.schedule.memory import allocated
 from symcat.compiler.llvm.schedule.pipelining import pipelined
-from symcat.compiler.llvm.schedule.ports import Ports
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 
@@ -25,24 +24,27 @@ class Compiled:
     def __init__(
         self, program: Program, ports: Ports, machine: Machine, error: Var | None = None
     ) -> None:
-        blocks = flattened(replace(program, outputs=ports.outputs))
-        ports = ports.following(blocks)
-        blocks, lanes = laid_out(blocks, ports, machine.width)
-        blocks, lanes, ports = pipelined(blocked(blocks, machine), lanes, ports, machine)
-        blocks, self._arena = allocated(blocks, lanes, ports, machine.width)
-        self._main = native(source(blocks, self._arena, ports, error, machine))
+        commands = flattened(replace(program, outputs=ports.outputs))
+        ports = ports.following(commands)
+        commands, lanes = laid_out(commands, ports, machine.width)
+        commands, lanes, ports = pipelined(blocked(commands, machine), lanes, ports, machine)
+        commands, self._arena = allocated(commands, lanes, ports, machine.width)
+        self._main = native(source(commands, self._arena, ports, error, machine))
         self._dtype = machine.dtype
 
-    def memory(self) -> Array:
-        """A new arena, aligned to a cache line."""
+    def memory(self, variables: Sequence[Var], arrays: Sequence[Array]) -> Array:
+        """A new arena, aligned to a cache line, in which these variables hold these arrays."""
         room = np.empty(self._arena.size + 16, self._dtype)
-        return room[-room.ctypes.data % 64 // room.itemsize :]
+        memory = room[-room.ctypes.data % 64 // room.itemsize :]
+        for var, array in zip(variables, arrays, strict=True):
+            self.view(memory, var)[...] = array
+        return memory
 
     def view(self, memory: Array, var: Var) -> Array:
         """A variable's array within an arena, in its declared order of axes."""
         buffer, size = self._arena.buffers[var], memory.itemsize
         offset, strides = self._arena.margin + buffer.offset, [n * size for n in buffer.strides]
-        return np.ndarray(shape(var), memory.dtype, memory.data, offset * size, strides)
+        return np.ndarray(shape_of(var), memory.dtype, memory.data, offset * size, strides)
 
     def run(
         self, memory: Array, data: Sequence[Array], order: Array, steps: int, total: float

@@ -54,10 +54,8 @@ class _Rules:
     def __init__(self, program: Program) -> None:
         self._definitions = dict(program.definitions)
         self._openings: dict[Var, dict[Entry, Term]] = {}
-        # How many definitions away the nearest division is. It spares most searches for one.
-        self._to_division = {
-            var: 0 for var, body in self._definitions.items() if any(map(_divides, subterms(body)))
-        }
+        # For each variable, how many definitions away a division is; distant ones are not sought.
+        self._to_division = {var: 0 for var, body in self._definitions.items() if _divides(body)}
 
     def equation(self, equation: Equation) -> Equation:
         var = equation.var
@@ -67,16 +65,15 @@ class _Rules:
         return Equation(var, body)
 
     def _distance(self, term: Term) -> int:
-        if any(map(_divides, subterms(term))):
+        if _divides(term):
             return 0
         return 1 + min((self._to_division.get(var, _DEPTH) for var in term.reads), default=_DEPTH)
 
     def _visit(self, term: Term, facts: Facts) -> Term:
         if isinstance(term, Select):
-            yes, no = (assuming(facts, term.condition, truth) for truth in (True, False))
-            return select(
-                term.condition, self._visit(term.then, yes), self._visit(term.otherwise, no)
-            )
+            then = self._visit(term.then, assuming(facts, term.condition, True))
+            otherwise = self._visit(term.otherwise, assuming(facts, term.condition, False))
+            return select(term.condition, then, otherwise)
         if is_sum(term):
             if all(isinstance(node, Reduce | Mul | Entry) for node in subterms(term)):
                 return term
@@ -166,19 +163,13 @@ class _Rules:
                     return again or add(*left)
         for n, term in enumerate(terms if guards and len(terms) > 1 else ()):
             c, core = _coefficient(term)
-            choice = self._formula(core, facts)
-            if (
-                isinstance(choice, Select)
-                and isinstance(choice.condition, Test)
-                and not choice.height
-            ):
-                sums = [[*terms[:n], x * c, *terms[n + 1 :]] for x in choice.children[1:]]
-                yes, no = (
-                    self._added(own, assuming(facts, choice.condition, truth), guards - 1)
-                    for own, truth in zip(sums, (True, False), strict=True)
-                )
-                if yes or no:
-                    return select(choice.condition, yes or add(*sums[0]), no or add(*sums[1]))
+            match self._formula(core, facts):
+                case Select(Test() as test, then, otherwise) as choice if not choice.height:
+                    sums = [[*terms[:n], x * c, *terms[n + 1 :]] for x in (then, otherwise)]
+                    yes = self._added(sums[0], assuming(facts, test, True), guards - 1)
+                    no = self._added(sums[1], assuming(facts, test, False), guards - 1)
+                    if yes or no:
+                        return select(test, yes or add(*sums[0]), no or add(*sums[1]))
         return None
 
     def _pieces(
@@ -228,7 +219,8 @@ class _Rules:
         if p > 0 and self._distance(term) > depth - 1:
             return None
         if p * q < 0 and p.denominator == q.denominator == 1:
-            for sign, candidate in ((1, own), (-1, _negated(own))):
+            negated = add(*(-x for x in own.terms)) if isinstance(own, Add) else None
+            for sign, candidate in ((1, own), (-1, negated)):
                 if candidate and self._same(base, candidate, facts):
                     return (base ** (p + q) if p + q else ONE) * sign ** abs(int(q))
         match term:
@@ -277,7 +269,7 @@ def _is_arithmetic(body: Term | None) -> bool:
 
 
 def _divides(term: Term) -> bool:
-    return isinstance(term, Power) and term.exponent < 0
+    return any(isinstance(node, Power) and node.exponent < 0 for node in subterms(term))
 
 
 def _coefficient(term: Term) -> tuple[Fraction, Term]:
@@ -291,10 +283,6 @@ def _coefficient(term: Term) -> tuple[Fraction, Term]:
 
 def _power(term: Term) -> tuple[Term, Fraction]:
     return (term.base, term.exponent) if isinstance(term, Power) else (term, Fraction(1))
-
-
-def _negated(term: Term) -> Term | None:
-    return add(*(-summand for summand in term.terms)) if isinstance(term, Add) else None
 
 
 def _logistic(first: Term, second: Term) -> Term | None:

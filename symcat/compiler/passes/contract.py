@@ -46,10 +46,8 @@ class _Contraction:
             step = pending.pop()
             if isinstance(step, Equation):
                 if totals := self._totals.pop(step.var, None):
-                    pending += [
-                        step,
-                        *(self._total(step, *key, var) for key, var in totals.items()),
-                    ]
+                    pending.append(step)
+                    pending += (self._total(step, *key, var) for key, var in totals.items())
                     continue
                 self._waiting.discard(step.var)
                 if step.var not in self._stored:
@@ -63,10 +61,8 @@ class _Contraction:
         """The equation of `scale` times an array's sum along one axis."""
         k, at = fresh(), list(axes(len(total.shape)))
         at.insert(axis, Index.of(k))
-        if equation.var in self._stored:
-            body = entry(equation.var, *at)
-        else:
-            body = substitute(equation.body, at_axes(at))
+        is_stored = equation.var in self._stored
+        body = entry(equation.var, *at) if is_stored else substitute(equation.body, at_axes(at))
         return Equation(total, _distributed(k, equation.var.shape[axis], body, scale))
 
     def _visit(self, term: Term, scale: Fraction) -> Term:

@@ -1,4 +1,4 @@
-"""Quotients and logarithms of exponentials, computed without overflow.
+"""The log-sum-exp trick: quotients and logarithms of exponentials, without overflow.
 
 A term that grows like an exponential is also kept as `mantissa * exp(exponent)`. Exponents add in
 products, and a sum takes out the greatest of its terms'. Where a logarithm or a quotient meets such
@@ -12,7 +12,7 @@ from fractions import Fraction
 
 from symcat.ir.deltas import Range, guarded, nest, summed_over
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Shape, at_axes, axes
+from symcat.ir.index import Index, Letter, Shape, at_axes, axes
 from symcat.ir.primitives import exp, log
 from symcat.ir.program import Equation, Program, Scan, Step
 from symcat.ir.terms import (
@@ -73,26 +73,26 @@ class _Scaled:
         return _Scaled(substitute(self.mantissa, place), exponent, self.degree, guards)
 
 
-Both = tuple[Term, _Scaled | None]
+Visited = tuple[Term, _Scaled | None]
 
 
-def shifted(program: Program) -> Program:
+def stabilised(program: Program) -> Program:
     """An equal program. It gains equations that the outputs may not need."""
     nodes = list(subterms(*program.definitions.values()))
     functions = {node.function for node in nodes if isinstance(node, Apply)}
     has_division = any(isinstance(node, Power) and node.exponent < 0 for node in nodes)
     if "exp" not in functions or not (has_division or "log" in functions):
         return program
-    return replace(program, steps=tuple(_Shifting().steps(program.steps, 0)))
+    return replace(program, steps=tuple(_LogSumExp().steps(program.steps, 0)))
 
 
-class _Shifting:
+class _LogSumExp:
     def __init__(self) -> None:
         self._scaled: dict[Var, _Scaled] = {}
         self._defined: dict[tuple[Shape, Term], Var] = {}
         self._maxima: set[Var] = set()
         self._new: list[Equation] = []
-        self._shape: Shape = ()  # of the equation in hand
+        self._shape: Shape = ()  # of the equation being rewritten
         self._times = 0  # how many of its leading axes a scan needs
 
     def steps(self, steps: Iterable[Step], times: int) -> Iterator[Step]:
@@ -107,30 +107,24 @@ class _Shifting:
             if scaled:
                 mantissa = self._named(guarded(scaled.guards, scaled.mantissa), step.var)
                 # Maxima are finite everywhere, so the mantissa's zeros can stand for the guards.
-                is_finite = all(
-                    isinstance(t, Entry) and t.var in self._maxima for t in scaled.exponent
-                )
+                is_finite = all(self._maxima.issuperset(t.reads) for t in scaled.exponent)
                 guards = () if is_finite and self._are_in_range(scaled.exponent) else scaled.guards
                 self._scaled[step.var] = replace(scaled, mantissa=mantissa, guards=guards)
             yield from (*self._new, Equation(step.var, body))
 
     def _named(self, term: Term, like: Var | None = None) -> Term:
-        """A term of the equation's axes, as an equation over those that it holds."""
+        """An entry of a new array that holds the term, with only the axes that the term uses."""
         if not term.children:
             return term
-        at = [
-            i
-            for n, i in enumerate(axes(len(self._shape)))
-            if n < self._times or i.letter in term.letters
-        ]
-        letters = [letter for index in at for letter in index.letters]
+        own = (Letter("axis", n) for n in range(len(self._shape)))
+        letters = [k for k in own if k.number < self._times or k in term.letters]
         shape = tuple(self._shape[letter.number] for letter in letters)
-        body = substitute(term, dict(zip(letters, axes(len(at)), strict=True)))
+        body = substitute(term, dict(zip(letters, axes(len(shape)), strict=True)))
         if (shape, body) not in self._defined:
             label: Label = "adjoint" if like and like.label == "adjoint" else "value"
             self._defined[shape, body] = Var(like.name if like else "M", shape, label=label)
             self._new.append(Equation(self._defined[shape, body], body))
-        return entry(self._defined[shape, body], *at)
+        return entry(self._defined[shape, body], *map(Index.of, letters))
 
     def _are_in_range(self, terms: Iterable[Term]) -> bool:
         """Whether these are entries that the equation may read outside any guard or sum."""
@@ -139,10 +133,10 @@ class _Shifting:
             isinstance(t, Entry) and all(map(facts.within, t.indices, t.var.shape)) for t in terms
         )
 
-    def _visit(self, term: Term, above: tuple[Term, ...] | None = None) -> Both:
-        """The term made safe, and its scaled form if it has one.
+    def _visit(self, term: Term, above: tuple[Term, ...] | None = None) -> Visited:
+        """An equal term that does not overflow, and its scaled form if it has one.
 
-        `above` are the guards between it and the top of its equation, if nothing else is there.
+        `above` lists the guards around the term, or is None if anything but guards encloses it.
         """
         if isinstance(term, Entry):
             scaled = self._scaled.get(term.var)
@@ -150,17 +144,12 @@ class _Shifting:
         if is_sum(term):
             return self._sum(term, above)
         if isinstance(term, Select):
-            then, scaled = self._visit(
-                term.then, None if above is None else (*above, term.condition)
-            )
-            otherwise, _ = self._visit(term.otherwise)
-            is_guard = term.otherwise is ZERO
-            scaled = (
-                replace(scaled, guards=(term.condition, *scaled.guards))
-                if scaled and is_guard
-                else None
-            )
-            return select(term.condition, then, otherwise), scaled
+            inner = None if above is None else (*above, term.condition)
+            then, scaled = self._visit(term.then, inner)
+            safe_choice = select(term.condition, then, self._visit(term.otherwise)[0])
+            if scaled and term.otherwise is ZERO:
+                return safe_choice, replace(scaled, guards=(term.condition, *scaled.guards))
+            return safe_choice, None
         parts = [self._visit(child) for child in term.children]
         safe = dict(zip(term.children, (plain for plain, _ in parts), strict=True))
         term = term.map(safe.__getitem__) if any(k is not v for k, v in safe.items()) else term
@@ -181,7 +170,7 @@ class _Shifting:
                 return term, _total(parts)
         return term, None
 
-    def _sum(self, term: Reduce, above: tuple[Term, ...] | None) -> Both:
+    def _sum(self, term: Reduce, above: tuple[Term, ...] | None) -> Visited:
         ranges, tests, body = nest(term)
         body, scaled = self._visit(body)
         plain = summed_over(ranges, guarded(tests, body))
@@ -198,7 +187,7 @@ class _Shifting:
         return plain, _Scaled(summed_over(ranges, scaled.over(shift)), shift, scaled.degree)
 
 
-def _product(term: Term, parts: Sequence[Both]) -> Both:
+def _product(term: Term, parts: Sequence[Visited]) -> Visited:
     factors = [scaled for _, scaled in parts if scaled]
     if not factors:
         return term, None
@@ -213,8 +202,8 @@ def _product(term: Term, parts: Sequence[Both]) -> Both:
     return safe, product if 0 < len(product.exponent) <= _LONGEST else None
 
 
-def _total(parts: Sequence[Both]) -> _Scaled | None:
-    """A sum of exponentials and constants. Quotients of degree 0 do not overflow, and end here."""
+def _total(parts: Sequence[Visited]) -> _Scaled | None:
+    """The scaled form of a sum of exponentials and constants; None if a summand is neither."""
     if not all(scaled.degree if scaled else _is_constant(plain) for plain, scaled in parts):
         return None
     terms = [scaled or _Scaled(plain, {}, Fraction(0)) for plain, scaled in parts]
@@ -226,9 +215,8 @@ def _total(parts: Sequence[Both]) -> _Scaled | None:
         if all(other.exponent.get(t) == c and not other.guards for other in terms)
     }
     rests = [_written(_combined([(1, term.exponent), (-1, shift)])) for term in terms]
-    candidates = list(
-        dict.fromkeys(_greatest((), t.guards, x) for t, x in zip(terms, rests, strict=True))
-    )
+    exponents = (_greatest((), t.guards, x) for t, x in zip(terms, rests, strict=True))
+    candidates = list(dict.fromkeys(exponents))
     while len(candidates) > 1:
         candidates = [*candidates[2:], apply("max", *candidates[:2])]
     shift = _combined([(1, shift), (1, _linear(candidates[0]))])

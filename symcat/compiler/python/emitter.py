@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.python.expressions import Tensors
+from symcat.compiler.python.expressions import Snippets
 from symcat.ir.index import Letter, Table
 from symcat.ir.primitives import PRIMITIVES, Primitive
 from symcat.ir.program import Equation, Program, Scan, Step, equations
@@ -89,10 +89,10 @@ class _Writer:
 
     def _equation(self, equation: Equation, times: Mapping[Letter, str]) -> Iterator[str]:
         sizes = {Letter("axis", n): int(size) for n, size in enumerate(equation.var.shape)}
-        tensors = Tensors(self._names, self.tables, sizes, times)
+        arrays = Snippets(self._names, self.tables, sizes, times)
         name, running = self._names[equation.var], tuple(k for k in sizes if k not in times)
-        value = tensors.spread(tensors.term(equation.body), running)
-        yield from tensors.lines
+        value = arrays.spread(arrays.term(equation.body), running)
+        yield from arrays.lines
         if times:
             index = ", ".join(times.get(letter, ":") for letter in sizes)
             yield self._dialect.store.format(array=name, index=index, value=value)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import assert_never
 
+from symcat.compiler.backend import rounded
 from symcat.ir.deltas import nest, solutions
 from symcat.ir.facts import Facts
 from symcat.ir.index import Factor, Index, Letter, Lookup, Table
@@ -44,24 +45,24 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Var
 
-Letters = tuple[Letter, ...]
+Axes = tuple[Letter, ...]
 
 _WIDEST = 80  # a longer expression gets a name
 
 
 @dataclass(frozen=True)
-class Tensor:
+class Snippet:
     """Code for an array, and the letter that runs along each of its axes."""
 
     code: str
-    letters: Letters = ()
+    letters: Axes = ()
     is_compound: bool = False
 
     @property
     def operand(self) -> str:
         return f"({self.code})" if self.is_compound else self.code
 
-    def along(self, letters: Letters) -> str:
+    def along(self, letters: Axes) -> str:
         """Code that broadcasts against an array with these axes."""
         own = [letter for letter in letters if letter in self.letters]
         code = self.operand + _transposed([self.letters.index(letter) for letter in own])
@@ -71,7 +72,7 @@ class Tensor:
         return code
 
 
-class Tensors:
+class Snippets:
     """Writes the terms of one equation. `lines` are the statements that must come first.
 
     `sizes` has the range of each axis. A letter in `times` is a scan's, and so a single integer.
@@ -86,31 +87,31 @@ class Tensors:
     ) -> None:
         self.lines: list[str] = []
         self._names, self._tables, self._sizes, self._times = names, tables, dict(sizes), times
-        self._done: dict[Term, Tensor] = {}
+        self._done: dict[Term, Snippet] = {}
 
-    def spread(self, tensor: Tensor, letters: Letters) -> str:
+    def spread(self, array: Snippet, letters: Axes) -> str:
         """Code for an array with exactly these axes."""
-        if tensor.letters == letters:
-            return tensor.code
-        if len(tensor.letters) == len(letters):
-            return tensor.along(letters)
-        return f"np.broadcast_to({tensor.along(letters)}, {self._shape(letters)})"
+        if array.letters == letters:
+            return array.code
+        if len(array.letters) == len(letters):
+            return array.along(letters)
+        return f"np.broadcast_to({array.along(letters)}, {self._shape(letters)})"
 
-    def term(self, term: Term) -> Tensor:
+    def term(self, term: Term) -> Snippet:
         if term not in self._done:
             self._done[term] = self._short(self._node(term))
         return self._done[term]
 
-    def _short(self, tensor: Tensor) -> Tensor:
-        if len(tensor.code) <= _WIDEST:
-            return tensor
-        self.lines.append(f"u{len(self.lines)} = {tensor.code}")
-        return Tensor(f"u{len(self.lines) - 1}", tensor.letters)
+    def _short(self, array: Snippet) -> Snippet:
+        if len(array.code) <= _WIDEST:
+            return array
+        self.lines.append(f"u{len(self.lines)} = {array.code}")
+        return Snippet(f"u{len(self.lines) - 1}", array.letters)
 
-    def _node(self, term: Term) -> Tensor:
+    def _node(self, term: Term) -> Snippet:
         match term:
             case Number(value):
-                return Tensor(f"real({_literal(value)})")
+                return Snippet(f"real({_literal(value)})")
             case Count(index):
                 return self._applied("real({})", self._index(index))
             case Entry():
@@ -118,10 +119,11 @@ class Tensors:
             case Add(terms):
                 total = self._operand(terms[0])
                 for summand in terms[1:]:
-                    minus = isinstance(summand, Mul) and _is_negative(summand.factors[0])
-                    total = self._infix(
-                        total, "-" if minus else "+", -summand if minus else summand
-                    )
+                    match summand:
+                        case Mul((Number(value), *_)) if value < 0:
+                            total = self._infix(total, "-", -summand)
+                        case _:
+                            total = self._infix(total, "+", summand)
                 return total
             case Mul(factors):
                 product = self._operand(factors[0])
@@ -134,63 +136,62 @@ class Tensors:
             case Power(base, exponent):
                 power = exponent if exponent.denominator == 1 else float(exponent)
                 x = self.term(base)
-                return Tensor(f"{x.operand} ** {power}", x.letters, True)
+                return Snippet(f"{x.operand} ** {power}", x.letters, True)
             case Apply(function, arguments):
                 row = PRIMITIVES[function]
                 # Any other spelling is bound to the function's own name at the top of the module.
                 name = row.numpy if re.fullmatch(r"np\.\w+", row.jax or row.numpy) else function
                 if not arguments:
-                    return Tensor(f"real({name})")
+                    return Snippet(f"real({name})")
                 call = f"{name}({', '.join(['{}'] * len(arguments))})"
                 return self._applied(call, *map(self.term, arguments))
             case Test(relation, index):
                 x = self._index(index)
-                return Tensor(f"{x.code} {relation} 0", x.letters, True)
+                return Snippet(f"{x.code} {relation} 0", x.letters, True)
             case Compare(comparison, lhs, rhs):
                 return self._infix(self.term(lhs), comparison, rhs)
             case Select():
                 return self._applied("np.where({}, {}, {})", *map(self.term, term.children))
-            case Reduce():
-                return self._reduction(term)
+            case Reduce(monoid):
+                if monoid is Monoid.SUM:
+                    return self._sum(term)
+                if monoid is not Monoid.MAX:
+                    assert_never(monoid)
+                letter, body = term.opened()
+                self._sizes[letter] = int(term.size)
+                return self._reduced("max", self.term(body), [letter])
             case Call() | Slice() | Given() | BatchMean():
                 refuse(term, "compile")
             case _:
                 assert_never(term)
 
-    def _reduction(self, term: Reduce) -> Tensor:
-        if term.monoid is Monoid.SUM:
-            return self._sum(term)
-        letter, body = term.opened()
-        self._sizes[letter] = int(term.size)
-        return self._reduced(term.monoid.value, self.term(body), [letter])
-
-    def _operand(self, term: Term) -> Tensor:
+    def _operand(self, term: Term) -> Snippet:
         """Beside an array, a plain number takes the array's type."""
-        return Tensor(_literal(term.value)) if isinstance(term, Number) else self.term(term)
+        return Snippet(_literal(term.value)) if isinstance(term, Number) else self.term(term)
 
-    def _infix(self, left: Tensor, operator: str, term: Term) -> Tensor:
+    def _infix(self, left: Snippet, operator: str, term: Term) -> Snippet:
         right = self._operand(term)
         letters = self._union([left, right])
         code = f"{left.along(letters)} {operator} {right.along(letters)}"
-        return self._short(Tensor(code, letters, True))
+        return self._short(Snippet(code, letters, True))
 
-    def _applied(self, template: str, *arguments: Tensor) -> Tensor:
+    def _applied(self, template: str, *arguments: Snippet) -> Snippet:
         letters = self._union(arguments)
         codes = (x.code if x.letters == letters else x.along(letters) for x in arguments)
-        return Tensor(template.format(*codes), letters)
+        return Snippet(template.format(*codes), letters)
 
-    def _union(self, tensors: Sequence[Tensor]) -> Letters:
-        widest = max((tensor.letters for tensor in tensors), key=len)
-        letters = {letter for tensor in tensors for letter in tensor.letters}
+    def _union(self, arrays: Sequence[Snippet]) -> Axes:
+        widest = max((array.letters for array in arrays), key=len)
+        letters = {letter for array in arrays for letter in array.letters}
         return widest if len(widest) == len(letters) else self._running(letters)
 
-    def _running(self, letters: Collection[Letter]) -> Letters:
+    def _running(self, letters: Collection[Letter]) -> Axes:
         return tuple(k for k in self._sizes if k in letters and k not in self._times)
 
-    def _shape(self, letters: Letters) -> tuple[int, ...]:
+    def _shape(self, letters: Axes) -> tuple[int, ...]:
         return tuple(self._sizes[letter] for letter in letters)
 
-    def _index(self, index: Index, letters: Letters | None = None) -> Tensor:
+    def _index(self, index: Index, letters: Axes | None = None) -> Snippet:
         """Integers, which broadcast against `letters` if those are given."""
         letters = self._running(index.letters) if letters is None else letters
         code = ""
@@ -199,11 +200,11 @@ class Tensors:
             factors += (self._atom(atom, letters) for atom in monomial)
             code += (" - " if c < 0 else " + ") + " * ".join(factors)
         code = code[3:] if code.startswith(" +") else "-" + code[3:] if code else "0"
-        return Tensor(code, letters, index.letter is None)
+        return Snippet(code, letters, index.letter is None)
 
-    def _atom(self, atom: Factor, letters: Letters) -> str:
+    def _atom(self, atom: Factor, letters: Axes) -> str:
         if isinstance(atom, Letter):
-            steps = Tensor(f"np.arange({self._sizes[atom]})", (atom,))
+            steps = Snippet(f"np.arange({self._sizes[atom]})", (atom,))
             return self._times.get(atom) or steps.along(letters)
         if isinstance(atom, Lookup):
             name = self._tables.setdefault(atom.table, f"table{len(self._tables)}")
@@ -216,11 +217,11 @@ class Tensors:
             facts = facts.ranging(Index.of(letter), Index.of(self._sizes[letter]))
         return facts.within(index, Index.of(size))
 
-    def _position(self, index: Index, size: int, letters: Letters) -> str:
+    def _position(self, index: Index, size: int, letters: Axes) -> str:
         code = self._index(index, letters).code
         return code if self._is_within(index, size) else f"clip({code}, {size})"
 
-    def _entry(self, term: Entry) -> Tensor:
+    def _entry(self, term: Entry) -> Snippet:
         """Single positions and slices are taken first, as views; the rest is gathered."""
         running = [letter for index in term.indices for letter in self._running(index.letters)]
         basic: list[str] = []
@@ -240,11 +241,11 @@ class Tensors:
         code = self._names[term.var] + (f"[{', '.join(basic)}]" if basic else "")
         sliced = tuple(part for part in left if isinstance(part, Letter))
         if len(sliced) == len(left):
-            return Tensor(code, sliced)
+            return Snippet(code, sliced)
         gathered = self._running(set(running) - set(sliced))
         code += _transposed(sorted(range(len(left)), key=lambda n: left[n] not in sliced))
         at = [self._position(*part, gathered) for part in left if not isinstance(part, Letter)]
-        return Tensor(f"{code}[{', '.join([':'] * len(sliced) + at)}]", sliced + gathered)
+        return Snippet(f"{code}[{', '.join([':'] * len(sliced) + at)}]", sliced + gathered)
 
     def _slice(self, index: Index, letter: Letter, size: int) -> str | None:
         parts = index.linear(letter)
@@ -256,7 +257,7 @@ class Tensors:
             return None
         return ":" if count == size else f"{first}:{last + 1}" + (f":{step}" if step > 1 else "")
 
-    def _sum(self, term: Reduce) -> Tensor:
+    def _sum(self, term: Reduce) -> Snippet:
         """A contraction. A guard that gives an outer letter its value makes it a scatter."""
         ranges, tests, body = nest(term)
         guards: list[Term] = list(tests)
@@ -282,11 +283,11 @@ class Tensors:
         indices = (
             self._position(places.get(k, Index.of(k)), self._sizes[k], letters) for k in outer
         )
-        updates = self._short(Tensor(self.spread(total, letters), letters)).code
-        return Tensor(f"scatter({self._shape(outer)}, ({', '.join(indices)},), {updates})", outer)
+        updates = self._short(Snippet(self.spread(total, letters), letters)).code
+        return Snippet(f"scatter({self._shape(outer)}, ({', '.join(indices)},), {updates})", outer)
 
-    def _contraction(self, factors: Sequence[Term], bound: Collection[Letter]) -> Tensor:
-        groups: dict[Letters, list[Term]] = {}
+    def _contraction(self, factors: Sequence[Term], bound: Collection[Letter]) -> Snippet:
+        groups: dict[Axes, list[Term]] = {}
         for factor in factors:
             groups.setdefault(self._running(factor.letters), []).append(factor)
         repeats = math.prod(self._sizes[k] for k in bound if not any(k in g for g in groups))
@@ -300,12 +301,12 @@ class Tensors:
             total = self._einsum(operands, bound)
         return total if scale is ONE else self._infix(total, "*", scale)
 
-    def _reduced(self, method: str, tensor: Tensor, bound: Collection[Letter]) -> Tensor:
-        axes = tuple(n for n, letter in enumerate(tensor.letters) if letter in bound)
-        kept = tuple(letter for letter in tensor.letters if letter not in bound)
-        return Tensor(f"{tensor.operand}.{method}({axes})", kept) if axes else tensor
+    def _reduced(self, method: str, array: Snippet, bound: Collection[Letter]) -> Snippet:
+        axes = tuple(n for n, letter in enumerate(array.letters) if letter in bound)
+        kept = tuple(letter for letter in array.letters if letter not in bound)
+        return Snippet(f"{array.operand}.{method}({axes})", kept) if axes else array
 
-    def _einsum(self, operands: Sequence[Tensor], bound: Collection[Letter]) -> Tensor:
+    def _einsum(self, operands: Sequence[Snippet], bound: Collection[Letter]) -> Snippet:
         letters = self._running({k for operand in operands for k in operand.letters})
         kept = tuple(letter for letter in letters if letter not in bound)
         rank = sum(len(operand.letters) for operand in operands)
@@ -315,14 +316,14 @@ class Tensors:
             a, b = operands if kept and kept[0] in operands[0].letters else operands[::-1]
             rows = tuple(sorted(a.letters, key=shared.__contains__))
             columns = tuple(sorted(b.letters, key=kept.__contains__))
-            return Tensor(f"{a.along(rows)} @ {b.along(columns)}", kept, True)
+            return Snippet(f"{a.along(rows)} @ {b.along(columns)}", kept, True)
 
-        def word(own: Letters) -> str:
+        def word(own: Axes) -> str:
             return "".join(string.ascii_letters[letters.index(letter)] for letter in own)
 
         signature = f"{','.join(word(x.letters) for x in operands)}->{word(kept)}"
         codes = ", ".join(operand.code for operand in operands)
-        return Tensor(f'np.einsum("{signature}", {codes}, optimize=True)', kept)
+        return Snippet(f'np.einsum("{signature}", {codes}, optimize=True)', kept)
 
 
 def _masked(body: Term, guards: Iterable[Term]) -> list[Term]:
@@ -333,11 +334,8 @@ def _masked(body: Term, guards: Iterable[Term]) -> list[Term]:
     """
     factors: list[Term] = list(body.factors) if isinstance(body, Mul) else [body]
     for guard in guards:
-        masked = [
-            n
-            for n, factor in enumerate(factors)
-            if guard.letters <= factor.letters or not isinstance(factor, Entry | Number)
-        ]
+        spared = (isinstance(f, Entry | Number) and not guard.letters <= f.letters for f in factors)
+        masked = [n for n, is_spared in enumerate(spared) if not is_spared]
         for n in masked or [len(factors) - 1]:
             factors[n] = select(guard, factors[n])
     return factors
@@ -349,12 +347,5 @@ def _transposed(order: Sequence[int]) -> str:
     return ".T" if len(order) == 2 else f".transpose{tuple(order)}"
 
 
-def _is_negative(term: Term) -> bool:
-    return isinstance(term, Number) and term.value < 0
-
-
 def _literal(value: Fraction) -> str:
-    try:
-        return repr(float(value))
-    except OverflowError:
-        return "np.inf" if value > 0 else "-np.inf"
+    return repr(rounded(value)).replace("inf", "np.inf")

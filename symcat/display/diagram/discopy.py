@@ -1,7 +1,9 @@
-"""String diagrams as DisCoPy's symmetric diagrams. DisCoPy is imported on first use."""
+"""String diagrams as DisCoPy's symmetric diagrams. Importing this module imports DisCoPy."""
 
 from collections.abc import Iterable
 from typing import Any
+
+from discopy import monoidal, symmetric
 
 from symcat.categories.spaces import Space
 from symcat.display.diagram.wiring import Vertex, Wiring
@@ -12,21 +14,17 @@ from symcat.ir.index import Shape
 
 def to_discopy(diagram: Wiring) -> Any:
     """One box for each node, with its parameters' names as `data`. Parameters are not wires."""
-    from discopy import monoidal, symmetric
-
     wires, layers = _type(diagram.dom), []
     for offset, node in diagram.layers:
         for above, box in _boxes(node):
             start = offset + above
             left, right = wires[:start], wires[start + len(box.dom) :]
-            layers.append(monoidal.Placed(left, box, right))
+            layers.append(monoidal.Layer(left, box, right))
             wires = left @ box.cod @ right
     return symmetric.Diagram(tuple(layers), _type(diagram.dom), _type(diagram.cod))
 
 
 def _type(wires: Iterable[Strand]) -> Any:
-    from discopy import symmetric
-
     def half(shape: Shape | None) -> str:
         return str(Space(() if shape is None else (shape,)))
 
@@ -35,8 +33,6 @@ def _type(wires: Iterable[Strand]) -> Any:
 
 
 def _boxes(node: Vertex) -> list[tuple[int, Any]]:
-    from discopy import symmetric
-
     dom, cod = _type(node.inputs), _type(node.outputs)
     if node.kind != "permutation":
         data = [formula(name) for name in node.params] or None

@@ -10,9 +10,10 @@ import sympy as sp
 
 import symcat as sc
 from symcat import losses, nn, optimisers
+from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm import compiled, loop
 from symcat.compiler.llvm.machine import Machine, host
-from symcat.compiler.llvm.schedule.loops import shape, statements, volume, walk
+from symcat.compiler.llvm.schedule.loops import statements, walk
 from symcat.compiler.lowering import lowered
 
 
@@ -58,7 +59,7 @@ def step_of(learner, batch):
 
 def data_for(program, count, zeros):
     random = np.random.default_rng(0)
-    X, Y = (random.normal(size=(count, *shape(var)[1:])) for var in program.inputs[-2:])
+    X, Y = (random.normal(size=(count, *shape_of(var)[1:])) for var in program.inputs[-2:])
     return [X * (random.random(X.shape) >= zeros), Y]
 
 
@@ -98,7 +99,7 @@ def schedule(monkeypatch):
         program, seen = step_of(learner_of(build(), optimiser), batch), []
         write = compiled.source
         monkeypatch.setattr(compiled, "source", lambda *given: seen.extend(given) or write(*given))
-        params = [np.zeros(shape(var), "f") for var in program.inputs[:-2]]
+        params = [np.zeros(shape_of(var), "f") for var in program.inputs[:-2]]
         run = loop(program, "f", len(params), 2, replace(host("f"), width=8, registers=16))
         run(params, [x.astype("f") for x in data_for(program, 9, zeros)], np.arange(0), [])
         return seen[:2]
@@ -147,7 +148,7 @@ def test_code_for_other_processors_assembles_and_calls_nothing_outside(triple, m
     monkeypatch.setattr(compiled, "native", assemble)
     program = step_of(learner_of(mlp(70, 33)), 9)
     run = loop(program, "f", 4, 2, Machine(np.dtype("f"), 4, 16, triple.split("-")[0]))
-    params = [np.zeros(shape(var), "f") for var in program.inputs[:4]]
+    params = [np.zeros(shape_of(var), "f") for var in program.inputs[:4]]
     run(params, [x.astype("f") for x in data_for(program, 9, 0.8)], np.arange(0), [])
     called = re.findall(r"\t(?:bl|callq)\t(\S+)", listings[0])
     assert called

@@ -1,10 +1,10 @@
 """Indices as machine integers, and entries as loads."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
 
-from symcat.compiler.llvm.emit.code import Code, Integer, Value, i64, table_element, vector
+from symcat.compiler.llvm.emit.code import SSA, Body, Integer, i64, table_element, vector
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Ranges, extent, slope
 from symcat.compiler.llvm.schedule.memory import Arena
@@ -13,14 +13,14 @@ from symcat.ir.terms import Entry
 
 
 @dataclass(frozen=True)
-class Point:
+class Slot:
     """A place in a tile, by its distance from the tile's corner. It is a vector along `lane`."""
 
     shifts: Mapping[Letter, int]
     lane: Letter | None = None
 
-    def moved(self, letter: Letter, by: int, lane: Letter | None = None) -> "Point":
-        return Point({**self.shifts, letter: self.shifts.get(letter, 0) + by}, lane)
+    def moved(self, letter: Letter, by: int, lane: Letter | None = None) -> "Slot":
+        return Slot({**self.shifts, letter: self.shifts.get(letter, 0) + by}, lane)
 
 
 class Addresses:
@@ -29,67 +29,61 @@ class Addresses:
     `ranges` bound every value that a letter takes, the padding of its last vector included.
     """
 
-    def __init__(self, code: Code, arena: Arena, machine: Machine, ranges: Ranges) -> None:
+    def __init__(self, code: Body, arena: Arena, machine: Machine, ranges: Ranges) -> None:
         self.code, self.width = code, machine.width
         self.real = "float" if machine.dtype.itemsize == 4 else "double"
         self.letters: dict[Letter, Integer] = {}
-        self.arrays: dict[int, Value] = {}  # the function's argument for each offset in the arena
+        self.arrays: dict[int, SSA] = {}  # the function's argument for each offset in the arena
         self._arena, self._ranges = arena, ranges
         self._positions: dict[Entry, tuple[Index, bool]] = {}
 
-    def integer(self, index: Index, point: Point) -> Integer:
+    def integer(self, index: Index, slot: Slot) -> Integer:
         """The value in the first lane."""
-        values, fixed = self._summands(index, point)
+        values, fixed = self._summands(index, slot)
         if not values:
             return fixed
-        total = reduce(lambda a, b: self.code.binary("add", a, b), values)
+        total = self.code.fold("add", values)
         return self.code.binary("add", total, fixed) if fixed else total
 
-    def integers(self, index: Index, point: Point) -> Value:
+    def integers(self, index: Index, slot: Slot) -> SSA:
         """The value in each lane, or a scalar if it is the same in all."""
-        code, lane = self.code, point.lane
+        code, lane = self.code, slot.lane
         if lane is None or lane not in index.letters:
-            return i64(self.integer(index, point))
+            return i64(self.integer(index, slot))
         least, most = extent(index, self._ranges)
         element = "i32" if max(-least, most) < 2**31 else "i64"
         if (step := slope(index, lane)) is None:
-            each = (self.integer(index, point.moved(lane, k)) for k in range(self.width))
+            each = (self.integer(index, slot.moved(lane, k)) for k in range(self.width))
             return code.joined([code.cast("trunc", i64(value), element) for value in each])
         steps = ", ".join(f"{element} {k * step}" for k in range(self.width))
-        first = code.cast("trunc", i64(self.integer(index, point)), element)
-        return code.binary("add", first, Value(vector(element, self.width), f"<{steps}>"))
+        first = code.cast("trunc", i64(self.integer(index, slot)), element)
+        return code.binary("add", first, SSA(vector(element, self.width), f"<{steps}>"))
 
-    def _summands(self, index: Index, point: Point) -> tuple[list[Value], int]:
+    def _summands(self, index: Index, slot: Slot) -> tuple[list[SSA], int]:
         """Variable parts, those of outer loops first, and the constant part."""
         values, fixed = [], 0
         for monomial, coefficient in index.terms:
             if len(monomial) == 1 and isinstance(monomial[0], Letter):
-                fixed += coefficient * point.shifts.get(monomial[0], 0)
+                fixed += coefficient * slot.shifts.get(monomial[0], 0)
                 factors = [self.letters[monomial[0]]]
             else:
-                factors = [self._atom(atom, point) for atom in monomial]
-            product = None
-            for factor in factors:
-                if isinstance(factor, int):
-                    coefficient *= factor
-                else:
-                    product = (
-                        factor if product is None else self.code.binary("mul", product, factor)
-                    )
-            if product is None:
-                fixed += coefficient
-            else:
+                factors = [self._atom(atom, slot) for atom in monomial]
+            coefficient *= math.prod(factor for factor in factors if isinstance(factor, int))
+            if variable := [factor for factor in factors if isinstance(factor, SSA)]:
+                product = self.code.fold("mul", variable)
                 scaled = coefficient != 1
                 values.append(self.code.binary("mul", product, coefficient) if scaled else product)
+            else:
+                fixed += coefficient
         return sorted(values, key=lambda value: value.depth), fixed
 
-    def _atom(self, atom: Factor, point: Point) -> Integer:
+    def _atom(self, atom: Factor, slot: Slot) -> Integer:
         if isinstance(atom, Letter):
-            return self.integer(Index.of(atom), point)
+            return self.integer(Index.of(atom), slot)
         if not isinstance(atom, Lookup):
-            return self.quotient(atom.dividend, atom.divisor, point)
+            return self.quotient(atom.dividend, atom.divisor, slot)
         code, table = self.code, atom.table
-        position = self.integer(atom.position, point)
+        position = self.integer(atom.position, slot)
         if isinstance(position, int):
             return table[min(max(position, 0), len(table) - 1)]
         least, most = extent(atom.position, self._ranges)
@@ -99,12 +93,12 @@ class Addresses:
         pointer = code.offset(element, code.module.table(table), position)
         return code.cast("sext", code.load(element, pointer), "i64")
 
-    def quotient(self, dividend: Index, divisor: int, point: Point) -> Integer:
+    def quotient(self, dividend: Index, divisor: int, slot: Slot) -> Integer:
         """Rounded down. The dividend is lifted above 0 first, where division rounds that way."""
         if divisor == 1:
-            return self.integer(dividend, point)
+            return self.integer(dividend, slot)
         lift = max(0, -(extent(dividend, self._ranges)[0] // divisor))
-        lifted = self.integer(dividend + lift * divisor, point)
+        lifted = self.integer(dividend + lift * divisor, slot)
         if isinstance(lifted, int):
             return lifted // divisor - lift
         result = self.code.binary("udiv", lifted, divisor)
@@ -119,7 +113,7 @@ class Addresses:
             self._positions[entry] = position, -margin <= least and most < size + margin
         return self._positions[entry]
 
-    def pointer(self, entry: Entry, point: Point) -> Value:
+    def pointer(self, entry: Entry, slot: Slot) -> SSA:
         code, buffer = self.code, self._arena.buffers[entry.var]
         if buffer.offset not in self.arrays:
             self.arrays[buffer.offset] = code.argument("ptr")
@@ -127,42 +121,37 @@ class Addresses:
         position, is_safe = self.position(entry)
         if not is_safe:
             # A vector that starts beyond these ends holds no entry of the array.
-            start = code.intrinsic("smax", i64(self.integer(position, point)), -64)
+            start = code.intrinsic("smax", i64(self.integer(position, slot)), -64)
             return code.offset(self.real, pointer, code.intrinsic("smin", start, buffer.size))
-        values, fixed = self._summands(position, point)
+        values, fixed = self._summands(position, slot)
         for value in values:
             pointer = code.offset(self.real, pointer, value)
         return code.offset(self.real, pointer, fixed)
 
-    def load(self, entry: Entry, point: Point) -> Value:
-        lane = point.lane
+    def load(self, entry: Entry, slot: Slot) -> SSA:
+        lane = slot.lane
         step = 0 if lane is None else slope(self.position(entry)[0], lane)
         if lane is None or step in (0, 1):
             type = vector(self.real, self.width if step else 0)
-            return self.code.load(type, self.pointer(entry, point))
-        return self.code.joined([self.load(entry, point.moved(lane, k)) for k in range(self.width)])
+            return self.code.load(type, self.pointer(entry, slot))
+        return self.code.joined([self.load(entry, slot.moved(lane, k)) for k in range(self.width)])
 
-    def transposed(self, entry: Entry, corner: Point, across: Letter) -> list[Value]:
+    def transposed(self, entry: Entry, corner: Slot, across: Letter) -> list[SSA]:
         """The entry's vectors at `width` successive values of a letter, along which it lies."""
         assert corner.lane is not None
         code, width = self.code, self.width
         # Processors shuffle cheaply within 16 bytes, so larger moves are left to the loads.
         side = min(width, 4 if self.real == "float" else 2)
-        result: list[Value] = []
+        result: list[SSA] = []
         for start in range(0, width, side):
             rows = []
             for row in range(side):
-                points = (
-                    corner.moved(across, start).moved(corner.lane, k)
-                    for k in range(row, width, side)
-                )
-                parts = [code.load(vector(self.real, side), self.pointer(entry, p)) for p in points]
+                first = corner.moved(across, start)
+                slots = (first.moved(corner.lane, k) for k in range(row, width, side))
+                parts = [code.load(vector(self.real, side), self.pointer(entry, p)) for p in slots]
                 while len(parts) > 1:
-                    both = range(2 * parts[0].lanes)
-                    parts = [
-                        code.shuffle(a, b, both)
-                        for a, b in zip(parts[::2], parts[1::2], strict=True)
-                    ]
+                    pairs = zip(parts[::2], parts[1::2], strict=True)
+                    parts = [code.shuffle(a, b, range(2 * a.lanes)) for a, b in pairs]
                 rows.append(parts[0])
             for _ in range(side.bit_length() - 1):
                 rows = [

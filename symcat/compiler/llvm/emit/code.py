@@ -6,8 +6,9 @@ subexpressions and loop invariants need no pass of their own.
 
 import itertools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,7 +16,9 @@ import numpy as np
 from symcat.ir.index import Table
 
 
-class Value(NamedTuple):
+class SSA(NamedTuple):
+    """A value in static single assignment: a register or a constant."""
+
     type: str
     name: str
     depth: int = 0  # of the loop that defines it
@@ -33,25 +36,25 @@ class Value(NamedTuple):
         return self.type[self.type.index("x ") + 2 : -1] if self.type[0] == "<" else self.type
 
 
-Integer: TypeAlias = Value | int
-State: TypeAlias = Sequence[Value]
+Integer: TypeAlias = SSA | int
+State: TypeAlias = Sequence[SSA]
 
 
 def vector(element: str, lanes: int) -> str:
     return f"<{lanes} x {element}>" if lanes else element
 
 
-def constant(element: str, number: float, lanes: int = 0) -> Value:
+def constant(element: str, number: float, lanes: int = 0) -> SSA:
     text = str(number)
     if element in ("float", "double"):
         with np.errstate(over="ignore"):
             rounded = float(np.float32(number)) if element == "float" else float(number)
         text = "0x" + struct.pack(">d", rounded).hex()
-    return Value(vector(element, lanes), f"splat ({element} {text})" if lanes else text)
+    return SSA(vector(element, lanes), f"splat ({element} {text})" if lanes else text)
 
 
-def i64(number: Integer) -> Value:
-    return Value("i64", str(number)) if isinstance(number, int) else number
+def i64(number: Integer) -> SSA:
+    return SSA("i64", str(number)) if isinstance(number, int) else number
 
 
 class Module:
@@ -59,18 +62,18 @@ class Module:
 
     def __init__(self) -> None:
         self.declarations: dict[str, None] = {}
-        self.helpers: dict[tuple[str, ...], Value] = {}  # by a primitive's name and types
+        self.helpers: dict[tuple[str, ...], SSA] = {}  # by a primitive's name and types
         self._functions: dict[tuple[str, str], str] = {}
         self._tables: dict[Table, str] = {}
 
-    def define(self, code: "Code", result: Value | None = None, name: str = "") -> str:
+    def define(self, code: "Body", result: SSA | None = None, name: str = "") -> str:
         body = "\n".join([*code.lines, f"ret {result or 'void'}"])
         text = f"({', '.join(map(str, code.arguments))}) #0 {{\n{body}\n}}"
         key = (f"{'' if name else 'internal '}{result.type if result else 'void'}", text)
         return self._functions.setdefault(key, f"@{name or f'f{len(self._functions)}'}")
 
-    def table(self, table: Table) -> Value:
-        return Value("ptr", self._tables.setdefault(table, f"@table{len(self._tables)}"))
+    def table(self, table: Table) -> SSA:
+        return SSA("ptr", self._tables.setdefault(table, f"@table{len(self._tables)}"))
 
     def __str__(self) -> str:
         lines = list(self.declarations)
@@ -89,15 +92,15 @@ def table_element(table: Table) -> str:
 @dataclass
 class _Scope:
     lines: list[str] = field(default_factory=list)
-    known: dict[str, Value] = field(default_factory=dict)
+    known: dict[str, SSA] = field(default_factory=dict)
 
 
-class Code:
+class Body:
     """The body of one function."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.arguments: list[Value] = []
+        self.arguments: list[SSA] = []
         self._scopes = [_Scope()]
         self._serials = itertools.count()
 
@@ -105,110 +108,110 @@ class Code:
     def lines(self) -> list[str]:
         return self._scopes[-1].lines
 
-    def argument(self, type: str) -> Value:
-        self.arguments.append(Value(type, f"%a{len(self.arguments)}"))
+    def argument(self, type: str) -> SSA:
+        self.arguments.append(SSA(type, f"%a{len(self.arguments)}"))
         return self.arguments[-1]
 
-    def pure(self, type: str, text: str, *operands: Value) -> Value:
+    def pure(self, type: str, text: str, *operands: SSA) -> SSA:
         """An instruction that depends on nothing but these operands, and is safe to run early."""
         depth = max([operand.depth for operand in operands], default=0)
         scope = self._scopes[depth]
         if (value := scope.known.get(text)) is None:
-            value = scope.known[text] = Value(type, f"%v{next(self._serials)}", depth)
+            value = scope.known[text] = SSA(type, f"%v{next(self._serials)}", depth)
             scope.lines.append(f"{value.name} = {text}")
         return value
 
-    def here(self, type: str, text: str) -> Value:
+    def here(self, type: str, text: str) -> SSA:
         """An instruction that runs exactly at this point."""
         value = self._new(type)
         self.lines.append(text if type == "void" else f"{value.name} = {text}")
         return value
 
-    def _new(self, type: str) -> Value:
-        return Value(type, f"%v{next(self._serials)}", len(self._scopes) - 1)
+    def _new(self, type: str) -> SSA:
+        return SSA(type, f"%v{next(self._serials)}", len(self._scopes) - 1)
 
     # Operations take scalars and vectors alike, and spread a scalar where it meets a vector.
 
-    def spread(self, value: Value, lanes: int) -> Value:
+    def spread(self, value: SSA, lanes: int) -> SSA:
         if value.lanes == lanes:
             return value
         type = vector(value.type, lanes)
         if value.name[0] != "%":
-            return Value(type, f"splat ({value})")
+            return SSA(type, f"splat ({value})")
         first = self.pure(type, f"insertelement {type} poison, {value}, i32 0", value)
         mask = f"{vector('i32', lanes)} zeroinitializer"
         return self.pure(type, f"shufflevector {first}, {type} poison, {mask}", first)
 
-    def _alike(self, *values: Value | float) -> list[Value]:
-        given = [value for value in values if isinstance(value, Value)]
+    def _alike(self, *values: SSA | float) -> list[SSA]:
+        given = [value for value in values if isinstance(value, SSA)]
         element, lanes = given[0].element, max([value.lanes for value in given])
         return [
-            self.spread(v, lanes) if isinstance(v, Value) else constant(element, v, lanes)
+            self.spread(v, lanes) if isinstance(v, SSA) else constant(element, v, lanes)
             for v in values
         ]
 
-    def binary(self, operation: str, a: Value | float, b: Value | float) -> Value:
+    def binary(self, operation: str, a: SSA | float, b: SSA | float) -> SSA:
         x, y = self._alike(a, b)
         type = vector("i1", x.lanes) if operation[1:4] == "cmp" else x.type
         return self.pure(type, f"{operation} {x}, {y.name}", x, y)
 
-    def intrinsic(self, name: str, *arguments: Value | float) -> Value:
+    def fold(self, operation: str, values: Iterable[SSA]) -> SSA:
+        return reduce(lambda a, b: self.binary(operation, a, b), values)
+
+    def intrinsic(self, name: str, *arguments: SSA | float) -> SSA:
         """One of LLVM's functions whose arguments and result have the same type."""
         values = self._alike(*arguments)
         return self.call(values[0].type, f"llvm.{name}.{suffix(values[0])}", *values)
 
-    def call(self, type: str, name: str, *arguments: Value, pure: bool = True) -> Value:
+    def call(self, type: str, name: str, *arguments: SSA, pure: bool = True) -> SSA:
         types = ", ".join(argument.type for argument in arguments)
         self.module.declarations[f"declare {type} @{name}({types})"] = None
-        text = f"call {type} @{name}({', '.join(map(str, arguments))})"
+        return self.invoke(type, f"@{name}", *arguments, pure=pure)
+
+    def invoke(self, type: str, function: str, *arguments: SSA, pure: bool = True) -> SSA:
+        """Call a function that needs no declaration: one of the module's own, or an address."""
+        text = f"call {type} {function}({', '.join(map(str, arguments))})"
         return self.pure(type, text, *arguments) if pure else self.here(type, text)
 
-    def select(self, condition: Value, then: Value | float, otherwise: Value | float) -> Value:
+    def select(self, condition: SSA, then: SSA | float, otherwise: SSA | float) -> SSA:
         x, y = (self.spread(v, v.lanes or condition.lanes) for v in self._alike(then, otherwise))
         return self.pure(x.type, f"select {condition}, {x}, {y}", condition, x, y)
 
-    def cast(self, operation: str, value: Value, element: str) -> Value:
+    def cast(self, operation: str, value: SSA, element: str) -> SSA:
         type = vector(element, value.lanes)
-        return (
-            value
-            if type == value.type
-            else self.pure(type, f"{operation} {value} to {type}", value)
-        )
+        text = f"{operation} {value} to {type}"
+        return value if type == value.type else self.pure(type, text, value)
 
-    def joined(self, scalars: Sequence[Value]) -> Value:
-        result = Value(vector(scalars[0].type, len(scalars)), "poison")
+    def joined(self, scalars: Sequence[SSA]) -> SSA:
+        result = SSA(vector(scalars[0].type, len(scalars)), "poison")
         for k, scalar in enumerate(scalars):
-            result = self.pure(
-                result.type, f"insertelement {result}, {scalar}, i32 {k}", result, scalar
-            )
+            text = f"insertelement {result}, {scalar}, i32 {k}"
+            result = self.pure(result.type, text, result, scalar)
         return result
 
-    def lane(self, value: Value, k: int) -> Value:
+    def lane(self, value: SSA, k: int) -> SSA:
         if not value.lanes:
             return value
         return self.pure(value.element, f"extractelement {value}, i32 {k}", value)
 
-    def shuffle(self, a: Value, b: Value, picks: Sequence[int]) -> Value:
+    def shuffle(self, a: SSA, b: SSA, picks: Sequence[int]) -> SSA:
         mask = f"{vector('i32', len(picks))} <{', '.join(f'i32 {k}' for k in picks)}>"
         return self.pure(vector(a.element, len(picks)), f"shufflevector {a}, {b}, {mask}", a, b)
 
-    def offset(self, element: str, pointer: Value, count: Integer) -> Value:
-        if count == 0:
-            return pointer
-        return self.pure(
-            "ptr", f"getelementptr {element}, {pointer}, {i64(count)}", pointer, i64(count)
-        )
+    def offset(self, element: str, pointer: SSA, count: Integer) -> SSA:
+        text = f"getelementptr {element}, {pointer}, {i64(count)}"
+        return pointer if count == 0 else self.pure("ptr", text, pointer, i64(count))
 
-    def load(self, type: str, pointer: Value, *, pure: bool = True) -> Value:
+    def load(self, type: str, pointer: SSA, *, pure: bool = True) -> SSA:
         """A load is pure if the function does not change that memory before its last use."""
         text = f"load {type}, {pointer}, align 4"
         return self.pure(type, text, pointer) if pure else self.here(type, text)
 
-    def store(self, value: Value, pointer: Value) -> None:
+    def store(self, value: SSA, pointer: SSA) -> None:
         self.here("void", f"store {value}, {pointer}, align 4")
 
     def repeat(
-        self, enter: Value | None, initial: State, body: Callable[[State], tuple[State, Value]]
+        self, enter: SSA | None, initial: State, body: Callable[[State], tuple[State, SSA]]
     ) -> State:
         """If `enter` holds, run `body` on a state for as long as the condition it gives holds."""
         n = next(self._serials)
@@ -220,11 +223,8 @@ class Code:
             f"phi {first.type} [{first.name}, %before{n}], [{last.name}, %end{n}]"
             for first, last in zip(initial, final, strict=True)
         ]
-        self.lines.extend([f"br label %before{n}", f"before{n}:"])
-        self.lines.append(
-            f"br {enter}, label %loop{n}, label %after{n}" if enter else f"br label %loop{n}"
-        )
-        self.lines.append(f"loop{n}:")
+        branch = f"br {enter}, label %loop{n}, label %after{n}" if enter else f"br label %loop{n}"
+        self.lines.extend([f"br label %before{n}", f"before{n}:", branch, f"loop{n}:"])
         self.lines.extend(f"{v.name} = {merge}" for v, merge in zip(state, merges, strict=True))
         self.lines.extend([*inside, f"br label %end{n}", f"end{n}:"])
         self.lines.extend([f"br {again}, label %loop{n}, label %after{n}", f"after{n}:"])
@@ -247,7 +247,7 @@ class Code:
         elif start + step >= stop:
             return body(start, state) if start < stop else state
 
-        def turn(values: State) -> tuple[State, Value]:
+        def turn(values: State) -> tuple[State, SSA]:
             rest = body(values[0], values[1:])
             following = self.binary("add nsw", values[0], step)
             return [following, *rest], self.binary("icmp slt", following, i64(stop))
@@ -255,7 +255,7 @@ class Code:
         return self.repeat(enter, [i64(start), *state], turn)[1:]
 
 
-def suffix(value: Value) -> str:
+def suffix(value: SSA) -> str:
     """The type as LLVM spells it in the names of intrinsics."""
     element = {"float": "f32", "double": "f64"}.get(value.element, value.element)
     return f"v{value.lanes}{element}" if value.lanes else element

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from symcat.compiler.llvm.emit.code import Code, Integer, Module, State, Value, i64, vector
+from symcat.compiler.backend import shape_of, volume
+from symcat.compiler.llvm.emit.code import SSA, Body, Integer, Module, State, i64, vector
 from symcat.compiler.llvm.emit.kernels import kernel
 from symcat.compiler.llvm.machine import Machine
-from symcat.compiler.llvm.schedule.loops import Block, Loop, Nest, Ranges, shape, statements, volume
+from symcat.compiler.llvm.schedule.loops import Command, Loop, Nest, Ports, Ranges, statements
 from symcat.compiler.llvm.schedule.memory import Arena
-from symcat.compiler.llvm.schedule.ports import Ports
 from symcat.compiler.llvm.schedule.tiling import tiling
 from symcat.ir.index import Letter
 from symcat.ir.variables import Var
@@ -16,25 +16,25 @@ _ARGUMENTS = ("ptr", "ptr", "ptr", "i64", "double")
 
 
 def source(
-    blocks: Sequence[Block], arena: Arena, ports: Ports, error: Var | None, machine: Machine
+    commands: Sequence[Command], arena: Arena, ports: Ports, error: Var | None, machine: Machine
 ) -> str:
     """A module with `main(arena, streams, order, steps, total)`, which adds up the errors."""
     module = Module()
-    steps = _Steps(module, arena, ports, machine).function(blocks, error)
-    code = Code(module)
-    arguments = ", ".join(str(code.argument(type)) for type in _ARGUMENTS)
+    steps = _Steps(module, arena, ports, machine).function(commands, error)
+    code = Body(module)
+    arguments = [*map(code.argument, _ARGUMENTS)]
     mode = _float_mode(code, machine)
     if mode is not None:
         flush = 0x8040 if machine.architecture == "x86_64" else 1 << 24
         _set_float_mode(code, machine, code.binary("or", mode, flush))
-    total = code.here("double", f"call double {steps}({arguments})")
+    total = code.invoke("double", steps, *arguments, pure=False)
     if mode is not None:
         _set_float_mode(code, machine, mode)
     module.define(code, total, "main")
     return str(module)
 
 
-def _float_mode(code: Code, machine: Machine) -> Value | None:
+def _float_mode(code: Body, machine: Machine) -> SSA | None:
     """The control register. On other architectures denormals stay: slower, but just as right."""
     if machine.architecture == "aarch64":
         return code.call("i64", "llvm.aarch64.get.fpcr", pure=False)
@@ -45,7 +45,7 @@ def _float_mode(code: Code, machine: Machine) -> Value | None:
     return code.load("i32", slot, pure=False)
 
 
-def _set_float_mode(code: Code, machine: Machine, mode: Value) -> None:
+def _set_float_mode(code: Body, machine: Machine, mode: SSA) -> None:
     if machine.architecture == "aarch64":
         code.call("void", "llvm.aarch64.set.fpcr", mode, pure=False)
     else:
@@ -58,14 +58,13 @@ class _Steps:
     """Writes the function that runs the program once for each step."""
 
     def __init__(self, module: Module, arena: Arena, ports: Ports, machine: Machine) -> None:
-        self._code = code = Code(module)
+        self._code = code = Body(module)
         self._arena, self._ports, self._machine = arena, ports, machine
         self._real = "float" if machine.dtype.itemsize == 4 else "double"
-        self._base, self._data, self._order, self._steps, self._total = map(
-            code.argument, _ARGUMENTS
-        )
+        arguments = map(code.argument, _ARGUMENTS)
+        self._base, self._data, self._order, self._steps, self._total = arguments
 
-    def function(self, blocks: Sequence[Block], error: Var | None) -> str:
+    def function(self, commands: Sequence[Command], error: Var | None) -> str:
         code, ports = self._code, self._ports
 
         def prologue(number: Integer, state: State) -> State:
@@ -81,7 +80,7 @@ class _Steps:
                 last = code.binary("sub", self._steps, 1)
                 following = code.intrinsic("smin", code.binary("add", i64(number), 1), last)
                 self._gather(var, early, following)
-            self._run(blocks, {}, {})
+            self._run(commands, {}, {})
             if error is None:
                 return state
             pointer = self._array(self._arena.buffers[error].offset)
@@ -92,24 +91,23 @@ class _Steps:
         (total,) = code.count(0, self._steps, 1, step, [self._total])
         return code.module.define(code, total)
 
-    def _array(self, offset: int) -> Value:
+    def _array(self, offset: int) -> SSA:
         start = i64(self._arena.margin + offset)
         return self._code.here("ptr", f"getelementptr {self._real}, {self._base}, {start}")
 
-    def _run(self, blocks: Sequence[Block], sizes: Ranges, times: Mapping[Letter, Value]) -> None:
+    def _run(self, commands: Sequence[Command], sizes: Ranges, times: Mapping[Letter, SSA]) -> None:
         code, arena, machine = self._code, self._arena, self._machine
-        for block in blocks:
-            if isinstance(block, Loop):
-                self._scan(block, sizes, times)
-            elif isinstance(block, Nest) and any(s.var in arena.buffers for s in statements(block)):
-                plan = tiling(block, arena, machine, self._ports.sparse)
-                function = kernel(code.module, block, plan, sizes, arena, machine)
-                arguments = ", ".join(
-                    map(str, [*times.values(), *map(self._array, function.offsets)])
-                )
-                code.here("void", f"call void {function.name}({arguments})")
+        for command in commands:
+            if isinstance(command, Loop):
+                self._scan(command, sizes, times)
+            elif isinstance(command, Nest) and any(
+                s.var in arena.buffers for s in statements(command)
+            ):
+                plan = tiling(command, arena, machine, self._ports.sparse)
+                name, offsets = kernel(code.module, command, plan, sizes, arena, machine)
+                code.invoke("void", name, *times.values(), *map(self._array, offsets), pure=False)
 
-    def _scan(self, loop: Loop, sizes: Ranges, times: Mapping[Letter, Value]) -> None:
+    def _scan(self, loop: Loop, sizes: Ranges, times: Mapping[Letter, SSA]) -> None:
         def turn(k: Integer, state: State) -> State:
             now = self._code.binary("sub", loop.size - 1, i64(k)) if loop.reverse else i64(k)
             self._run(loop.body, {**sizes, loop.letter: loop.size}, {**times, loop.letter: now})
@@ -117,16 +115,16 @@ class _Steps:
 
         self._code.count(0, loop.size, 1, turn)
 
-    def _gather(self, stream: Var, var: Var, step: Value) -> None:
-        """Copy a batch's rows into the arena, and meanwhile ask memory for the rows to come."""
+    def _gather(self, stream: Var, var: Var, step: SSA) -> None:
+        """Copy a batch's rows into the arena, prefetching each next row."""
         code, real = self._code, self._real
         data = code.load("ptr", code.offset("ptr", self._data, self._ports.streams.index(stream)))
-        batch = shape(var)[0]
+        batch = shape_of(var)[0]
         length, line = volume(var) // batch, 64 // self._machine.dtype.itemsize
         last = code.binary("sub", code.binary("mul", self._steps, batch), 1)
         destination = self._array(self._arena.buffers[var].offset)
 
-        def row_at(position: Value) -> Value:
+        def row_at(position: SSA) -> SSA:
             number = code.load("i64", code.offset("i64", self._order, position), pure=False)
             return code.offset(real, data, code.binary("mul", number, length))
 
@@ -137,7 +135,7 @@ class _Steps:
             target = code.offset(real, destination, code.binary("mul", i64(k), length))
 
             def piece(start: Integer, state: State, lanes: int = line) -> State:
-                hints = (Value("i32", hint) for hint in "021")  # to read, soon, data
+                hints = (SSA("i32", hint) for hint in "021")  # to read, soon, data
                 wanted = code.offset(real, ahead, start)
                 code.call("void", "llvm.prefetch.p0", wanted, *hints, pure=False)
                 value = code.load(vector(real, lanes), code.offset(real, source, start), pure=False)

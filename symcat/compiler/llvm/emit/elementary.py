@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from symcat.compiler.llvm.emit.code import Code, Value, constant
+from symcat.compiler.llvm.emit.code import SSA, Body, constant
 from symcat.compiler.llvm.machine import library_address
 
 _LN2 = Fraction("0.693147180559945309417232121458176568")
@@ -33,7 +33,7 @@ class _Format(NamedTuple):
 _FORMATS = {"float": _Format("i32", 23, 127, 7, 4), "double": _Format("i64", 52, 1023, 13, 10)}
 
 
-def _polynomial(code: Code, x: Value, coefficients: Sequence[float]) -> Value:
+def _polynomial(code: Body, x: SSA, coefficients: Sequence[float]) -> SSA:
     """Horner's rule; the constant coefficient comes first."""
     result = constant(x.element, coefficients[-1], x.lanes)
     for coefficient in reversed(coefficients[:-1]):
@@ -41,15 +41,15 @@ def _polynomial(code: Code, x: Value, coefficients: Sequence[float]) -> Value:
     return result
 
 
-def _at_most(code: Code, x: Value, limit: float) -> Value:
+def _at_most(code: Body, x: SSA, limit: float) -> SSA:
     return code.select(code.binary("fcmp ogt", x, limit), limit, x)
 
 
-def _at_least(code: Code, x: Value, limit: float) -> Value:
+def _at_least(code: Body, x: SSA, limit: float) -> SSA:
     return code.select(code.binary("fcmp olt", x, limit), limit, x)
 
 
-def _reduced(code: Code, x: Value) -> tuple[Value, Value]:
+def _reduced(code: Body, x: SSA) -> tuple[SSA, SSA]:
     """An integer n and a small q with exp(x) = 2**n * (1 + q), for a moderate x."""
     form = _FORMATS[x.element]
     # Adding this rounds to an integer, and leaves it in the lowest bits.
@@ -60,18 +60,17 @@ def _reduced(code: Code, x: Value) -> tuple[Value, Value]:
         r = code.intrinsic("fmuladd", n, -part, r)
     series = _polynomial(code, r, [1 / math.factorial(k) for k in range(2, form.exp_degree + 1)])
     bits = (code.cast("bitcast", value, form.integer) for value in (shifted, shift))
-    return code.binary("sub", *bits), code.intrinsic(
-        "fmuladd", code.binary("fmul", r, r), series, r
-    )
+    exponent = code.binary("sub", *bits)
+    return exponent, code.intrinsic("fmuladd", code.binary("fmul", r, r), series, r)
 
 
-def _two_to(code: Code, n: Value, element: str) -> Value:
+def _two_to(code: Body, n: SSA, element: str) -> SSA:
     form = _FORMATS[element]
     biased = code.binary("shl", code.binary("add", n, form.bias), form.mantissa)
     return code.cast("bitcast", biased, element)
 
 
-def exp(code: Code, x: Value) -> Value:
+def exp(code: Body, x: SSA) -> SSA:
     form = _FORMATS[x.element]
     limit = (form.bias + form.mantissa + 2) * math.log(2)
     n, q = _reduced(code, _at_least(code, _at_most(code, x, limit), -limit))
@@ -81,7 +80,7 @@ def exp(code: Code, x: Value) -> Value:
     return code.binary("fmul", code.intrinsic("fmuladd", q, first, first), second)
 
 
-def logistic(code: Code, x: Value) -> Value:
+def logistic(code: Body, x: SSA) -> SSA:
     """One scaling is enough: exp(−x) then overflows early only where the result is denormal."""
     limit = (_FORMATS[x.element].bias + 1) * math.log(2)
     n, q = _reduced(code, _at_least(code, _at_most(code, negated(code, x), limit), -40))
@@ -89,7 +88,7 @@ def logistic(code: Code, x: Value) -> Value:
     return code.binary("fdiv", 1, total)
 
 
-def tanh(code: Code, x: Value) -> Value:
+def tanh(code: Body, x: SSA) -> SSA:
     """e / (e + 2) with e = exp(2|x|) − 1, which loses nothing near 0."""
     size = _at_most(code, code.intrinsic("fabs", x), 20)
     n, q = _reduced(code, code.binary("fadd", size, size))
@@ -98,7 +97,7 @@ def tanh(code: Code, x: Value) -> Value:
     return code.intrinsic("copysign", code.binary("fdiv", e, code.binary("fadd", e, 2)), x)
 
 
-def log(code: Code, x: Value) -> Value:
+def log(code: Body, x: SSA) -> SSA:
     """With x = 2**n * (1 + f) and s = f / (2 + f), log(1 + f) = 2 atanh(s)."""
     form, element = _FORMATS[x.element], x.element
     tiny = code.binary("fcmp olt", x, 2.0 ** (1 - form.bias))
@@ -121,7 +120,7 @@ def log(code: Code, x: Value) -> Value:
     return code.select(code.binary("fcmp ult", x, 0), math.nan, result)
 
 
-def softplus(code: Code, x: Value) -> Value:
+def softplus(code: Body, x: SSA) -> SSA:
     """max(x, 0) + log(1 + u) with u = exp(−|x|), corrected for the rounding of 1 + u."""
     u = exp(code, negated(code, code.intrinsic("fabs", x)))
     w = code.binary("fadd", u, 1)
@@ -129,22 +128,17 @@ def softplus(code: Code, x: Value) -> Value:
     return code.binary("fadd", _at_least(code, x, 0), code.binary("fadd", log(code, w), lost))
 
 
-def negated(code: Code, x: Value) -> Value:
+def negated(code: Body, x: SSA) -> SSA:
     return code.pure(x.type, f"fneg {x}", x)
 
 
-def _extreme(relation: str) -> Callable[[Code, Value, Value], Value]:
-    def choose(code: Code, x: Value, y: Value) -> Value:
-        better = code.select(code.binary(f"fcmp {relation}", y, x), y, x)
-        return code.select(code.binary("fcmp uno", y, y), y, better)
-
-    return choose
+def extreme(code: Body, x: SSA, y: SSA, relation: str = "ogt") -> SSA:
+    """The greater, or with "olt" the lesser. NaN in either gives NaN."""
+    better = code.select(code.binary(f"fcmp {relation}", y, x), y, x)
+    return code.select(code.binary("fcmp uno", y, y), y, better)
 
 
-maximum = _extreme("ogt")
-
-
-def power(code: Code, x: Value, exponent: Fraction) -> Value:
+def power(code: Body, x: SSA, exponent: Fraction) -> SSA:
     if exponent < 0:
         return code.binary("fdiv", 1, power(code, x, -exponent))
     if exponent.denominator > 2:
@@ -160,46 +154,41 @@ def power(code: Code, x: Value, exponent: Fraction) -> Value:
     return result or constant(x.element, 1)
 
 
-def _library(code: Code, name: str, *arguments: Value) -> Value:
+def _library(code: Body, name: str, *arguments: SSA) -> SSA:
     function = f"inttoptr (i64 {library_address(name)} to ptr)"
     lanes = max(argument.lanes for argument in arguments)
     wide = [code.cast("fpext", argument, "double") for argument in arguments]
-    results = []
-    for k in range(lanes or 1):
-        values = [code.lane(argument, k) for argument in wide]
-        text = f"call double {function}({', '.join(map(str, values))})"
-        results.append(code.pure("double", text, *values))
+    results = [
+        code.invoke("double", function, *(code.lane(x, k) for x in wide)) for k in range(lanes or 1)
+    ]
     return code.cast("fptrunc", code.joined(results) if lanes else results[0], arguments[0].element)
 
 
-_WRITTEN: dict[str, Callable[..., Value]] = {
+_WRITTEN: dict[str, Callable[..., SSA]] = {
     "exp": exp,
     "log": log,
     "logistic": logistic,
     "softplus": softplus,
     "tanh": tanh,
-    "max": maximum,
-    "min": _extreme("olt"),
+    "max": extreme,
+    "min": lambda code, x, y: extreme(code, x, y, "olt"),
     "abs": lambda code, x: code.intrinsic("fabs", x),
     "pi": lambda code, like: constant(like.element, math.pi),
 }
 
 
-def primitive(code: Code, name: str, *arguments: Value) -> Value:
+def primitive(code: Body, name: str, *arguments: SSA) -> SSA:
     """The routine that a primitive names: one written here, or C's. A constant gets a dummy."""
     if name in _WRITTEN:
         return _WRITTEN[name](code, *arguments)
     return _library(code, name, *arguments)
 
 
-def outlined(code: Code, name: str, *arguments: Value) -> Value:
+def outlined(code: Body, name: str, *arguments: SSA) -> SSA:
     """The same value through a call, which keeps a long formula's code short."""
     module, key = code.module, (name, *(argument.type for argument in arguments))
     if key not in module.helpers:
-        inner = Code(module)
+        inner = Body(module)
         result = primitive(inner, name, *map(inner.argument, key[1:]))
-        module.helpers[key] = Value(result.type, module.define(inner, result))
-    function = module.helpers[key]
-    return code.pure(
-        function.type, f"call {function}({', '.join(map(str, arguments))})", *arguments
-    )
+        module.helpers[key] = SSA(result.type, module.define(inner, result))
+    return code.invoke(module.helpers[key].type, module.helpers[key].name, *arguments)

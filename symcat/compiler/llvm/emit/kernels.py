@@ -3,25 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import reduce
 from typing import assert_never
 
 from symcat.compiler.llvm.emit import elementary
-from symcat.compiler.llvm.emit.addresses import Addresses, Point
-from symcat.compiler.llvm.emit.code import (
-    Code,
-    Integer,
-    Module,
-    State,
-    Value,
-    constant,
-    i64,
-    vector,
-)
+from symcat.compiler.llvm.emit.addresses import Addresses, Slot
+from symcat.compiler.llvm.emit.code import SSA, Body, Integer, Module, State, constant, i64, vector
 from symcat.compiler.llvm.emit.values import Values
 from symcat.compiler.llvm.machine import Machine
-from symcat.compiler.llvm.schedule.loops import Nest, Ranges, Sparse, Statement, chunks, slope
+from symcat.compiler.llvm.schedule.loops import Assign, Nest, Ranges, Sparse, chunks, slope
 from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.compiler.llvm.schedule.tiling import Tiling
 from symcat.ir.index import Index, Letter
@@ -30,28 +19,21 @@ from symcat.ir.terms import Monoid, Term, Test
 _INLINE = 300  # the work beyond which primitives are called and not inlined
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """A function of the times of the scans around it, and then of arrays at these offsets."""
-
-    name: str
-    offsets: tuple[int, ...]
-
-
 _UNITS = {Monoid.SUM: 0, Monoid.MAX: -math.inf}
 
 
 def kernel(
     module: Module, nest: Nest, tiling: Tiling, times: Ranges, arena: Arena, machine: Machine
-) -> Kernel:
-    s, code = nest.first, Code(module)
+) -> tuple[str, list[int]]:
+    """The function's name, and the offsets of the arrays that it takes after the scans' times."""
+    s, code = nest.first, Body(module)
     ranges = {**times, **s.ranges, **s.over}
     if s.lane is not None:
         ranges[s.lane] = chunks(ranges[s.lane], machine.width) * machine.width
     addresses = Addresses(code, arena, machine, ranges)
     addresses.letters.update({letter: code.argument("i64") for letter in times})
     _Writer(nest, tiling, arena, addresses).loops(tiling.order, {})
-    return Kernel(module.define(code), tuple(addresses.arrays))
+    return module.define(code), list(addresses.arrays)
 
 
 class _Writer:
@@ -62,25 +44,21 @@ class _Writer:
         self._outline = sum(statement.work for statement in nest.statements) > _INLINE
         self._lanes = 0 if s.lane is None else addresses.width
 
-        # A guard bounds the innermost sum that it mentions, or else it masks.
+        # A guard becomes a bound of the innermost sum that it mentions, or else a mask.
         self._bounds: dict[Letter, list[Test]] = {letter: [] for letter in s.over}
         self._inner_masks: list[Test] = []
         self._outer_masks: list[Test] = []
         for guard in s.guards:
             summed = [letter for letter in tiling.summing if letter in guard.letters]
+            is_uniform = guard.letters.isdisjoint([*tiling.tile, s.lane])
             if not summed:
                 self._outer_masks.append(guard)
-            elif slope(guard.index, summed[-1]) and guard.letters.isdisjoint(
-                [*tiling.tile, s.lane]
-            ):
+            elif is_uniform and slope(guard.index, summed[-1]):
                 self._bounds[summed[-1]].append(guard)
             else:
                 self._inner_masks.append(guard)
         if s.scatters and s.lane and s.ranges.get(s.lane, 0) % self._width:
             self._outer_masks.append(_below(s.lane, s.ranges[s.lane]))
-
-    def _values(self, point: Point, known: Mapping[Term, Value] | None = None) -> Values:
-        return Values(self._addresses, point, known or {}, self._outline)
 
     def loops(self, letters: Sequence[Letter], tile: Mapping[Letter, int]) -> None:
         """The loops over these letters: whole tiles, then a smaller one for what is left."""
@@ -109,62 +87,55 @@ class _Writer:
 
     def _tile(self, tile: Mapping[Letter, int]) -> None:
         s, addresses, across = self._first, self._addresses, self._tiling.across
-        apart = self._tiling.apart
-        sides = [
-            [
-                (letter, k * (self._width if letter == s.lane else apart))
-                for k in range(tile[letter])
-            ]
-            for letter in self._tiling.tile
-        ]
-        points = [Point(dict(shifts), s.lane) for shifts in itertools.product(*sides)]
-        known: list[dict[Term, Value]] = [{} for _ in points]
+        steps = {k: self._width if k == s.lane else self._tiling.apart for k in self._tiling.tile}
+        sides = [[(k, n * step) for n in range(tile[k])] for k, step in steps.items()]
+        slots = [Slot(dict(shifts), s.lane) for shifts in itertools.product(*sides)]
+        known: list[dict[Term, SSA]] = [{} for _ in slots]
         if across and s.lane and tile[across] == self._width:
             for entry in self._nest.loads:
                 position = addresses.position(entry)[0]
                 if slope(position, across) == 1 and slope(position, s.lane) not in (0, 1):
-                    for k, value in enumerate(addresses.transposed(entry, points[0], across)):
+                    for k, value in enumerate(addresses.transposed(entry, slots[0], across)):
                         known[k][entry] = value
-        totals = self._reduction(points) if s.over else [None] * len(points)
-        for point, given, total in zip(points, known, totals, strict=True):
+        totals = self._reduction(slots) if s.over else [None] * len(slots)
+        for slot, given, total in zip(slots, known, totals, strict=True):
             if s.lane in s.over:
-                point = Point(point.shifts)
-            values = self._values(point, given)
+                slot = Slot(slot.shifts)
+            values = Values(addresses, slot, given, self._outline)
             result = self._masked(values, self._outer_masks, total or values(s.body), 0)
             values.known[s.target] = result
             if not self._nest.within:
-                self._others(values, point)
-            self._store(s, result, point)
+                self._others(values, slot)
+            self._store(s, result, slot)
 
-    def _others(self, values: Values, point: Point) -> None:
+    def _others(self, values: Values, slot: Slot) -> None:
         """The statements after the first. Stores come last, as they may overwrite operands."""
         others = self._nest.statements[1:]
         for s in others:
             values.known[s.target] = values(s.body)
         for s in others:
-            self._store(s, values.known[s.target], point)
+            self._store(s, values.known[s.target], slot)
 
     def _masked(
-        self, values: Values, masks: Sequence[Test], value: Value, otherwise: Value | float
-    ) -> Value:
+        self, values: Values, masks: Sequence[Test], value: SSA, otherwise: SSA | float
+    ) -> SSA:
         if not masks:
             return value
-        condition = reduce(lambda a, b: self._code.binary("and", a, b), map(values, masks))
-        return self._code.select(condition, value, otherwise)
+        return self._code.select(self._code.fold("and", map(values, masks)), value, otherwise)
 
-    def _store(self, s: Statement, value: Value, point: Point) -> None:
+    def _store(self, s: Assign, value: SSA, slot: Slot) -> None:
         if s.var not in self._arena.buffers:
             return
-        code, pointer = self._code, self._addresses.pointer(s.target, point)
-        value = code.spread(value, 0 if point.lane is None else self._width)
+        code, pointer = self._code, self._addresses.pointer(s.target, slot)
+        value = code.spread(value, 0 if slot.lane is None else self._width)
         if s.scatters:
             value = code.binary("fadd", code.load(value.type, pointer, pure=False), value)
         code.store(value, pointer)
 
-    def _reduction(self, points: Sequence[Point]) -> Sequence[Value | None]:
+    def _reduction(self, slots: Sequence[Slot]) -> Sequence[SSA | None]:
         s, code = self._first, self._code
         start = constant(self._addresses.real, _UNITS[s.monoid], self._lanes)
-        totals = self._sums(self._tiling.summing, points, self._inner_masks, [start] * len(points))
+        totals = self._sums(self._tiling.summing, slots, self._inner_masks, [start] * len(slots))
         if s.lane not in s.over:
             return totals
         results = []
@@ -177,26 +148,26 @@ class _Writer:
             results.append(total)
         return results
 
-    def _combined(self, x: Value, y: Value) -> Value:
+    def _combined(self, x: SSA, y: SSA) -> SSA:
         match monoid := self._first.monoid:
             case Monoid.SUM:
                 return self._code.binary("fadd", x, y)
             case Monoid.MAX:
-                return elementary.maximum(self._code, x, y)
+                return elementary.extreme(self._code, x, y)
         assert_never(monoid)
 
     def _sums(
-        self, letters: Sequence[Letter], points: Sequence[Point], masks: list[Test], totals: State
+        self, letters: Sequence[Letter], slots: Sequence[Slot], masks: list[Test], totals: State
     ) -> State:
-        """Add to each point's total the summands for all values of these letters."""
+        """Add to each slot's total the summands for all values of these letters."""
         s, code = self._first, self._code
         if not letters:
-            return [self._summand(p, masks, total) for p, total in zip(points, totals, strict=True)]
+            return [self._summand(p, masks, total) for p, total in zip(slots, totals, strict=True)]
         letter, size = letters[0], s.over[letters[0]]
 
         def body(value: Integer, state: State, masks: list[Test] = masks) -> State:
             self._addresses.letters[letter] = value
-            return self._sums(letters[1:], points, masks, state)
+            return self._sums(letters[1:], slots, masks, state)
 
         if s.sparse and s.sparse.letter == letter:
             return self._nonzero(s.sparse, size, body, totals)
@@ -206,10 +177,10 @@ class _Writer:
         totals = code.count(0, whole, self._width, body, totals)
         return body(whole, totals, [*masks, _below(letter, size)]) if whole < size else totals
 
-    def _summand(self, point: Point, masks: Sequence[Test], total: Value) -> Value:
-        s, values = self._first, self._values(point)
+    def _summand(self, slot: Slot, masks: Sequence[Test], total: SSA) -> SSA:
+        s, values = self._first, Values(self._addresses, slot, {}, self._outline)
         if self._nest.within:
-            self._others(values, point)
+            self._others(values, slot)
         if s.monoid is Monoid.SUM:
             result = values.added(total, s.body)
         else:
@@ -220,7 +191,7 @@ class _Writer:
         """The values of a summed letter for which its guards hold."""
         start: Integer = 0
         stop: Integer = size
-        addresses, corner = self._addresses, Point({})
+        addresses, corner = self._addresses, Slot({})
         for guard in self._bounds[letter]:
             for index in [guard.index, -guard.index][: 1 + (guard.relation == "==")]:
                 step, rest = slope(index, letter) or 0, index.substitute({letter: Index()})
@@ -241,7 +212,7 @@ class _Writer:
 
         def word(start: Integer, state: State) -> State:
             addresses.letters[sparse.letter] = start
-            pointer = addresses.pointer(sparse.factor, Point({}))
+            pointer = addresses.pointer(sparse.factor, Slot({}))
             flags = code.binary("fcmp une", code.load(vector(addresses.real, length), pointer), 0)
             bits = code.pure(f"i{length}", f"bitcast {flags} to i{length}", flags)
             bits = code.cast("zext", bits, "i64")
@@ -249,8 +220,8 @@ class _Writer:
                 excess = code.intrinsic("smax", code.binary("add", i64(start), 64 - size), 0)
                 bits = code.binary("and", bits, code.binary("lshr", i64(-1), excess))
 
-            def visit(values: State) -> tuple[State, Value]:
-                lowest = code.call("i64", "llvm.cttz.i64", values[0], Value("i1", "true"))
+            def visit(values: State) -> tuple[State, SSA]:
+                lowest = code.call("i64", "llvm.cttz.i64", values[0], SSA("i1", "true"))
                 results = body(code.binary("add", lowest, i64(start)), values[1:])
                 left = code.binary("and", values[0], code.binary("sub", values[0], 1))
                 return [left, *results], code.binary("icmp ne", left, 0)

@@ -4,15 +4,13 @@ Both sides of a branch are computed and one is picked, so the other may be NaN o
 harm. Nothing here licenses LLVM to assume that numbers are finite.
 """
 
-import math
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
-from functools import reduce
 from typing import assert_never
 
+from symcat.compiler.backend import rounded
 from symcat.compiler.llvm.emit import elementary
-from symcat.compiler.llvm.emit.addresses import Addresses, Point
-from symcat.compiler.llvm.emit.code import Value, constant
+from symcat.compiler.llvm.emit.addresses import Addresses, Slot
+from symcat.compiler.llvm.emit.code import SSA, constant
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     Add,
@@ -39,16 +37,16 @@ _COMPARISONS = {">": "fcmp ogt", ">=": "fcmp oge", "==": "fcmp oeq", "!=": "fcmp
 
 
 class Values:
-    """The values of terms at one point. `outline` calls the primitives instead of inlining them."""
+    """The values of terms at one slot. `outline` calls the primitives instead of inlining them."""
 
     def __init__(
-        self, addresses: Addresses, point: Point, known: Mapping[Term, Value], outline: bool
+        self, addresses: Addresses, slot: Slot, known: Mapping[Term, SSA], outline: bool
     ) -> None:
-        self._addresses, self._code, self._point = addresses, addresses.code, point
+        self._addresses, self._code, self._point = addresses, addresses.code, slot
         self._apply = elementary.outlined if outline else elementary.primitive
         self.known = dict(known)
 
-    def __call__(self, term: Term) -> Value:
+    def __call__(self, term: Term) -> SSA:
         if term in self.known:
             return self.known[term]
         addresses, code = self._addresses, self._code
@@ -56,7 +54,7 @@ class Values:
             case Entry():
                 value = addresses.load(term, self._point)
             case Number(number):
-                value = constant(addresses.real, _rounded(number))
+                value = constant(addresses.real, rounded(number))
             case Add(terms):
                 first, *rest = sorted(terms, key=lambda summand: isinstance(summand, Mul))
                 value = self(first)
@@ -88,36 +86,26 @@ class Values:
         self.known[term] = value
         return value
 
-    def added(self, total: Value, term: Term) -> Value:
+    def added(self, total: SSA, term: Term) -> SSA:
         """`total + term`, in one instruction if the term is a product."""
         if not isinstance(term, Mul) or any(map(_is_divisor, term.factors)):
             return self._code.binary("fadd", total, self(term))
         *others, last = self._ordered(term.factors)
-        return self._code.intrinsic("fmuladd", self._multiplied(others), last, total)
+        return self._code.intrinsic("fmuladd", self._code.fold("fmul", others), last, total)
 
-    def _product(self, factors: Iterable[Term]) -> Value:
+    def _product(self, factors: Iterable[Term]) -> SSA:
         above = self._ordered(factor for factor in factors if not _is_divisor(factor))
-        value = self._multiplied(above or [constant(self._addresses.real, 1)])
+        value = self._code.fold("fmul", above or [constant(self._addresses.real, 1)])
         for factor in factors:
             if isinstance(factor, Power) and _is_divisor(factor):
                 divisor = elementary.power(self._code, self(factor.base), -factor.exponent)
                 value = self._code.binary("fdiv", value, divisor)
         return value
 
-    def _ordered(self, factors: Iterable[Term]) -> list[Value]:
+    def _ordered(self, factors: Iterable[Term]) -> list[SSA]:
         """Scalars first, since their product is cheaper."""
         return sorted(map(self, factors), key=lambda value: value.lanes)
-
-    def _multiplied(self, values: Iterable[Value]) -> Value:
-        return reduce(lambda a, b: self._code.binary("fmul", a, b), values)
 
 
 def _is_divisor(term: Term) -> bool:
     return isinstance(term, Power) and term.exponent < 0
-
-
-def _rounded(number: Fraction) -> float:
-    try:
-        return float(number)
-    except OverflowError:
-        return math.inf if number > 0 else -math.inf

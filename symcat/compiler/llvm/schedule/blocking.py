@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
 from symcat.compiler.llvm.machine import CACHE, Machine
-from symcat.compiler.llvm.schedule.loops import Block, Loop, Sparse, Statement, time_axes
+from symcat.compiler.llvm.schedule.loops import Assign, Command, Sparse, replaced, time_axes
 from symcat.ir.index import Index, Letter, fresh
 from symcat.ir.terms import ZERO, Entry, Monoid, substitute
 from symcat.ir.variables import Var
@@ -13,24 +13,12 @@ from symcat.ir.variables import Var
 _SHORTEST = 56  # summands in a block, to pay for loading and storing its results
 
 
-def blocked(blocks: Sequence[Block], machine: Machine) -> list[Block]:
-    times = time_axes(blocks)
-
-    def visit(blocks: Sequence[Block]) -> Iterator[Block]:
-        for block in blocks:
-            if isinstance(block, Loop):
-                yield replace(block, body=tuple(visit(block.body)))
-            elif isinstance(block, Statement) and (cut := _cut(block, times, machine)):
-                yield from _pieces(block, *cut)
-            else:
-                yield block
-
-    return list(visit(blocks))
+def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
+    times = time_axes(commands)
+    return replaced(commands, lambda s: _pieces(s, *c) if (c := _cut(s, times, machine)) else [s])
 
 
-def _cut(
-    s: Statement, times: Mapping[Var, Set[int]], machine: Machine
-) -> tuple[Letter, int] | None:
+def _cut(s: Assign, times: Mapping[Var, Set[int]], machine: Machine) -> tuple[Letter, int] | None:
     """The summed letter to cut and the length of a block, if that pays."""
     if s.monoid is not Monoid.SUM or s.scatters or s.guards or s.lane not in s.ranges:
         return None
@@ -54,9 +42,9 @@ def _cut(
     return None
 
 
-def _pieces(s: Statement, letter: Letter, length: int) -> Iterator[Statement]:
+def _pieces(s: Assign, letter: Letter, length: int) -> Iterator[Assign]:
     """Clear the target, then add each block's sum to it."""
-    yield Statement(s.target, s.ranges, ZERO, lane=s.lane)
+    yield Assign(s.target, s.ranges, ZERO, lane=s.lane)
     count, rest = divmod(s.over[letter], length)
     number = fresh()
     pieces = [({number: count}, Index.of(number) * length, length)]
@@ -64,8 +52,7 @@ def _pieces(s: Statement, letter: Letter, length: int) -> Iterator[Statement]:
         pieces.append(({}, Index.of(count * length), rest))
     for outer, start, size in pieces:
         moved = {letter: start + Index.of(letter)}
-        sparse = s.sparse
-        if sparse:
+        if sparse := s.sparse:
             at = tuple(index.substitute(moved) for index in sparse.factor.indices)
             sparse = Sparse(sparse.letter, Entry(sparse.factor.var, at))
         yield replace(

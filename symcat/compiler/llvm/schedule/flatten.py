@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from symcat.compiler.llvm.schedule.loops import (
-    Block,
+    Assign,
+    Command,
     Loop,
     Ranges,
-    Statement,
     is_slow,
+    replaced,
     statements,
     whole,
 )
@@ -39,73 +40,64 @@ from symcat.ir.terms import (
 from symcat.ir.variables import Var
 
 
-def flattened(program: Program) -> list[Block]:
+def flattened(program: Program) -> list[Command]:
     """Statements and loops that compute the program's outputs."""
     definitions, needed = Definitions(program), set(program.outputs)
-    backwards: list[Block] = []
+    backwards: list[Command] = []
     for step in reversed(program.steps):
         defined = {equation.var for equation in equations([step])}
         if not needed.isdisjoint(defined):
             place = _Place(definitions, defined)
-            blocks = _blocks([step], place, {})
-            backwards += reversed(_pruned([*place.before, *blocks], needed))
+            commands = _commands([step], place, {})
+            backwards += reversed(_pruned([*place.before, *commands], needed))
     return backwards[::-1]
 
 
-def _pruned(blocks: Sequence[Block], needed: set[Var]) -> list[Block]:
+def _pruned(commands: Sequence[Command], needed: set[Var]) -> list[Command]:
     """Only the statements that are needed. What these read is added to `needed`."""
-    waiting = list(statements(*blocks))[::-1]
+    waiting = list(statements(*commands))[::-1]
     while any(s.var in needed for s in waiting):
         for s in list(waiting):
             if s.var in needed:
                 needed.update(entry.var for entry in s.entries)
                 waiting.remove(s)
-    return _without(blocks, set(waiting))
-
-
-def _without(blocks: Sequence[Block], unused: set[Statement]) -> list[Block]:
-    kept = (block for block in blocks if block not in unused)
-    return [
-        replace(block, body=tuple(_without(block.body, unused)))
-        if isinstance(block, Loop)
-        else block
-        for block in kept
-    ]
+    unused = set(waiting)
+    return replaced(commands, lambda s: [s] * (s not in unused))
 
 
 @dataclass
 class _Place:
-    """One step of a program. What does not read its `own` variables is computed `before` it."""
+    """One step of a program. Arrays that read none of its `own` variables go in `before`."""
 
     definitions: Definitions
     own: set[Var]
-    before: list[Block] = field(default_factory=list)
+    before: list[Command] = field(default_factory=list)
 
 
-def _blocks(steps: Iterable[Step], place: _Place, times: Ranges) -> list[Block]:
-    blocks: list[Block] = []
+def _commands(steps: Iterable[Step], place: _Place, times: Ranges) -> list[Command]:
+    commands: list[Command] = []
     for step in steps:
         if isinstance(step, Equation):
-            blocks += _Splitter(place, times, step).blocks
+            commands += _Splitter(place, times, step).commands
         else:
             letter, size = Letter("axis", step.axis), int(step.steps)
-            body = _blocks(step.body, place, {**times, letter: size})
-            blocks.append(Loop(letter, size, step.reverse, tuple(body)))
-    return blocks
+            body = _commands(step.body, place, {**times, letter: size})
+            commands.append(Loop(letter, size, step.reverse, tuple(body)))
+    return commands
 
 
 class _Splitter:
-    """Writes one equation as `blocks`. `times` are the letters of the scans around it."""
+    """Writes one equation as `commands`. `times` are the letters of the scans around it."""
 
     def __init__(self, place: _Place, times: Ranges, equation: Equation) -> None:
         self._place, self._times = place, times
         self._done: dict[tuple[Term, tuple[Letter, ...]], Term] = {}
         self._depth = 0  # of the definitions that are open
-        self.blocks: list[Block] = []
+        self.commands: list[Command] = []
         target, ranges = whole(equation.var)
         units = {Letter("axis", k): at for k, at in enumerate(target.indices) if at.is_constant}
         body = self._value(substitute(equation.body, units), ranges)
-        self.blocks.append(Statement(target, self._untimed(ranges), body))
+        self.commands.append(Assign(target, self._untimed(ranges), body))
 
     def _value(self, term: Term, running: Ranges, summing: bool = False) -> Term:
         """The term without sums, where it is evaluated once for all of `running`."""
@@ -178,7 +170,7 @@ class _Splitter:
         return add(*results)
 
     def _split(self, part: Contraction, running: Ranges) -> Sequence[Contraction]:
-        """Part of a product leaves the scan, if a step alone gives its matrix little reuse."""
+        """Halve a product with a concatenation, if one half is better hoisted out of the scan."""
         if self._is_recurrent(part.body) and (halves := self._place.definitions.halves(part)):
             ranges = self._frame([part], running)
             reuse = math.prod(ranges.values()) // max(ranges.values(), default=1)
@@ -192,14 +184,14 @@ class _Splitter:
         target, home = self._array(ranges, [part])
         body = self._summand(part, {**running, **part.over}, bool(part.over))
         guards = part.needed_guards(running)
-        home.append(Statement(target, ranges, body, part.over, guards, monoid))
+        home.append(Assign(target, ranges, body, part.over, guards, monoid))
         return target
 
     def _scatter(self, parts: Sequence[Contraction], running: Ranges) -> Term:
         """A new array, cleared, to which each contraction adds its summands."""
         free = self._frame(parts, running)
         target, home = self._array(free, parts)
-        home.append(Statement(target, free, ZERO))
+        home.append(Assign(target, free, ZERO))
         for part in parts:
             part, places = scattered(part, free)
             at = Entry(target.var, tuple(index.substitute(places) for index in target.indices))
@@ -208,7 +200,7 @@ class _Splitter:
             over = {k: n for k, n in letters.items() if k not in ranges}
             body = self._summand(part, {**running, **part.over}, bool(over))
             guards = part.needed_guards(running)
-            home.append(Statement(at, ranges, body, over, guards, scatters=True))
+            home.append(Assign(at, ranges, body, over, guards, scatters=True))
         return target
 
     def _summand(self, part: Contraction, sizes: Ranges, summing: bool) -> Term:
@@ -221,13 +213,12 @@ class _Splitter:
         ranges = self._untimed(running) if any(map(self._is_recurrent, terms)) else running
         return {k: n for k, n in ranges.items() if any(k in term.letters for term in terms)}
 
-    def _array(self, ranges: Ranges, parts: Sequence[Contraction]) -> tuple[Entry, list[Block]]:
+    def _array(self, ranges: Ranges, parts: Sequence[Contraction]) -> tuple[Entry, list[Command]]:
         """A new array's entry, and where its statements belong."""
         var = Var("part", tuple(map(Index.of, ranges.values())))
-        target = Entry(var, tuple(map(Index.of, ranges)))
-        if any(self._is_recurrent(part.body) for part in parts):
-            return target, self.blocks
-        return target, self._place.before
+        is_recurrent = any(self._is_recurrent(part.body) for part in parts)
+        home = self.commands if is_recurrent else self._place.before
+        return Entry(var, tuple(map(Index.of, ranges))), home
 
     def _is_recurrent(self, term: Term) -> bool:
         return not self._place.own.isdisjoint(term.reads)

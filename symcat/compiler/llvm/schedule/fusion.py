@@ -7,7 +7,7 @@ such as updates, thereby come after every other use of the old values, and can o
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from symcat.compiler.llvm.schedule.loops import Block, Loop, Nest, Statement, statements
+from symcat.compiler.llvm.schedule.loops import Assign, Command, Loop, Nest, statements
 from symcat.ir.terms import Entry
 from symcat.ir.variables import Var
 
@@ -18,11 +18,11 @@ _MOST = 600  # the work of one nest; LLVM's time grows faster than the size of a
 @dataclass(eq=False)
 class _Group:
     position: int
-    members: list[Statement] = field(default_factory=list)  # last first
+    members: list[Assign] = field(default_factory=list)  # last first
     loop: Loop | None = None
     reads: dict[Var, set[Entry]] = field(default_factory=dict)
 
-    def accepts(self, s: Statement) -> bool:
+    def accepts(self, s: Assign) -> bool:
         if self.loop or not _is_joinable(s) or not _is_joinable(last := self.members[0]):
             return False
         if (s.ranges, s.lane) != (last.ranges, last.lane):
@@ -36,41 +36,40 @@ class _Group:
             return False
         return self.reads.get(s.var, set()) <= {s.target}
 
-    def block(self) -> Block:
+    def command(self) -> Command:
         if self.loop:
             return replace(self.loop, body=tuple(fused(self.loop.body)))
         in_order = self.members[::-1]
         return Nest(tuple(sorted(in_order, key=lambda s: not s.over)))
 
 
-def _is_joinable(s: Statement) -> bool:
+def _is_joinable(s: Assign) -> bool:
     return not s.scatters and s.lane not in s.over
 
 
-def fused(blocks: Sequence[Block]) -> list[Block]:
+def fused(commands: Sequence[Command]) -> list[Command]:
     """The same work, as nests and loops of nests."""
     groups: list[_Group] = []
     readers: dict[Var, list[_Group]] = {}
-    for block in reversed(blocks):
-        group = _host(block, groups, readers) if isinstance(block, Statement) else None
+    for command in reversed(commands):
+        group = _host(command, groups, readers) if isinstance(command, Assign) else None
         if group is None:
-            is_last = isinstance(block, Statement) and not block.scatters
-            is_last = is_last and not any(s.var in readers for s in statements(block))
+            is_last = isinstance(command, Assign) and not (
+                command.scatters or command.var in readers
+            )
             group = _Group((1 if is_last else -1) * (len(groups) + 1))
             groups.append(group)
-        if isinstance(block, Loop):
-            group.loop = block
-        for s in statements(block):
+        if isinstance(command, Loop):
+            group.loop = command
+        for s in statements(command):
             group.members.append(s)
             for entry in s.entries:
                 group.reads.setdefault(entry.var, set()).add(entry)
                 readers.setdefault(entry.var, []).append(group)
-    return [group.block() for group in sorted(groups, key=lambda group: group.position)]
+    return [group.command() for group in sorted(groups, key=lambda group: group.position)]
 
 
-def _host(
-    s: Statement, groups: Sequence[_Group], readers: dict[Var, list[_Group]]
-) -> _Group | None:
+def _host(s: Assign, groups: Sequence[_Group], readers: dict[Var, list[_Group]]) -> _Group | None:
     """The group that a statement should join: its first reader's, or one with the same operands."""
     if s.var in readers:
         first = min(readers[s.var], key=lambda group: group.position)

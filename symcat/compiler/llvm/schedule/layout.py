@@ -11,22 +11,21 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm.schedule.loops import (
-    Block,
+    Assign,
+    Command,
     Loop,
+    Ports,
     Ranges,
     Sparse,
-    Statement,
     chunks,
     extent,
-    shape,
     statements,
     unit_axis,
-    volume,
     walk,
     whole,
 )
-from symcat.compiler.llvm.schedule.ports import Ports
 from symcat.ir.index import Index, Letter
 from symcat.ir.terms import Entry, Monoid, Mul, Term, rewrite
 from symcat.ir.variables import Var
@@ -48,23 +47,25 @@ class _Option:
         return self.time + sum(t for entry, axis, t, _ in self.reads if lanes[entry.var] != axis)
 
 
-def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Block], Lanes]:
-    """The blocks with their lanes chosen and transposed copies added, and each array's axis."""
-    options: dict[Statement, list[_Option]] = {}
-    for block in blocks:
-        own = {statement.var for statement in statements(block)}
-        for nest, around in walk([block]):
+def laid_out(commands: Sequence[Command], ports: Ports, width: int) -> tuple[list[Command], Lanes]:
+    """The commands with their lanes chosen and transposed copies added, and each array's axis."""
+    options: dict[Assign, list[_Option]] = {}
+    for command in commands:
+        own = {statement.var for statement in statements(command)}
+        for nest, around in walk([command]):
             s, trips = nest.first, math.prod(loop.size for loop in around)
             options[s] = list(_options(s, trips, own, ports.sparse, width))
 
-    lanes: Lanes = {var: _last_long_axis(var) for var in ports.streams}
+    # A stream keeps its layout, so its last axis that is longer than 1 lies along the lanes.
+    long = {var: [k for k, n in enumerate(shape_of(var)) if n > 1] for var in ports.streams}
+    lanes: Lanes = {var: max(axes, default=None) for var, axes in long.items()}
     groups = _groups(list(options), ports)
-    touching: dict[Var, list[Statement]] = defaultdict(list)
+    touching: dict[Var, list[Assign]] = defaultdict(list)
     for s in options:
         for var in {s.var, *(entry.var for entry in s.entries)}:
             touching[var].append(s)
 
-    def best(s: Statement) -> _Option:
+    def best(s: Assign) -> _Option:
         possible = (o for o in options[s] if o.stores_along in (None, lanes[s.var]))
         return min(possible, key=lambda option: option.total(lanes))
 
@@ -86,14 +87,10 @@ def laid_out(blocks: Sequence[Block], ports: Ports, width: int) -> tuple[list[Bl
 
     chosen = min(map(descended, (None, 0, 1)), key=time)
     lanes.update(chosen)
-    return _with_copies(blocks, {s: best(s) for s in options}, lanes), lanes
+    return _with_copies(commands, {s: best(s) for s in options}, lanes), lanes
 
 
-def _last_long_axis(var: Var) -> int | None:
-    return max((k for k, size in enumerate(shape(var)) if size > 1), default=None)
-
-
-def _groups(all_statements: Sequence[Statement], ports: Ports) -> list[list[Lanes]]:
+def _groups(all_statements: Sequence[Assign], ports: Ports) -> list[list[Lanes]]:
     """For each group of arrays, the choices open to it, with the declared order first."""
     frames = {var: whole(var) for var in ports.inputs if var not in ports.streams}
     frames.update({s.var: (s.target, s.ranges) for s in all_statements if not s.scatters})
@@ -122,12 +119,12 @@ def _groups(all_statements: Sequence[Statement], ports: Ports) -> list[list[Lane
 
 
 def _axes_of(entry: Entry) -> Ranges:
-    sizes = zip(entry.indices, shape(entry.var), strict=True)
+    sizes = zip(entry.indices, shape_of(entry.var), strict=True)
     return {index.letter: size for index, size in sizes if index.letter is not None}
 
 
 def _options(
-    s: Statement, trips: int, own: Collection[Var], sparse: Collection[Var], width: int
+    s: Assign, trips: int, own: Collection[Var], sparse: Collection[Var], width: int
 ) -> Iterator[_Option]:
     sizes = {**s.ranges, **s.over}
     results = trips * math.prod(s.ranges.values())
@@ -161,7 +158,7 @@ def _copy_time(var: Var, own: Collection[Var]) -> float:
     return math.inf if var in own else 30 + volume(var) / 2
 
 
-def _skippable(s: Statement, lane: Letter, sparse: Collection[Var]) -> Iterator[tuple[Sparse, int]]:
+def _skippable(s: Assign, lane: Letter, sparse: Collection[Var]) -> Iterator[tuple[Sparse, int]]:
     if isinstance(s.body, Mul) and not s.guards and s.monoid is Monoid.SUM:
         for factor in s.body.factors:
             if isinstance(factor, Entry) and factor.var in sparse and lane not in factor.letters:
@@ -172,16 +169,16 @@ def _skippable(s: Statement, lane: Letter, sparse: Collection[Var]) -> Iterator[
 
 
 def _with_copies(
-    blocks: Sequence[Block], chosen: Mapping[Statement, _Option], lanes: Lanes
-) -> list[Block]:
-    result: list[Block] = []
+    commands: Sequence[Command], chosen: Mapping[Assign, _Option], lanes: Lanes
+) -> list[Command]:
+    result: list[Command] = []
     copies: dict[tuple[Var, int, int, int], Var] = {}
 
     def transposed(entry: Entry, axis: int, ranges: Ranges) -> Entry:
         """The entry in a copy that holds only what is read along the axis."""
         var, index = entry.var, entry.indices[axis]
         least, most = extent(index, ranges)
-        least, most = (max(0, min(end, shape(var)[axis] - 1)) for end in (least, most))
+        least, most = (max(0, min(end, shape_of(var)[axis] - 1)) for end in (least, most))
         size = most + 1 - least
         key = (var, axis, least, size)
         if key not in copies:
@@ -189,27 +186,27 @@ def _with_copies(
             lanes[copy] = axis
             target, own = whole(copy)
             source = Entry(var, _with(target.indices, axis, target.indices[axis] + least))
-            result.append(Statement(target, own, source, lane=target.indices[axis].letter))
+            result.append(Assign(target, own, source, lane=target.indices[axis].letter))
         return Entry(copies[key], _with(entry.indices, axis, index - least))
 
-    def settled(block: Block, times: Ranges) -> Block:
-        if isinstance(block, Loop):
-            times = {**times, block.letter: block.size}
-            return replace(block, body=tuple(settled(inner, times) for inner in block.body))
-        assert isinstance(block, Statement)
-        option = chosen[block]
+    def settled(command: Command, times: Ranges) -> Command:
+        if isinstance(command, Loop):
+            times = {**times, command.letter: command.size}
+            return replace(command, body=tuple(settled(inner, times) for inner in command.body))
+        assert isinstance(command, Assign)
+        option = chosen[command]
         moved: dict[Term, Entry] = {
-            entry: transposed(entry, axis, {**times, **block.ranges, **block.over})
+            entry: transposed(entry, axis, {**times, **command.ranges, **command.over})
             for entry, axis, _, copy in option.reads
             if copy and lanes[entry.var] != axis
         }
-        body = rewrite(block.body, lambda term: moved.get(term, term)) if moved else block.body
+        body = rewrite(command.body, lambda term: moved.get(term, term)) if moved else command.body
         skip = option.sparse
         skip = skip and Sparse(skip.letter, moved.get(skip.factor, skip.factor))
-        return replace(block, body=body, lane=option.lane, sparse=skip)
+        return replace(command, body=body, lane=option.lane, sparse=skip)
 
-    for block in blocks:
-        result.append(settled(block, {}))
+    for command in commands:
+        result.append(settled(command, {}))
     return result
 
 

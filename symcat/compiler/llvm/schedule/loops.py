@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
+from symcat.compiler.backend import shape_of
 from symcat.ir.index import Factor, Index, Letter, Lookup
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import Apply, Entry, Monoid, Power, Term, Test, subterms
@@ -25,7 +25,7 @@ class Sparse:
 
 
 @dataclass(frozen=True, eq=False)
-class Statement:
+class Assign:
     """For all of `ranges`, `target` is the sum over `over` of `body` where all `guards` hold.
 
     The body holds no sum. A statement that `scatters` adds to its target, whose indices may then
@@ -65,11 +65,11 @@ class Nest:
     The others follow the reduction, or else run `within` it, once ahead of each summand.
     """
 
-    statements: tuple[Statement, ...]
+    statements: tuple[Assign, ...]
     within: bool = False
 
     @property
-    def first(self) -> Statement:
+    def first(self) -> Assign:
         return self.statements[0]
 
     @cached_property
@@ -87,32 +87,66 @@ class Loop:
     letter: Letter
     size: int
     reverse: bool
-    body: tuple[Block, ...]
+    body: tuple[Command, ...]
 
 
-Block: TypeAlias = Statement | Nest | Loop
+Command: TypeAlias = Assign | Nest | Loop
+
+
+@dataclass(frozen=True)
+class Ports:
+    """How a compiled program meets its caller."""
+
+    inputs: tuple[Var, ...]
+    outputs: tuple[Var, ...]
+    carried: Mapping[Var, Var] = field(default_factory=dict)  # an input, and its next value
+    streams: tuple[Var, ...] = ()  # inputs that are gathered row by row, so keep their layout
+    sparse: frozenset[Var] = frozenset()  # arrays that are mostly 0: a hint, which may be wrong
+    ahead: Mapping[Var, Var] = field(default_factory=dict)  # a stream, and its next step's batch
+    prologue: tuple[Nest, ...] = ()  # what the step before the first would have computed
+
+    def following(self, commands: Iterable[Command]) -> Ports:
+        """With the copies of sparse arrays, such as a flattened image, marked sparse too."""
+        sparse = set(self.sparse)
+        for s in statements(*commands):
+            if isinstance(s.body, Entry) and s.body.var in sparse and not s.over:
+                sparse.add(s.var)
+        return replace(self, sparse=frozenset(sparse))
 
 
 def walk(
-    blocks: Iterable[Block], around: tuple[Loop, ...] = ()
+    commands: Iterable[Command], around: tuple[Loop, ...] = ()
 ) -> Iterator[tuple[Nest, tuple[Loop, ...]]]:
     """Each nest with the loops around it. A bare statement counts as a nest of its own."""
-    for block in blocks:
-        if isinstance(block, Loop):
-            yield from walk(block.body, (*around, block))
+    for command in commands:
+        if isinstance(command, Loop):
+            yield from walk(command.body, (*around, command))
         else:
-            yield (block if isinstance(block, Nest) else Nest((block,))), around
+            yield (command if isinstance(command, Nest) else Nest((command,))), around
 
 
-def statements(*blocks: Block) -> Iterator[Statement]:
-    return (statement for nest, _ in walk(blocks) for statement in nest.statements)
+def statements(*commands: Command) -> Iterator[Assign]:
+    return (statement for nest, _ in walk(commands) for statement in nest.statements)
 
 
-def time_axes(blocks: Iterable[Block]) -> dict[Var, set[int]]:
+def replaced(
+    commands: Iterable[Command], rule: Callable[[Assign], Iterable[Command]]
+) -> list[Command]:
+    """With each statement, inside loops too, replaced by what the rule gives for it."""
+    result: list[Command] = []
+    for command in commands:
+        if isinstance(command, Loop):
+            result.append(replace(command, body=tuple(replaced(command.body, rule))))
+        else:
+            result += rule(command) if isinstance(command, Assign) else [command]
+    return result
+
+
+def time_axes(commands: Iterable[Command]) -> dict[Var, set[int]]:
     """For each array, the axes along which scans fill it. They are outermost in memory."""
     return {
         s.var: {loop.letter.number for loop in around if loop.letter in s.target.letters}
-        for nest, around in walk(blocks)
+        for nest, around in walk(commands)
         for s in nest.statements
         if not s.scatters
     }
@@ -125,17 +159,9 @@ def is_slow(term: Term) -> bool:
     return isinstance(term, Apply) and not PRIMITIVES[term.function].cheap
 
 
-def shape(var: Var) -> tuple[int, ...]:
-    return tuple(max(int(size), 0) for size in var.shape)
-
-
-def volume(var: Var) -> int:
-    return math.prod(shape(var))
-
-
 def whole(var: Var) -> tuple[Entry, Ranges]:
     """The entry that runs over all of a variable, and its ranges. Axes of length 1 have none."""
-    letters = {Letter("axis", k): size for k, size in enumerate(shape(var))}
+    letters = {Letter("axis", k): size for k, size in enumerate(shape_of(var))}
     at = tuple(Index() if size == 1 else Index.of(letter) for letter, size in letters.items())
     return Entry(var, at), {letter: size for letter, size in letters.items() if size != 1}
 

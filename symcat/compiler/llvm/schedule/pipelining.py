@@ -8,25 +8,25 @@ new entries while they are still in registers. The product is then carried like 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from symcat.compiler.backend import volume
 from symcat.compiler.llvm.machine import CACHE, Machine
 from symcat.compiler.llvm.schedule.fusion import LIGHT, fused
 from symcat.compiler.llvm.schedule.layout import Lanes
-from symcat.compiler.llvm.schedule.loops import Block, Nest, Statement, volume, whole
-from symcat.compiler.llvm.schedule.ports import Ports
+from symcat.compiler.llvm.schedule.loops import Assign, Command, Nest, Ports, whole
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.terms import Entry, substitute
 from symcat.ir.variables import Var
 
 
 def pipelined(
-    blocks: Sequence[Block], lanes: Lanes, ports: Ports, machine: Machine
-) -> tuple[list[Block], Lanes, Ports]:
-    """The blocks fused, with the first suitable product moved into the step before."""
-    for product in blocks:
-        if isinstance(product, Statement) and (matrix := _matrix(product, ports, machine)):
+    commands: Sequence[Command], lanes: Lanes, ports: Ports, machine: Machine
+) -> tuple[list[Command], Lanes, Ports]:
+    """The commands fused, with the first suitable product moved into the step before."""
+    for product in commands:
+        if isinstance(product, Assign) and (matrix := _matrix(product, ports, machine)):
             ahead = {e.var: replace(e.var) for e in product.entries if e is not matrix}
             early = _early(product, matrix, {**ahead, matrix.var: ports.carried[matrix.var]})
-            rest = fused([block for block in blocks if block is not product])
+            rest = fused([command for command in commands if command is not product])
             for k, update in enumerate(rest):
                 if isinstance(update, Nest) and _can_host(update, early, ports.carried[matrix.var]):
                     rest[k] = Nest((early, *update.statements), within=True)
@@ -39,10 +39,10 @@ def pipelined(
                         prologue=(Nest((product,)),),
                     )
                     return rest, {**lanes, early.var: lanes[product.var]}, ports
-    return fused(blocks), lanes, ports
+    return fused(commands), lanes, ports
 
 
-def _matrix(s: Statement, ports: Ports, machine: Machine) -> Entry | None:
+def _matrix(s: Assign, ports: Ports, machine: Machine) -> Entry | None:
     """The large parameter of a sum that reads it once, whole, and otherwise reads only data."""
     if not s.over or s.guards or s.scatters or s.sparse or s.lane is None or not s.ranges:
         return None
@@ -56,7 +56,7 @@ def _matrix(s: Statement, ports: Ports, machine: Machine) -> Entry | None:
     return None
 
 
-def _early(s: Statement, matrix: Entry, variables: dict[Var, Var]) -> Statement:
+def _early(s: Assign, matrix: Entry, variables: dict[Var, Var]) -> Assign:
     """The product on other variables, and in the letters of the matrix's own axes."""
     names: dict[Letter | None, Letter] = {
         index.letter: axis for axis, index in at_axes(matrix.indices).items() if index.letters
@@ -73,7 +73,7 @@ def _early(s: Statement, matrix: Entry, variables: dict[Var, Var]) -> Statement:
     )
 
 
-def _can_host(update: Nest, product: Statement, new: Var) -> bool:
+def _can_host(update: Nest, product: Assign, new: Var) -> bool:
     """Whether this nest computes the new matrix, cheaply and entry by entry."""
     return (
         any(s.var is new and s.target in product.entries for s in update.statements)

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from symcat.compiler.llvm.schedule.loops import Ranges, extent, volume
+from symcat.compiler.backend import volume
+from symcat.compiler.llvm.schedule.loops import Ranges, extent
 from symcat.ir.deltas import solutions
 from symcat.ir.index import Index, Letter, at_axes, fresh
 from symcat.ir.program import Equation, Program
@@ -104,16 +105,12 @@ class Definitions:
                 case Select(Test(">=", room), Entry() as first, Entry() as second):
                     letter, cut = (room.constant - room).letter, room.constant + 1
                     if letter is not None and 0 < cut < part.over.get(letter, 0):
-                        a, b = (
-                            mul(*(half if f is factor else f for f in part.body.children))
-                            for half in (first, second)
-                        )
+                        factors, rest = part.body.children, part.over[letter] - cut
+                        a = mul(*(first if f is factor else f for f in factors))
+                        b = mul(*(second if f is factor else f for f in factors))
                         b = substitute(b, {letter: Index.of(letter) + cut})
-                        sizes = cut, part.over[letter] - cut
-                        return (
-                            replace(part, body=a, over={**part.over, letter: sizes[0]}),
-                            replace(part, body=b, over={**part.over, letter: sizes[1]}),
-                        )
+                        head = replace(part, body=a, over={**part.over, letter: cut})
+                        return head, replace(part, body=b, over={**part.over, letter: rest})
         return None
 
 
@@ -145,9 +142,8 @@ def contractions(
 
 
 def _is_product(term: Term) -> bool:
-    return (
-        is_sum(term) or isinstance(term, Select) or (isinstance(term, Mul) and len(term.reads) > 1)
-    )
+    is_bilinear = isinstance(term, Mul) and len(term.reads) > 1
+    return is_bilinear or is_sum(term) or isinstance(term, Select)
 
 
 def _peeled(part: Contraction) -> Contraction | None:
@@ -163,21 +159,15 @@ def _peeled(part: Contraction) -> Contraction | None:
             return replace(part, body=then, guards=(*part.guards, guard))
         case Mul(factors):
             # A factor under a guard may be infinite where the guard fails, so it stays there.
-            outer = [
-                isinstance(f, Number) or (not part.guards and f.letters.isdisjoint(part.over))
-                for f in factors
-            ]
-            if any(outer):
-                inside = mul(*(f for f, out in zip(factors, outer, strict=True) if not out))
-                factor = mul(
-                    part.factor, *(f for f, out in zip(factors, outer, strict=True) if out)
-                )
-                return replace(part, body=inside, factor=factor)
+            invariant = [f for f in factors if not part.guards and f.letters.isdisjoint(part.over)]
+            if outer := [f for f in factors if isinstance(f, Number) or f in invariant]:
+                inside = mul(*(f for f in factors if f not in outer))
+                return replace(part, body=inside, factor=mul(part.factor, *outer))
     return None
 
 
 def _collapsed(part: Contraction) -> Contraction:
-    """Without the sums of which a delta leaves one term."""
+    """With each sum over a Kronecker delta replaced by its one term."""
     for guard, letter, value in _solutions(part.guards, part.over):
         # A delta that ties summed letters to free ones is left for a scatter.
         if value.letters.isdisjoint(part.over) or guard.letters <= part.over.keys():

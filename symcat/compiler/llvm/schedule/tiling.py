@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from symcat.compiler.llvm.machine import CACHE, Machine
-from symcat.compiler.llvm.schedule.loops import Nest, Sparse, Statement, chunks, slope
+from symcat.compiler.llvm.schedule.loops import Assign, Nest, Sparse, chunks, slope
 from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.ir.index import Letter
 from symcat.ir.terms import Add, Entry, Mul, Term
@@ -48,7 +48,7 @@ def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) 
         return Tiling(order, (), {across: machine.width}, across=across)
     vectors = chunks(s.ranges[s.lane], machine.width)
     tile = {s.lane: 1 if work > 12 else vectors if vectors <= 6 else 4}
-    if vectors >= 4 and (skip := _idle(nest, arena, sparse)):
+    if vectors >= 4 and (skip := _skippable(nest, arena, sparse)):
         inner = (skip.letter, s.lane)
         return Tiling((*(k for k in order if k not in inner), *inner), (), tile, skip)
     return Tiling(order, (), tile)
@@ -78,8 +78,8 @@ def _across(nest: Nest, arena: Arena, machine: Machine) -> Letter | None:
     return None
 
 
-def _idle(nest: Nest, arena: Arena, sparse: Collection[Var]) -> Sparse | None:
-    """A sparse factor where, wherever it is 0, the nest would only store what is already there."""
+def _skippable(nest: Nest, arena: Arena, sparse: Collection[Var]) -> Sparse | None:
+    """A sparse factor whose zeros may be skipped, because there the nest changes no memory."""
     s = nest.first
     for factor in nest.loads:
         if factor.var in sparse and s.lane not in factor.letters:
@@ -101,7 +101,7 @@ def _vanishes(term: Term, zeros: Collection[Term]) -> bool:
     return term in zeros
 
 
-def _keeps(s: Statement, zeros: Collection[Term], arena: Arena) -> bool:
+def _keeps(s: Assign, zeros: Collection[Term], arena: Arena) -> bool:
     summands = s.body.terms if isinstance(s.body, Add) else (s.body,)
     match [term for term in summands if not _vanishes(term, zeros)]:
         case [Entry(var, indices)] if not s.scatters:
@@ -109,7 +109,7 @@ def _keeps(s: Statement, zeros: Collection[Term], arena: Arena) -> bool:
     return False
 
 
-def _contraction(s: Statement, order: tuple[Letter, ...], arena: Arena, machine: Machine) -> Tiling:
+def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Machine) -> Tiling:
     operands = [entry for entry in s.entries if entry is not s.target]
     summing = _by_stride(s.over, operands, arena, s.sparse.letter if s.sparse else s.lane)
     counts = {k: chunks(n, machine.width) if k == s.lane else n for k, n in s.ranges.items()}
