@@ -5,12 +5,10 @@ from typing import Any
 from symcat.categories.para import Para
 from symcat.categories.spaces import R
 from symcat.categories.wiring import builder_for
-from symcat.ir.index import Index, axes, fresh
-from symcat.ir.primitives import exp
-from symcat.ir.terms import entry, own_entry, summed
 from symcat.ir.variables import Var
 from symcat.nn import generators
 from symcat.nn.reshaping import shape_of
+from symcat.nn.softmax_loss import probabilities
 
 
 def linear(m: Any, n: Any) -> Para:
@@ -47,7 +45,5 @@ def softmax(shape: Any) -> Para:
     exp(x[0])/(exp(x[0]) + exp(x[1]))
     """
     x = Var("x", shape_of(shape, least=1), "input")
-    builder, k, row = builder_for([x]), fresh(), x.shape[:-1]
-    total = summed(k, x.shape[-1], exp(entry(x, *axes(len(row)), Index.of(k))))
-    share = exp(own_entry(x)) / own_entry(builder.define("Z", row, total))
-    return Para.box("softmax", builder.build([x], [builder.define("q", x.shape, share)]))
+    builder = builder_for([x])
+    return Para.box("softmax", builder.build([x], [probabilities(builder, x)]))

@@ -22,15 +22,17 @@ class SoftmaxCrossEntropy(ErrorFunction):
         return total(builder, builder.define("e", row, log(normaliser) - own_entry(agreement)))
 
     def slope(self, builder: Builder, x: Var, y: Var) -> Var:
-        return builder.define("de", x.shape, _softmax(builder, x) - own_entry(y), "adjoint", x)
+        q = probabilities(builder, x)
+        return builder.define("de", x.shape, own_entry(q) - own_entry(y), "adjoint", x)
 
     def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
-        return builder.define("r", x.shape, _softmax(builder, x) - own_entry(g), "request", x)
+        q = probabilities(builder, x)
+        return builder.define("r", x.shape, own_entry(q) - own_entry(g), "request", x)
 
 
-def _softmax(builder: Builder, x: Var) -> Term:
+def probabilities(builder: Builder, x: Var) -> Var:
     normaliser = _row_sums(builder, x, "Z", lambda at: exp(entry(x, *at)))
-    return own_entry(builder.define("q", x.shape, exp(own_entry(x)) / own_entry(normaliser)))
+    return builder.define("q", x.shape, exp(own_entry(x)) / own_entry(normaliser))
 
 
 def _row_sums(builder: Builder, x: Var, name: str, summand: Callable[[Shape], Term]) -> Var:

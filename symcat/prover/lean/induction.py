@@ -68,12 +68,9 @@ class Induction:
             later, earlier = self._pairs[rank]
             partner = Entry(earlier, entry.indices)
             if inner.entails(lead - 1):
-                return Equal(
-                    partner,
-                    self.instance("before", rank, entry, partner, inner)
-                    if entry.var == later
-                    else None,
-                )
+                if entry.var == earlier:
+                    return Equal(entry)
+                return Equal(partner, self.instance("before", rank, entry, partner, inner))
             if rank >= len(proved) or not inner.entails(lead, -lead):
                 return None
             if entry.var == earlier:

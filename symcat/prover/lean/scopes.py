@@ -128,11 +128,8 @@ class Scope:
         if self.entails(index, -index):
             return True
         excluded = {self.normal(x) * sign for x in self.excluded for sign in (1, -1)}
-        return (
-            False
-            if index in excluded or self.entails(index - 1) or self.entails(-index - 1)
-            else None
-        )
+        differs = index in excluded or self.entails(index - 1) or self.entails(-index - 1)
+        return False if differs else None
 
     def require(self, *nonnegative: Index) -> bool:
         """Whether all of these hold. What is undecided is split."""

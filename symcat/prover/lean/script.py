@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -63,25 +63,22 @@ def flipped(proof: Proof | None) -> Proof | None:
 
 
 class Script:
-    """Writes proofs out, and keeps the lemmas that they call for."""
+    """Writes proofs out, each after the `opening` tactics, and keeps the lemmas that they use."""
 
-    def __init__(self) -> None:
+    def __init__(self, opening: list[str]) -> None:
+        self._opening = opening
         self._lemmas: dict[Lemma, str] = {}
-        self._unwritten: list[Lemma] = []
         self._names: dict[Hashable, dict[Have, str]] = defaultdict(dict)
         self._lines: dict[Hashable, list[str]] = defaultdict(list)
         self._serial = 0
 
-    def theorem(self, heading: str, opening: list[str], scope: Hashable, proof: Proof) -> str:
-        """A theorem after the new lemmas that it needs. `opening` are its first tactics."""
-        self._serial = 0
-        body = _indented("\n".join([*opening, *self._tactics(scope, proof)]))
-        return "\n\n".join([*self._new_lemmas(), f"{heading} := by\n{body}"])
-
-    def _new_lemmas(self) -> Iterator[str]:
-        while self._unwritten:
-            lemma = self._unwritten.pop(0)
-            yield f"theorem {self._lemmas[lemma]} {lemma.signature} := by\n  {lemma.tactic}"
+    def theorem(self, heading: str, scope: Hashable, proof: Proof) -> str:
+        """A theorem after the new lemmas that it needs."""
+        self._serial, written = 0, len(self._lemmas)
+        body = _indented("\n".join([*self._opening, *self._tactics(scope, proof)]))
+        new = list(self._lemmas.items())[written:]
+        lemmas = (f"theorem {name} {x.signature} := by\n  {x.tactic}" for x, name in new)
+        return "\n\n".join([*lemmas, f"{heading} := by\n{body}"])
 
     def _tactics(self, scope: Hashable, proof: Proof) -> list[str]:
         while isinstance(proof, Have) and proof.scope is scope and proof not in self._names[scope]:
@@ -105,10 +102,7 @@ class Script:
                 body = _indented("\n".join(self._tactics(scope, inner)))
                 return f"fun {binders} => by\n{body}" if binders else f"by\n{body}"
             case Lemma():
-                if proof not in self._lemmas:
-                    self._lemmas[proof] = f"algebra{len(self._lemmas) + 1}"
-                    self._unwritten.append(proof)
-                return self._lemmas[proof]
+                return self._lemmas.setdefault(proof, f"algebra{len(self._lemmas) + 1}")
         return proof
 
     def _argument(self, proof: Proof) -> str:

@@ -37,12 +37,12 @@ class Steps:
         self._program, self._write, self._hypotheses = problem.program, notation, hypotheses
         self._position = {var: k for k, var in enumerate(problem.program.definitions)}
         self._parent: dict[Var, tuple[Var, str]] = {}
-        self._script = Script()
         self._sizes = {
             x.name: x.term
             for x in hypotheses.stated
             if isinstance(x.term, Test) and not x.shape and not x.guards
         }
+        self._script = Script([f"have := H.{name}" for name in self._sizes])
         self._scans = {
             equation.var: scan
             for scan in problem.program.steps
@@ -107,9 +107,6 @@ class Steps:
             scope, _ = scope.assuming(test, True)
         return scope
 
-    def _opening(self) -> list[str]:
-        return [f"have := H.{name}" for name in self._sizes]
-
     def _single(self, number: int, step: Inference) -> Iterator[str]:
         later, earlier = pair = self._roots(step)
         if later == earlier:
@@ -124,8 +121,7 @@ class Steps:
             )
 
         scope, proof = self._attempts([step], prove)
-        heading = self._theorem(number, step, pair)
-        yield self._script.theorem(heading, self._opening(), scope, proof)
+        yield self._script.theorem(self._theorem(number, step, pair), scope, proof)
 
     def _same_definition(self, *pair: Var) -> list[str] | None:
         """Tactics for two definitions that read alike, once earlier steps are rewritten in."""
@@ -208,15 +204,13 @@ class Steps:
         scope, proof = self._attempts([step for _, step in numbered], induction.proof)
         name = f"induction{numbered[0][0]}"
         heading = f"theorem {name} {BINDERS} :\n    {induction.statement()}"
-        yield self._script.theorem(heading, self._opening(), scope, proof)
+        yield self._script.theorem(heading, scope, proof)
         for rank, ((number, step), pair) in enumerate(zip(numbered, pairs, strict=True)):
             instance = partial(induction.instance, f"{name} s H", rank)
             scope, later, earlier = self._scope(), Slice(pair[0], ()), Slice(pair[1], ())
             expansion = self._expansion(Effort(frozenset()), Budget(_WORK))
             proof = expansion.everywhere(later, earlier, scope, instance)
-            yield self._script.theorem(
-                self._theorem(number, step, pair), self._opening(), scope, proof
-            )
+            yield self._script.theorem(self._theorem(number, step, pair), scope, proof)
 
 
 def _efforts(opened: frozenset[Var], rule: str) -> Iterator[Effort]:

@@ -252,7 +252,7 @@ class Sums:
 
     def _matched(self, ours: Reduce, theirs: Reduce, scope: Scope) -> Equal | None:
         """The proof that two nests of sums agree term by term, or one is the other reversed."""
-        write = self._write
+        rewriter, write = self._rewriter, self._write
         (ranges, body), (others, other) = _nest(ours), _nest(theirs)
         pairs = list(zip(ranges, others, strict=True))
         if any(size != length for (_, size), (_, length) in pairs):
@@ -265,20 +265,16 @@ class Sums:
         backwards = {theirs.letter: last.combined("-", forwards[theirs.letter])}
         for letters in (forwards, forwards | backwards):
             try:
-                moved = self._rewriter.renamed(other, letters, scopes[-1])
+                moved = rewriter.renamed(other, letters, scopes[-1])
             except Undecided:
                 continue
-            if self._rewriter.value(moved.term, scopes[-1]) == self._rewriter.value(
-                body, scopes[-1]
-            ):
-                proof = chain(
-                    self._rewriter.algebra(body, moved.term, scopes[-1]), flipped(moved.proof)
-                )
+            if rewriter.value(moved.term, scopes[-1]) == rewriter.value(body, scopes[-1]):
+                proof = chain(rewriter.algebra(body, moved.term, scopes[-1]), flipped(moved.proof))
                 for (letter, _), inner in reversed(list(zip(ranges, scopes[1:], strict=True))):
                     proof = self._under("sum_congr", letter, inner, proof)
                 if letters is not forwards:
                     proof = flipped(chain("sum_reverse", flipped(proof)))
-                return self._rewriter.noted(write.text(ours), theirs, proof, scope)
+                return rewriter.noted(write.text(ours), theirs, proof, scope)
         return None
 
 
