@@ -78,13 +78,12 @@ def _single(part: Export) -> list[str]:
     theorems = list(steps.theorems(part.steps))
     claims, proofs = [], []
     for goal in problem.goals:
-        if steps.merged(goal.lhs)[0] != steps.merged(goal.rhs)[0]:
+        (lhs, left), (rhs, right) = steps.merged(goal.lhs), steps.merged(goal.rhs)
+        if lhs != rhs:
             raise Unsupported("the steps do not reach the goal")
         note = f"-- {goal.component}[{goal.position}]"
         claims.append(f"{note}\n    {notation.variable(goal.lhs)} = {notation.variable(goal.rhs)}")
-        proofs.append(
-            f".trans {steps.path(goal.lhs) or 'rfl'} (.symm {steps.path(goal.rhs) or 'rfl'})"
-        )
+        proofs.append(f".trans {left or 'rfl'} (.symm {right or 'rfl'})")
     conjunction = " ∧\n    ".join(claims) or "True"
     proof = "⟨" + ",\n   ".join(proofs) + "⟩" if proofs[1:] else "".join(proofs) or "trivial"
     heading = f"/-- {remark(part.summary)}. -/\ntheorem sides_agree {BINDERS}"

@@ -24,8 +24,8 @@ from symcat.prover.trusted.normal.rational import Undefined
 from symcat.prover.trusted.problem import Inference, Problem
 
 BINDERS = "(s : Setting K) (H : Hypotheses s)"
-_GLANCE = 15_000  # the work of a first attempt at a step
-_WORK = 600_000  # and of all attempts at it
+_FIRST_WORK = 15_000  # the work of a first attempt at a step
+_TOTAL_WORK = 600_000  # the work of all attempts at a step
 _MOST_RETRIES = 2
 T = TypeVar("T")
 
@@ -68,14 +68,8 @@ class Steps:
             except Unsupported as reason:
                 raise Unsupported(f"step {number} ({step!r}): {reason}") from None
 
-    def merged(self, var: Var) -> tuple[Var, Proof | None]:
+    def merged(self, var: Var) -> tuple[Var, str | None]:
         """A variable's representative, and the proof that they are equal."""
-        proof = self.path(var)
-        while var in self._parent:
-            var = self._parent[var][0]
-        return var, proof
-
-    def path(self, var: Var) -> str | None:
         names = []
         while var in self._parent:
             var, name = self._parent[var]
@@ -83,7 +77,7 @@ class Steps:
         proof = names.pop() if names else None
         while names:
             proof = f"(Eq.trans {names.pop()} {proof})"
-        return proof
+        return var, proof
 
     def _roots(self, step: Inference) -> tuple[Var, Var]:
         """The two representatives, the later one first."""
@@ -101,7 +95,7 @@ class Steps:
         return Expansion(self._write, self._hypotheses, budget, effort, self._program, self.merged)
 
     def _scope(self) -> Scope:
-        """What is known of the sizes."""
+        """A scope that knows the hypotheses on sizes."""
         scope = Scope(self._write)
         for test in self._sizes.values():
             scope, _ = scope.assuming(test, True)
@@ -137,25 +131,21 @@ class Steps:
         a, b = (" ".join([f"{write.name(var)}.eq_def s", *at]) for var in pair)
         tactics = [" ".join(["funext", *at])] if at else []
         tactics.append(f"refine ({a}).trans (.trans ?_ ({b}).symm)")
-        # What only a condition reads is no part of the definition.
+        # Lean's definitions omit `Given` conditions, so variables read only there need no rewrite.
         written = " ".join(f"{write.text(definitions[var]).source} " for var in pair)
-        paths = [
-            self.path(x) for x in reads if x in self._parent and f"{write.name(x)} " in written
-        ]
-        return [
-            *tactics,
-            *([f"rewrite [{', '.join(filter(None, paths))}]"] if paths else []),
-            "rfl",
-        ]
+        used = (x for x in reads if x in self._parent and f"{write.name(x)} " in written)
+        if paths := [path for x in used if (path := self.merged(x)[1])]:
+            tactics.append(f"rewrite [{', '.join(paths)}]")
+        return [*tactics, "rfl"]
 
     def _attempts(
         self, steps: Sequence[Inference], prove: Callable[[Expansion, Scope], T]
     ) -> tuple[Scope, T]:
-        """The first proof, from the least effort upwards. A long attempt waits for short ones."""
+        """The first proof, from the least effort upwards. A costly attempt is retried last."""
         opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
         roots = {self.merged(var)[0] for var in opened} & self._program.definitions.keys()
-        pending = deque((x, _GLANCE, 0) for x in _efforts(frozenset(roots), steps[0].rule))
-        tried, budget = [], Budget(_WORK)
+        pending = deque((x, _FIRST_WORK, 0) for x in _efforts(frozenset(roots), steps[0].rule))
+        tried, budget = [], Budget(_TOTAL_WORK)
         reason = "it needs an identity for which the exporter has no lemma"
         while pending:
             effort, work, retries = pending.popleft()
@@ -172,8 +162,8 @@ class Steps:
             except Unsupported as error:
                 reason = str(error)
             except (Exhausted, Undefined, RecursionError):
-                if work == _GLANCE:
-                    pending.append((effort, _WORK // 3, retries))
+                if work == _FIRST_WORK:
+                    pending.append((effort, _TOTAL_WORK // 3, retries))
                 else:
                     reason = "its proof would be too large"
         uses = "; ".join(dict.fromkeys(use for step in steps for use in step.uses))
@@ -208,7 +198,7 @@ class Steps:
         for rank, ((number, step), pair) in enumerate(zip(numbered, pairs, strict=True)):
             instance = partial(induction.instance, f"{name} s H", rank)
             scope, later, earlier = self._scope(), Slice(pair[0], ()), Slice(pair[1], ())
-            expansion = self._expansion(Effort(frozenset()), Budget(_WORK))
+            expansion = self._expansion(Effort(frozenset()), Budget(_TOTAL_WORK))
             proof = expansion.everywhere(later, earlier, scope, instance)
             yield self._script.theorem(self._theorem(number, step, pair), scope, proof)
 
