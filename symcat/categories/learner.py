@@ -49,7 +49,8 @@ class Learner(Parametrised):
     Learner learner: R -> R
     """
 
-    _exits: tuple[tuple[Var, Objective | None] | int, ...]  # what each output wire leaves last
+    # For each output: the target and objective of its last box, or an int if it meets no box.
+    _exits: tuple[tuple[Var, Objective | None] | int, ...]
 
     def __init__(
         self,

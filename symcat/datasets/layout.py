@@ -59,7 +59,7 @@ def locate(path: Path) -> Copy | None:
         return _around(path)
     copies = [copy for name in _SUBFOLDERS for copy in _copies(path / name)]
     whole = [copy for copy in copies if not copy.missing]
-    # Any program may leave an .npz lying about, so only its name can vouch for it.
+    # Other programs write .npz files too, so one counts only if "mnist" is in its name.
     whole = [copy for copy in whole if copy.format != "npz" or "mnist" in copy.stem]
     if not whole:
         return next((copy for copy in copies if copy.missing), None)
@@ -89,7 +89,7 @@ def _around(file: Path) -> Copy:
 
 
 def _copies(folder: Path, like: str = "") -> list[Copy]:
-    """The copies in a folder. Of two files for one part, the one spelt as `like` is wins."""
+    """The copies in a folder. Of two files for one part, the one named more like `like` wins."""
     if not folder.is_dir():
         return []
 

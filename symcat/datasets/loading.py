@@ -39,7 +39,7 @@ def mnist(
     place = cache_folder() if path is None else _as_path(path)
     with reading(place):
         copy = locate(place)
-        if copy is None and not download:  # it never stands in for an MNIST that was asked for
+        if copy is None and not download:  # a download must give MNIST, not Fashion-MNIST
             copy = locate(place / "FashionMNIST")
         if copy is None or copy.missing:
             if not download:

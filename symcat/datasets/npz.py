@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from numpy.lib import format as npy
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_magic
 
 from symcat.datasets import digits
 from symcat.datasets.digits import PIXELS, SIDE, Digits
@@ -25,7 +25,7 @@ _MAX_HEADER = 4096
 
 
 @dataclass(frozen=True)
-class _Array:
+class _Member:
     """An array whose header has been checked, and whose entries are next in the stream."""
 
     source: str
@@ -64,7 +64,7 @@ def read_npz(path: Path) -> tuple[Digits, Digits]:
         return train, test
 
 
-def _split(x: _Array, y: _Array, stored: int) -> Digits:
+def _split(x: _Member, y: _Member, stored: int) -> Digits:
     labels = y.read("label", digits.MAX_LABEL, stored).astype(np.int64)
     images = np.ascontiguousarray(x.read("pixel", digits.MAX_PIXEL, stored), np.uint8)
     return images.reshape(-1, SIDE, SIDE), labels.reshape(-1)
@@ -76,7 +76,7 @@ def _open(
     shapes: tuple[tuple[int, ...], ...],
     path: Path,
     stack: ExitStack,
-) -> _Array:
+) -> _Member:
     source = f"{name} in {path}"
     try:
         member = archive.getinfo(f"{name}.npy")
@@ -100,14 +100,14 @@ def _open(
             "Check that x holds the images and y one number for each."
         )
     digits.check_count(shape[0], source)
-    return _Array(source, stream, tuple(map(int, shape)), fortran_order, dtype)
+    return _Member(source, stream, tuple(map(int, shape)), fortran_order, dtype)
 
 
 def _header(stream: IO[bytes], source: str) -> tuple[tuple[int, ...], bool, np.dtype]:
     start = io.BytesIO(stream.read(_MAX_HEADER))  # a header states its own length, up to 4 GiB
     try:
-        old = npy.read_magic(start) == (1, 0)
-        header = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(start)
+        old = read_magic(start) == (1, 0)
+        header = (read_array_header_1_0 if old else read_array_header_2_0)(start)
     except Exception as error:  # NumPy lets out the errors of Python's tokeniser and parser
         raise SymcatError(f"{source} has no valid NumPy header. {FETCH_AGAIN}") from error
     stream.seek(start.tell())

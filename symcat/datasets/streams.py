@@ -16,7 +16,7 @@ from symcat.errors import SymcatError
 
 MAX_BYTES = 2 << 30
 MAX_EXPANSION = 200  # real digits compress about 5 times, and deflate can reach 1,000
-SMALL = 64 << 20  # this much may be allocated on the word of a header; MNIST's images take 45 MiB
+SMALL = 64 << 20  # bytes allocated without checking a header's size; MNIST's images take 45 MiB
 CHUNK = 1 << 20
 
 FETCH_AGAIN = "Delete it and fetch it again."

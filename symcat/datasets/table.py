@@ -34,7 +34,7 @@ def read_csv(path: Path) -> Digits:
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise SymcatError(f"{path} is a workbook or a zip archive. Save or unpack it as CSV.")
         check_whole(stream, path)
-        # Only titles and headers hold more than ASCII, so a letter that is lost costs nothing.
+        # Only titles and headers hold more than ASCII, so replacing bad bytes changes no data.
         with io.TextIOWrapper(stream, json.detect_encoding(start), errors="replace") as text:
             return _read_table(_lines(text, path), path)
 
@@ -112,7 +112,7 @@ def _skip_to_data(lines: Iterator[Row], path: Path) -> tuple[list[str], Row]:
     for number, line in islice(lines, MAX_TITLE_LINES + 2):
         cells = [cell.strip() for cell in _cells(line, _delimiter(line), f"{path}, line {number}")]
         numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-        # pandas names columns by counting, which no digit's 784 pixels can do.
+        # pandas numbers its columns in a header. Pixels stop at 255, so no row of data counts so.
         counting = any(numbers[-PIXELS:] == list(map(str, range(n, n + PIXELS))) for n in (0, 1))
         # A row with a few spoilt cells is still data, to be reported rather than skipped.
         if not counting and (len(numbers) > SIDE or len(numbers) == len(cells)):

@@ -9,7 +9,7 @@ from symcat.display.diagram.drawing import SUFFIXES, Diagram
 from symcat.display.diagram.layout import picture
 from symcat.display.diagram.wiring import wiring
 from symcat.display.document import plain
-from symcat.display.document.blocks import FULL, GLANCE, Block, Limits, Paragraph
+from symcat.display.document.blocks import BRIEF, FULL, Block, Limits, Paragraph
 from symcat.display.document.html import fragment
 from symcat.display.explain import derivation, proof
 from symcat.errors import SymcatError
@@ -25,16 +25,16 @@ def _blocks(thing: Any, limits: Limits, *, drawn: bool) -> list[Block]:
     return [Paragraph(derivation.heading(thing)), *body]
 
 
-def html(thing: Any, limits: Limits = GLANCE) -> str:
+def html(thing: Any, limits: Limits = BRIEF) -> str:
     return fragment(_blocks(thing, limits, drawn=True))
 
 
-def text(thing: Any, limits: Limits = GLANCE) -> str:
+def text(thing: Any, limits: Limits = BRIEF) -> str:
     return plain.write(_blocks(thing, limits, drawn=False))
 
 
 def show(thing: Any, *, full: bool) -> None:
-    limits = FULL if full else GLANCE
+    limits = FULL if full else BRIEF
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         bundle = {"text/html": html(thing, limits), "text/plain": text(thing, limits)}

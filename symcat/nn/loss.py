@@ -164,7 +164,7 @@ def _error(expr: Any, x: Any, y: Any) -> Program:
 
 
 def _slope(error: Program) -> Program:
-    """∂e/∂x as a formula in its own right: it keeps its kinks, but not logarithms' domains."""
+    """∂e/∂x as a program. It is undefined at kinks, but drops the domains of logarithms in e."""
     builder = Builder()
     (value,) = builder.inline(error, error.inputs)
     seeds = [(value, builder.define("one", (), ONE))]
@@ -222,7 +222,7 @@ def _fault(slope: Program, inverse: Program) -> str | None:
             return f"at {at}, going there and back gives {witness.lhs} in place of {wanted}"
         if not verdict:
             return f"the prover could not confirm it ({verdict.reason})"
-    # Those hold where the inverse is defined, and its domain may leave out the slopes that repeat.
+    # Both verdicts hold only on the inverse's domain, which may omit a slope that two targets give.
     return _collision(slope, inverse)
 
 

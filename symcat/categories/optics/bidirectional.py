@@ -48,7 +48,7 @@ class Pair:
 
     @staticmethod
     def _of(wires: tuple[tuple[Space, Space], ...]) -> Pair:
-        """Remembers which halves belong together, so that a tensor can be sliced apart again."""
+        """A pair from its (forward, backward) wires, which it keeps so that it can be sliced."""
         halves = (Space(tuple(s for wire in wires for s in wire[k].wires)) for k in (0, 1))
         vars(pair := Pair(*halves))["_wires"] = wires
         return pair

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import llvmlite.binding as llvm
 import numpy as np
+from llvmlite import binding
 
 from symcat.errors import SymcatError
 
@@ -27,7 +27,7 @@ def host(dtype: Any) -> Machine:
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
         raise SymcatError(f"The LLVM back end computes in float32 or float64, not in {dtype}.")
-    architecture = llvm.get_process_triple().split("-")[0].replace("arm64", "aarch64")
+    architecture = binding.get_process_triple().split("-")[0].replace("arm64", "aarch64")
     features = _features().split(",")
     size = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
     registers = 32 if size == 64 or architecture == "aarch64" else 16
@@ -36,7 +36,7 @@ def host(dtype: Any) -> Machine:
 
 def _features() -> str:
     try:
-        return str(llvm.get_host_cpu_features().flatten())
+        return str(binding.get_host_cpu_features().flatten())
     except RuntimeError:  # LLVM cannot list them on every system
         return ""
 
@@ -60,16 +60,16 @@ def native(source: str) -> Native:
 
     The source is already vectorised, tiled and hoisted, so only the code generator runs.
     """
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    target = binding.Target.from_triple(binding.get_process_triple())
     # An engine owns its target machine, so each needs a new one.
     generator = target.create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=_features(), opt=2, jit=True
+        cpu=binding.get_host_cpu_name(), features=_features(), opt=2, jit=True
     )
-    module = llvm.parse_assembly(source)
+    module = binding.parse_assembly(source)
     module.verify()
-    engine = llvm.create_mcjit_compiler(module, generator)
+    engine = binding.create_mcjit_compiler(module, generator)
     engine.finalize_object()
     main = _SIGNATURE(engine.get_function_address("main"))
     weakref.finalize(main, engine.close).atexit = False

@@ -31,10 +31,10 @@ def contracted(program: Program) -> Program:
 
     Thus the outer product of each example, or of each time step, is never stored.
     """
-    return _Contraction(program).program
+    return _EarlySums(program).program
 
 
-class _Contraction:
+class _EarlySums:
     """Walks backwards, so that on reaching an equation it knows whether any reader needs it."""
 
     def __init__(self, program: Program) -> None:

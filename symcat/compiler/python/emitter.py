@@ -29,7 +29,7 @@ class Dialect:
 
 def source(program: Program, dtype: Any, dialect: Dialect) -> str:
     """A module that needs only its array library, and defines `program`."""
-    writer = _Writer(program, dialect)
+    writer = _FunctionBody(program, dialect)
     lines = [*writer.steps(program.steps, {}), f"return ({writer.listed(program.outputs)})"]
     body = textwrap.indent("\n".join(lines), "    ")
     parameters = writer.listed(program.inputs).rstrip(",")
@@ -55,7 +55,7 @@ def executed(text: str) -> Callable[..., tuple[Any, ...]]:
     return namespace["program"]
 
 
-class _Writer:
+class _FunctionBody:
     def __init__(self, program: Program, dialect: Dialect) -> None:
         variables = (*program.inputs, *program.definitions)
         self._names = {

@@ -1,7 +1,7 @@
 """Laying out a string diagram from left to right.
 
 Wires stay level and bend only at dots and crossings. Parameters enter from above. In a learner or
-an optic each wire has a second lane that spans backwards, and updates leave upwards.
+an optic each wire has a second lane that runs backwards, and updates leave upwards.
 """
 
 from __future__ import annotations

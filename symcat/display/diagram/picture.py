@@ -1,4 +1,4 @@
-"""Pictures, whatever the format. Units are pixels at 96 an inch, and y spans downwards."""
+"""Pictures, whatever the format. Units are pixels at 96 an inch, and y runs downwards."""
 
 from __future__ import annotations
 
@@ -100,25 +100,25 @@ class Picture:
     hidden: int = 0
 
 
-class Path(NamedTuple):
-    """Routes in one ink: triangles if `filled`, or else lines and cubic Bézier curves."""
+class Routes(NamedTuple):
+    """Shapes in one ink: triangles if `filled`, or else lines and cubic Bézier curves."""
 
     ink: Ink
     filled: bool
     routes: list[list[XY]]
 
 
-Paint: TypeAlias = Path | Rectangle | Disc | Caption
+Paint: TypeAlias = Routes | Rectangle | Disc | Caption
 
 
 def painted(picture: Picture) -> list[Paint]:
     """What to paint, from the bottom up. Wires of one ink are one path, and so are arrowheads."""
-    paths: dict[tuple[bool, bool, Ink], Path] = {}
+    paths: dict[tuple[bool, bool, Ink], Routes] = {}
     others: list[Paint] = []
     for shape in picture.shapes:
         if isinstance(shape, Stroke | Arrowhead):
             over, filled = isinstance(shape, Stroke) and shape.over, isinstance(shape, Arrowhead)
-            path = paths.setdefault((over, filled, shape.ink), Path(shape.ink, filled, []))
+            path = paths.setdefault((over, filled, shape.ink), Routes(shape.ink, filled, []))
             path.routes.append(shape.route)
         else:
             others.append(shape)
@@ -161,7 +161,7 @@ def spans(formula: Formula, rise: int = 0) -> Iterator[Span]:
 def extent(formula: Formula, size: float) -> float:
     """A label's width, erring on the wide side for Times and for Computer Modern."""
     return size * sum(
-        sum(map(_advance, run.text)) * (SCRIPT if run.rise else 1) for run in spans(formula)
+        sum(map(_advance, span.text)) * (SCRIPT if span.rise else 1) for span in spans(formula)
     )
 
 

@@ -18,9 +18,9 @@ from symcat.display.diagram.picture import (
     Caption,
     Disc,
     Paint,
-    Path,
     Picture,
     Rectangle,
+    Routes,
     painted,
     spans,
 )
@@ -57,9 +57,9 @@ def _patches(shape: Paint) -> Iterator[Any]:
             yield patches.FancyBboxPatch((x, y), right - x, bottom - y, corners, **style)
         case Disc(centre, radius, fill):
             yield patches.Circle(centre, radius, facecolor=_INK[fill], **line)
-        case Path(ink, True, routes):
+        case Routes(ink, True, routes):
             yield from (patches.Polygon(r, facecolor=_INK[ink], linewidth=0) for r in routes)
-        case Path(ink, _, routes):
+        case Routes(ink, _, routes):
             for route in routes:
                 points = route if route[2:] else route * 2
                 curve = path.Path(points, [path.Path.MOVETO, *[path.Path.CURVE4] * 3])

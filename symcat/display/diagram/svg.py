@@ -12,9 +12,9 @@ from symcat.display.diagram.picture import (
     Disc,
     Ink,
     Paint,
-    Path,
     Picture,
     Rectangle,
+    Routes,
     extent,
     painted,
     spans,
@@ -62,7 +62,7 @@ def _paint(inline: bool, stroke: Ink | None, fill: Ink | None = None) -> str:
 
 
 def _element(shape: Paint, inline: bool) -> str:
-    if isinstance(shape, Path):
+    if isinstance(shape, Routes):
         inks = (None, shape.ink) if shape.filled else (shape.ink, None)
         return f'<path d="{"".join(map(_route, shape.routes))}" {_paint(inline, *inks)}/>'
     x, y = _point(shape.start).split()

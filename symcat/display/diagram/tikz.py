@@ -6,9 +6,9 @@ from symcat.display.diagram.picture import (
     Caption,
     Disc,
     Paint,
-    Path,
     Picture,
     Rectangle,
+    Routes,
     painted,
 )
 from symcat.display.math import latex
@@ -38,7 +38,7 @@ def _point(point: XY) -> str:
 
 def _command(shape: Paint, unit: float) -> str:
     match shape:
-        case Path(ink, filled, routes):
+        case Routes(ink, filled, routes):
             route = "\n  ".join(map(_route, routes))
             return rf"\{'fill' if filled else 'draw'}[sc{ink}] {route};"
         case Caption((x, y), formula, size, ink, anchor):

@@ -117,7 +117,7 @@ class Limits:
         return [Equations(lines), *self.notice(hidden, "equations")] if lines else []
 
 
-GLANCE = Limits(lines=12, columns=16, parts=12, summands=24, remedy=".show(full=True)")
+BRIEF = Limits(lines=12, columns=16, parts=12, summands=24, remedy=".show(full=True)")
 REPORT = Limits(lines=200, columns=32, parts=100, summands=200, remedy="report(..., full=True)")
 FULL = Limits(lines=20_000, columns=1_000, parts=2_000, summands=20_000)
 

@@ -27,7 +27,7 @@ def page(title: str, content: Sequence[blocks.Block]) -> str:
     import jinja2
 
     templates = jinja2.Environment(loader=jinja2.FunctionLoader(_resource), autoescape=True)
-    body = _Writer(notebook=False).written(content, 2)
+    body = _Html(notebook=False).written(content, 2)
     return templates.get_template("report.html").render(title=printable(title), body=body)
 
 
@@ -38,7 +38,7 @@ def fragment(content: Sequence[blocks.Block]) -> str:
     are images, and each formula has a twin in plain text, which the style sheet hides.
     """
     style = " ".join(f"{_resource('document.css')} {_resource('notebook.css')}".split())
-    body = _Writer(notebook=True).written(content, 5)
+    body = _Html(notebook=True).written(content, 5)
     return f'<div class="symcat"><style>{style}</style>{body}</div>'
 
 
@@ -47,7 +47,7 @@ def _escaped(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Writer:
+class _Html:
     notebook: bool
 
     def written(self, content: Iterable[blocks.Block], level: int) -> str:

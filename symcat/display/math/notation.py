@@ -38,7 +38,7 @@ class Name(NamedTuple):
     layer: int = 0
 
 
-class Names:
+class SymbolTable:
     """Hands out names. A thing is anything hashable, such as a variable, a size or a function."""
 
     def __init__(self, taken: Iterable[Name] = ()) -> None:
@@ -91,10 +91,10 @@ def _options(name: str, numbers: list[int], scalars: bool, *, alone: bool) -> It
         yield [Name(stem, label, number + shift) for number in numbers]
 
 
-def port_names(program: Program) -> Names:
+def port_names(program: Program) -> SymbolTable:
     """Names for all that a program is given, and for the functions that it applies."""
     applications = (t for t in subterms(*program.definitions.values()) if isinstance(t, Apply))
-    names = Names(Name(spelt(term.function)[0]) for term in applications)
+    names = SymbolTable(Name(spelt(term.function)[0]) for term in applications)
     names.claim([*program.constants, *program.sizes, *program.functions])
     names.claim(v for v in program.inputs if v.symbol is not None and not v.symbol.is_Dummy)
     names.claim(program.inputs)
@@ -153,7 +153,7 @@ class Notation:
         levels = _levels(program, names)
         self._names, taken = names.of, set(names.taken)
         for side in (False, True):
-            own = Names(names.taken)
+            own = SymbolTable(names.taken)
             plain = [v for v in definitions if v not in self._titles and (v in right) == side]
             own.claim(plain, levels)
             self._names.update(own.of)
@@ -233,7 +233,7 @@ class Notation:
             yield (Scripted(letters(stem), power=(PRIME,) * primes),)
 
 
-def _levels(program: Program, names: Names) -> dict[Var, int]:
+def _levels(program: Program, names: SymbolTable) -> dict[Var, int]:
     """The number of the last numbered parameter that each variable depends on."""
     levels = {}
     for var in program.inputs:

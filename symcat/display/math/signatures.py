@@ -1,4 +1,4 @@
-"""Morphisms and their types as they are written on a blackboard: L(f ; g) : ℝᵐ → ℝᵏ."""
+"""Morphisms and their types in mathematical notation: L(f ; g) : ℝᵐ → ℝᵏ."""
 
 from __future__ import annotations
 

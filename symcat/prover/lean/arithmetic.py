@@ -227,7 +227,7 @@ class Arithmetic(ABC):
     def _oriented(
         self, factors: Sequence[tuple[Rational, int]], scope: Scope
     ) -> tuple[Term, Sign | None]:
-        """A product with each factor turned so that it is not negative, if that is known."""
+        """The product of the factors' absolute values and its sign, if their signs are known."""
         product: Term = ONE
         total = self._plain_sign(product, scope)
         for factor, exponent in factors:

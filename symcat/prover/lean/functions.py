@@ -190,7 +190,7 @@ class Functions:
         return None
 
     def _in_factors(self, value: Rational) -> Term:
-        """A value as a product, in which a sign shows more readily."""
+        """A value in factored form, so that its sign can be proved from those of its factors."""
         scale, factors = factored(value)
         terms = [power(self._rewriter.canonical(factor), k) for factor, k in factors]
         return math.prod(terms, start=number(scale))

@@ -75,7 +75,7 @@ class Induction:
                 return None
             if entry.var == earlier:
                 return Equal(entry)
-            # Where the time is known, the entry names its value rather than the letter.
+            # If the scope solves the time letter, the entry holds its value: rewrite by congruence.
             time = inner.simplified(write.spelling(Index.of(self._time)))[1]
             moved = [time if k == scan.axis else None for k in range(len(entry.indices))]
             a, b = (

@@ -104,11 +104,11 @@ class Rewriter(Arithmetic):
         return Equal(rhs, scope.have(f"{lhs.within(51)} = {text.within(51)}", proof))
 
     def restated(self, found: Equal, term: Term, scope: Scope) -> Equal:
-        """The same value as another term."""
+        """Extend a proof to `term`, which has the same normal form as the term found."""
         return Equal(term, chain(found.proof, self.algebra(found.term, term, scope)))
 
     def settled(self, found: Equal, scope: Scope) -> Equal:
-        """In normal form."""
+        """Extend a proof to the normal form of the term found."""
         return self.restated(found, self.canonical(self.value(found.term, scope)), scope)
 
     def congruence(
@@ -148,7 +148,7 @@ class Rewriter(Arithmetic):
         written = f"({self.notation.condition(condition)})"
         if a is b:
             return self.noted(lhs, a, applied("either", written, yes, no), scope)
-        # Where a value is 0, the formula for the other case may serve too.
+        # If the two results agree where the equation holds, no indicator is needed.
         if isinstance(condition, Compare) and condition.relation == "==":
             inner = yes.scope
             assert isinstance(inner, Scope)

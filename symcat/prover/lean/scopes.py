@@ -132,7 +132,7 @@ class Scope:
         return False if differs else None
 
     def require(self, *nonnegative: Index) -> bool:
-        """Whether all of these hold. What is undecided is split."""
+        """Whether all these indices are at least 0. Raises `Undecided` if that is not known."""
         for index in map(self.normal, nonnegative):
             if (truth := self.decides(test := Test(">=", index))) is None:
                 raise Undecided(test)
@@ -184,7 +184,7 @@ class Scope:
 
 
 def _linear(index: Index) -> Index:
-    """With each product as an unknown of its own."""
+    """The index with each product of letters replaced by a new letter."""
     if all(len(monomial) < 2 for monomial, _ in index.terms):
         return index
     return Index(((_unknown(m),) if m[1:] else m, c) for m, c in index.terms)

@@ -148,7 +148,7 @@ class Sums:
     def _linear(
         self, whole: Text, letter: Letter, size: Index, body: Equal, inner: Scope, scope: Scope
     ) -> Equal:
-        """A sum of multiples of sums of products."""
+        """By linearity, the sum as a linear combination of sums of products."""
         rewriter = self._rewriter
         parts = []
         for varying, fixed in self._separated(rewriter.value(body.term, inner), letter).items():
@@ -186,7 +186,7 @@ class Sums:
         return groups
 
     def _product(self, term: Reduce, scope: Scope) -> Equal:
-        """The first sum that was seen among those equal to this sum of a product."""
+        """The representative of a sum of a product: the first equal sum that was expanded."""
         rewriter = self._rewriter
         if term.body is ONE:
             if not scope.require(term.size):
@@ -232,7 +232,7 @@ class Sums:
         return Equal(body)
 
     def _orders(self, term: Term, scope: Scope) -> Iterator[Equal]:
-        """A nest of sums in each order."""
+        """Each permutation of a nest of sums, with the proof that it equals the nest."""
         ranges, body = _nest(term)
         letters = {letter for letter, _ in ranges}
         independent = all(size.letters.isdisjoint(letters) for _, size in ranges)

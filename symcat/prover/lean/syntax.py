@@ -119,7 +119,7 @@ class Comparison(NamedTuple):
 
     @property
     def signs(self) -> frozenset[int]:
-        """Those that it leaves to the difference of the sides."""
+        """The signs of lhs - rhs at which the comparison has its truth."""
         signs = SATISFYING[self.compare.relation]
         return signs if self.truth else ANY - signs
 

@@ -90,7 +90,7 @@ def table_element(table: Table) -> str:
 
 
 @dataclass
-class _Scope:
+class _LoopLevel:
     lines: list[str] = field(default_factory=list)
     known: dict[str, SSA] = field(default_factory=dict)
 
@@ -101,12 +101,12 @@ class Body:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.arguments: list[SSA] = []
-        self._scopes = [_Scope()]
+        self._levels = [_LoopLevel()]
         self._serials = itertools.count()
 
     @property
     def lines(self) -> list[str]:
-        return self._scopes[-1].lines
+        return self._levels[-1].lines
 
     def argument(self, type: str) -> SSA:
         self.arguments.append(SSA(type, f"%a{len(self.arguments)}"))
@@ -115,10 +115,10 @@ class Body:
     def pure(self, type: str, text: str, *operands: SSA) -> SSA:
         """An instruction that depends on nothing but these operands, and is safe to run early."""
         depth = max([operand.depth for operand in operands], default=0)
-        scope = self._scopes[depth]
-        if (value := scope.known.get(text)) is None:
-            value = scope.known[text] = SSA(type, f"%v{next(self._serials)}", depth)
-            scope.lines.append(f"{value.name} = {text}")
+        level = self._levels[depth]
+        if (value := level.known.get(text)) is None:
+            value = level.known[text] = SSA(type, f"%v{next(self._serials)}", depth)
+            level.lines.append(f"{value.name} = {text}")
         return value
 
     def here(self, type: str, text: str) -> SSA:
@@ -128,7 +128,7 @@ class Body:
         return value
 
     def _new(self, type: str) -> SSA:
-        return SSA(type, f"%v{next(self._serials)}", len(self._scopes) - 1)
+        return SSA(type, f"%v{next(self._serials)}", len(self._levels) - 1)
 
     # Operations take scalars and vectors alike, and spread a scalar where it meets a vector.
 
@@ -215,10 +215,10 @@ class Body:
     ) -> State:
         """If `enter` holds, run `body` on a state for as long as the condition it gives holds."""
         n = next(self._serials)
-        self._scopes.append(_Scope())
+        self._levels.append(_LoopLevel())
         state = [self._new(value.type) for value in initial]
         final, again = body(state)
-        inside = self._scopes.pop().lines
+        inside = self._levels.pop().lines
         merges = [
             f"phi {first.type} [{first.name}, %before{n}], [{last.name}, %end{n}]"
             for first, last in zip(initial, final, strict=True)
@@ -230,7 +230,7 @@ class Body:
         self.lines.extend([f"br {again}, label %loop{n}, label %after{n}", f"after{n}:"])
         if enter:
             return [self.here(v.type, merge) for v, merge in zip(state, merges, strict=True)]
-        return [value._replace(depth=len(self._scopes) - 1) for value in final]
+        return [value._replace(depth=len(self._levels) - 1) for value in final]
 
     def count(
         self,

@@ -20,7 +20,7 @@ def source(
 ) -> str:
     """A module with `main(arena, streams, order, steps, total)`, which adds up the errors."""
     module = Module()
-    steps = _Steps(module, arena, ports, machine).function(commands, error)
+    steps = _Driver(module, arena, ports, machine).function(commands, error)
     code = Body(module)
     arguments = [*map(code.argument, _ARGUMENTS)]
     mode = _float_mode(code, machine)
@@ -54,7 +54,7 @@ def _set_float_mode(code: Body, machine: Machine, mode: SSA) -> None:
         code.call("void", "llvm.x86.sse.ldmxcsr", slot, pure=False)
 
 
-class _Steps:
+class _Driver:
     """Writes the function that runs the program once for each step."""
 
     def __init__(self, module: Module, arena: Arena, ports: Ports, machine: Machine) -> None:

@@ -32,11 +32,11 @@ def kernel(
         ranges[s.lane] = chunks(ranges[s.lane], machine.width) * machine.width
     addresses = Addresses(code, arena, machine, ranges)
     addresses.letters.update({letter: code.argument("i64") for letter in times})
-    _Writer(nest, tiling, arena, addresses).loops(tiling.order, {})
+    _Kernel(nest, tiling, arena, addresses).loops(tiling.order, {})
     return module.define(code), list(addresses.arrays)
 
 
-class _Writer:
+class _Kernel:
     def __init__(self, nest: Nest, tiling: Tiling, arena: Arena, addresses: Addresses) -> None:
         self._nest, self._tiling, self._arena = nest, tiling, arena
         self._addresses, self._code, self._width = addresses, addresses.code, addresses.width

@@ -47,9 +47,9 @@ def flattened(program: Program) -> list[Command]:
     for step in reversed(program.steps):
         defined = {equation.var for equation in equations([step])}
         if not needed.isdisjoint(defined):
-            place = _Place(definitions, defined)
-            commands = _commands([step], place, {})
-            backwards += reversed(_pruned([*place.before, *commands], needed))
+            context = _StepContext(definitions, defined)
+            commands = _commands([step], context, {})
+            backwards += reversed(_pruned([*context.before, *commands], needed))
     return backwards[::-1]
 
 
@@ -66,7 +66,7 @@ def _pruned(commands: Sequence[Command], needed: set[Var]) -> list[Command]:
 
 
 @dataclass
-class _Place:
+class _StepContext:
     """One step of a program. Arrays that read none of its `own` variables go in `before`."""
 
     definitions: Definitions
@@ -74,14 +74,14 @@ class _Place:
     before: list[Command] = field(default_factory=list)
 
 
-def _commands(steps: Iterable[Step], place: _Place, times: Ranges) -> list[Command]:
+def _commands(steps: Iterable[Step], context: _StepContext, times: Ranges) -> list[Command]:
     commands: list[Command] = []
     for step in steps:
         if isinstance(step, Equation):
-            commands += _Splitter(place, times, step).commands
+            commands += _Splitter(context, times, step).commands
         else:
             letter, size = Letter("axis", step.axis), int(step.steps)
-            body = _commands(step.body, place, {**times, letter: size})
+            body = _commands(step.body, context, {**times, letter: size})
             commands.append(Loop(letter, size, step.reverse, tuple(body)))
     return commands
 
@@ -89,8 +89,8 @@ def _commands(steps: Iterable[Step], place: _Place, times: Ranges) -> list[Comma
 class _Splitter:
     """Writes one equation as `commands`. `times` are the letters of the scans around it."""
 
-    def __init__(self, place: _Place, times: Ranges, equation: Equation) -> None:
-        self._place, self._times = place, times
+    def __init__(self, context: _StepContext, times: Ranges, equation: Equation) -> None:
+        self._context, self._times = context, times
         self._done: dict[tuple[Term, tuple[Letter, ...]], Term] = {}
         self._depth = 0  # of the definitions that are open
         self.commands: list[Command] = []
@@ -123,7 +123,7 @@ class _Splitter:
         return self._done[key]
 
     def _entry(self, entry: Entry, running: Ranges, summing: bool) -> Term:
-        definitions = self._place.definitions
+        definitions = self._context.definitions
         entry = definitions.viewed(entry)
         if summing or self._depth >= DEEPEST:
             return entry
@@ -138,7 +138,7 @@ class _Splitter:
         """The sums among the terms are taken together, even those that have been given names."""
         reads, opened = math.prod(running.values()), terms
         if self._depth < DEEPEST:
-            opened = [self._place.definitions.opened(term, reads) for term in terms]
+            opened = [self._context.definitions.opened(term, reads) for term in terms]
         rest = (t for t, body in zip(terms, opened, strict=True) if not is_sum(body))
         values = [self._value(term, running, summing) for term in rest]
         return add(*values, self._total([t for t in opened if is_sum(t)], running))
@@ -155,7 +155,7 @@ class _Splitter:
         self._depth += 1
         for term in sums:
             repeats = math.prod(n for letter, n in running.items() if letter in term.letters)
-            for part in contractions(term, repeats, self._place.definitions, self._depth - 1):
+            for part in contractions(term, repeats, self._context.definitions, self._depth - 1):
                 if scattered(part, self._frame([part], running))[1]:
                     scatters.setdefault(part.factor, []).append(part)
                 elif part.over:
@@ -171,7 +171,7 @@ class _Splitter:
 
     def _split(self, part: Contraction, running: Ranges) -> Sequence[Contraction]:
         """Halve a product with a concatenation, if one half is better hoisted out of the scan."""
-        if self._is_recurrent(part.body) and (halves := self._place.definitions.halves(part)):
+        if self._is_recurrent(part.body) and (halves := self._context.definitions.halves(part)):
             ranges = self._frame([part], running)
             reuse = math.prod(ranges.values()) // max(ranges.values(), default=1)
             if reuse < 4 and not all(self._is_recurrent(half.body) for half in halves):
@@ -217,11 +217,11 @@ class _Splitter:
         """A new array's entry, and where its statements belong."""
         var = Var("part", tuple(map(Index.of, ranges.values())))
         is_recurrent = any(self._is_recurrent(part.body) for part in parts)
-        home = self.commands if is_recurrent else self._place.before
+        home = self.commands if is_recurrent else self._context.before
         return Entry(var, tuple(map(Index.of, ranges))), home
 
     def _is_recurrent(self, term: Term) -> bool:
-        return not self._place.own.isdisjoint(term.reads)
+        return not self._context.own.isdisjoint(term.reads)
 
     def _untimed(self, ranges: Ranges) -> Ranges:
         return {letter: size for letter, size in ranges.items() if letter not in self._times}

@@ -61,8 +61,8 @@ def _by_stride(
     positions = [arena.position(entry) for entry in entries]
 
     def stride(letter: Letter) -> float:
-        slopes = (slope(position, letter) for position in positions)
-        return sum(math.inf if each is None else abs(each) for each in slopes)
+        strides = (slope(position, letter) for position in positions)
+        return sum(math.inf if each is None else abs(each) for each in strides)
 
     return tuple(sorted(letters, key=lambda k: (k == last, -stride(k))))
 

@@ -237,7 +237,7 @@ def factored(value: Rational) -> tuple[Fraction, list[tuple[Rational, Any]]]:
             lone: list[tuple[polynomials.Polynomial, Any]] = [
                 ({((atom, 1),): Fraction(1)}, power) for atom, power in common
             ]
-            # The factors stay as they are: a root's own relation would turn it into its base.
+            # `Ring.ratio` is bypassed, since it would reduce a root atom to the root's base.
             found += [(Rational(ring, p, polynomials.UNIT), k * direction) for p, k in lone + parts]
         ring.memo[key] = constant, found
     return ring.memo[key]

@@ -141,7 +141,7 @@ def _to_flint(
     for atom, exponent in powers:
         scales[atom] = math.lcm(scales[atom], exponent.denominator)
     for atom in dict.fromkeys(a for a, e in powers if e * scales[a] > HIGHEST_DEGREE):
-        # exp(1702 x/1000) is of degree 1 in a variable of its own.
+        # Dividing an atom's exponents by their gcd lowers the degree: exp(1702 x/1000) gets 1.
         common = math.gcd(*(int(e * scales[a]) for a, e in powers if a is atom))
         scales[atom] = Fraction(scales[atom], common)
     if any(exponent * scales[atom] > HIGHEST_DEGREE for atom, exponent in powers):

@@ -71,7 +71,7 @@ def _moved(ring: Ring, atom: Atom, change: Change) -> Any:
 def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
     anywhere = Case(ring.facts)
     if atom.kind == "sum":
-        return _Summation(anywhere, strict=False).of(*opened(atom, change)) ** int(exponent)
+        return _SumRules(anywhere, strict=False).of(*opened(atom, change)) ** int(exponent)
     if atom.kind == "array":
         letters = unused(len(atom.bound), atom.letters.union(*(i.letters for i in change.values())))
         inner = {**change, **dict(zip(atom.bound, map(Index.of, letters), strict=True))}
@@ -127,7 +127,7 @@ def opened(
     try:
         return letters, _at(literals, change), substituted(atom.values[0], change)
     except Undefined:
-        # Wherever the sum is defined, then, it is empty.
+        # The body is undefined at these indices, so the sum is defined only where it is empty.
         return letters, (), atom.values[0].ring.zero
 
 
@@ -150,11 +150,11 @@ def array(letters: Letters, shape: tuple[Index, ...], formula: Rational) -> Rati
 
 def summed(letters: Letters, literals: Literals, body: Rational, case: Case) -> Rational:
     """The sum of a body over the letters' values that satisfy the literals."""
-    return _Summation(case, strict=True).of(letters, literals, body)
+    return _SumRules(case, strict=True).of(letters, literals, body)
 
 
-class _Summation:
-    """Unless `strict`, a question that the case cannot answer stays within an atom."""
+class _SumRules:
+    """An undecided literal raises `Split` if `strict`, and otherwise stays in the sum's atom."""
 
     def __init__(self, case: Case, *, strict: bool) -> None:
         self.case, self.strict = case, strict
@@ -339,7 +339,7 @@ class _Summation:
         parts: list[Rational | AnyLiteral] = [*literals]
         for factor, power in found:
             parts.append(ring.of(factor.atom, power) if factor.atom else factor ** int(power))
-        # Out of an empty sum nothing partial may be taken: it was never evaluated there.
+        # A factor that may be undefined stays inside a sum that may be empty, which is then 0.
         values = [x.value if isinstance(x, SignLiteral) else x for x in parts]
         partial = [isinstance(value, Rational) and not value.total for value in values]
         cautious = any(partial) and not self._nonempty(letters, literals)
@@ -433,7 +433,7 @@ def _reopened(
 def _named(
     letters: Letters, literals: Literals, body: Rational
 ) -> tuple[Letters, Literals, Rational]:
-    """Change to canonical letters: the indices of the body's first entries, whatever they were."""
+    """Change variables so that the indices of the body's first entries are canonical letters."""
     ring = body.ring
     values = [body, *(x.value for x in literals if isinstance(x, SignLiteral))]
     names = binder_letters(len(letters), values, body.letters.union(*(x.letters for x in literals)))
@@ -462,7 +462,7 @@ def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
     signs = times(map(polynomial_signs, (body.top, body.bottom)))
     if signs >= {-1, 1}:
         signs = ANY
-    elif not _Summation(Case(ring.facts), strict=False)._nonempty(letters, literals):
+    elif not _SumRules(Case(ring.facts), strict=False)._nonempty(letters, literals):
         signs |= NIL
     atom = ring.atom(
         ("sum", tuple(x.relation for x in rows), tuple(x.signs for x in tests)),
