@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import assert_never
 
+from symcat.ir import terms as t
 from symcat.ir.builder import Builder
 from symcat.ir.deltas import Range, contracted, delta, summed_over
 from symcat.ir.index import Index, at_axes, axes, fresh
@@ -22,23 +23,7 @@ from symcat.ir.program import (
 from symcat.ir.terms import (
     ONE,
     ZERO,
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Monoid,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
     Term,
-    Test,
     add,
     entry,
     given,
@@ -80,46 +65,48 @@ class _Path:
         return term
 
 
-def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[tuple[Entry, _Path]]:
+def _paths(
+    term: Term, varied: Set[Var], path: _Path, value: Term
+) -> Iterator[tuple[t.Entry, _Path]]:
     """The chain rule: each varied entry in a term, with the path to it. `value` names the term."""
     if varied.isdisjoint(term.reads):
         return
     below: list[tuple[Term, _Path]] = []
     match term:
-        case Entry():
+        case t.Entry():
             yield term, path
-        case Add(terms):
+        case t.Add(terms):
             below = [(summand, path) for summand in terms]
-        case Mul(factors):
+        case t.Mul(factors):
             below = [
                 (factor, path.times(mul(*factors[:k], *factors[k + 1 :])))
                 for k, factor in enumerate(factors)
                 if not varied.isdisjoint(factor.reads)
             ]
-        case Power(base, exponent):
+        case t.Power(base, exponent):
             slope = number(exponent) * base ** (exponent - 1)
             below = [(base, path.times(slope))] if exponent else []
-        case Apply(function, arguments):
+        case t.Apply(function, arguments):
             primitive = PRIMITIVES[function]
             if primitive.slopes:
                 slopes = primitive.slopes(value, *arguments)
                 below = [(x, path.times(slope)) for x, slope in zip(arguments, slopes, strict=True)]
             else:
                 below = [(primitive.expanded(*arguments), path)]
-        case Call(function, arguments, indices, partials):
+        case t.Call(function, arguments, indices, partials):
             for position, (x, shape) in enumerate(zip(arguments, function.arguments, strict=True)):
                 ranges = [(fresh(), size) for size in shape]
                 at = tuple(Index.of(letter) for letter, _ in ranges)
-                slope = Call(function, arguments, indices, (*partials, (position, at)))
-                inner = entry(x.var, *x.indices, *at) if isinstance(x, Slice) else x
+                slope = t.Call(function, arguments, indices, (*partials, (position, at)))
+                inner = entry(x.var, *x.indices, *at) if isinstance(x, t.Slice) else x
                 below.append((inner, path.over(*ranges).times(slope)))
-        case Reduce(Monoid.SUM, _, size):
+        case t.Reduce(t.Monoid.SUM, _, size):
             letter, body = term.opened()
             below = [(body, path.over((letter, size)))]
-        case Select(condition, then, otherwise):
-            if isinstance(condition, Compare) and not varied.isdisjoint(condition.reads):
+        case t.Select(condition, then, otherwise):
+            if isinstance(condition, t.Compare) and not varied.isdisjoint(condition.reads):
                 # Where the branches meet there may be a kink, so nothing is claimed there.
-                apart = Compare("!=", condition.lhs, condition.rhs)
+                apart = t.Compare("!=", condition.lhs, condition.rhs)
                 # That holds too for a variable that the branches themselves do not read.
                 unread = {*condition.reads} - {*then.reads, *otherwise.reads}
                 flat = path.under(lambda term: given(apart, ZERO))
@@ -130,11 +117,11 @@ def _paths(term: Term, varied: Set[Var], path: _Path, value: Term) -> Iterator[t
                 (then, path.under(lambda term: select(condition, term, ZERO))),
                 (otherwise, path.under(lambda term: select(condition, ZERO, term))),
             ]
-        case Given(condition, body):
+        case t.Given(condition, body):
             below = [(body, path.under(lambda term: given(condition, term)))]
-        case Number() | Count():
+        case t.Number() | t.Count():
             pass
-        case Reduce() | BatchMean() | Slice() | Test() | Compare():
+        case t.Reduce() | t.BatchMean() | t.Slice() | t.Test() | t.Compare():
             refuse(term, "differentiate")
         case _:
             assert_never(term)

@@ -14,35 +14,12 @@ from fractions import Fraction
 from typing import assert_never
 
 from symcat.compiler.backend import rounded
+from symcat.ir import terms as t
 from symcat.ir.deltas import nest, solutions
 from symcat.ir.facts import Facts
 from symcat.ir.index import Factor, Index, Letter, Lookup, Table
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import (
-    ONE,
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Monoid,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-    mul,
-    nonnegative,
-    refuse,
-    select,
-    substitute,
-)
+from symcat.ir.terms import ONE, Term, mul, nonnegative, refuse, select, substitute
 from symcat.ir.variables import Var
 
 Axes = tuple[Letter, ...]
@@ -110,34 +87,34 @@ class Snippets:
 
     def _node(self, term: Term) -> Snippet:
         match term:
-            case Number(value):
+            case t.Number(value):
                 return Snippet(f"real({_literal(value)})")
-            case Count(index):
+            case t.Count(index):
                 return self._applied("real({})", self._index(index))
-            case Entry():
+            case t.Entry():
                 return self._entry(term)
-            case Add(terms):
+            case t.Add(terms):
                 total = self._operand(terms[0])
                 for summand in terms[1:]:
                     match summand:
-                        case Mul((Number(value), *_)) if value < 0:
+                        case t.Mul((t.Number(value), *_)) if value < 0:
                             total = self._infix(total, "-", -summand)
                         case _:
                             total = self._infix(total, "+", summand)
                 return total
-            case Mul(factors):
+            case t.Mul(factors):
                 product = self._operand(factors[0])
                 for factor in factors[1:]:
-                    if isinstance(factor, Power) and factor.exponent < 0:
+                    if isinstance(factor, t.Power) and factor.exponent < 0:
                         product = self._infix(product, "/", factor.base**-factor.exponent)
                     else:
                         product = self._infix(product, "*", factor)
                 return product
-            case Power(base, exponent):
+            case t.Power(base, exponent):
                 power = exponent if exponent.denominator == 1 else float(exponent)
                 x = self.term(base)
                 return Snippet(f"{x.operand} ** {power}", x.letters, True)
-            case Apply(function, arguments):
+            case t.Apply(function, arguments):
                 row = PRIMITIVES[function]
                 # Any other spelling is bound to the function's own name at the top of the module.
                 name = row.numpy if re.fullmatch(r"np\.\w+", row.jax or row.numpy) else function
@@ -145,29 +122,29 @@ class Snippets:
                     return Snippet(f"real({name})")
                 call = f"{name}({', '.join(['{}'] * len(arguments))})"
                 return self._applied(call, *map(self.term, arguments))
-            case Test(relation, index):
+            case t.Test(relation, index):
                 x = self._index(index)
                 return Snippet(f"{x.code} {relation} 0", x.letters, True)
-            case Compare(comparison, lhs, rhs):
+            case t.Compare(comparison, lhs, rhs):
                 return self._infix(self.term(lhs), comparison, rhs)
-            case Select():
+            case t.Select():
                 return self._applied("np.where({}, {}, {})", *map(self.term, term.children))
-            case Reduce(monoid):
-                if monoid is Monoid.SUM:
+            case t.Reduce(monoid):
+                if monoid is t.Monoid.SUM:
                     return self._sum(term)
-                if monoid is not Monoid.MAX:
+                if monoid is not t.Monoid.MAX:
                     assert_never(monoid)
                 letter, body = term.opened()
                 self._sizes[letter] = int(term.size)
                 return self._reduced("max", self.term(body), [letter])
-            case Call() | Slice() | Given() | BatchMean():
+            case t.Call() | t.Slice() | t.Given() | t.BatchMean():
                 refuse(term, "compile")
             case _:
                 assert_never(term)
 
     def _operand(self, term: Term) -> Snippet:
         """Beside an array, a plain number takes the array's type."""
-        return Snippet(_literal(term.value)) if isinstance(term, Number) else self.term(term)
+        return Snippet(_literal(term.value)) if isinstance(term, t.Number) else self.term(term)
 
     def _infix(self, left: Snippet, operator: str, term: Term) -> Snippet:
         right = self._operand(term)
@@ -221,7 +198,7 @@ class Snippets:
         code = self._index(index, letters).code
         return code if self._is_within(index, size) else f"clip({code}, {size})"
 
-    def _entry(self, term: Entry) -> Snippet:
+    def _entry(self, term: t.Entry) -> Snippet:
         """Single positions and slices are taken first, as views; the rest is gathered."""
         running = [letter for index in term.indices for letter in self._running(index.letters)]
         basic: list[str] = []
@@ -257,7 +234,7 @@ class Snippets:
             return None
         return ":" if count == size else f"{first}:{last + 1}" + (f":{step}" if step > 1 else "")
 
-    def _sum(self, term: Reduce) -> Snippet:
+    def _sum(self, term: t.Reduce) -> Snippet:
         """A contraction. A guard that gives an outer letter its value makes it a scatter."""
         ranges, tests, body = nest(term)
         guards: list[Term] = list(tests)
@@ -332,9 +309,11 @@ def _masked(body: Term, guards: Iterable[Term]) -> list[Term]:
     Masking every factor would spoil a matrix product, so plain entries that do not span a guard
     are spared: those are as finite as the data.
     """
-    factors: list[Term] = list(body.factors) if isinstance(body, Mul) else [body]
+    factors: list[Term] = list(body.factors) if isinstance(body, t.Mul) else [body]
     for guard in guards:
-        spared = (isinstance(f, Entry | Number) and not guard.letters <= f.letters for f in factors)
+        spared = (
+            isinstance(f, t.Entry | t.Number) and not guard.letters <= f.letters for f in factors
+        )
         masked = [n for n, is_spared in enumerate(spared) if not is_spared]
         for n in masked or [len(factors) - 1]:
             factors[n] = select(guard, factors[n])

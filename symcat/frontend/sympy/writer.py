@@ -12,37 +12,13 @@ from symcat.frontend.sympy import nodes
 from symcat.frontend.sympy.arrays import Array, partial_derivative
 from symcat.frontend.sympy.numerals import write_index
 from symcat.frontend.sympy.symbols import function_of, names, shared_names, symbol_of
+from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, each, run
-from symcat.ir.terms import (
-    ZERO,
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Monoid,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-    entry,
-    own_entry,
-    part,
-    refuse,
-    substitute,
-    subterms,
-)
+from symcat.ir.terms import ZERO, Term, entry, own_entry, part, refuse, substitute, subterms
 from symcat.ir.variables import Var
 
 _DEEPEST_EVALUATED = 4
@@ -99,10 +75,10 @@ class Writer:
         """How many binders nest within a term once it is written. Outer ones are named above it."""
         if term not in self._depths:
             inner = [*map(self._depth, term.children), 0]
-            if isinstance(term, Entry | Slice):
+            if isinstance(term, t.Entry | t.Slice):
                 unread = len(term.var.shape) - len(term.indices)
                 inner.append(self._depths.get(term.var, 0) + unread)
-            self._depths[term] = max(inner) + isinstance(term, Reduce)
+            self._depths[term] = max(inner) + isinstance(term, t.Reduce)
         return self._depths[term]
 
     def _binder(self, depth: int, *around: Term) -> Index:
@@ -121,58 +97,60 @@ class Writer:
 
     def _node(self, term: Term) -> Deferred[sp.Basic]:
         match term:
-            case Number(value):
+            case t.Number(value):
                 return sp.Rational(value.numerator, value.denominator)
-            case Count(index):
+            case t.Count(index):
                 return self._index(index)
-            case Entry(var, indices):
+            case t.Entry(var, indices):
                 if self._inline and var in self._program.definitions:
                     return (yield self._inlined(term))
                 return self.symbol(var)[*map(self._index, indices)] if indices else self.symbol(var)
-            case Slice():
+            case t.Slice():
                 return (yield self._array(term))
-            case Reduce(Monoid.SUM, letter, size, body):
+            case t.Reduce(t.Monoid.SUM, letter, size, body):
                 index = self._binder(self._depth(term), term)
                 inner = yield self._write(substitute(body, {letter: index}))
                 limits = [(self._index(index), 0, self._index(size - 1))]
                 return nodes.total(inner, limits)
-            case Test(relation, index):
+            case t.Test(relation, index):
                 ahead = Index(monomial for monomial in index.terms if monomial[1] > 0)
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
-            case Given(_, body) | BatchMean(body):
+            case t.Given(_, body) | t.BatchMean(body):
                 return (yield self._write(body))
-            case Apply(function, arguments) if PRIMITIVES[function].sympy is None:
+            case t.Apply(function, arguments) if PRIMITIVES[function].sympy is None:
                 return (yield self._write(PRIMITIVES[function].expanded(*arguments)))
-            case Add() | Mul() | Power() | Apply() | Call() | Compare() | Select():
+            case t.Add() | t.Mul() | t.Power() | t.Apply() | t.Call() | t.Compare() | t.Select():
                 return self._combine(term, (yield each(map(self._write, term.children))))
-            case Reduce():
+            case t.Reduce():
                 refuse(term, "write")
             case _:
                 assert_never(term)
 
     def _combine(
-        self, term: Add | Mul | Power | Apply | Call | Compare | Select, parts: list[sp.Basic]
+        self,
+        term: t.Add | t.Mul | t.Power | t.Apply | t.Call | t.Compare | t.Select,
+        parts: list[sp.Basic],
     ) -> sp.Basic:
         match term:
-            case Add():
+            case t.Add():
                 return sp.Add(*parts)
-            case Mul():
+            case t.Mul():
                 return sp.Mul(*parts)
-            case Power(_, exponent):
+            case t.Power(_, exponent):
                 return sp.Pow(parts[0], sp.Rational(exponent.numerator, exponent.denominator))
-            case Apply(function, _):
+            case t.Apply(function, _):
                 head = getattr(sp, PRIMITIVES[function].sympy or "")
                 # Evaluating Max or Min compares the arguments, which walks them as trees.
                 evaluate = head not in (sp.Max, sp.Min) and self._shallow(term)
                 return head(*parts, evaluate=evaluate) if parts else head
-            case Call(opaque, _, indices, partials):
+            case t.Call(opaque, _, indices, partials):
                 partials = tuple(sorted(partials, key=lambda partial: partial[0]))
                 head = function_of(opaque)
                 head = partial_derivative(head, *(k for k, _ in partials)) if partials else head
                 return head(*parts, *map(self._index, sum((at for _, at in partials), indices)))
-            case Compare(relation, _, _):
+            case t.Compare(relation, _, _):
                 return _RELATIONS[relation](*parts, evaluate=all(x.is_number for x in parts))
-            case Select():
+            case t.Select():
                 return _selected(term, *parts)
             case _:
                 assert_never(term)
@@ -183,20 +161,20 @@ class Writer:
 
     def _nesting(self, term: Term) -> float:
         inner = (self._nestings.get(var, 0) for var in term.reads)
-        return max(inner, default=0) + any(isinstance(node, Apply) for node in subterms(term))
+        return max(inner, default=0) + any(isinstance(node, t.Apply) for node in subterms(term))
 
-    def _array(self, term: Slice) -> Deferred[sp.Basic]:
+    def _array(self, term: t.Slice) -> Deferred[sp.Basic]:
         var, shape = term.var, term.var.shape[len(term.indices) :]
         if not term.indices and not self._inline:
             return self.symbol(var)
         at: list[Index] = []
         for depth in range(self._depth(term) - len(shape), self._depth(term)):
-            at.append(self._binder(depth + 1, term, *(Count(index) for index in at)))
+            at.append(self._binder(depth + 1, term, *(t.Count(index) for index in at)))
         body = yield self._write(entry(var, *term.indices, *at))
         limits = zip(at, shape, strict=True)
         return Array(body, *(sp.Tuple(self._index(i), 0, self._index(n - 1)) for i, n in limits))
 
-    def _inlined(self, term: Entry) -> Deferred[sp.Basic]:
+    def _inlined(self, term: t.Entry) -> Deferred[sp.Basic]:
         var, indices = term.var, term.indices
         for time in self._program.time_axes.get(var, ()):
             if indices[time].is_constant:
@@ -212,14 +190,16 @@ class Writer:
                 cases.append(((yield self._write(then)), sp.Eq(self._index(indices[time]), step)))
             return nodes.Cases(*cases[:-1], (cases[-1][0], sp.true))
         body = self._program.definitions[var]
-        if any(isinstance(node, Test) for node in subterms(body)):
+        if any(isinstance(node, t.Test) for node in subterms(body)):
             body = eliminated(body, self._program.facts.over(var.shape), fully=True)
         return (yield self._write(substitute(body, at_axes(indices))))
 
 
-def _selected(term: Select, condition: sp.Basic, then: sp.Basic, otherwise: sp.Basic) -> sp.Basic:
+def _selected(term: t.Select, condition: sp.Basic, then: sp.Basic, otherwise: sp.Basic) -> sp.Basic:
     match term:
-        case Select(Test("=="), Number(), rest) if rest is ZERO and isinstance(condition, sp.Eq):
+        case t.Select(t.Test("=="), t.Number(), rest) if rest is ZERO and isinstance(
+            condition, sp.Eq
+        ):
             return then * sp.KroneckerDelta(*condition.args)
     if condition.is_Atom:
         return then if condition else otherwise

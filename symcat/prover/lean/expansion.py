@@ -6,29 +6,11 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeAlias, assert_never
 
+from symcat.ir import terms as t
 from symcat.ir.budget import Budget
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Program
-from symcat.ir.terms import (
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Monoid,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-    subterms,
-)
+from symcat.ir.terms import Term, subterms
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, Fact, versus_zero
 from symcat.prover.lean.functions import Functions
@@ -43,7 +25,7 @@ from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
 
 Merged: TypeAlias = Callable[[Var], tuple[Var, Proof | None]]
-Assumed: TypeAlias = Callable[[Entry, Scope], Equal | None]
+Assumed: TypeAlias = Callable[[t.Entry, Scope], Equal | None]
 _CONGRUENCES = {"+": "add", "-": "sub", "*": "mul"}
 _MOST_INSTANCES = 16
 
@@ -65,17 +47,19 @@ class Expansion(Rewriter):
         self.assumed: Assumed = lambda entry, scope: None
         self.sums, self.functions = Sums(self), Functions(self)
         self._opening: list[Var] = []
-        self._arrays: list[Slice] = []
+        self._arrays: list[t.Slice] = []
 
     def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
         term = lowered(term)
         used = {x: letters[x] for x in sorted(term.letters.intersection(letters))}
-        if isinstance(term, Number) or (self.mode != Mode.OPEN and not used and term in scope.memo):
+        if isinstance(term, t.Number) or (
+            self.mode != Mode.OPEN and not used and term in scope.memo
+        ):
             return Equal(term)
         if (key := (term, self.mode, *used.items())) not in scope.memo:
             self.ring.budget.spend(5)
             found = scope.memo[key] = self._expand(term, used, scope)
-            if isinstance(found.term, Reduce | Call | Entry | Slice):
+            if isinstance(found.term, t.Reduce | t.Call | t.Entry | t.Slice):
                 scope.memo[found.term] = "a representative"
         return scope.memo[key]
 
@@ -83,22 +67,22 @@ class Expansion(Rewriter):
         match term:
             case Operation():
                 return self._operation(term, letters, scope)
-            case Entry() | Slice():
+            case t.Entry() | t.Slice():
                 return self._variable(term, letters, scope)
-            case Apply() | Call():
+            case t.Apply() | t.Call():
                 found = self.functions.expand(term, letters, scope)
-            case Reduce(Monoid.SUM):
+            case t.Reduce(t.Monoid.SUM):
                 found = self.sums.expand(term, letters, scope)
-            case Select():
+            case t.Select():
                 found = self._select(term, letters, scope)
-            case Count(index):
+            case t.Count(index):
                 normal, same = scope.simplified(self.notation.spelling(index, letters))
                 found = self.counted(normal)
                 moved = same and applied("congrArg (count (K := K))", same)
                 found = Equal(found.term, chain(moved, found.proof))
-            case Number() | Add() | Mul() | Power() | Given() | BatchMean():
+            case t.Number() | t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean():
                 raise AssertionError("`expand` has lowered these")
-            case Reduce() | Test() | Compare():
+            case t.Reduce() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)
@@ -117,7 +101,7 @@ class Expansion(Rewriter):
         # One denominator at a time goes into factors, which keeps the lemmas small.
         return self.settled(found, scope) if term.operator == "inv" else found
 
-    def _variable(self, term: Entry | Slice, letters: Substitution, scope: Scope) -> Equal:
+    def _variable(self, term: t.Entry | t.Slice, letters: Substitution, scope: Scope) -> Equal:
         write = self.notation
         var, merge = self._merged(term.var)
         at = [scope.simplified(write.spelling(index, letters)) for index in term.indices]
@@ -127,13 +111,13 @@ class Expansion(Rewriter):
         if (key := ("variable", normal, self.mode)) not in scope.memo:
             found = (
                 self._array(normal, scope)
-                if isinstance(normal, Slice)
+                if isinstance(normal, t.Slice)
                 else self._entry(normal, scope)
             )
             scope.memo[key] = self.noted(write.text(normal), *found, scope)
         return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
 
-    def _entry(self, entry: Entry, scope: Scope) -> Equal:
+    def _entry(self, entry: t.Entry, scope: Scope) -> Equal:
         var = entry.var
         if found := self.assumed(entry, scope):
             return found
@@ -159,11 +143,11 @@ class Expansion(Rewriter):
         inside = applied("if_pos", scope.tactic(*entry.indices, *var.shape)) if var.shape else None
         return Equal(found.term, chain(self.definition(entry), inside, found.proof))
 
-    def definition(self, entry: Entry) -> Proof:
+    def definition(self, entry: t.Entry) -> Proof:
         write = self.notation
         return applied(f"{write.name(entry.var)}.eq_def s", *map(write.index, entry.indices))
 
-    def _array(self, array: Slice, scope: Scope) -> Equal:
+    def _array(self, array: t.Slice, scope: Scope) -> Equal:
         """The first array that was seen among those with the same entries."""
         if not self.effort.arrays or not bounded(array.var.shape):
             return Equal(array)
@@ -175,7 +159,7 @@ class Expansion(Rewriter):
             scope.memo[key] = self.noted(self.notation.text(array), *found, scope)
         return scope.memo[key]
 
-    def _first_like(self, array: Slice, scope: Scope) -> Equal:
+    def _first_like(self, array: t.Slice, scope: Scope) -> Equal:
         # The arrays within it are seen first, so that no comparison needs a later one.
         self.everywhere(array, array, scope, self.entrywise)
         for other in list(self._arrays):
@@ -190,13 +174,17 @@ class Expansion(Rewriter):
         return Equal(array)
 
     def everywhere(
-        self, lhs: Slice, rhs: Slice, scope: Scope, equal: Callable[[Entry, Entry, Scope], Proof]
+        self,
+        lhs: t.Slice,
+        rhs: t.Slice,
+        scope: Scope,
+        equal: Callable[[t.Entry, t.Entry, Scope], Proof],
     ) -> Proof:
         """Arrays are equal if their entries in range are, since all others are 0."""
         shape = _shape(lhs)
         letters = [self.fresh() for _ in shape]
         at = tuple(map(Index.of, letters))
-        a, b = (Entry(side.var, side.indices + at) for side in (lhs, rhs))
+        a, b = (t.Entry(side.var, side.indices + at) for side in (lhs, rhs))
         inner = scope.ranging(letters, shape)
         if not shape:
             return equal(a, b, scope)
@@ -207,22 +195,26 @@ class Expansion(Rewriter):
         proof = applied("either", ranges, Tactics(inner, "_", equal(a, b, inner)), outside)
         return applied(*(f"funext fun {self.notation.letter(x)} =>" for x in letters), proof)
 
-    def entrywise(self, lhs: Entry, rhs: Entry, scope: Scope) -> Proof:
+    def entrywise(self, lhs: t.Entry, rhs: t.Entry, scope: Scope) -> Proof:
         """As `equal`. When writing out, each index of a small fixed range is a case."""
         for index, size in zip(lhs.indices, lhs.var.shape, strict=True):
             small = size.is_constant and size.constant <= MOST_WRITTEN_OUT
             if self.effort.write_out and small and not scope.normal(index).is_constant:
                 values = range(size.constant)
-                possible = [k for k in values if scope.decides(Test("==", index - k)) is not False]
-                test = Test(">=", index - possible[len(possible) // 2])
+                possible = [
+                    k for k in values if scope.decides(t.Test("==", index - k)) is not False
+                ]
+                test = t.Test(">=", index - possible[len(possible) // 2])
                 return self.either(test, scope, partial(self.entrywise, lhs, rhs))
         return self.equal(lhs, rhs, scope)
 
-    def _select(self, term: Select, letters: Substitution, scope: Scope) -> Equal:
+    def _select(self, term: t.Select, letters: Substitution, scope: Scope) -> Equal:
         try:
             truth, proof = self._decided(term.condition, letters, scope)
         except Undecided as split:
-            if self.mode != Mode.INERT and (self.effort.signs or isinstance(split.condition, Test)):
+            if self.mode != Mode.INERT and (
+                self.effort.signs or isinstance(split.condition, t.Test)
+            ):
                 raise
             return self.blended(
                 self.notation.text(term, letters),
@@ -237,16 +229,16 @@ class Expansion(Rewriter):
 
     def _decided(self, condition: Term, letters: Substitution, scope: Scope) -> tuple[bool, Proof]:
         """The truth of a condition and its proof, or `Undecided`."""
-        if isinstance(condition, Test):
+        if isinstance(condition, t.Test):
             spelling = self.notation.spelling(condition.index, letters)
-            test = Test(condition.relation, scope.normal(spelling.value))
+            test = t.Test(condition.relation, scope.normal(spelling.value))
             if (truth := scope.decides(test)) is None:
                 raise Undecided(test)
             return truth, scope.tactic(spelling)
-        assert isinstance(condition, Compare)
+        assert isinstance(condition, t.Compare)
         lhs, rhs = (self.expand(side, letters, scope) for side in (condition.lhs, condition.rhs))
         for truth in (True, False):
-            claim = Comparison(Compare(condition.relation, lhs.term, rhs.term), truth)
+            claim = Comparison(t.Compare(condition.relation, lhs.term, rhs.term), truth)
             if proof := self.established(claim, scope):
                 return truth, _transported(claim, lhs.proof, rhs.proof, proof)
         # Each factor is positive, zero or negative, asked in that order.
@@ -262,7 +254,7 @@ class Expansion(Rewriter):
         indices = [
             index
             for term in subterms(about)
-            if isinstance(term, Entry | Slice | Call)
+            if isinstance(term, t.Entry | t.Slice | t.Call)
             for index in self.notation.call(term)[1]
             if all(x.kind == "given" or x in scope.letters for x in index.letters)
         ]
@@ -271,7 +263,7 @@ class Expansion(Rewriter):
         )
         for hypothesis in self.hypotheses.stated:
             reads = {self._merged(var)[0] for var in hypothesis.term.reads}
-            if not isinstance(hypothesis.term, Compare) or hypothesis in self.consulting:
+            if not isinstance(hypothesis.term, t.Compare) or hypothesis in self.consulting:
                 continue
             if reads and reads.isdisjoint(near):
                 continue
@@ -283,7 +275,7 @@ class Expansion(Rewriter):
 
     def _instance(self, hypothesis: Hypothesis, at: Sequence[Index], scope: Scope) -> list[Fact]:
         write, term = self.notation, hypothesis.term
-        assert isinstance(term, Compare)
+        assert isinstance(term, t.Compare)
         letters = {Letter("axis", k): write.spelling(index) for k, index in enumerate(at)}
         arguments: list[Proof] = []
         for index, size in zip(at, hypothesis.shape, strict=True):
@@ -303,7 +295,7 @@ class Expansion(Rewriter):
         finally:
             self.consulting.pop()
             self._opening = opening
-        claim = Comparison(Compare(term.relation, lhs.term, rhs.term))
+        claim = Comparison(t.Compare(term.relation, lhs.term, rhs.term))
         original = applied(f"H.{hypothesis.name}", *arguments)
         proof = _transported(claim, flipped(lhs.proof), flipped(rhs.proof), original)
         return [(claim, scope.have(claim.written(write.text), proof))]
@@ -315,5 +307,5 @@ def _transported(claim: Comparison, lhs: Proof | None, rhs: Proof | None, proof:
     return applied(f"transport (fun a b => {claim.between('a', 'b')})", lhs, rhs, proof)
 
 
-def _shape(array: Slice) -> tuple[Index, ...]:
+def _shape(array: t.Slice) -> tuple[Index, ...]:
     return array.var.shape[len(array.indices) :]

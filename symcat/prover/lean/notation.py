@@ -8,27 +8,10 @@ from types import MappingProxyType
 from typing import NamedTuple, TypeAlias, assert_never
 
 from symcat.frontend.sympy.symbols import UNBOUNDED
+from symcat.ir import terms as t
 from symcat.ir.index import Factor, Index, Letter, Lookup, Product, Shape, Table
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import (
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Monoid,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-)
+from symcat.ir.terms import Term
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.syntax import (
@@ -172,9 +155,9 @@ class Notation:
         return ranges[0] if len(ranges) == 1 else " ∧ ".join(f"({x})" for x in ranges)
 
     def condition(self, term: Term, letters: Substitution = NOTHING) -> str:
-        if isinstance(term, Compare):
+        if isinstance(term, t.Compare):
             return Comparison(term).written(lambda side: self.text(side, letters))
-        assert isinstance(term, Test)
+        assert isinstance(term, t.Test)
         strict = term.relation == ">=" and term.index.constant == -1
         index = term.index + strict
         high = Index(summand for summand in index.terms if summand[1] > 0)
@@ -186,15 +169,15 @@ class Notation:
         )
 
     def call(
-        self, term: Entry | Slice | Apply | Call
+        self, term: t.Entry | t.Slice | t.Apply | t.Call
     ) -> tuple[str, tuple[Index, ...], tuple[Term, ...]]:
         """A function, with the indices and then the values that it is applied to."""
         match term:
-            case Entry(var, indices) | Slice(var, indices):
+            case t.Entry(var, indices) | t.Slice(var, indices):
                 return self.variable(var), indices, ()
-            case Apply(function, arguments):
+            case t.Apply(function, arguments):
                 return self.primitive(function), (), arguments
-            case Call(function, arguments, indices, partials):
+            case t.Call(function, arguments, indices, partials):
                 head = self.derivative(function, tuple(position for position, _ in partials))
                 return head, (*indices, *(i for _, at in partials for i in at)), arguments
             case _:
@@ -211,13 +194,13 @@ class Notation:
 
     def _text(self, term: Term, letters: Substitution) -> Text:
         match term:
-            case Number(value):
+            case t.Number(value):
                 return numeral(value)
             case Operation():
                 return operated(term, lambda operand: self.text(operand, letters))
-            case Count(index):
+            case t.Count(index):
                 return Text(f"(count {self.index(index, letters)} : K)")
-            case Reduce(Monoid.SUM, letter, size, body):
+            case t.Reduce(t.Monoid.SUM, letter, size, body):
                 inner = {old: new for old, new in letters.items() if old != letter}
                 name = self.letter(letter)
                 used = {x for new in inner.values() for x in re.findall(r"[\w']+", new.text.source)}
@@ -225,15 +208,24 @@ class Notation:
                     name += "'"
                     inner[letter] = Spelling(Index.of(letter), Text(name))
                 return self.sum(name, self.spelling(size, letters), self.text(body, inner))
-            case Select(condition, then, otherwise):
+            case t.Select(condition, then, otherwise):
                 yes, no = (self.text(branch, letters).source for branch in (then, otherwise))
                 return Text(f"if {self.condition(condition, letters)} then {yes} else {no}", LOOSE)
-            case Apply("ipow", (base, Count(index))):
+            case t.Apply("ipow", (base, t.Count(index))):
                 exponent = f"({self.index(index, letters, LOOSE)} : Int)"
                 return Text(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
-            case Entry() | Slice() | Apply() | Call():
+            case t.Entry() | t.Slice() | t.Apply() | t.Call():
                 head, indices, arguments = self.call(term)
-            case Add() | Mul() | Power() | Given() | BatchMean() | Reduce() | Test() | Compare():
+            case (
+                t.Add()
+                | t.Mul()
+                | t.Power()
+                | t.Given()
+                | t.BatchMean()
+                | t.Reduce()
+                | t.Test()
+                | t.Compare()
+            ):
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)

@@ -11,26 +11,9 @@ from symcat.compiler.backend import rounded
 from symcat.compiler.llvm.emit import elementary
 from symcat.compiler.llvm.emit.addresses import Addresses, Slot
 from symcat.compiler.llvm.emit.code import SSA, constant
+from symcat.ir import terms as t
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import (
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-    refuse,
-)
+from symcat.ir.terms import Term, refuse
 
 _TESTS = {">=": "icmp sge", "==": "icmp eq"}
 _COMPARISONS = {">": "fcmp ogt", ">=": "fcmp oge", "==": "fcmp oeq", "!=": "fcmp une"}
@@ -51,35 +34,35 @@ class Values:
             return self.known[term]
         addresses, code = self._addresses, self._code
         match term:
-            case Entry():
+            case t.Entry():
                 value = addresses.load(term, self._point)
-            case Number(number):
+            case t.Number(number):
                 value = constant(addresses.real, rounded(number))
-            case Add(terms):
-                first, *rest = sorted(terms, key=lambda summand: isinstance(summand, Mul))
+            case t.Add(terms):
+                first, *rest = sorted(terms, key=lambda summand: isinstance(summand, t.Mul))
                 value = self(first)
                 for summand in rest:
                     value = self.added(value, summand)
-            case Mul(factors):
+            case t.Mul(factors):
                 value = self._product(factors)
-            case Power(base, exponent):
+            case t.Power(base, exponent):
                 value = elementary.power(code, self(base), exponent)
-            case Apply(function, arguments):
+            case t.Apply(function, arguments):
                 row = PRIMITIVES[function]
                 if isinstance(row.llvm, str):
                     values = [*map(self, arguments)] or [constant(addresses.real, 0)]
                     value = self._apply(code, row.llvm, *values)
                 else:
                     value = self((row.llvm or row.expanded)(*arguments))
-            case Select(condition, then, otherwise):
+            case t.Select(condition, then, otherwise):
                 value = code.select(self(condition), self(then), self(otherwise))
-            case Test(relation, index):
+            case t.Test(relation, index):
                 value = code.binary(_TESTS[relation], addresses.integers(index, self._point), 0)
-            case Compare(comparison, lhs, rhs):
+            case t.Compare(comparison, lhs, rhs):
                 value = code.binary(_COMPARISONS[comparison], self(lhs), self(rhs))
-            case Count(index):
+            case t.Count(index):
                 value = code.cast("sitofp", addresses.integers(index, self._point), addresses.real)
-            case Reduce() | Call() | Slice() | Given() | BatchMean():
+            case t.Reduce() | t.Call() | t.Slice() | t.Given() | t.BatchMean():
                 refuse(term, "compile")
             case _:
                 assert_never(term)
@@ -88,7 +71,7 @@ class Values:
 
     def added(self, total: SSA, term: Term) -> SSA:
         """`total + term`, in one instruction if the term is a product."""
-        if not isinstance(term, Mul) or any(map(_is_divisor, term.factors)):
+        if not isinstance(term, t.Mul) or any(map(_is_divisor, term.factors)):
             return self._code.binary("fadd", total, self(term))
         *others, last = self._ordered(term.factors)
         return self._code.intrinsic("fmuladd", self._code.fold("fmul", others), last, total)
@@ -97,7 +80,7 @@ class Values:
         above = self._ordered(factor for factor in factors if not _is_divisor(factor))
         value = self._code.fold("fmul", above or [constant(self._addresses.real, 1)])
         for factor in factors:
-            if isinstance(factor, Power) and _is_divisor(factor):
+            if isinstance(factor, t.Power) and _is_divisor(factor):
                 divisor = elementary.power(self._code, self(factor.base), -factor.exponent)
                 value = self._code.binary("fdiv", value, divisor)
         return value
@@ -108,4 +91,4 @@ class Values:
 
 
 def _is_divisor(term: Term) -> bool:
-    return isinstance(term, Power) and term.exponent < 0
+    return isinstance(term, t.Power) and term.exponent < 0

@@ -7,30 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar, assert_never
 
+from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import ANY, NONZERO, SATISFYING, Signs, sign, times
-from symcat.ir.terms import (
-    Add,
-    Apply,
-    BatchMean,
-    Call,
-    Compare,
-    Count,
-    Entry,
-    Given,
-    Monoid,
-    Mul,
-    Number,
-    Power,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-    refuse,
-    substitute,
-)
+from symcat.ir.terms import Term, refuse, substitute
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import (
@@ -62,7 +43,7 @@ class Normaliser:
     ring: Ring
     resolve: Callable[[Var, tuple[Index, ...], Case], tuple[Var, Term | None]]
     signs: Mapping[Var, Signs] = field(default_factory=dict)
-    givens: Sequence[tuple[Shape, Compare]] = ()
+    givens: Sequence[tuple[Shape, t.Compare]] = ()
     write_out: bool = False
     times: Mapping[Var, tuple[int, ...]] = field(default_factory=dict)
     _opening: list[Var] = field(default_factory=list)
@@ -78,58 +59,58 @@ class Normaliser:
     def _value(self, term: Term, case: Case) -> Rational:
         ring = self.ring
         match term:
-            case Number(number):
+            case t.Number(number):
                 return ring.constant(number)
-            case Count(index):
+            case t.Count(index):
                 return functions.count(ring, case.index(index))
-            case Entry() | Slice():
+            case t.Entry() | t.Slice():
                 return self._entry(term, case)
-            case Add(terms):
+            case t.Add(terms):
                 return ring.sum([self.value(summand, case) for summand in terms])
-            case Mul(factors):
+            case t.Mul(factors):
                 return ring.product([self.value(factor, case) for factor in factors])
-            case Power(base, exponent):
+            case t.Power(base, exponent):
                 return functions.power(self.value(base, case), exponent, case)
-            case Apply():
+            case t.Apply():
                 return self._apply(term, case)
-            case Call(function, arguments, indices, partials):
+            case t.Call(function, arguments, indices, partials):
                 values = tuple(self.value(argument, case) for argument in arguments)
                 moved = [(position, tuple(map(case.index, at))) for position, at in partials]
                 return functions.call(
                     ring, function, values, tuple(map(case.index, indices)), moved
                 )
-            case Reduce(Monoid.SUM):
+            case t.Reduce(t.Monoid.SUM):
                 return self._sum(term, case)
-            case Select(condition, then, otherwise):
+            case t.Select(condition, then, otherwise):
                 return self.value(then if self.holds(condition, case) else otherwise, case)
-            case Given(condition, body):
+            case t.Given(condition, body):
                 if not self.holds(condition, case):
                     raise Undefined
                 return self.value(body, case)
-            case BatchMean(body):
+            case t.BatchMean(body):
                 return self.value(body, case)
-            case Reduce() | Test() | Compare():
+            case t.Reduce() | t.Test() | t.Compare():
                 refuse(term, "normalise")
             case _:
                 assert_never(term)
 
     def holds(self, condition: Term, case: Case) -> bool:
-        if isinstance(condition, Test):
+        if isinstance(condition, t.Test):
             return case.holds(IndexLiteral(condition.relation, condition.index))
-        assert isinstance(condition, Compare)
+        assert isinstance(condition, t.Compare)
         difference = self.value(condition.lhs, case) - self.value(condition.rhs, case)
         return case.holds(SignLiteral(difference, SATISFYING[condition.relation]))
 
-    def _entry(self, term: Entry | Slice, case: Case) -> Rational:
+    def _entry(self, term: t.Entry | t.Slice, case: Case) -> Rational:
         indices = tuple(map(case.index, term.indices))
         var, body = self.resolve(term.var, indices, case)
         # A recurrence opens once, unless its times are numbers, which run out.
         times = (indices[k : k + 1] + var.shape[k : k + 1] for k in self.times.get(var, ()))
         finite = all(len(pair) == 2 and all(x.is_constant for x in pair) for pair in times)
         if body is None or (var in self._opening and not finite):
-            signs = self.signs.get(var, ANY) if isinstance(term, Entry) else ANY
+            signs = self.signs.get(var, ANY) if isinstance(term, t.Entry) else ANY
             return self.ring.of(self.ring.atom(("entry", var), (), indices, signs=signs))
-        if isinstance(term, Slice):
+        if isinstance(term, t.Slice):
             return self._array(var, indices, case)
         self._opening.append(var)
         try:
@@ -145,7 +126,7 @@ class Normaliser:
         letters = inner.levels[len(case.levels) :]
         at = tuple(map(Index.of, letters))
         try:
-            formula = self._entry(Entry(var, leading + at), inner)
+            formula = self._entry(t.Entry(var, leading + at), inner)
         except Split as split:
             if split.literal.letters.isdisjoint(letters):
                 raise
@@ -158,7 +139,7 @@ class Normaliser:
                 return self.ring.of(self.ring.atom(atom.head, (), front))
         return array(letters, shape, formula)
 
-    def _apply(self, term: Apply, case: Case) -> Rational:
+    def _apply(self, term: t.Apply, case: Case) -> Rational:
         ring, name, arguments = self.ring, term.function, term.arguments
         if meaning := PRIMITIVES[name].meaning:
             ring.uses[f"the definition of {name}"] = None
@@ -175,13 +156,13 @@ class Normaliser:
                 return functions.log(values[0], case)
             case "cos" | "sin", _:
                 return functions.cos_and_sin(values[0])[name == "sin"]
-            case "ipow", (_, Count(index)):
+            case "ipow", (_, t.Count(index)):
                 return functions.integer_power(values[0], case.index(index), case)
-            case "ipow", (_, Number(number)):
+            case "ipow", (_, t.Number(number)):
                 return functions.power(values[0], number, case)
         return functions.primitive(ring, name, values)
 
-    def _sum(self, term: Reduce, case: Case) -> Rational:
+    def _sum(self, term: t.Reduce, case: Case) -> Rational:
         ring, size = self.ring, case.index(term.size)
         if self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT:
             bodies = (
@@ -197,10 +178,11 @@ class Normaliser:
         leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
         if len({value for _, value in leaves}) == 1:
             leaves = [((), leaves[0][1])]
-        elif isinstance(term.body, Add):
+        elif isinstance(term.body, t.Add):
             # A split that one summand needs would only obscure the others.
             sums = [
-                Reduce(Monoid.SUM, term.letter, term.size, summand) for summand in term.body.terms
+                t.Reduce(t.Monoid.SUM, term.letter, term.size, summand)
+                for summand in term.body.terms
             ]
             return ring.sum([self.value(one, case) for one in sums])
         return ring.sum([summed((letter,), literals + more, value, case) for more, value in leaves])
@@ -267,13 +249,13 @@ class Normaliser:
                 allowed &= times([wanted, frozenset({sign(constant)})])
         return allowed
 
-    def _instances(self, factor: Rational, case: Case) -> Iterator[Compare]:
+    def _instances(self, factor: Rational, case: Case) -> Iterator[t.Compare]:
         indices = sorted({*factor.slots(), *(i for atom in factor.atoms for i in atom.indices)})
         for shape, comparison in self.givens:
             fitting = [[i for i in indices if case.facts.within(i, case.index(n))] for n in shape]
             for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):
                 instance = substitute(comparison, at_axes(at))
-                assert isinstance(instance, Compare)
+                assert isinstance(instance, t.Compare)
                 yield instance
 
     def over(self, shape: Shape) -> Case:
