@@ -124,8 +124,7 @@ class Learner(Parametrised):
         >>> Learner.opaque("f", R, R, params=R).r
         (r_f(p, x, y),)
         """
-        builder = Builder()
-        given = opaque_ports(builder, params, dom)
+        builder = Builder(given := opaque_ports(params, dom))
         inputs = given + space(cod, "cod").variables("y", "target")
         outputs = opaque_results(builder, f"I_{name}", given, cod, "h")
         outputs += opaque_results(builder, f"U_{name}", inputs, params or Space(), "U", "update")
@@ -137,8 +136,8 @@ class Learner(Parametrised):
         """(parameters, inputs, targets) -> (I, U, r)."""
         if isinstance(self.form, Box):
             return self.form.program
-        builder, (params, inputs) = Builder(), self._new_ports()
-        builder.require(size - 1 for var in inputs for size in var.shape)
+        params, inputs = self._new_ports()
+        builder = Builder(inputs)
         targets = tuple(
             Var("y", shape, "target") if isinstance(last, int) else replace(last[0])
             for last, shape in zip(self._exits, self.cod.wires, strict=True)

@@ -60,8 +60,7 @@ class Para(Parametrised):
         >>> Para.opaque("f", R, R, params=R).I
         (f(p, x),)
         """
-        builder = Builder()
-        inputs = opaque_ports(builder, params, dom)
+        builder = Builder(inputs := opaque_ports(params, dom))
         outputs = opaque_results(builder, str(name), inputs, space(cod, "cod"), "h")
         return cls.box(str(name), builder.build(inputs, outputs))
 
@@ -70,8 +69,8 @@ class Para(Parametrised):
         """(parameters, inputs) -> outputs."""
         if isinstance(self.form, Box):
             return self.form.program
-        builder, (params, inputs) = Builder(), self._new_ports()
-        builder.require(size - 1 for var in inputs for size in var.shape)
+        params, inputs = self._new_ports()
+        builder = Builder(inputs)
         outputs = run(_implement(self, builder, iter(params), tuple(inputs)))
         return builder.build([*params, *inputs], outputs)
 
@@ -123,11 +122,9 @@ def check_reparametrisation(eta: Any, params: Space) -> None:
         raise SymcatError(f"{eta} gives {eta.cod}, but must give the parameters, {params}.")
 
 
-def opaque_ports(builder: Builder, params: Space | None, dom: Space) -> Wires:
+def opaque_ports(params: Space | None, dom: Space) -> Wires:
     inputs = space(Space() if params is None else params, "params").variables("p", "parameter")
-    inputs += space(dom, "dom").variables("x", "input")
-    builder.require(size - 1 for var in inputs for size in var.shape)
-    return inputs
+    return inputs + space(dom, "dom").variables("x", "input")
 
 
 def opaque_results(

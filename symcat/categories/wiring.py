@@ -11,8 +11,7 @@ from symcat.categories.para import Para
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
-from symcat.ir.program import Equation, Program, mapped, unbatched
-from symcat.ir.terms import substitute
+from symcat.ir.program import Program, renamed, unbatched
 from symcat.ir.variables import Var
 
 
@@ -31,19 +30,12 @@ def route(blocks: Sequence[Space], order: Iterable[int], *, name: str = "route")
         raise SymcatError(f"There is no block {bad[0]!r}: count them from 0 to {len(groups) - 1}.")
     inputs = [var for group in groups for var in group]
     outputs = [var for k in order for var in groups[k]]
-    return Para.box(name, builder_for(inputs).build(inputs, outputs), "generator")
+    return Para.box(name, Builder(inputs).build(inputs, outputs), "generator")
 
 
 def side_by_side(first: Any, *others: Any) -> Any:
     """The tensor of several spaces or morphisms."""
     return functools.reduce(operator.matmul, others, first)
-
-
-def builder_for(variables: Iterable[Var]) -> Builder:
-    """A builder that knows these variables to have entries."""
-    builder = Builder()
-    builder.require(size - 1 for var in variables for size in var.shape)
-    return builder
 
 
 def as_para(
@@ -60,7 +52,7 @@ def as_para(
     ports += [Var(var.name, var.shape, "input", var.symbol) for var in inputs]
     # A batch averages gradients, but a Para treats each example by itself.
     cut = Program((*params, *inputs), unbatched(program.steps), tuple(outputs), program.premises)
-    builder = builder_for(ports)
+    builder = Builder(ports)
     return Para.box(label, builder.build(ports, builder.inline(cut, ports)), origin, *parts)
 
 
@@ -74,14 +66,10 @@ def called(box: Para, names: str) -> Para:
 
 def changed(program: Program, new: Mapping[Var, Var]) -> Program:
     """The program with some of its variables replaced."""
-
-    def rename(equation: Equation) -> Equation:
-        return Equation(new.get(equation.var, equation.var), substitute(equation.body, {}, new))
-
     inputs, outputs = (
         tuple(new.get(v, v) for v in end) for end in (program.inputs, program.outputs)
     )
-    steps = tuple(mapped(step, rename) for step in program.steps)
+    steps = tuple(renamed(step, new) for step in program.steps)
     return Program(inputs, steps, outputs, program.premises)
 
 

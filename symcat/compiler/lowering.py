@@ -16,8 +16,8 @@ from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
 from symcat.ir.mapping import widened
-from symcat.ir.program import Equation, Program, Scan, Step, mapped, unbatched
-from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, substitute, subterms
+from symcat.ir.program import Equation, Program, Scan, Step, renamed, unbatched
+from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, subterms
 from symcat.ir.variables import Var
 
 MOST_ENTRIES = 2**31  # in all the arrays of one program
@@ -100,16 +100,12 @@ def _named_sums(term: Term, owner: Var, sums: list[Equation]) -> Term:
 
 def _deduplicated(program: Program) -> Program:
     """Eliminate common subexpressions and copies, and keep in each scan only its cycle."""
-    builder, renamed = Builder(), dict[Var, Var]()
-
-    def rename(equation: Equation) -> Equation:
-        return Equation(equation.var, substitute(equation.body, {}, renamed))
-
+    builder, new = Builder(), dict[Var, Var]()
     for step in program.steps:
-        step = mapped(step, rename)
+        step = renamed(step, new)
         if isinstance(step, Scan):
             builder.scan(step)
         else:
             var = step.var
-            renamed[var] = builder.define(var.name, var.shape, step.body, var.label)
-    return builder.build(program.inputs, [renamed.get(var, var) for var in program.outputs])
+            new[var] = builder.define(var.name, var.shape, step.body, var.label)
+    return builder.build(program.inputs, [new.get(var, var) for var in program.outputs])

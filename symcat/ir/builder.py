@@ -14,7 +14,7 @@ from symcat.ir.program import (
     downstream,
     equations,
     filtered,
-    mapped,
+    renamed,
     upstream,
 )
 from symcat.ir.terms import Entry, Term, own_entry, substitute
@@ -22,12 +22,16 @@ from symcat.ir.variables import Label, Var
 
 
 class Builder:
-    """A program under construction. A value that is defined twice is computed once."""
+    """A program under construction. A value that is defined twice is computed once.
 
-    def __init__(self) -> None:
+    The sizes are required to leave each of the `variables` some entries.
+    """
+
+    def __init__(self, variables: Iterable[Var] = ()) -> None:
         self.steps: list[Step] = []
         self._premises: dict[Index, None] = {}
         self._defined: dict[tuple[Shape, Term], Var] = {}
+        self.require(size - 1 for var in variables for size in var.shape)
 
     @property
     def facts(self) -> Facts:
@@ -93,24 +97,21 @@ class Instance:
         self._renamed.update(zip(inputs, arguments, strict=True))
 
     def compute(self, outputs: Sequence[Var]) -> tuple[Var, ...]:
-        renamed, needed = self._renamed, upstream(self._program.steps, outputs)
-        needed.difference_update(renamed)
+        new, needed = self._renamed, upstream(self._program.steps, outputs)
+        needed.difference_update(new)
         for step in filtered(self._program.steps, needed.__contains__):
             if isinstance(step, Scan):
                 for equation in equations(step.body):
-                    renamed[equation.var] = copy(equation.var, renamed)
-                self._builder.steps.append(mapped(step, self._rename))
+                    new[equation.var] = copy(equation.var, new)
+                self._builder.steps.append(renamed(step, new))
             else:
-                var, body = step.var, substitute(step.body, {}, renamed)
-                about = renamed.get(var.about) if var.about else None
-                renamed[var] = self._builder.define(var.name, var.shape, body, var.label, about)
-        return tuple(renamed.get(var, var) for var in outputs)
-
-    def _rename(self, equation: Equation) -> Equation:
-        return Equation(self._renamed[equation.var], substitute(equation.body, {}, self._renamed))
+                var, body = step.var, substitute(step.body, {}, new)
+                about = new.get(var.about) if var.about else None
+                new[var] = self._builder.define(var.name, var.shape, body, var.label, about)
+        return tuple(new.get(var, var) for var in outputs)
 
 
-def copy(var: Var, renamed: Mapping[Var, Var], shape: Shape | None = None) -> Var:
+def copy(var: Var, new: Mapping[Var, Var], shape: Shape | None = None) -> Var:
     """A new variable like this one, among variables that have been renamed."""
-    about = renamed.get(var.about) if var.about else None
+    about = new.get(var.about) if var.about else None
     return replace(var, shape=var.shape if shape is None else shape, about=about)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import BatchMean, Call, Term, own_entry, rewrite, subterms
+from symcat.ir.terms import BatchMean, Call, Term, own_entry, rewrite, substitute, subterms
 from symcat.ir.variables import Constant, Opaque, Var
 
 
@@ -63,6 +63,11 @@ def mapped(step: Step, change: Callable[[Equation], Equation]) -> Step:
     if isinstance(step, Equation):
         return change(step)
     return replace(step, body=tuple(mapped(inner, change) for inner in step.body))
+
+
+def renamed(step: Step, new: Mapping[Var, Var]) -> Step:
+    """The step, with some variables replaced wherever they are defined or read."""
+    return mapped(step, lambda e: Equation(new.get(e.var, e.var), substitute(e.body, {}, new)))
 
 
 def rewritten(steps: Iterable[Step], rule: Callable[[Term], Term]) -> tuple[Step, ...]:

@@ -89,8 +89,14 @@ class BaseTerm(metaclass=_Interned):
         )
 
     def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        """The same kind of node over changed children and indices."""
-        raise NotImplementedError
+        """The same kind of node over changed children and indices. Kinds that fold override it."""
+
+        def changed(field: Any) -> Any:
+            if isinstance(field, BaseTerm | Index):
+                return on_index(field) if isinstance(field, Index) else on_term(_term(field))
+            return tuple(map(changed, field)) if type(field) is tuple else field
+
+        return _term(type(self)(*changed(self.__reduce__()[1])))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, name) for name in self.__match_args__)
@@ -131,9 +137,6 @@ def _flatten(fields: Iterable[Any]) -> Iterator[Any]:
 class Number(BaseTerm):
     value: Fraction
 
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        return self
-
 
 @dataclass(frozen=True, eq=False)
 class Count(BaseTerm):
@@ -152,9 +155,6 @@ class Entry(BaseTerm):
     var: Var
     indices: tuple[Index, ...]
 
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        return Entry(self.var, tuple(map(on_index, self.indices)))
-
 
 @dataclass(frozen=True, eq=False)
 class Slice(BaseTerm):
@@ -162,9 +162,6 @@ class Slice(BaseTerm):
 
     var: Var
     indices: tuple[Index, ...]
-
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        return Slice(self.var, tuple(map(on_index, self.indices)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,9 +198,6 @@ class Apply(BaseTerm):
     function: str
     arguments: tuple[Term, ...]
 
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        return Apply(self.function, tuple(map(on_term, self.arguments)))
-
 
 Partial: TypeAlias = tuple[int, tuple[Index, ...]]  # an argument's position, and an entry of it
 
@@ -216,11 +210,6 @@ class Call(BaseTerm):
     arguments: tuple[Term, ...]
     indices: tuple[Index, ...]
     partials: tuple[Partial, ...]
-
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        partials = tuple((position, tuple(map(on_index, at))) for position, at in self.partials)
-        arguments = tuple(map(on_term, self.arguments))
-        return Call(self.function, arguments, tuple(map(on_index, self.indices)), partials)
 
 
 class Monoid(Enum):
@@ -258,9 +247,6 @@ class BatchMean(BaseTerm):
 
     body: Term
 
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        return BatchMean(on_term(self.body))
-
 
 @dataclass(frozen=True, eq=False)
 class Test(BaseTerm):
@@ -281,9 +267,6 @@ class Compare(BaseTerm):
     relation: Relation
     lhs: Term
     rhs: Term
-
-    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
-        return Compare(self.relation, on_term(self.lhs), on_term(self.rhs))
 
 
 @dataclass(frozen=True, eq=False)

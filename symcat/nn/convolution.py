@@ -4,7 +4,7 @@ from typing import Any
 
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space
-from symcat.categories.wiring import builder_for, whole
+from symcat.categories.wiring import whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_size, write_index
 from symcat.ir.builder import Builder
@@ -33,7 +33,7 @@ def conv2d(
     x, k, stride = _image(shape), read_size(kernel), whole(stride, "The stride", 1)
     W = Var("K", (read_size(channels), x.shape[0], k, k), "parameter")
     b = Var("b", W.shape[:1], "parameter")
-    builder = builder_for([W, x])
+    builder = Builder([W, x])
     image = _padded(builder, x, whole(padding, "The padding"))
     out = (W.shape[0], *_windows(builder, image, k, stride))
     ranges = [(fresh(), size) for size in W.shape[1:]]
@@ -52,7 +52,7 @@ def max_pool(shape: Any, size: int = 2) -> Para:
     Para max_pool(2): R(8, 24, 24) -> R(8, 12, 12)
     """
     x, k = _image(shape), whole(size, "The size of a pool", 1)
-    builder, (c, i, j) = builder_for([x]), axes(3)
+    builder, (c, i, j) = Builder([x]), axes(3)
     height, width = _windows(builder, x, Index.of(k), k)
     in_row = _greatest([entry(x, c, i, k * j + v) for v in range(k)])
     rows = builder.define("u", (x.shape[0], k * height, width), in_row)
@@ -68,7 +68,7 @@ def average_pool(shape: Any, size: int = 2) -> Para:
     x[0, 0, 0]/4 + x[0, 0, 1]/4 + x[0, 1, 0]/4 + x[0, 1, 1]/4
     """
     x, k = _image(shape), whole(size, "The size of a pool", 1)
-    builder, ranges = builder_for([x]), [(fresh(), Index.of(k)) for _ in range(2)]
+    builder, ranges = Builder([x]), [(fresh(), Index.of(k)) for _ in range(2)]
     (c, i, j), (u, v) = axes(3), (Index.of(letter) for letter, _ in ranges)
     mean = summed_over(ranges, entry(x, c, k * i + u, k * j + v) / k**2)
     pooled = builder.define("m", (x.shape[0], *_windows(builder, x, Index.of(k), k)), mean)

@@ -14,7 +14,7 @@ import sympy as sp
 from symcat.categories.para import Para
 from symcat.categories.parametrised import listed, ports
 from symcat.categories.spaces import R, Space, space
-from symcat.categories.wiring import as_para, builder_for, route, whole
+from symcat.categories.wiring import as_para, route, whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.frontend.sympy.derivative import scalar_program
@@ -74,7 +74,7 @@ def multiply(wires: Space = R) -> Para:
 
 def _combined(label: str, operation: Callable[..., Term], wires: Space, arity: int) -> Para:
     operands = [space(wires, "wires").variables("x", "input") for _ in range(arity)]
-    builder = builder_for(space(wires, "wires").variables("x", "input"))
+    builder = Builder(space(wires, "wires").variables("x", "input"))
     outputs = [
         builder.define("u", shape, operation(*(own_entry(operand[k]) for operand in operands)))
         for k, shape in enumerate(wires.wires)
@@ -89,7 +89,7 @@ def scalar(wires: Space = R) -> Para:
     (p*x,)
     """
     p, inputs = Var("p", (), "parameter"), space(wires, "wires").variables("x", "input")
-    builder = builder_for(inputs)
+    builder = Builder(inputs)
     outputs = [builder.define("u", x.shape, entry(p) * own_entry(x)) for x in inputs]
     return Para.box("scalar", builder.build([p, *inputs], outputs), "generator")
 
@@ -101,7 +101,7 @@ def parameter(wires: Space = R) -> Para:
     (p,)
     """
     params = space(wires, "wires").variables("p", "parameter")
-    return Para.box("parameter", builder_for(params).build(params, params), "generator")
+    return Para.box("parameter", Builder(params).build(params, params), "generator")
 
 
 def bias(wires: Space = R) -> Para:
@@ -112,7 +112,7 @@ def bias(wires: Space = R) -> Para:
     """
     params = space(wires, "wires").variables("b", "parameter")
     inputs = wires.variables("x", "input")
-    builder = builder_for(inputs)
+    builder = Builder(inputs)
     outputs = [
         builder.define("z", x.shape, own_entry(x) + own_entry(b))
         for b, x in zip(params, inputs, strict=True)
@@ -132,7 +132,7 @@ def activation(function: Any, wires: Space = R) -> Para:
         )
     formula = scalar_program(function, 1, ())
     inputs = space(wires, "wires").variables("x", "input")
-    builder = builder_for(inputs)
+    builder = Builder(inputs)
     outputs = [entrywise(builder, formula, x.shape, [x])[0] for x in inputs]
     name = getattr(function, "__name__", "")
     return Para.box(name if name.isidentifier() else "activation", builder.build(inputs, outputs))

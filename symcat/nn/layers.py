@@ -4,7 +4,7 @@ from typing import Any
 
 from symcat.categories.para import Para
 from symcat.categories.spaces import R
-from symcat.categories.wiring import builder_for
+from symcat.ir.builder import Builder
 from symcat.ir.variables import Var
 from symcat.nn import generators
 from symcat.nn.reshaping import shape_of
@@ -18,7 +18,7 @@ def linear(m: Any, n: Any) -> Para:
     Sum(W[0, j]*x[j], (j, 0, 2))
     """
     (W,), (x,) = R(n, m).variables("W", "parameter"), R(m).variables("x", "input")
-    builder = builder_for([W])
+    builder = Builder([W])
     return Para.box("linear", builder.build([W, x], [generators.product(builder, W, x)]))
 
 
@@ -45,5 +45,5 @@ def softmax(shape: Any) -> Para:
     exp(x[0])/(exp(x[0]) + exp(x[1]))
     """
     x = Var("x", shape_of(shape, least=1), "input")
-    builder = builder_for([x])
+    builder = Builder([x])
     return Para.box("softmax", builder.build([x], [probabilities(builder, x)]))

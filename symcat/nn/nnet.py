@@ -18,9 +18,10 @@ from typing import Any, Self
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
 from symcat.categories.para import Para
 from symcat.categories.spaces import R, Space
-from symcat.categories.wiring import builder_for, whole
+from symcat.categories.wiring import whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
+from symcat.ir.builder import Builder
 from symcat.ir.deltas import delta
 from symcat.ir.index import Index, Table, axis, fresh
 from symcat.ir.program import Program
@@ -180,7 +181,7 @@ def _affine(m: int, n: int, connections: tuple[Connection, ...]) -> Program:
     """Σ w x + β as one sum over the connections, however many they are."""
     weights = _vectors(len(connections)).variables("w", "parameter")
     biases, inputs = _vectors(n).variables("b", "parameter"), _vectors(m).variables("x", "input")
-    builder, outputs = builder_for(()), biases
+    builder, outputs = Builder(), biases
     if connections:
         (w,), (b,), (x,), c = weights, biases, inputs, fresh()
         targets, sources = zip(*connections, strict=True)

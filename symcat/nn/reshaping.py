@@ -7,8 +7,8 @@ from typing import Any
 from symcat.categories.para import Para
 from symcat.categories.parametrised import listed
 from symcat.categories.spaces import R, Space, space
-from symcat.categories.wiring import builder_for
 from symcat.errors import SymcatError
+from symcat.ir.builder import Builder
 from symcat.ir.deltas import delta, eliminated, summed_over
 from symcat.ir.index import Index, Shape, axes, axis, fresh, volume
 from symcat.ir.terms import entry, nonnegative, select
@@ -33,7 +33,7 @@ def concatenate(wires: Space) -> Para:
     """
     _joined(wires)
     parts = inputs = list(wires.variables("x", "input"))
-    builder = builder_for(inputs)
+    builder = Builder(inputs)
     while True:
         groups = [parts[k : k + _MOST_NESTED] for k in range(0, len(parts), _MOST_NESTED)]
         parts = []
@@ -58,7 +58,7 @@ def split(wires: Space) -> Para:
     """
     starts, shape = _joined(wires)
     x = Var("x", shape, "input")
-    builder = builder_for(wires.variables("x", "input"))
+    builder = Builder(wires.variables("x", "input"))
     outputs = [
         builder.define("u", own, entry(x, start + (axis(0) if own else 0), *axes(len(own))[1:]))
         for own, start in zip(wires.wires, starts, strict=True)
@@ -90,7 +90,7 @@ def reshape(old: Any, new: Any) -> Para:
             f"Cannot reshape {Space.of([x])} to {Space((shape,))}: one has {volume(x.shape)} "
             f"entries and the other {volume(shape)}."
         )
-    builder = builder_for([x, Var("u", shape)])
+    builder = Builder([x, Var("u", shape)])
     # Placing each entry, rather than fetching it, needs no division, so sizes may be symbolic.
     ranges = [(fresh(), size) for size in x.shape]
     at = [Index.of(letter) for letter, _ in ranges]

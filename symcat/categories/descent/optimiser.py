@@ -14,7 +14,6 @@ from symcat.categories.morphism import Box
 from symcat.categories.optics.bidirectional import Pair
 from symcat.categories.optics.lens import Lens
 from symcat.categories.spaces import Space, space
-from symcat.categories.wiring import builder_for
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import Array, expression
 from symcat.frontend.sympy.reader import Reader
@@ -64,7 +63,7 @@ class Optimiser:
         """
         weights = space(params, "params").variables("p", "input")
         gradients = params.variables("g", "target")
-        builder = builder_for(weights)
+        builder = Builder(weights)
         state, updates = self.descend(builder, step, weights, gradients, "input")
         program = builder.build([*weights, *state, *gradients], [*weights, *updates])
         return Lens.of(Box(self.name, program), Pair(params @ Space.of(state)), Pair(params))

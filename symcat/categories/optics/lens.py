@@ -22,7 +22,6 @@ from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
 from symcat.categories.para import Para
 from symcat.categories.parametrised import Wires, own_params, ports
 from symcat.categories.spaces import Space, space
-from symcat.categories.wiring import builder_for
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder, Instance
 from symcat.ir.derivative import reverse
@@ -103,7 +102,7 @@ class Lens(Bidirectional):
         if not isinstance(loss, ErrorFunction):
             raise SymcatError(f"loss must come from losses or from Loss(...), not {loss!r}.")
         a = space(wires, "wires").variables("x", "input")
-        b, builder = wires.variables("g" if inverse else "y", "target"), builder_for(a)
+        b, builder = wires.variables("g" if inverse else "y", "target"), Builder(a)
         put = loss.inverse if inverse else loss.slope
         program = builder.build(a + b, [*a, *(put(builder, *xy) for xy in zip(a, b, strict=True))])
         return cls.of(Box(f"{loss}⁻¹" if inverse else str(loss), program), Pair(wires), Pair(wires))
@@ -129,7 +128,7 @@ class Lens(Bidirectional):
         if isinstance(self.form, Box):
             return self.form.program
         params, ends = own_params(self), _ends(self)
-        builder = builder_for(ends[0] + ends[1])
+        builder = Builder(ends[0] + ends[1])
         outputs, put = run(passes(self, builder, iter(params), ends[0]))
         updates, requests = run(put(ends[1]))
         return builder.build([*params, *ends[0], *ends[1]], outputs + updates + requests)
