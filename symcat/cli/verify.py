@@ -141,15 +141,28 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         "counterexample": witness and str(witness),
         "reason": outcome.error if verdict is None else verdict.reason,
         "lean": outcome.lean and outcome.lean.status,
+        "as_expected": outcome.as_expected,
+        "parts": [{"name": name, "status": status} for name, status in _parts(outcome)],
     }
+
+
+def _parts(outcome: Outcome) -> list[tuple[str, str]]:
+    """The name and status of each of a claim's laws."""
+    return [
+        ((part.law is not None and part.law.name) or f"law {number}", part.status)
+        for number, part in enumerate(outcome.parts, 1)
+    ]
 
 
 def _table(outcomes: list[Outcome]) -> str:
     width = max(len(outcome.claim.name) for outcome in outcomes)
     lines = []
     for outcome in outcomes:
-        status = click.style(f"{outcome.status:7}", fg=_COLOURS[outcome.status])
+        status = _coloured(outcome.status)
         lines.append(f"{status}  {outcome.claim.name:{width}}  {_remarks(outcome)}".rstrip())
+        # One proof speaks for all the laws of a list, but one refutation does not.
+        if outcome.status != "proved" and len(parts := _parts(outcome)) > 1:
+            lines += [f"{'':9}  {_coloured(status)}  {name}" for name, status in parts]
     tally = Counter(outcome.status for outcome in outcomes)
     surprises = sum(not outcome.as_expected for outcome in outcomes)
     summary = ", ".join(f"{tally[status]} {status}" for status in _COLOURS if tally[status])
@@ -161,10 +174,14 @@ def _table(outcomes: list[Outcome]) -> str:
     return "\n".join([*lines, "", summary])
 
 
+def _coloured(status: str) -> str:
+    return click.style(f"{status:7}", fg=_COLOURS[status])
+
+
 def _remarks(outcome: Outcome) -> str:
     verdict, remarks = outcome.verdict, []
     if not outcome.as_expected:
-        remarks.append(click.style(f"EXPECTED {outcome.claim.expect}", fg="red", bold=True))
+        remarks.append(click.style(f"EXPECTED {outcome.claim.expectation}", fg="red", bold=True))
     if verdict is not None and verdict.status == "proved":
         lines = sentences(verdict.domain)
         where = (

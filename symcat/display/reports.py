@@ -139,7 +139,7 @@ def _prose(text: str) -> Text:
 
 
 def _surprise(outcome: Outcome) -> Text:
-    return [] if outcome.as_expected else [f" (expected: {outcome.claim.expect})"]
+    return [] if outcome.as_expected else [f" (expected: {outcome.claim.expectation})"]
 
 
 def _lean(outcome: Outcome) -> Text:
@@ -181,6 +181,6 @@ def _row(thing: Subject, anchor: str) -> list[Text]:
     if isinstance(thing, Outcome):
         summary = _prose(re.split(r"\n\s*\n", thing.claim.statement)[0])
         return [[Link(thing.claim.name, anchor)], [badge, *_surprise(thing)], summary]
-    name = (thing.law and thing.law.name) or f"Law {anchor.removeprefix('item-')}"
+    name = (thing.law is not None and thing.law.name) or f"Law {anchor.removeprefix('item-')}"
     scope = plain.text(proof.heading(thing)[1:]).removeprefix(f" {name}").strip(" ,")
     return [[Link(name, anchor)], [badge], [scope]]

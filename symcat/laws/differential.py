@@ -12,12 +12,13 @@ from symcat.categories.optics.bidirectional import plain_map
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route, side_by_side
-from symcat.laws.sides import equal
+from symcat.laws.sides import equal, family
 from symcat.prover.trusted.law import Law
 
 Combinator = Callable[[Para], Para]
 
 
+@family
 def cd1(f: Para, k: Para, D: Combinator = forward_derivative) -> list[Law]:
     """D is additive in the map: D[f + k] = D[f] + D[k] and D[0] = 0.
 
@@ -31,6 +32,7 @@ def cd1(f: Para, k: Para, D: Combinator = forward_derivative) -> list[Law]:
     ]
 
 
+@family
 def cd2(f: Para, D: Combinator = forward_derivative) -> list[Law]:
     """D[f](a, v) is additive in v.
 
@@ -41,6 +43,7 @@ def cd2(f: Para, D: Combinator = forward_derivative) -> list[Law]:
     return _additive(D(f), A, A, B, "CD.2")
 
 
+@family
 def cd3(A: Space, B: Space, D: Combinator = forward_derivative) -> list[Law]:
     """The identity and the projections of A @ B are their own derivatives.
 
@@ -97,6 +100,7 @@ def cd7(f: Para, D: Combinator = forward_derivative) -> Law:
     return _symmetric(D(D(f)), _type(f)[0], "CD.7")
 
 
+@family
 def rd1(f: Para, k: Para, R: Combinator = reverse_derivative) -> list[Law]:
     """R is additive in the map: R[f + k] = R[f] + R[k] and R[0] = 0.
 
@@ -110,6 +114,7 @@ def rd1(f: Para, k: Para, R: Combinator = reverse_derivative) -> list[Law]:
     ]
 
 
+@family
 def rd2(f: Para, R: Combinator = reverse_derivative) -> list[Law]:
     """R[f](a, b) is additive in b.
 
@@ -120,6 +125,7 @@ def rd2(f: Para, R: Combinator = reverse_derivative) -> list[Law]:
     return _additive(R(f), A, B, A, "RD.2")
 
 
+@family
 def rd3(A: Space, B: Space, R: Combinator = reverse_derivative) -> list[Law]:
     """R takes the identity to itself, and the projections of A @ B to the injections.
 
@@ -136,6 +142,7 @@ def rd3(A: Space, B: Space, R: Combinator = reverse_derivative) -> list[Law]:
     ]
 
 
+@family
 def rd4(f: Para, h: Para, R: Combinator = reverse_derivative) -> list[Law]:
     """R[⟨f, h⟩](a, (b, e)) = R[f](a, b) + R[h](a, e), and R[!] = 0.
 
@@ -182,6 +189,7 @@ def rd7(f: Para, R: Combinator = reverse_derivative) -> Law:
     return _symmetric(_forward(_forward(f, R), R), f.dom, "RD.7")
 
 
+@family
 def forward_from_reverse(
     f: Para, D: Combinator = forward_derivative, R: Combinator = reverse_derivative
 ) -> list[Law]:
@@ -196,6 +204,7 @@ def forward_from_reverse(
     return [equal(_forward(f, R), D(f), "D from R"), equal(transpose, R(f), "R from D")]
 
 
+@family
 def cartesian_differential(
     f: Para, k: Para, g: Para, D: Combinator = forward_derivative
 ) -> list[Law]:
@@ -208,6 +217,7 @@ def cartesian_differential(
     return [*first, cd4(f, k, D), cd5(f, g, D), cd6(f, D), cd7(f, D)]
 
 
+@family
 def reverse_differential(
     f: Para, k: Para, g: Para, R: Combinator = reverse_derivative
 ) -> list[Law]:

@@ -12,7 +12,7 @@ from symcat.categories.optics.bidirectional import Pair
 from symcat.categories.optics.lens import Lens
 from symcat.categories.para import Para
 from symcat.errors import SymcatError
-from symcat.laws.sides import equal, morphisms
+from symcat.laws.sides import equal, family, morphisms
 from symcat.nn.nnet import NNet
 from symcat.prover.trusted.law import Law
 
@@ -70,6 +70,7 @@ def braiding(F: Functor, A: Any, B: Any, *, comparison: Any = None, source: Any 
     return equal(lhs, rhs, "braiding")
 
 
+@family
 def functor(F: Functor, f: Any, g: Any, *, comparison: Any = None) -> list[Law]:
     """All the laws of a symmetric monoidal functor at f: A -> B and g: B -> C.
 

@@ -10,7 +10,7 @@ from symcat.categories.para import Para
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route
 from symcat.errors import SymcatError
-from symcat.laws.sides import equal, morphisms
+from symcat.laws.sides import equal, family, morphisms
 from symcat.laws.structure import isomorphism
 from symcat.prover.trusted.law import Law
 
@@ -38,6 +38,7 @@ def vertical(f: Any, eta: Any, theta: Any) -> Law:
     return two_cell(first.then(TwoCell(first.target, theta)), "vertical composition")
 
 
+@family
 def horizontal(f: Any, eta: Any, g: Any, theta: Any) -> list[Law]:
     """Reparametrising f by eta and g by theta is reparametrising f >> g, or f @ g, by eta @ theta.
 
@@ -52,6 +53,7 @@ def horizontal(f: Any, eta: Any, g: Any, theta: Any) -> list[Law]:
     ]
 
 
+@family
 def equivalence(f: Any, g: Any, eta: Para, inverse: Para) -> list[Law]:
     """Definition 11: `eta` carries f's parameters to g's, and has this differentiable inverse.
 
@@ -75,6 +77,7 @@ def equivalence(f: Any, g: Any, eta: Para, inverse: Para) -> list[Law]:
     ]
 
 
+@family
 def lens(f: Bidirectional) -> list[Law]:
     """Get-put, put-get and put-put: what a lens that views part of a record obeys.
 

@@ -1,7 +1,8 @@
 """Making a law of two morphisms, in whichever category they are."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
 
 from symcat.categories.morphism import Morphism
 from symcat.categories.optics.bidirectional import Bidirectional
@@ -11,6 +12,41 @@ from symcat.categories.spaces import Space
 from symcat.categories.wiring import route, side_by_side
 from symcat.errors import SymcatError
 from symcat.prover.trusted.law import Law
+
+_Arguments = ParamSpec("_Arguments")
+
+
+class Laws(list[Law]):
+    """A list of laws that cannot pass an `assert` unchecked. Nor can its sums and slices."""
+
+    def __bool__(self) -> bool:
+        if len(self):
+            raise SymcatError(
+                "Laws are neither true nor false until they are checked. Use verify(laws), or "
+                "len(laws) to see whether there are any."
+            )
+        return False
+
+    # No __radd__: it would make `plain += laws` rebind the name and leave the list as it was.
+    def __add__(self, other: Any) -> Any:
+        return Laws([*self, *other]) if isinstance(other, list) else NotImplemented
+
+    def __getitem__(self, key: Any) -> Any:
+        found = super().__getitem__(key)
+        return Laws(found) if isinstance(key, slice) else found
+
+    def copy(self) -> "Laws":
+        return Laws(self)
+
+
+def family(function: Callable[_Arguments, list[Law]]) -> Callable[_Arguments, list[Law]]:
+    """Marks a function that gives several laws, so that they come as `Laws`."""
+
+    @wraps(function)
+    def stated(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> list[Law]:
+        return Laws(function(*args, **kwargs))
+
+    return stated
 
 
 def equal(lhs: Any, rhs: Any, name: str = "", *, up_to: Any = None, only: Any = None) -> Law:

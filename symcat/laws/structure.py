@@ -6,10 +6,11 @@ from typing import Any
 
 from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
-from symcat.laws.sides import equal, morphisms, permutation
+from symcat.laws.sides import equal, family, morphisms, permutation
 from symcat.prover.trusted.law import Law
 
 
+@family
 def units(f: Any) -> list[Law]:
     """id >> f = f = f >> id.
 
@@ -32,6 +33,7 @@ def associativity(f: Any, g: Any, h: Any) -> Law:
     return equal((f >> g) >> h, f >> (g >> h), "associativity")
 
 
+@family
 def category(f: Any, g: Any, h: Any) -> list[Law]:
     """Units and associativity, for three morphisms in a row.
 
@@ -54,6 +56,7 @@ def interchange(f: Any, g: Any, h: Any, k: Any) -> Law:
     return equal(lhs, rhs, "interchange", up_to=permutation([f, g, h, k], [0, 2, 1, 3]))
 
 
+@family
 def monoidal(f: Any, g: Any, h: Any, k: Any) -> list[Law]:
     """`@` is a strictly associative and unital bifunctor, where f >> g and h >> k exist.
 
@@ -116,6 +119,7 @@ def involution(category: Any, A: Any, B: Any) -> Law:
     return equal(swap >> category.swap(B, A), category.id(swap.dom), "involution")
 
 
+@family
 def hexagons(category: Any, A: Any, B: Any, C: Any) -> list[Law]:
     """Swapping past two objects is swapping past each in turn, on either side.
 
@@ -143,6 +147,7 @@ def swap_naturality(f: Any, g: Any) -> Law:
     return equal(lhs, rhs, "naturality of the swap", up_to=permutation([f, g], [1, 0]))
 
 
+@family
 def symmetry(f: Any, g: Any) -> list[Law]:
     """The swap is natural in f and g, is its own inverse, and obeys both hexagons.
 
@@ -154,6 +159,7 @@ def symmetry(f: Any, g: Any) -> list[Law]:
     return [natural, involution(type(f), f.dom, g.dom), *hexagons(type(f), f.dom, g.dom, f.cod)]
 
 
+@family
 def isomorphism(f: Any, inverse: Any) -> list[Law]:
     """Both composites are identities.
 
@@ -168,6 +174,7 @@ def isomorphism(f: Any, inverse: Any) -> list[Law]:
     ]
 
 
+@family
 def bimonoid(add: Any, zero: Any, copy: Any, discard: Any) -> list[Law]:
     """The twelve equations of a commutative and cocommutative bimonoid.
 

@@ -161,7 +161,7 @@ class Verdict(Presented):
                 v.counterexample,
             )
             for number, v in enumerate(self._singles(), 1)
-            if v.status == self.status and v.law and v.problem
+            if v.status == self.status and v.law is not None and v.problem
         ]
         return lean.export(parts)
 
@@ -173,7 +173,7 @@ class Verdict(Presented):
         given = "; ".join(map(str, self.assumptions))
         clauses = [
             f"proved {self.scope}".strip(),
-            self.comparison if self.law and self.law.up_to else "",
+            self.comparison if self.law is not None and self.law.up_to else "",
         ]
         clauses += [where and f"where {where}", given and f"assuming {given}"]
         return ", ".join(filter(None, clauses))

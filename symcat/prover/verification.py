@@ -68,7 +68,7 @@ def stated(claim: Any) -> Law | list[Law]:
     if claim is None or isinstance(claim, Verdict):
         got = "nothing" if claim is None else "a verdict"
         raise SymcatError(f"Nothing to verify: got {got}. A claim must return a law or two sides.")
-    if isinstance(claim, tuple | list) and claim:
+    if isinstance(claim, tuple | list) and len(claim):
         is_pair = len(claim) == 2 and not any(isinstance(x, Law) for x in claim)
         if is_pair and (
             isinstance(claim, tuple) or not any(isinstance(x, tuple | list) for x in claim)

@@ -66,6 +66,23 @@ def test_a_surprise_fails_and_shows_its_witness(file):
     assert "quotient" not in result.stdout
 
 
+def test_the_laws_of_a_refuted_list_are_shown_one_by_one(file):
+    lines = verify(file, "-k", "power-2").stdout.splitlines()
+    assert [line.split() for line in lines[1:3]] == [
+        ["proved", "law", "1"],
+        ["refuted", "law", "2"],
+    ]
+
+    file.write_text(CLAIMS.replace('expect="refuted"', 'expect="refuted", each=True'))
+    result = verify(file, "--report", file.parent / "report.md")
+    assert result.exit_code == 1
+    assert "EXPECTED each refuted" in result.stdout
+    assert "expected: each refuted" in (file.parent / "report.md").read_text("utf-8")
+    record = json.loads(verify(file, "--json").stdout)[1]
+    assert record["as_expected"] is False
+    assert [part["status"] for part in record["parts"]] == ["proved", "refuted"]
+
+
 def test_a_report_is_written(file):
     assert verify(file, "--report", file.parent / "report.html").exit_code == 0
     assert "&lt;b&gt;cancels" in (file.parent / "report.html").read_text("utf-8")

@@ -49,7 +49,7 @@ def singles(verdict: Verdict) -> list[Verdict]:
 
 def heading(verdict: Verdict) -> Text:
     """The status, the law's name, and what it ranges over."""
-    name = verdict.law.name if verdict.law else ""
+    name = "" if verdict.law is None else verdict.law.name
     text: Text = [Badge(verdict.status, verdict.status), f" {name}" * bool(name)]
     if verdict.parts:
         tally = Counter(single.status for single in singles(verdict))
@@ -111,7 +111,7 @@ def _hidden(candidates: set[Var], verdict: Verdict) -> set[Var]:
 
 class _Argument:
     def __init__(self, verdict: Verdict, limits: Limits) -> None:
-        assert verdict.problem and verdict.law
+        assert verdict.problem and verdict.law is not None
         self._verdict, self._limits = verdict, limits
         self._problem, self._law, program = verdict.problem, verdict.law, verdict.problem.program
         self._right = right = set(program.definitions) - self._problem.left

@@ -32,9 +32,20 @@ class Claim:
     file: str
     line: int
     function: Callable[[], Any]
+    each: bool = False
 
     def __call__(self) -> Any:
         return self.function()
+
+    def __bool__(self) -> bool:
+        raise SymcatError(
+            f"The claim {self.name!r} is neither true nor false until it is checked. "
+            "Use its check(), or symcat.check([...]) for several."
+        )
+
+    @property
+    def expectation(self) -> str:
+        return f"each {self.expect}" if self.each else self.expect
 
     def check(self, timeout: float | None = None) -> "Outcome":
         """Verify it. An exception in the claim's own code is reported, not raised."""
@@ -57,7 +68,10 @@ class _ByValue(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of a claim. `lean` is what Lean made of it, if Lean was asked."""
+    """What became of a claim. It is true only if it is as expected.
+
+    `lean` is what Lean made of it, if Lean was asked.
+    """
 
     claim: Claim
     verdict: Verdict | None
@@ -70,14 +84,32 @@ class Outcome:
         return "error" if self.verdict is None else self.verdict.status
 
     @property
+    def parts(self) -> tuple[Verdict, ...]:
+        """The verdict on each of the claim's laws, even if it has only one."""
+        return () if self.verdict is None else self.verdict.parts or (self.verdict,)
+
+    @property
     def as_expected(self) -> bool:
-        return self.status == self.claim.expect
+        parts = self.parts if self.claim.each else ()
+        return {self.status, *(part.status for part in parts)} == {self.claim.expect}
+
+    def __bool__(self) -> bool:
+        return self.as_expected
+
+    def __repr__(self) -> str:
+        surprise = "" if self else f" (expected: {self.claim.expectation})"
+        statuses = [part.status for part in self.parts]
+        mixed = f" [{', '.join(statuses)}]" if len(set(statuses)) > 1 else ""
+        return f"{self.claim.name}{surprise}{mixed}: {self.error or self.verdict}"
 
 
 def claim(
-    name: str, expect: str = "proved", source: str = ""
+    name: str, expect: str = "proved", source: str = "", *, each: bool = False
 ) -> Callable[[Callable[[], Any]], Claim]:
     """Declare a claim for `symcat verify`. Its docstring is its statement.
+
+    A list of laws is refuted when any of them is. With `each`, every one of them must get the
+    expected verdict.
 
     >>> import sympy as sp
     >>> @claim("squares-are-not-doubles", expect="refuted")
@@ -91,11 +123,14 @@ def claim(
         raise SymcatError('A claim needs a name: write @claim("my-claim") above the function.')
     if expect not in _STATUSES:
         raise SymcatError(f"expect must be one of {', '.join(_STATUSES)}, not {expect!r}.")
+    if not isinstance(each, bool):
+        raise SymcatError(f"each must be True or False, not {each!r}.")
 
     def declare(function: Callable[[], Any]) -> Claim:
         code = getattr(function, "__code__", None)
         file, line = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
-        made = Claim(name, expect, source, inspect.getdoc(function) or "", file, line, function)
+        statement = inspect.getdoc(function) or ""
+        made = Claim(name, expect, source, statement, file, line, function, each)
         if (found := _loading.get()) is not None:
             found.append(made)
         return made

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from symcat.errors import SymcatError
+
 
 @dataclass(frozen=True, eq=False)
 class Law:
@@ -22,6 +24,9 @@ class Law:
     name: str = ""
     up_to: Any = None
     only: str | None = None
+
+    def __bool__(self) -> bool:
+        raise SymcatError("A law is neither true nor false until it is checked. Use verify(law).")
 
     def __repr__(self) -> str:
         return f"{self.name}{': ' if self.name else ''}{self.lhs} = {self.rhs}"
