@@ -15,7 +15,7 @@ def images(loss):
 
 @sc.claim("finvect-functor", source="Thesis, Section 5.1")
 def matrices_embed():
-    """Matrices embed in Para: products go to composites, and direct sums to tensors."""
+    """Matrices embed in Para as x ↦ M x: products go to composites, and direct sums to tensors."""
     i, j, l = sp.symbols("i j l", integer=True)
     M, N = sp.IndexedBase("M", shape=(n, m)), sp.IndexedBase("N", shape=(k, n))
 
@@ -27,7 +27,10 @@ def matrices_embed():
         (M[i, j], (i < n) & (j < m)), (N[i - n, j - m], (i >= n) & (j >= m)), (0, True)
     )
     side_by_side = nn.linear_map(M) @ nn.linear_map(N) >> nn.concatenate(R(n) @ R(k))
+    x = sp.IndexedBase("x", shape=(m,))
+    formula = Para(sc.array(sp.Sum(M[i, j] * x[j], (j, 0, m - 1)), (i, 0, n - 1)), inputs=[x])
     return [
+        laws.equal(nn.linear_map(M), formula, "definition"),
         laws.equal(product, nn.linear_map(M) >> nn.linear_map(N), "composition"),
         laws.equal(embed(sp.KroneckerDelta(i, j), n, n), Para.id(R(n)), "identity"),
         laws.equal(nn.concatenate(R(m) @ R(n)) >> embed(blocks, n + k, m + n), side_by_side, "sum"),

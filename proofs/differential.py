@@ -108,8 +108,19 @@ def rd7():
 
 @sc.claim("forward-from-reverse", source="Background to the slides")
 def forward_from_reverse():
-    """The forward derivative that R defines is D, and R[f] is the transpose of D[f]."""
-    return laws.forward_from_reverse(f)
+    """The forward derivative that R defines is D, and R[f] is the transpose of D[f].
+
+    It is transposed by R itself, and again by inner products: D[f](a, v) · b = v · R[f](a, b).
+    """
+
+    def dot(wire):
+        i, size = sp.Symbol("i", integer=True), wire.dimension
+        u, v = (sp.IndexedBase(name, shape=(size,)) for name in "uv")
+        return Para(sp.Sum(u[i] * v[i], (i, 0, size - 1)), inputs=[u, v], name="dot")
+
+    forwards = sc.forward_derivative(f) @ B >> dot(B)
+    backwards = Para.swap(A, A) @ B >> A @ sc.reverse_derivative(f) >> dot(A)
+    return [*laws.forward_from_reverse(f), laws.equal(forwards, backwards, "inner products")]
 
 
 @sc.claim("chain-rule", source="Thesis, Section 6.1.2")

@@ -134,19 +134,54 @@ def inverse_in_the_first_slot():
     return lens.to_learner(), Learner.id(R)
 
 
+def hypergradient_of(model, error):
+    """From (ε; parameters, a, b, u) to u times the derivative in ε of the error on b, once the
+    model has taken a step on a."""
+    P, A = model.param_space, model.dom
+    # Against the target 1, the dot loss makes the output itself the error.
+    descent = sc.GradientDescent(eps, losses.dot)(model)
+    step = P @ A @ Para(1) >> sc.update_map(descent, eps)
+    return Lens.derivative(step @ A >> error).put >> R @ nn.discard(P @ A @ A)
+
+
+def hypergradient_on_arrays():
+    i, j = sp.symbols("i j", integer=True)
+    P, A = R(m, n) @ R(k) @ R, R(s)
+    error = Para.opaque("E", P @ A, R)
+    gradient = P @ A @ Para(1) >> sc.reverse_derivative(error) >> P @ nn.discard(A)
+
+    W, G = (sp.IndexedBase(name, shape=(m, n)) for name in "WG")
+    v, h = (sp.IndexedBase(name, shape=(k,)) for name in "vh")
+    w, d, u = sp.symbols("w d u")
+    rows, columns, entries = (i, 0, m - 1), (j, 0, n - 1), (i, 0, k - 1)
+    moved = [
+        sc.array(W[i, j] - eps * G[i, j], rows, columns),
+        sc.array(v[i] - eps * h[i], entries),
+        w - eps * d,
+    ]
+    move = Para(moved, params=[eps], inputs=[W, v, w, G, h, d], name="step")
+    inner = sp.Sum(W[i, j] * G[i, j], rows, columns) + sp.Sum(v[i] * h[i], entries) + w * d
+    product = Para(-u * inner, inputs=[W, v, w, G, h, d, u], name="product")
+
+    old = nn.copy(P) @ A >> P @ (gradient >> nn.copy(P))
+    both = old @ A >> nn.route([P @ P, P, A], [1, 0, 2]) >> P @ (move @ A >> gradient)
+    return hypergradient_of(nn.parameter(P) @ A >> error, error), both @ R >> product
+
+
 @sc.claim("hypergradient", source="Thesis, Section 7.1 (further direction)")
 def hypergradient():
     """After one update, the error's derivative in the step is −∇E(new) · ∇E(old).
 
     The new gradient may be taken on another example, and E is any function of parameters and data.
+    Checked for a matrix, a vector and a scalar of parameters together, at all sizes, and for one
+    scalar with E's partial derivatives written out.
     """
     w, a, b, u = sp.symbols("w a b u")
     E = sp.Function("E")
     slope = sc.derivative(E)
-    # Against the target 1, the dot loss makes the output itself the error.
-    descent = sc.GradientDescent(eps, losses.dot)(Para(E(w, a), params=[w], inputs=[a]))
-    step = R @ R @ Para(1) >> sc.update_map(descent, eps)
-    error_afterwards = step @ R >> Para(E(w, b), inputs=[w, b])
-    hyper = Lens.derivative(error_afterwards).put >> R @ nn.discard(R**3)
+    hyper = hypergradient_of(Para(E(w, a), params=[w], inputs=[a]), Para(E(w, b), inputs=[w, b]))
     formula = -u * slope(w - eps * slope(w, a), b) * slope(w, a)
-    return hyper, Para(formula, params=[eps], inputs=[w, a, b, u], name="formula")
+    return [
+        laws.equal(*hypergradient_on_arrays(), "arrays"),
+        laws.equal(hyper, Para(formula, [eps], [w, a, b, u], name="formula"), "one scalar"),
+    ]

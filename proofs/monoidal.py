@@ -17,7 +17,10 @@ def opaque(category):
 
 @sc.claim("para-category", source="Thesis, Proposition 1; slides, Para")
 def para_category():
-    """Composition in Para is J(q, I(p, a)). It is associative and has units."""
+    """Composition in Para is J(q, I(p, a)). It is associative and has units.
+
+    The formula is checked on scalar wires, and the laws at all sizes.
+    """
     I, J = sp.symbols("I J", cls=sp.Function)
     p, q, a = sp.symbols("p q a")
     composite = Para(I(p, a), [p], [a], name="I") >> Para(J(q, a), [q], [a], name="J")
@@ -49,7 +52,10 @@ def learn_identity():
 
 @sc.claim("learn-assoc", source="Thesis, Proposition 2")
 def learn_associativity():
-    """Learners compose by the printed formulas for I, U and r, and that is associative."""
+    """Learners compose by the printed formulas for I, U and r, and that is associative.
+
+    The formulas are checked on scalar wires, and associativity at all sizes.
+    """
     I, U, r, J, V, s = sp.symbols("I U r J V s", cls=sp.Function)
     p, q, a, c = sp.symbols("p q a c")
     first = Learner(I(p, a), U(p, a, c), r(p, a, c), [p], [a], [c], name="first")
@@ -65,7 +71,8 @@ def learn_associativity():
 @sc.claim("learn-interchange", source="Thesis, Proposition 2")
 def learn_interchange():
     """The tensor of learners is a bifunctor, once the two middle parameters are exchanged."""
-    return laws.interchange(*opaque(Learner))
+    identities = Learner.id(A) @ Learner.id(B), Learner.id(A @ B)
+    return [laws.interchange(*opaque(Learner)), laws.equal(*identities, "identities")]
 
 
 @sc.claim("learn-braid-natural", source="Thesis, Proposition 2")
@@ -138,13 +145,21 @@ def triangle():
     ]
 
 
-@sc.claim("learn-cartesian", expect="refuted", source="Thesis, Proposition 2")
+@sc.claim("learn-cartesian", expect="refuted", source="Thesis, Proposition 2", each=True)
 def learn_is_cartesian():
-    """The tensor of Learn is a categorical product, so copying commutes with every learner.
+    """The tensor of Learn is a categorical product.
 
-    Tried on the learner without parameters that passes its input on and requests 0.
+    Whatever the diagonal and projections, the unit would then be terminal, so the two learners
+    R → 1 that request a and 0 would be equal. Neither has parameters, so equivalence is equality.
+
+    The obvious diagonal, L(copy) for the quadratic error, also fails to commute with the learner
+    that passes its input on and requests 0.
     """
     L = sc.GradientDescent(0.1, losses.quadratic)
     a, b = sp.symbols("a b")
     z = Learner(I=a, r=0, inputs=[a], targets=[b], name="z")
-    return laws.naturality(lambda f: f, lambda f: f @ f, lambda X: L(nn.copy(X)), z)
+    keep, forget = (Learner(I=[], r=r, inputs=[a], targets=[], name=f"request {r}") for r in (a, 0))
+    return [
+        laws.naturality(lambda f: f, lambda f: f @ f, lambda X: L(nn.copy(X)), z),
+        laws.equal(keep, forget, "terminal unit"),
+    ]

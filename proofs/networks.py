@@ -79,7 +79,7 @@ def london():
 def london_threshold():
     """The logistic neuron's output exceeds 1/2 by tanh(z/2)/2, where z = w·x + β.
 
-    As tanh has the sign of its argument, the output is above 1/2 just when w·x > −β.
+    That equation is what is checked. The threshold w·x > −β follows from it by the sign of tanh.
     """
     neuron = worked.london()
     (w1, w2, beta), (x1, x2) = neuron.params, neuron.inputs
@@ -88,7 +88,10 @@ def london_threshold():
 
 @sc.claim("kite-network", source="Slides, part III (the wiring is a reading of the story)")
 def kite():
-    """Training the kite network layer by layer is training it whole, for any σ and error."""
+    """Training the kite network layer by layer is training it whole.
+
+    That holds for any σ and any admissible error, with α = 1.
+    """
     L = sc.GradientDescent(eps, sc.Loss.opaque("e"))
     hidden, decision = worked.kite_layers()
     return L(worked.kite(sigma)), L(I(hidden)) >> L(I(decision))

@@ -65,11 +65,16 @@ def unrolling_commutes():
     ]
 
 
-@sc.claim("rnn-commutes-any-alpha", expect="refuted", source="Thesis, Definition 15, Section 6.5")
+@sc.claim(
+    "rnn-commutes-any-alpha",
+    expect="refuted",
+    source="Thesis, Definition 15, Section 6.5",
+    each=True,
+)
 def unrolling_commutes_for_any_alpha():
-    """Unrolling commutes with L for any α, under either reading of the request.
+    """Unrolling commutes with L for any α, under one reading of the request or the other.
 
-    Tried on two steps of y = h′ = p x + h, with the mean squared error.
+    Each reading must fail. Tried on two steps of y = h′ = p x + h with the mean squared error.
     """
     linear = Para([p * x + h, p * x + h], params=[p], inputs=[x, h], name="cell")
     claims = []
@@ -116,7 +121,10 @@ def scan_is_tied_unrolling():
 
 @sc.claim("scan-commutes-with-L", source="Thesis, Definition 15 and Section 6.5 (repair)")
 def scan_commutes():
-    """For any number of steps, backpropagation through time is the scan of the cell's learner."""
+    """With a constant α, backpropagation through time is the scan of the cell's learner.
+
+    That holds for any number of steps from 1.
+    """
     return L(sc.scan(cell, T, state=H)), sc.scan(L(cell), T, state=H)
 
 

@@ -48,15 +48,15 @@ def well_defined():
     Only w ↦ 2w carries one implementation to the other, so it would have to carry the updates.
     """
     L = sc.GradientDescent(0.1, losses.quadratic)
-    return laws.equal(L(shift), L(half_shift), "equivalence", up_to=double)
+    return laws.equal(L(shift), L(half_shift), "equivalence", up_to=double, only="U")
 
 
 @sc.claim("L-isometry", source="Thesis, Theorem 1 (repair)")
 def isometry():
     """Under φ(q) = Mq + c, a step of L becomes M Mᵀ times the step taken in the old parameters.
 
-    So an orthogonal M carries every learner to an equivalent one. That is also checked directly,
-    for the rotations and reflections of the plane, given by the tangent of half their angle.
+    It follows that an orthogonal M carries every learner to an equivalent one. That is checked
+    directly only for the rotations and reflections of the plane. The converse is not checked.
     """
     i, j = sp.symbols("i j", integer=True)
     M = sp.IndexedBase("M", shape=(p, q))
@@ -76,10 +76,13 @@ def isometry():
     claims = [laws.equal(moved, phi @ A @ B >> step(f) >> transpose >> nn.linear_map(M), "step")]
 
     tan, planar = sp.Symbol("tau"), Para.opaque("f", A, B, params=R(2))
-    cos, sin = (1 - tan**2) / (1 + tan**2), 2 * tan / (1 + tan**2)
-    for name, sign in (("rotation", 1), ("reflection", -1)):
-        phi = affine([[cos, -sign * sin], [sin, sign * cos]], 2)
-        claims.append(laws.equal(L(planar.reparametrise(phi)), L(planar), name, up_to=phi))
+    # The tangent of half the angle reaches every angle but π.
+    angles = {"": ((1 - tan**2) / (1 + tan**2), 2 * tan / (1 + tan**2)), " at π": (-1, 0)}
+    for angle, (cos, sin) in angles.items():
+        for name, sign in (("rotation", 1), ("reflection", -1)):
+            phi = affine([[cos, -sign * sin], [sin, sign * cos]], 2)
+            sides = L(planar.reparametrise(phi)), L(planar)
+            claims.append(laws.equal(*sides, name + angle, up_to=phi))
     return claims
 
 
@@ -112,28 +115,71 @@ def descent_is_the_derivative():
     return L(nn.scalar()), Lens.derivative(nn.scalar()).to_learner()
 
 
-def assembled(optimiser):
-    descending = Lens.derivative(f).reparametrise(optimiser.lens(P, eps))
-    return (Lens.of_loss(e, A, inverse=True) >> descending >> Lens.of_loss(e, B)).to_learner()
+# The lenses below are written from their formulas. Taking them from `optimisers` or from the loss
+# would put any mistake there on both sides.
+i, count = sp.Symbol("i", integer=True), sp.Symbol("t")
+weight, gradient, first, second = (sp.IndexedBase(name, shape=(p,)) for name in "wgvs")
+
+
+def stepping(state, updates):
+    """The lens that forgets the state, and puts back these entries of the weight and the state."""
+    ports = [weight, *state]
+    results = [
+        new if old == count else sc.array(new, (i, 0, p - 1))
+        for old, new in zip(ports, updates, strict=True)
+    ]
+    return Lens(Para(weight, inputs=ports), Para(results, inputs=[*ports, gradient]), name="step")
+
+
+def assembled(step):
+    """(f, R[f]) with a step on its parameters, between the loss's lens and that lens's inverse."""
+    y, target = (sp.IndexedBase(name, shape=(n,)) for name in "yb")
+    slope = sc.array(sc.derivative(sp.Function("e"))(y[i], target[i]), (i, 0, n - 1))
+    loss = Lens(Para.id(B), Para(slope, inputs=[y, target]), name="loss")
+    descending = Lens.derivative(f).reparametrise(step)
+    return (Lens.of_loss(e, A, inverse=True) >> descending >> loss).to_learner()
 
 
 @sc.claim("GD-is-ParaL-conjugated", source="Slides, after the theorem on RDCs (repair)")
 def descent_is_the_conjugated_derivative():
-    """Gradient descent is (f, R[f]), reparametrised by a step and conjugated by the loss's lens."""
-    return L(f), assembled(optimisers.plain())
+    """Gradient descent is (f, R[f]), reparametrised by a step and conjugated by the loss's lens.
+
+    The step puts back w − ε g, and the loss's lens puts back ∂e/∂x.
+    """
+    loss, inverse = Lens.of_loss(e, A), Lens.of_loss(e, A, inverse=True)
+    return [
+        laws.equal(L(f), assembled(stepping([], [weight[i] - eps * gradient[i]])), "conjugated"),
+        *laws.isomorphism(loss, inverse),
+    ]
 
 
 @sc.claim("optimisers-reparametrise", source="Slides, Reparametrisation (extension)")
 def optimisers_reparametrise():
-    """Momentum, Nesterov, Adagrad and Adam change only the lens on the parameter wire."""
-    mu, nu, tiny = sp.symbols("mu nu delta", positive=True)
-    rules = (
-        optimisers.momentum(mu),
-        optimisers.nesterov(mu),
-        optimisers.adagrad(tiny),
-        optimisers.adam(mu, nu, tiny),
-    )
-    return [
-        laws.equal(sc.GradientDescent(eps, e, optimiser=rule)(f), assembled(rule), str(rule))
-        for rule in rules
+    """Momentum, Nesterov, Adagrad and Adam change only the lens on the parameter wire.
+
+    For a weight w with gradient g, momentum puts back v′ = μ v + g and w − ε v′. Nesterov puts
+    back the same v′ and w − ε (g + μ v′). Adagrad puts back s′ = s + g² and w − ε g / (√s′ + δ).
+
+    Adam puts back v′ = μ v + (1 − μ) g, s′ = ν s + (1 − ν) g², t′ = t + 1 and w − ε V / (√S + δ),
+    where V = v′ / (1 − μ^t′) and S = s′ / (1 − ν^t′).
+    """
+    mu, nu, delta = sp.symbols("mu nu delta", positive=True)
+    w, g, v, s = weight[i], gradient[i], first[i], second[i]
+    velocity, squares = mu * v + g, s + g**2
+    mean, square = mu * v + (1 - mu) * g, nu * s + (1 - nu) * g**2
+    V, S = mean / (1 - mu ** (count + 1)), square / (1 - nu ** (count + 1))
+    textbook = [
+        (optimisers.momentum(mu), [first], [w - eps * velocity, velocity]),
+        (optimisers.nesterov(mu), [first], [w - eps * (g + mu * velocity), velocity]),
+        (optimisers.adagrad(delta), [second], [w - eps * g / (sp.sqrt(squares) + delta), squares]),
+        (
+            optimisers.adam(mu, nu, delta),
+            [first, second, count],
+            [w - eps * V / (sp.sqrt(S) + delta), mean, square, count + 1],
+        ),
     ]
+    claims = []
+    for rule, state, updates in textbook:
+        trained = sc.GradientDescent(eps, e, optimiser=rule)(f)
+        claims.append(laws.equal(trained, assembled(stepping(state, updates)), str(rule)))
+    return claims

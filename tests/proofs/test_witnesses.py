@@ -30,6 +30,8 @@ WITNESSES = {
         [Q(1, 5), Q(7, 10)],
     ),
 }
+# Laws within those claims that have a witness of their own.
+OTHERS = {("learn-cartesian", "terminal unit"): ("r", (1,), [1], [0])}
 
 
 def test_every_refutation_has_a_witness_here():
@@ -38,8 +40,9 @@ def test_every_refutation_has_a_witness_here():
 
 @pytest.mark.parametrize("name", WITNESSES)
 def test_witness(name):
-    component, point, *expected = WITNESSES[name]
     stated = CLAIMS[name]()
     for law in stated if isinstance(stated, list) else [stated]:
+        part = (name, getattr(law, "name", ""))
+        component, point, *expected = OTHERS.get(part, WITNESSES[name])
         sides = law if isinstance(law, tuple) else (law.lhs, law.rhs)
         assert [list(at(side, component, *point)) for side in sides] == expected
