@@ -13,7 +13,7 @@ from symcat.categories.descent import optimiser
 from symcat.categories.descent.optimiser import Optimiser
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
-from symcat.frontend.sympy.numerals import rational
+from symcat.frontend.sympy.floats import reading
 
 __all__ = ["adagrad", "adam", "momentum", "nesterov", "plain"]
 
@@ -51,7 +51,9 @@ def adagrad(eps: Any = 1e-10) -> Optimiser:
     >>> adagrad()
     adagrad(1e-10)
     """
-    return Optimiser(f"adagrad({eps})", partial(_adagrad, _exact(eps, "eps")), ("s",))
+    return Optimiser(
+        f"adagrad({eps})", partial(_adagrad, _exact(eps, "eps")), ("s",), squares=("s",)
+    )
 
 
 def adam(beta1: Any = 0.9, beta2: Any = 0.999, eps: Any = 1e-8) -> Optimiser:
@@ -61,7 +63,7 @@ def adam(beta1: Any = 0.9, beta2: Any = 0.999, eps: Any = 1e-8) -> Optimiser:
     adam(0.9, 0.999, 1e-08)
     """
     put = partial(_adam, _decay(beta1, "beta1"), _decay(beta2, "beta2"), _exact(eps, "eps"))
-    return Optimiser(f"adam({beta1}, {beta2}, {eps})", put, ("m", "v"), ("t",))
+    return Optimiser(f"adam({beta1}, {beta2}, {eps})", put, ("m", "v"), ("t",), ("v",))
 
 
 def _momentum(mu: Any, step: Any, p: Any, g: Any, v: Any) -> tuple[sp.Expr, ...]:
@@ -89,7 +91,7 @@ def _exact(value: Any, name: str) -> sp.Expr:
     result = expression(value, name)
     if result.is_negative:
         raise SymcatError(f"{name} must not be negative, but it is {value}.")
-    return sp.Rational(*rational(result).as_integer_ratio()) if result.is_Number else result
+    return reading(result).value if result.is_Number else result
 
 
 def _decay(value: Any, name: str) -> sp.Expr:

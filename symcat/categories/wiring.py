@@ -12,7 +12,7 @@ from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.program import Program, renamed, unbatched
-from symcat.ir.variables import Var
+from symcat.ir.variables import Port, Var
 
 
 def route(blocks: Sequence[Space], order: Iterable[int], *, name: str = "route") -> Para:
@@ -48,12 +48,17 @@ def as_para(
     *parts: Morphism,
 ) -> Para:
     """Some outputs of a program as a Para. Any of its variables may serve as a port."""
-    ports = [Var(var.name, var.shape, "parameter", var.symbol) for var in params]
-    ports += [Var(var.name, var.shape, "input", var.symbol) for var in inputs]
+    ports = recast(params, "parameter") + recast(inputs, "input")
     # A batch averages gradients, but a Para treats each example by itself.
-    cut = Program((*params, *inputs), unbatched(program.steps), tuple(outputs), program.premises)
+    cut = replace(program, inputs=(*params, *inputs), steps=unbatched(program.steps))
+    cut = replace(cut, outputs=tuple(outputs))
     builder = Builder(ports)
     return Para.box(label, builder.build(ports, builder.inline(cut, ports)), origin, *parts)
+
+
+def recast(variables: Sequence[Var], port: Port) -> tuple[Var, ...]:
+    """New ports with the names, shapes and ranges of these variables."""
+    return tuple(Var(v.name, v.shape, port, v.symbol, nonnegative=v.nonnegative) for v in variables)
 
 
 def called(box: Para, names: str) -> Para:
@@ -70,7 +75,7 @@ def changed(program: Program, new: Mapping[Var, Var]) -> Program:
         tuple(new.get(v, v) for v in end) for end in (program.inputs, program.outputs)
     )
     steps = tuple(renamed(step, new) for step in program.steps)
-    return Program(inputs, steps, outputs, program.premises)
+    return replace(program, inputs=inputs, steps=steps, outputs=outputs)
 
 
 def whole(value: Any, what: str, least: int = 0) -> int:

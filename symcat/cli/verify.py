@@ -20,7 +20,6 @@ from rich.progress import track
 from symcat.errors import SymcatError
 from symcat.prover.claims.declaration import Claim, Outcome, load
 from symcat.prover.claims.parallel import check
-from symcat.prover.trusted.conditions import sentences
 
 _COLOURS = {"proved": "green", "refuted": "magenta", "unknown": "yellow", "error": "red"}
 _FILE = click.Path(path_type=Path)
@@ -183,13 +182,7 @@ def _remarks(outcome: Outcome) -> str:
     if not outcome.as_expected:
         remarks.append(click.style(f"EXPECTED {outcome.claim.expectation}", fg="red", bold=True))
     if verdict is not None and verdict.status == "proved":
-        lines = sentences(verdict.domain)
-        where = (
-            f"where {lines[0]}" + (f" (+{len(lines) - 1} more)" if lines[1:] else "")
-            if lines
-            else ""
-        )
-        remarks.append(", ".join(filter(None, [verdict.scope, where])))
+        remarks.append(verdict._qualified(1))
     elif verdict is not None:
         witness = verdict.counterexample
         brief = (

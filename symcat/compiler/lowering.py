@@ -1,6 +1,6 @@
 """From the equations that are proved to those that run. Every back end starts from the result.
 
-A lowered program has constant sizes and no `Call`, `Slice`, `Given` or `BatchMean`.
+A lowered program has constant sizes and no `Call`, `Slice`, `Given`, `Kink` or `BatchMean`.
 It equals the original wherever that is defined.
 """
 
@@ -17,7 +17,7 @@ from symcat.ir.builder import Builder
 from symcat.ir.index import Index
 from symcat.ir.mapping import widened
 from symcat.ir.program import Equation, Program, Scan, Step, renamed, unbatched
-from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, subterms
+from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, subterms, unkinked
 from symcat.ir.variables import Var
 
 MOST_ENTRIES = 2**31  # in all the arrays of one program
@@ -80,7 +80,7 @@ def _separated(steps: Collection[Step]) -> Iterator[Step]:
         if isinstance(step, Scan):
             yield replace(step, body=tuple(_separated(step.body)))
             continue
-        body, sums = step.body, list[Equation]()
+        body, sums = unkinked(step.body), list[Equation]()
         if any(isinstance(node, Given) for node in subterms(body)):
             body = rewrite(body, lambda term: term.body if isinstance(term, Given) else term)
         if not is_sum(body):

@@ -9,6 +9,7 @@ from symcat.ir.index import Index, Shape
 from symcat.ir.program import (
     Equation,
     Program,
+    Rounding,
     Scan,
     Step,
     downstream,
@@ -30,6 +31,7 @@ class Builder:
     def __init__(self, variables: Iterable[Var] = ()) -> None:
         self.steps: list[Step] = []
         self._premises: dict[Index, None] = {}
+        self._roundings: dict[Rounding, None] = {}
         self._defined: dict[tuple[Shape, Term], Var] = {}
         self.require(size - 1 for var in variables for size in var.shape)
 
@@ -40,6 +42,10 @@ class Builder:
     def require(self, nonnegative: Iterable[Index]) -> None:
         """Record what the sizes must satisfy."""
         self._premises.update(dict.fromkeys(n for n in nonnegative if not Facts().entails(n)))
+
+    def note(self, roundings: Iterable[Rounding]) -> None:
+        """Record how floats were read, for a verdict to say."""
+        self._roundings.update(dict.fromkeys(roundings))
 
     def define(
         self, name: str, shape: Shape, body: Term, label: Label = "value", about: Var | None = None
@@ -79,7 +85,8 @@ class Builder:
         return instance.compute(program.outputs)
 
     def build(self, inputs: Sequence[Var], outputs: Sequence[Var]) -> Program:
-        return Program(tuple(inputs), tuple(self.steps), (), tuple(self._premises)).giving(outputs)
+        notes = tuple(self._premises), tuple(self._roundings)
+        return Program(tuple(inputs), tuple(self.steps), (), *notes).giving(outputs)
 
 
 class Instance:
@@ -92,6 +99,7 @@ class Instance:
         self._builder, self._program = builder, program
         self._renamed: dict[Var, Var] = {}
         builder.require(program.premises)
+        builder.note(program.roundings)
 
     def bind(self, inputs: Sequence[Var], arguments: Sequence[Var]) -> None:
         self._renamed.update(zip(inputs, arguments, strict=True))

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import assert_never
+from functools import partial
+from typing import NamedTuple, assert_never
 
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
@@ -37,6 +38,11 @@ from symcat.ir.terms import (
 from symcat.ir.variables import Var
 
 
+class _Tie(NamedTuple):
+    kink: Callable[[Term, Term], Term]
+    variables: Set[Var]
+
+
 @dataclass(frozen=True)
 class _Path:
     """The way from the top of a term down to one place in it.
@@ -46,7 +52,7 @@ class _Path:
     """
 
     ranges: tuple[Range, ...] = ()
-    branches: tuple[Callable[[Term], Term], ...] = ()
+    branches: tuple[Callable[[Term], Term] | _Tie, ...] = ()
     slope: Term = ONE
 
     def times(self, slope: Term) -> "_Path":
@@ -58,10 +64,14 @@ class _Path:
     def over(self, *ranges: Range) -> "_Path":
         return replace(self, ranges=self.ranges + ranges)
 
-    def carry(self, change: Term) -> Term:
+    def carry(self, change: Term, var: Var, *, along: Term = ONE) -> Term:
+        """A change times the slope in `var`. A kink is met only if `along` is not 0."""
         term = change * self.slope
         for branch in reversed(self.branches):
-            term = branch(term)
+            if not isinstance(branch, _Tie):
+                term = branch(term)
+            elif var in branch.variables:
+                term = branch.kink(along, term)
         return term
 
 
@@ -105,20 +115,25 @@ def _paths(
             below = [(body, path.over((letter, size)))]
         case t.Select(condition, then, otherwise):
             if isinstance(condition, t.Compare) and not varied.isdisjoint(condition.reads):
-                # Where the branches meet there may be a kink, so nothing is claimed there.
-                apart = t.Compare("!=", condition.lhs, condition.rhs)
-                # That holds too for a variable that the branches themselves do not read.
-                unread = {*condition.reads} - {*then.reads, *otherwise.reads}
-                flat = path.under(lambda term: given(apart, ZERO))
+                # The slope is the active branch's. In the variables that the condition reads, and
+                # in no others, it may have a kink where the branches meet.
+                crossing = {var for var in condition.reads if var in varied}
+                known = {*then.reads, *otherwise.reads} <= {*condition.reads}
+                kink = partial(
+                    t.Kink, condition.lhs, condition.rhs, then - otherwise if known else ONE
+                )
+                path = replace(path, branches=(*path.branches, _Tie(kink, crossing)))
+                unread = crossing - {*then.reads, *otherwise.reads}
                 for side in condition.children:
-                    yield from _paths(side, {var for var in unread if var in varied}, flat, side)
-                path = path.under(lambda term: given(apart, term))
+                    yield from _paths(side, unread, path.under(lambda term: ZERO), side)
             below = [
                 (then, path.under(lambda term: select(condition, term, ZERO))),
                 (otherwise, path.under(lambda term: select(condition, ZERO, term))),
             ]
         case t.Given(condition, body):
             below = [(body, path.under(lambda term: given(condition, term)))]
+        case t.Kink(lhs, rhs, jump, change, body):
+            below = [(body, path.under(partial(t.Kink, lhs, rhs, jump, change)))]
         case t.Number() | t.Count():
             pass
         case t.Reduce() | t.BatchMean() | t.Slice() | t.Test() | t.Compare():
@@ -147,7 +162,7 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
         body = substitute(equation.body, at_axes(at))
         for read, path in _paths(body, active, _Path(ranges), entry(equation.var, *at)):
             shape = read.var.shape
-            share = delta(axes(len(shape)), read.indices, path.carry(entry(adjoint, *at)))
+            share = delta(axes(len(shape)), read.indices, path.carry(entry(adjoint, *at), read.var))
             received[read.var].append(contracted(path.ranges, share, facts.over(shape)))
 
     def collect(var: Var) -> Var:
@@ -187,8 +202,9 @@ def forward(builder: Builder, seeds: Mapping[Var, Var], outputs: Sequence[Var]) 
 
     def tangent(equation: Equation) -> Equation:
         shares = [
-            summed_over(path.ranges, path.carry(entry(tangents[read.var], *read.indices)))
+            summed_over(path.ranges, path.carry(change, read.var, along=change))
             for read, path in _paths(equation.body, active, _Path(), own_entry(equation.var))
+            for change in [entry(tangents[read.var], *read.indices)]
         ]
         return Equation(tangents[equation.var], add(*shares))
 

@@ -4,6 +4,7 @@ This one operation makes batches, the time axis of a scan, and entrywise losses 
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from symcat.ir.builder import Builder, copy
 from symcat.ir.index import Index, Shape, at_axes, axes, axis
@@ -44,7 +45,7 @@ def widened(program: Program, size: Index, inputs: Collection[Var]) -> Program:
         if var not in varying:
             steps.append(Equation(outputs[-1], entry(var, *axes(len(var.shape) + 1)[1:])))
     ports = tuple(wide[var] for var in program.inputs)
-    return Program(ports, tuple(steps), tuple(outputs), program.premises)
+    return replace(program, inputs=ports, steps=tuple(steps), outputs=tuple(outputs))
 
 
 def entrywise(

@@ -39,6 +39,7 @@ class Primitive:
     parity: Literal["even", "odd"] | None = None
     values: Mapping[int, int] = field(default_factory=dict)  # at special arguments
     signs: Callable[..., Signs] = lambda *arguments: ANY  # from the arguments' signs
+    nowhere_constant: bool = False  # it has one argument, and takes no value uncountably often
     cheap: bool = False  # it costs about as much as a multiplication
 
     sympy: str | None  # a name in `sympy`
@@ -84,70 +85,78 @@ PRIMITIVES: dict[str, Primitive] = {
         sympy="pi", arb="pi", numpy="np.pi", llvm="pi", printed="π"),
     "exp": Primitive(
         slopes=lambda v, x: (v,), domain=None, values={0: 1}, signs=lambda x: POSITIVE,
+        nowhere_constant=True,
         sympy="exp", arb="exp", numpy="np.exp", llvm="exp", printed="exp"),
     "log": Primitive(
         slopes=lambda v, x: (given(positive(x), x**-1),), domain=lambda x: (positive(x),),
-        values={1: 0},
+        values={1: 0}, nowhere_constant=True,
         sympy="log", arb="log", numpy="np.log", llvm="log", printed="log"),
     "logistic": Primitive(
         slopes=lambda v, x: (v * (1 - v),), domain=None, signs=lambda x: POSITIVE,
-        meaning=lambda x: (1 + exp(-x)) ** -1,
+        meaning=lambda x: (1 + exp(-x)) ** -1, nowhere_constant=True,
         sympy=None, arb=None, numpy="lambda x: 1 / (1 + np.exp(-x))", jax="jax.nn.sigmoid",
         llvm="logistic", printed="logistic"),
     "softplus": Primitive(
         slopes=lambda v, x: (apply("logistic", x),), domain=None, signs=lambda x: POSITIVE,
-        meaning=lambda x: log(1 + exp(x)),
+        meaning=lambda x: log(1 + exp(x)), nowhere_constant=True,
         sympy=None, arb=None, numpy="lambda x: np.logaddexp(x, 0)", jax="jax.nn.softplus",
         llvm="softplus", printed="softplus"),
     "tanh": Primitive(
         slopes=lambda v, x: (1 - v**2,), domain=None, parity="odd", values={0: 0},
-        meaning=lambda x: 1 - 2 * (1 + exp(2 * x)) ** -1,
+        meaning=lambda x: 1 - 2 * (1 + exp(2 * x)) ** -1, nowhere_constant=True,
         sympy="tanh", arb="tanh", numpy="np.tanh", llvm="tanh", printed="tanh"),
     "sinh": Primitive(
         slopes=lambda v, x: (apply("cosh", x),), domain=None, parity="odd", values={0: 0},
-        meaning=lambda x: (exp(x) - exp(-x)) / 2,
+        meaning=lambda x: (exp(x) - exp(-x)) / 2, nowhere_constant=True,
         sympy="sinh", arb="sinh", numpy="np.sinh", llvm="sinh", printed="sinh"),
     "cosh": Primitive(
         slopes=lambda v, x: (apply("sinh", x),), domain=None, parity="even", values={0: 1},
-        meaning=lambda x: (exp(x) + exp(-x)) / 2, signs=lambda x: POSITIVE,
+        meaning=lambda x: (exp(x) + exp(-x)) / 2, signs=lambda x: POSITIVE, nowhere_constant=True,
         sympy="cosh", arb="cosh", numpy="np.cosh", llvm="cosh", printed="cosh"),
     "asinh": Primitive(
         slopes=lambda v, x: ((1 + x**2) ** -HALF,), domain=None, parity="odd", values={0: 0},
-        meaning=lambda x: log(x + (1 + x**2) ** HALF),
+        meaning=lambda x: log(x + (1 + x**2) ** HALF), nowhere_constant=True,
         sympy="asinh", arb="asinh", numpy="np.asinh", llvm="asinh", printed="arsinh"),
     "atanh": Primitive(
         slopes=lambda v, x: (given(positive(1 - x**2), (1 - x**2) ** -1),),
         domain=lambda x: (Compare(">", ONE, apply("abs", x)),), parity="odd", values={0: 0},
-        meaning=lambda x: (log(1 + x) - log(1 - x)) / 2,
+        meaning=lambda x: (log(1 + x) - log(1 - x)) / 2, nowhere_constant=True,
         sympy="atanh", arb="atanh", numpy="np.atanh", llvm="atanh", printed="artanh"),
     "sin": Primitive(
         slopes=lambda v, x: (apply("cos", x),), domain=None, parity="odd", values={0: 0},
+        nowhere_constant=True,
         sympy="sin", arb="sin", numpy="np.sin", llvm="sin", printed="sin"),
     "cos": Primitive(
         slopes=lambda v, x: (-apply("sin", x),), domain=None, parity="even", values={0: 1},
+        nowhere_constant=True,
         sympy="cos", arb="cos", numpy="np.cos", llvm="cos", printed="cos"),
     "tan": Primitive(
         slopes=lambda v, x: (1 + v**2,), domain=lambda x: (Compare("!=", apply("cos", x), ZERO),),
         meaning=lambda x: apply("sin", x) / apply("cos", x), parity="odd", values={0: 0},
+        nowhere_constant=True,
         sympy="tan", arb="tan", numpy="np.tan", llvm="tan", printed="tan"),
     "asin": Primitive(
         slopes=lambda v, x: ((1 - x**2) ** -HALF,),
         domain=lambda x: (Compare(">=", ONE, apply("abs", x)),), parity="odd", values={0: 0},
+        nowhere_constant=True,
         sympy="asin", arb="asin", numpy="np.asin", llvm="asin", printed="arcsin"),
     "atan": Primitive(
         slopes=lambda v, x: ((1 + x**2) ** -1,), domain=None, parity="odd", values={0: 0},
+        nowhere_constant=True,
         sympy="atan", arb="atan", numpy="np.atan", llvm="atan", printed="arctan"),
     "erf": Primitive(
         slopes=lambda v, x: (2 * apply("pi") ** -HALF * exp(-(x**2)),), domain=None,
-        parity="odd", values={0: 0},
+        parity="odd", values={0: 0}, nowhere_constant=True,
         sympy="erf", arb="erf", numpy="np.vectorize(math.erf, [real])", jax="jax.lax.erf",
         llvm="erf", printed="erf"),
-    # x**y for a real y, which needs x > 0, or x = 0 and y > 0.
+    # x**y for a real y, which needs x > 0, or x = 0 and y >= 0. 0**0 is 1.
     "pow": Primitive(
         slopes=lambda v, x, y: (y * apply("pow", x, y - 1), v * log(x)),
-        domain=lambda x, y: (positive(select(Compare("==", x, ZERO), y, x)),),
+        domain=lambda x, y: (
+            Compare(">=", x, ZERO), Compare(">=", select(Compare("==", x, ZERO), y, ONE), ZERO)),
         meaning=lambda x, y: select(
-            Compare("==", x, ZERO), given(positive(y), ZERO), exp(y * log(x))),
+            Compare("==", x, ZERO), select(Compare("==", y, ZERO), ONE, given(positive(y), ZERO)),
+            exp(y * log(x))),
         signs=lambda x, y: POSITIVE if x == POSITIVE else NONNEGATIVE,
         sympy="Pow", arb="real power", numpy="np.power", llvm="pow", printed="^"),
     # x**n for a size or index n, which may be negative only where x is not 0.
@@ -167,6 +176,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "abs": Primitive(
         slopes=None, domain=None, parity="even", signs=lambda x: raised(x, 2), cheap=True,
         meaning=lambda x: select(positive(x), x, select(Compare(">", ZERO, x), -x, ZERO)),
+        nowhere_constant=True,
         sympy="Abs", arb="abs", numpy="np.abs", llvm="abs", printed="||"),
 }
 # fmt: on

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
@@ -119,6 +120,14 @@ def _reachable(start: Iterable[Var], edges: Callable[[Var], Iterable[Var]]) -> s
     return seen
 
 
+class Rounding(NamedTuple):
+    """A float that may not be just what it says. `doubt` is its relative error, if it has one."""
+
+    written: str
+    meant: str
+    doubt: Fraction
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """A map from `inputs` to `outputs`. An output may be an input, and may occur twice.
@@ -130,6 +139,7 @@ class Program:
     steps: tuple[Step, ...]
     outputs: tuple[Var, ...]
     premises: tuple[Index, ...] = ()
+    roundings: tuple[Rounding, ...] = ()
 
     @cached_property
     def definitions(self) -> dict[Var, Term]:
@@ -169,7 +179,7 @@ class Program:
         """The program for these outputs, without the equations that they do not need."""
         needed = upstream(self.steps, outputs)
         steps = tuple(filtered(self.steps, needed.__contains__))
-        return Program(self.inputs, steps, tuple(outputs), self.premises)
+        return replace(self, steps=steps, outputs=tuple(outputs))
 
     def definition(self, var: Var) -> Term:
         """The right-hand side of a variable's equation, or its own entry if it has none."""

@@ -295,9 +295,24 @@ class Given(BaseTerm):
         return given(on_term(self.condition), on_term(self.body))
 
 
+@dataclass(frozen=True, eq=False)
+class Kink(BaseTerm):
+    """The body, which is part of a slope. Where `lhs` equals `rhs`, branches meet, so the true
+    slope may not exist unless `change`, the variation that meets the tie, is 0.
+
+    `jump` is the difference of the branches, or 1 if that is not known.
+    """
+
+    lhs: Term
+    rhs: Term
+    jump: Term
+    change: Term
+    body: Term
+
+
 Term: TypeAlias = (
     Number | Count | Entry | Slice | Add | Mul | Power | Apply | Call | Reduce | BatchMean
-) | (Test | Compare | Select | Given)
+) | (Test | Compare | Select | Given | Kink)
 
 
 def refuse(term: Term, action: str) -> NoReturn:
@@ -465,6 +480,13 @@ def rewrite(term: Term, rule: OnTerm) -> Term:
         return done[term]
 
     return visit(term)
+
+
+def unkinked(term: Term) -> Term:
+    """The term with no record of its kinks."""
+    if not any(isinstance(node, Kink) for node in subterms(term)):
+        return term
+    return rewrite(term, lambda node: node.body if isinstance(node, Kink) else node)
 
 
 def subterms(*terms: Term) -> Iterator[Term]:

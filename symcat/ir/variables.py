@@ -23,6 +23,7 @@ class Var:
     symbol: Any = None  # the user's Symbol, or the label of the user's IndexedBase
     about: Var | None = None  # what an adjoint, update, request or state belongs to
     label: Label = "value"
+    nonnegative: bool = False  # it is an optimiser's count, or its sum of squares
 
     def __repr__(self) -> str:
         return self.name

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 
-from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.budget import Exhausted
 from symcat.ir.program import Equation, Scan, equations, upstream
 from symcat.ir.terms import (
     BatchMean,
@@ -26,8 +26,9 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Var
 from symcat.prover.trusted.kernel import Kernel, Stuck
-from symcat.prover.trusted.normal.rational import Rational, Undefined
-from symcat.prover.trusted.problem import Goal, Problem
+from symcat.prover.trusted.normal.normaliser import Normaliser
+from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
+from symcat.prover.trusted.problem import Goal
 
 _WIDEST_CONE = 10
 _MOST_CANDIDATES = 8
@@ -39,23 +40,24 @@ class Search:
 
     def __init__(
         self,
-        problem: Problem,
         kernel: Kernel,
-        budget: Budget,
         lookalikes: Callable[[Sequence[Var], Sequence[Var]], list[tuple[Var, Var]]],
     ) -> None:
-        self._problem, self._kernel, self._budget = problem, kernel, budget
+        self._problem, self._kernel, self._budget = kernel.problem, kernel, kernel.budget
+        problem = kernel.problem
+        self._ring = Ring(kernel.budget, problem.program.facts)
         self._lookalikes = lookalikes
         self._definitions = problem.program.definitions
         self._position = {var: k for k, var in enumerate(self._definitions)}
-        self._paired: set[Var] = set()  # representatives with members on both sides
+        # The representatives with members on both sides.
+        right = (var for var in self._definitions if var not in problem.left)
+        self._paired = {kernel.representative(var) for var in right} & problem.left
         self._written: dict[Hashable, Var] = {}
         self._keys: dict[Hashable, frozenset[Rational] | None] = {}
         self._readers: dict[Var, list[Var]] = defaultdict(list)  # on the left side
 
     def open_goals(self) -> list[Goal]:
-        find = self._kernel.representative
-        return [goal for goal in self._problem.goals if find(goal.lhs) != find(goal.rhs)]
+        return [goal for goal in self._problem.goals if not self._kernel.is_proved(goal)]
 
     def sweep(self) -> None:
         scans: list[Scan] = []
@@ -164,7 +166,13 @@ class Search:
         """A variable's normal form in each case, or None if that is not found quickly."""
         if (name := (var, *opened)) not in self._keys:
             self._keys[name] = None
-            normaliser = self._kernel.normaliser(set(opened))
+
+            def resolve(var: Var, *_: object) -> tuple[Var, Term | None]:
+                var = self._kernel.representative(var)
+                return var, self._kernel.definition(var) if var in opened else None
+
+            times = self._problem.program.time_axes
+            normaliser = Normaliser(self._ring, resolve, self._problem.signs, times=times)
             with suppress(Exhausted, Undefined, RecursionError), self._budget.at_most(_QUICK_WORK):
                 leaves = normaliser.leaves(
                     lambda case: normaliser.value(own_entry(var), case), normaliser.over(var.shape)
@@ -176,7 +184,7 @@ class Search:
         """Guess which variables of two recurrences agree, and drop guesses until the rest hold."""
         find = self._kernel.representative
         ours, theirs = ([e.var for e in equations(scan.body)] for scan in (earlier, later))
-        if any(find(var) != var for var in theirs):
+        if all(find(var) != var for var in theirs):
             return
         in_step = [var.shape for var in ours] == [var.shape for var in theirs]
         if in_step and self._by_induction(list(zip(ours, theirs, strict=True)), later, eager=True):

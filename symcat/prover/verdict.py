@@ -14,13 +14,17 @@ from symcat.ir.terms import having, own_entry
 from symcat.ir.variables import Var
 from symcat.presentation import Presented
 from symcat.prover.refute.counterexample import Counterexample
-from symcat.prover.trusted.conditions import Condition, sentences
+from symcat.prover.statements import Statement, abridged, sentences, stated
+from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.kernel import Theorem
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
 from symcat.prover.trusted.problem import Inference, Problem
+from symcat.prover.trusted.sides import OPTIMISER_RANGE
 
 Status = Literal["proved", "refuted", "unknown"]
+_KINDS = ("prime", "composite", "even", "odd", "integer", "rational", "irrational")
+_PRECEDENCE: tuple[Status, ...] = ("refuted", "unknown", "proved")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,24 +44,31 @@ class Verdict(Presented):
     law: Law | None = None
     problem: Problem | None = None
     _evidence: Theorem | Counterexample | str = ""
-    _domain: tuple[Condition, ...] = ()
+    _conditions: tuple[Condition, ...] = ()  # unless a theorem carries them
     parts: tuple["Verdict", ...] = ()
+    _partial: tuple[str, ...] = ()  # the sides that alone are undefined on a region
+
+    def __post_init__(self) -> None:
+        """Evidence counts only for the law that it is about."""
+        found = self._evidence
+        stray = isinstance(found, Theorem) and found.law is not self.law
+        stray |= not isinstance(found, str) and found.problem is not self.problem
+        if stray or (self.parts and (self.law is not None or self.problem is not None)):
+            vars(self).update(_evidence="the evidence is about another law", parts=())
 
     @property
     def status(self) -> Status:
         """One of "proved", "refuted" and "unknown"."""
         if self.parts:
             statuses = {part.status for part in self.parts}
-            return (
-                "refuted"
-                if "refuted" in statuses
-                else "unknown"
-                if len(statuses - {"proved"})
-                else "proved"
-            )
-        if isinstance(self._evidence, Theorem):
+            return next(x for x in _PRECEDENCE if x in statuses)
+        if self._theorem:
             return "proved"
         return "refuted" if isinstance(self._evidence, Counterexample) else "unknown"
+
+    @property
+    def _theorem(self) -> Theorem | None:
+        return self._evidence if isinstance(self._evidence, Theorem) else None
 
     def __bool__(self) -> bool:
         return self.status == "proved"
@@ -78,13 +89,20 @@ class Verdict(Presented):
     @property
     def steps(self) -> tuple[Inference, ...]:
         """The derivation: the steps that the kernel checked, in order."""
-        own = self._evidence.steps if isinstance(self._evidence, Theorem) else ()
+        own = self._theorem.steps if self._theorem else ()
         return own + tuple(step for part in self.parts for step in part.steps)
 
-    @property
-    def domain(self) -> tuple[Condition, ...]:
+    @cached_property
+    def domain(self) -> tuple[Statement, ...]:
         """The conditions, each with the sides that need it and a readable `str`."""
-        return self._domain + tuple(x for part in self.parts for x in part.domain)
+        if self.problem is None:
+            return tuple(x for part in self.parts for x in part.domain)
+        implied = "right" if self._theorem and self._theorem.strict else None
+        return stated([x for x in self._all_conditions if x.side != implied], self.problem)
+
+    @property
+    def _all_conditions(self) -> tuple[Condition, ...]:
+        return self._theorem.conditions if self._theorem else self._conditions
 
     @cached_property
     def conditions(self) -> tuple[sp.Basic, ...]:
@@ -123,7 +141,34 @@ class Verdict(Presented):
         phrases = [
             f"{word} {', '.join(x)}" for word, x in (("all", sizes), ("any", functions)) if x
         ]
+        if unmet := self._unmet:
+            phrases[0] = f"those {', '.join(sizes)} at which its conditions can be met"
+            phrases[0] += f" (no point was found at {abridged(unmet, 2, '; ')})"
         return f"for {' and '.join(phrases)}" if phrases else ""
+
+    @property
+    def _unmet(self) -> list[str]:
+        unmet = (sizes for v in self._singles() if v._theorem for sizes in v._theorem.unmet)
+        settings = (", ".join(f"{x} = {n}" for x, n in sizes.items()) for sizes in unmet)
+        return list(dict.fromkeys(settings))
+
+    def _caveats(self) -> list[str]:
+        """What narrows a proof, other than its scope, conditions and assumptions."""
+        singles, found = self._singles(), []
+        for law in (v.law for v in singles if v.law is not None):
+            some = " in some laws" * bool(self.parts)
+            found += [f"on {law.only} alone{some}"] * bool(law.only)
+            if law.up_to is not None:
+                found.append("up to a reparametrisation" + some if some else _up_to(law))
+        found += [
+            f"but the {side} side is undefined on a whole region where the other is defined"
+            for v in singles
+            for side in v._partial
+        ]
+        roundings = (x for v in singles if v.problem for x in v.problem.program.roundings)
+        readings = [f"{x.written} as {x.meant}" for x in roundings if x.written != x.meant]
+        found += [f"reading {abridged(list(dict.fromkeys(readings)), 3)}"] * bool(readings)
+        return list(dict.fromkeys(found))
 
     @property
     def comparison(self) -> str:
@@ -131,7 +176,7 @@ class Verdict(Presented):
         if self.law is None or not isinstance(self.law.lhs, Morphism):
             return ""
         eta, only = self.law.up_to, self.law.only
-        how = "parameter by parameter" if eta is None else f"up to the reparametrisation {eta}"
+        how = "parameter by parameter" if eta is None else _up_to(self.law)
         return how + (f", on {only} alone" if only else "")
 
     def _singles(self) -> list["Verdict"]:
@@ -156,7 +201,7 @@ class Verdict(Presented):
                 v.law.name,
                 ", ".join(filter(None, ["The two sides agree", v.scope, v.comparison])),
                 v.problem,
-                v.domain,
+                v._all_conditions,
                 v.steps,
                 v.counterexample,
             )
@@ -165,22 +210,35 @@ class Verdict(Presented):
         ]
         return lean.export(parts)
 
+    def _qualified(self, most: int) -> str:
+        """All that follows the word "proved", with at most so many conditions in full."""
+        where = abridged(sentences(self.domain), most, "; ")
+        problems = [v.problem for v in self._singles() if v.problem]
+        state = [(p, var, x) for p in problems for var, x in p.hypotheses if x == OPTIMISER_RANGE]
+        ranges = {relation for hypothesis in state for relation in _stated(*hypothesis)}
+        given = abridged(
+            [str(x) for x in self.assumptions if x not in ranges]
+            + ["an optimiser's counts and sums of squares are at least 0"] * bool(ranges),
+            most,
+            "; ",
+        )
+        clauses = [*self._caveats(), where and f"where {where}", given and f"assuming {given}"]
+        return ", ".join(filter(None, [self.scope, *clauses]))
+
     def __repr__(self) -> str:
         if self.status != "proved":
             return f"{self.status}: {self.counterexample or self.reason}"
-        lines = sentences(self.domain)
-        where = "; ".join(lines[:6]) + (f"; and {len(lines) - 6} more" if len(lines) > 6 else "")
-        given = "; ".join(map(str, self.assumptions))
-        clauses = [
-            f"proved {self.scope}".strip(),
-            self.comparison if self.law is not None and self.law.up_to else "",
-        ]
-        clauses += [where and f"where {where}", given and f"assuming {given}"]
-        return ", ".join(filter(None, clauses))
+        rest = self._qualified(6)
+        return "proved" + (rest and (" " if self.scope else ", ") + rest)
+
+
+def _up_to(law: Law) -> str:
+    return f"up to the reparametrisation {law.up_to}"
 
 
 def _stated(problem: Problem, var: Var, symbol: sp.Symbol) -> list[sp.Basic]:
     value, sign = problem.writer.write(own_entry(var)), having(own_entry(var), problem.signs[var])
-    stated = [problem.writer.write(sign)] if sign else []
-    stated = [x.reversed if x.lhs.is_number else x for x in stated]
-    return stated + ([sp.Q.integer(value)] if symbol.is_integer else [])
+    found = [problem.writer.write(sign)] if sign else []
+    found = [x.reversed if x.lhs.is_number else x for x in found]
+    kind = next((fact for fact in _KINDS if getattr(symbol, f"is_{fact}")), None)
+    return found + ([getattr(sp.Q, kind)(value)] if kind else [])

@@ -9,20 +9,18 @@ import sympy as sp
 
 from symcat.errors import SymcatError
 from symcat.ir.budget import Budget, Exhausted, TimedOut, deadline
-from symcat.ir.terms import Compare
 from symcat.prover.refute.counterexample import Counterexample
-from symcat.prover.refute.witness import Witnesses
+from symcat.prover.refute.witness import Witness, Witnesses
 from symcat.prover.search import Search
-from symcat.prover.trusted import conditions
+from symcat.prover.statements import abridged
+from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.kernel import Kernel, Stuck, Theorem
+from symcat.prover.trusted.kernel import Kernel, Stuck, Unproved
 from symcat.prover.trusted.law import Law
-from symcat.prover.trusted.problem import Problem
-from symcat.prover.trusted.sides import pose
+from symcat.prover.trusted.problem import Goal, Problem
 from symcat.prover.verdict import Verdict
 
-BUDGET = 2_000_000
-_PER_EQUATION = 2_000  # so that depth alone never exhausts the budget
+_THOROUGH, _AT_TIES = 400, 80  # points
 
 
 def verify(
@@ -33,11 +31,13 @@ def verify(
     only: str | None = None,
     timeout: float | None = None,
     budget: int | None = None,
+    strict: bool = False,
 ) -> Verdict:
     """Decide a law, a list of laws, or the equality of two morphisms, expressions or arrays.
 
     `up_to` maps the left side's parameters to the right side's; `only` picks "I", "U" or "r".
-    `budget` limits the work on each law, and `timeout` the seconds on all of them.
+    `budget` limits the work on each law, and `timeout` the seconds on all of them. With
+    `strict`, the right side must also be defined wherever the left is.
 
     >>> import sympy as sp
     >>> x = sp.Symbol("x")
@@ -49,13 +49,15 @@ def verify(
     for name, limit in (("timeout", timeout), ("budget", budget)):
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise SymcatError(f"{name} must be a positive number, not {limit!r}.")
+    if not isinstance(strict, bool):
+        raise SymcatError(f"strict must be True or False, not {strict!r:.60}.")
     claimed = stated(lhs) if rhs is None else Law(lhs, rhs)
     options = {name: x for name, x in (("up_to", up_to), ("only", only)) if x is not None}
     with deadline(timeout), flint.ctx.workprec(numbers.PRECISION):
         if isinstance(claimed, Law):
-            return _verdict(replace(claimed, **options), timeout, budget)
+            return _verdict(replace(claimed, **options), strict, timeout, budget)
         return Verdict(
-            parts=tuple(_verdict(replace(x, **options), timeout, budget) for x in claimed)
+            parts=tuple(_verdict(replace(x, **options), strict, timeout, budget) for x in claimed)
         )
 
 
@@ -83,53 +85,84 @@ def stated(claim: Any) -> Law | list[Law]:
     )
 
 
-def _verdict(law: Law, timeout: float | None, budget: int | None) -> Verdict:
+def _verdict(law: Law, strict: bool, timeout: float | None, budget: int | None) -> Verdict:
     problem = None
     try:
-        problem = pose(law)
-        units = budget or BUDGET + _PER_EQUATION * len(problem.program.definitions)
-        return Verdict(law, problem, *_decide(problem, int(units)))
+        kernel = Kernel(law, strict=strict, units=budget and max(int(budget), 1))
+        problem = kernel.problem
+        return _decided(law, kernel, strict)
     except TimedOut:
         return Verdict(law, problem, f"the timeout of {timeout} s passed")
 
 
-def _decide(
-    problem: Problem, units: int
-) -> tuple[Theorem | Counterexample | str, tuple[conditions.Condition, ...]]:
-    proving, sampling = Budget(units), Budget(units)
-    domain = conditions.collect(problem, Budget(units))
-    kernel = Kernel(problem, proving)
-    witnesses = Witnesses(problem, domain, sampling)
-    search = Search(problem, kernel, proving, witnesses.lookalikes)
+def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
+    problem, sampling = kernel.problem, Budget(kernel.units)
+    witnesses = Witnesses(problem, kernel.conditions, sampling, strict=strict)
+    search = Search(kernel, witnesses.lookalikes)
+
+    def refuted(witness: Witness) -> Verdict:
+        return Verdict(law, problem, Counterexample(problem, witness), kernel.restated)
+
     search.sweep()
-    # A condition may be restated by the merges so far, since each used only what precedes it.
-    # Later ones may use the condition itself.
-    restated = conditions.merged(domain, kernel.representative)
-    kernel.admit(
-        [(c.shape, c.term) for c in domain if isinstance(c.term, Compare) and not c.guards]
-    )
+    kernel.use_conditions()
+    if unmatched := search.open_goals():
+        with sampling.at_most(kernel.units // 20):
+            if witness := witnesses.refute(unmatched):
+                return refuted(witness)
+    try:
+        _close(kernel, search, witnesses)
+        domain = kernel.domain()
+        ties = [x for x in domain if x.side == "tie"]
+        # A tie may be left out, but not one at which the slope exists and a side gets it wrong.
+        with sampling.at_most(kernel.units // 10):
+            if ties and (witness := witnesses.refute(unmatched, _AT_TIES)):
+                return refuted(witness)
+        theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))
+    except Unproved as failure:
+        if witness := witnesses.refute(unmatched) or witnesses.refute(unmatched, _THOROUGH):
+            return refuted(witness)
+        return Verdict(law, problem, _reason(failure, witnesses, problem), kernel.restated)
+    lone = {x.side for x in domain} & ({"left"} if strict else {"left", "right"})
+    with sampling.at_most(kernel.units // 20):
+        partial = tuple(side for side in sorted(lone) if witnesses.undefined_region(side))
+    return Verdict(law, problem, theorem, _partial=partial)
 
-    def evidence() -> Theorem | Counterexample | str:
-        if search.open_goals():
-            with sampling.at_most(units // 20):
-                if witness := witnesses.refute(search.open_goals(), thorough=False):
-                    return Counterexample(problem, witness)
-        for goal in search.open_goals():
-            try:
+
+def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:
+    """Prove each goal with no exception, or failing that, apart from its thin ties."""
+    waiting: dict[tuple[Condition, ...], list[Goal]] = {}
+    for goal in search.open_goals():
+        ties = kernel.ties(goal)
+        try:
+            with kernel.budget.at_most(kernel.budget.left // (8 if ties else 1)):
                 search.close(goal)
-            except (Stuck, Exhausted) as failure:
-                if witness := witnesses.refute(search.open_goals(), thorough=True):
-                    return Counterexample(problem, witness)
-                part = (
-                    "the sides"
-                    if goal.component == "value"
-                    else f"{goal.component}[{goal.position}]"
-                )
-                if isinstance(failure, Exhausted):
-                    return f"{failure} while comparing {part}, and no counterexample was found"
-                return f"the normal forms of {part} differ, but no counterexample was found"
-        if (domain or problem.hypotheses) and not witnesses.has_interior():
-            return "no open set was found on which both sides are defined"
-        return kernel.theorem()
+        except (Stuck, Exhausted) as failure:
+            if not ties:
+                raise _unproved(goal, failure) from None
+            waiting.setdefault(ties, []).append(goal)
+    for goals in waiting.values():
+        with kernel.apart_from_ties(goals):
+            (again := Search(kernel, witnesses.lookalikes)).sweep()
+            for goal in goals:
+                try:
+                    again.close(goal)
+                except (Stuck, Exhausted) as failure:
+                    raise _unproved(goal, failure) from None
 
-    return evidence(), restated
+
+def _unproved(goal: Goal, failure: Exception) -> Unproved:
+    part = "the sides" if goal.component == "value" else f"{goal.component}[{goal.position}]"
+    if isinstance(failure, Exhausted):
+        return Unproved(f"{failure} while comparing {part}, and no counterexample was found")
+    return Unproved(f"the normal forms of {part} differ, but no counterexample was found")
+
+
+def _reason(failure: Unproved, witnesses: Witnesses, problem: Problem) -> str:
+    if witnesses.passed_over["rounding"]:
+        floats = [x.written for x in problem.program.roundings if x.doubt]
+        return (
+            "the sides differ, but by no more than the rounding of the floats "
+            f"{abridged(floats, 4)} explains. Write those exactly, as in sympy.sqrt(2 / sympy.pi)"
+        )
+    at_a_tie = "; they do differ at a tie, where a slope may not exist"
+    return str(failure) + at_a_tie * bool(witnesses.passed_over["kink"])

@@ -71,7 +71,7 @@ def _value(term, letters, known):
             return of(base) ** float(exponent)
         case t.Apply(name, arguments):
             return (FUNCTIONS.get(name) or getattr(math, name))(*map(of, arguments))
-        case t.BatchMean(body):
+        case t.BatchMean(body) | t.Kink(body=body):
             return of(body)
         case t.Reduce(monoid, letter, size, body):
             values = [_value(body, {**letters, letter: k}, known) for k in range(int(size))]

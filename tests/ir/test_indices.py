@@ -1,14 +1,12 @@
 """Index arithmetic and linear facts, against Python's integers."""
 
 import itertools
-from fractions import Fraction
 
-import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symcat.frontend.sympy.numerals import given_letter, rational
+from symcat.frontend.sympy.numerals import given_letter
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, axes
 
@@ -56,11 +54,3 @@ def test_a_flattened_index_is_in_range():
     facts = Facts().over((h, w))
     assert facts.within(w * i + j, h * w)
     assert not facts.within(w * i + j + 1, h * w)
-
-
-@pytest.mark.parametrize(
-    ("value", "meant"),
-    [(0.1 + 0.2, "3/10"), (1 / 3, "1/3"), (-1e-8, "-1/100000000"), (2.0**60, 2**60), (0.0, 0)],
-)
-def test_a_float_means_the_simplest_fraction_near_it(value, meant):
-    assert rational(sp.Float(value)) == Fraction(meant)

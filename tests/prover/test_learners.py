@@ -205,4 +205,4 @@ def test_verdicts_pickle():
 
 def test_only_the_kernel_makes_theorems():
     with pytest.raises(TypeError):
-        Theorem(object(), sc.verify(x, y).problem, ())
+        Theorem(object(), problem=sc.verify(x, y).problem)

@@ -127,5 +127,6 @@ def _scalar(value: sp.Basic) -> Program:
 def _factor(builder: Builder, scalar: Program) -> Term:
     """A scalar program's formula, for use within another equation."""
     if len(scalar.steps) <= 1:
+        builder.note(scalar.roundings)
         return scalar.definition(scalar.outputs[0])
     return own_entry(builder.inline(scalar, ())[0])

@@ -29,17 +29,22 @@ class Optimiser:
     """`put(step, weight, gradient, *state)` gives the new weight and state of one entry.
 
     Each name in `moments` is an array of the weight's shape, and each in `counters` is a scalar.
-    All state starts at 0.
+    All state starts at 0. Counters never fall below it, nor do the moments in `squares`.
     """
 
     name: str
     put: Callable[..., tuple[sp.Expr, ...]]
     moments: tuple[str, ...] = ()
     counters: tuple[str, ...] = ()
+    squares: tuple[str, ...] = ()
 
     def state(self, weight: Var) -> list[Var]:
+        never_negative = (*self.counters, *self.squares)
         shapes = [(name, weight.shape) for name in self.moments] + [(c, ()) for c in self.counters]
-        return [Var(f"{n}_{weight.name}", shape, "state", None, weight) for n, shape in shapes]
+        return [
+            Var(f"{n}_{weight.name}", shape, "state", None, weight, nonnegative=n in never_negative)
+            for n, shape in shapes
+        ]
 
     def program(self, step: sp.Expr) -> Program:
         """The put on scalars: (weight, gradient, state) -> (weight, state)."""

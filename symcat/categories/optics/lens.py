@@ -9,7 +9,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -22,12 +21,13 @@ from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
 from symcat.categories.para import Para
 from symcat.categories.parametrised import Wires, own_params, ports
 from symcat.categories.spaces import Space, space
+from symcat.categories.wiring import recast
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder, Instance
 from symcat.ir.derivative import reverse
 from symcat.ir.program import Program
 from symcat.ir.stack import run
-from symcat.ir.variables import Port, Var
+from symcat.ir.variables import Var
 
 
 class Lens(Bidirectional):
@@ -181,11 +181,6 @@ class Lens(Bidirectional):
             outputs=(*outputs, *(updates[k] for k in order), *requests),
         )
         return Learner.box(str(self), program, "converted", self)
-
-
-def recast(variables: Sequence[Var], port: Port) -> Wires:
-    """New variables with the names and shapes of these."""
-    return tuple(Var(var.name, var.shape, port, var.symbol) for var in variables)
 
 
 def _ends(f: Lens) -> tuple[Wires, Wires]:

@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
 from symcat.categories.optics.bidirectional import Bidirectional, Pair, after, plain_map
-from symcat.categories.optics.lens import Lens, recast
+from symcat.categories.optics.lens import Lens
 from symcat.categories.para import Para
 from symcat.categories.parametrised import own_params, ports
 from symcat.categories.spaces import Space, space
-from symcat.categories.wiring import as_para
+from symcat.categories.wiring import as_para, recast
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.program import Program, upstream

@@ -48,6 +48,7 @@ def scan(cell: Cell, steps: Any, state: Space) -> Cell:
     wide = widened(cell.program, length, ports(cell.program, "input", "target"))
     builder = Builder()
     builder.require([*wide.premises, length - 1])
+    builder.note(wide.roundings)
 
     inputs, outputs = ports(wide, "input"), wide.outputs[: len(cell.cod)]
     forward = upstream(wide.steps, outputs)

@@ -137,7 +137,7 @@ class Snippets:
                 letter, body = term.opened()
                 self._sizes[letter] = int(term.size)
                 return self._reduced("max", self.term(body), [letter])
-            case t.Call() | t.Slice() | t.Given() | t.BatchMean():
+            case t.Call() | t.Slice() | t.Given() | t.BatchMean() | t.Kink():
                 refuse(term, "compile")
             case _:
                 assert_never(term)

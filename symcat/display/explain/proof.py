@@ -35,6 +35,12 @@ from symcat.prover.trusted.problem import Goal, Inference
 from symcat.prover.verdict import Verdict
 
 LONGEST = 160  # the weight of the heaviest side that a statement writes out in one piece
+_NEEDED_BY = {
+    "left": "the left side",
+    "right": "the right side",
+    "both": "both sides",
+    "tie": "a kink",
+}
 _RULES = {
     "same definition": "Same definition",
     "algebra": "Algebra",
@@ -56,10 +62,13 @@ def heading(verdict: Verdict) -> Text:
         counts = ", ".join(f"{number} {status}" for status, number in tally.items())
         text.append(f" {counted(tally.total(), 'law')}" + f": {counts}" * (len(tally) > 1))
     scope = _scope(verdict) if verdict else []
-    return [*text, ", " if name or verdict.parts else " ", *scope] if scope else text
+    text += [", " if name or verdict.parts else " ", *scope] if scope else []
+    return [*text, *(f", {caveat}" for caveat in verdict._caveats())] if verdict else text
 
 
 def _scope(verdict: Verdict) -> Text:
+    if verdict._unmet:
+        return [verdict.scope]
     programs = [single.problem.program for single in singles(verdict) if single.problem]
     sizes = (size.name for program in programs for size in program.sizes)
     functions = ((f.inverts or f).name for program in programs for f in program.functions)
@@ -172,7 +181,8 @@ class _Argument:
         first, hidden, last = self._limits.kept(domain)
         rows = [self._condition(condition) for condition in first + last]
         table = Tabular(["Condition", "Needed by"], rows, [0.75, 0.25])
-        opening = Paragraph(["It holds wherever both sides are defined:"])
+        kinks = ", apart from kinks" * any(condition.side == "tie" for condition in domain)
+        opening = Paragraph([f"It holds wherever both sides are defined{kinks}:"])
         return [opening, table, *self._limits.notice(hidden, "conditions")]
 
     def _condition(self, condition: Condition) -> list[Text]:
@@ -183,7 +193,7 @@ class _Argument:
             words = (" if ", " unless ", " and if ", " and unless ")[2 * bool(k) + (not truth)]
             text += [words, printer.term(guard, scope)]
         text += [", for all ", printer.ranges(scope, condition.shape)] if scope else []
-        return [text, ["both sides" if condition.side == "both" else f"the {condition.side} side"]]
+        return [text, [_NEEDED_BY[condition.side]]]
 
     def _assumptions(self) -> list[Block]:
         items = [listing.expression(assumption) for assumption in self._verdict.assumptions]

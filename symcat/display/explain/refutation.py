@@ -75,6 +75,8 @@ class _Working:
         self._named, self._valued = Printer(notation), Printer(notation, value=self._value)
 
     def _number(self, value: sp.Expr) -> Formula:
+        if value is sp.nan:
+            return (Glyph("word", "undefined"),)
         if value.is_Rational:
             return arithmetic.number(Fraction(int(value.p), int(value.q)))
         rounded = sp.N(value, self._digits)
@@ -85,7 +87,7 @@ class _Working:
 
     def _equals(self, value: sp.Expr) -> Formula:
         """A value after its relation. An irrational one is rounded, after its short exact form."""
-        if value.is_Rational:
+        if value.is_Rational or value is sp.nan:
             return (EQUALS, *self._number(value))
         short = not value.has(sp.Float) and sp.count_ops(value) <= 6
         exact = listing.expression(value) if short else ()

@@ -40,6 +40,7 @@ from symcat.ir.terms import (
     Count,
     Entry,
     Given,
+    Kink,
     Monoid,
     Mul,
     Number,
@@ -149,7 +150,7 @@ class Printer:
                     flipped = "<" if relation == ">" else "≤"
                     return related(self.term(rhs, scope), flipped, self.term(lhs, scope))
                 return related(self.term(lhs, scope), _RELATIONS[relation], self.term(rhs, scope))
-            case Given(_, body) | BatchMean(body):
+            case Given(_, body) | BatchMean(body) | Kink(body=body):
                 return self.term(body, scope)
             case Select():
                 return self._cases(term, scope)

@@ -21,6 +21,7 @@ from symcat.ir.terms import (
     rewrite,
     substitute,
     subterms,
+    unkinked,
 )
 from symcat.ir.variables import Var
 
@@ -141,6 +142,7 @@ def folded(program: Program, hidden: Collection[Var]) -> dict[Var, Term]:
         return term
 
     for var, body in program.definitions.items():
+        body = unkinked(body)
         bodies[var] = rewrite(body, opened) if any(v in hidden for v in body.reads) else body
     return {var: body for var, body in bodies.items() if var not in hidden}
 

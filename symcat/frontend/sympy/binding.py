@@ -80,6 +80,7 @@ class Binding:
                     f"{self.size(premise + 1)}, but must be at least 1."
                 )
         builder.require(map(self.size, program.premises))
+        builder.note(program.roundings)
         renamed: dict[Var, Var] = {}
         for var in (*program.inputs, *program.constants, *program.definitions):
             renamed[var] = copy(var, renamed, self.shape(var.shape))

@@ -1,8 +1,7 @@
-"""Reading SymPy's numbers exactly, and its integer expressions as indices."""
+"""Reading SymPy's integer expressions as indices, and writing them back."""
 
 import math
 from collections.abc import Mapping
-from fractions import Fraction
 from typing import Any
 
 import sympy as sp
@@ -11,37 +10,6 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.ir.facts import Facts
 from symcat.ir.index import Factor, Index, Letter, Lookup, Quotient, Table
-
-ULPS = 8  # enough for 1 - 0.99 and 1 - 0.999
-
-
-def rational(value: sp.Number) -> Fraction:
-    """A number as a fraction. A float means the simplest one within a few units in its last place.
-
-    >>> rational(sp.Float(0.1) + sp.Float(0.2))
-    Fraction(3, 10)
-    """
-    if not (value.is_Rational or value.is_Float):
-        raise SymcatError(f"{value} is not a real number. Remove it from the expression.")
-    exact = Fraction(*map(int, sp.Rational(value).as_numer_denom()))
-    if value.is_Rational or exact.denominator == 1:
-        return exact
-    _, _, exponent, bits = value._mpf_
-    slack = ULPS * Fraction(2) ** int(exponent + bits - value._prec)
-    simplest = _simplest(abs(exact) - slack, abs(exact) + slack)
-    return simplest if exact > 0 else -simplest
-
-
-def _simplest(low: Fraction, high: Fraction) -> Fraction:
-    """The fraction of least denominator in a closed interval, by continued fractions."""
-    quotients = []
-    while math.ceil(low) > high:
-        quotients.append(whole := math.floor(low))
-        low, high = 1 / (high - whole), 1 / (low - whole)
-    result = Fraction(math.ceil(low))
-    for whole in reversed(quotients):
-        result = whole + 1 / result
-    return result
 
 
 def given_letter(symbol: sp.Symbol) -> Letter:

@@ -13,8 +13,9 @@ from sympy.core.function import AppliedUndef
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import Array, NamedEntry, differentiated, expression
+from symcat.frontend.sympy.floats import read_number
 from symcat.frontend.sympy.nodes import Cases, check_not_folded, nodes
-from symcat.frontend.sympy.numerals import rational, read_index, read_scaled, read_size
+from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function
 from symcat.frontend.sympy.vocabulary import (
     REWRITTEN,
@@ -46,7 +47,6 @@ from symcat.ir.terms import (
     given,
     having,
     nonnegative,
-    number,
     part,
     select,
     substitute,
@@ -191,7 +191,7 @@ class Reader:
             index = read_index(expr, scope.meanings, scope.facts)
             return entry(self._variable(expr)) if index is None else count(index)
         if isinstance(expr, sp.Number):
-            return number(rational(expr))
+            return read_number(expr, self._builder).term
         if expr is sp.pi or expr is sp.E:
             return apply("pi") if expr is sp.pi else exp(ONE)
         if isinstance(expr, sp.Indexed):
@@ -243,10 +243,11 @@ class Reader:
     def _power(self, expr: sp.Pow, scope: _Scope) -> Deferred[Term]:
         base, exponent = expr.args
         if exponent.is_Number:
+            power = read_number(exponent, self._builder, surds=False).fraction
             if exponent < 0 and (x := exponent_after_one(base)) is not None:
                 # As one function, 1/(1 + exp(-x)) and its slope can be computed without overflow.
-                return apply("logistic", -(yield self._term(x, scope))) ** -rational(exponent)
-            return (yield self._term(base, scope)) ** rational(exponent)
+                return apply("logistic", -(yield self._term(x, scope))) ** -power
+            return (yield self._term(base, scope)) ** power
         value = yield self._term(base, scope)
         if (index := read_index(exponent, scope.meanings, scope.facts)) is not None:
             return apply("ipow", value, count(index))

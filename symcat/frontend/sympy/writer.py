@@ -115,7 +115,7 @@ class Writer:
             case t.Test(relation, index):
                 ahead = Index(monomial for monomial in index.terms if monomial[1] > 0)
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
-            case t.Given(_, body) | t.BatchMean(body):
+            case t.Given(_, body) | t.BatchMean(body) | t.Kink(body=body):
                 return (yield self._write(body))
             case t.Apply(function, arguments) if PRIMITIVES[function].sympy is None:
                 return (yield self._write(PRIMITIVES[function].expanded(*arguments)))

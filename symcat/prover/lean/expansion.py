@@ -80,7 +80,7 @@ class Expansion(Rewriter):
                 found = self.counted(normal)
                 moved = same and applied("congrArg (count (K := K))", same)
                 found = Equal(found.term, chain(moved, found.proof))
-            case t.Number() | t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean():
+            case t.Number() | t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
                 raise AssertionError("`expand` has lowered these")
             case t.Reduce() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")

@@ -216,16 +216,9 @@ class Notation:
                 return Text(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
             case t.Entry() | t.Slice() | t.Apply() | t.Call():
                 head, indices, arguments = self.call(term)
-            case (
-                t.Add()
-                | t.Mul()
-                | t.Power()
-                | t.Given()
-                | t.BatchMean()
-                | t.Reduce()
-                | t.Test()
-                | t.Compare()
-            ):
+            case t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
+                raise AssertionError("`text` has lowered these")
+            case t.Reduce() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)

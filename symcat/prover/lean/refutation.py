@@ -67,6 +67,8 @@ class _Computation(Evaluation):
 
 class Refutation:
     def __init__(self, found: Counterexample, notation: Notation, hypotheses: Hypotheses) -> None:
+        if found.undefined:
+            raise Unsupported("the right side is undefined at the witness, but Lean's are total")
         self._found, self._write, self._hypotheses = found, notation, hypotheses
         self._program, self._point = found.problem.program, found._witness.point
         self._evaluation = Evaluation(self._program, self._point, Budget(50 * _WORK))

@@ -1,6 +1,8 @@
 """A refutation's witness, in the user's own symbols."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -30,6 +32,8 @@ _WORK = 20_000_000
 class Counterexample:
     """A point where both sides are defined, and give `component` the values `lhs` and `rhs`.
 
+    Under `strict`, the right side may be undefined there instead, and `rhs` is then NaN.
+
     >>> import sympy as sp
     >>> from symcat import verify
     >>> x = sp.Symbol("x")
@@ -51,6 +55,10 @@ class Counterexample:
         return self._witness.at
 
     @property
+    def undefined(self) -> bool:
+        return self._witness.undefined
+
+    @property
     def uniform(self) -> bool:
         """Whether each array has one value throughout, which `values` gives at its first entry."""
         return self._witness.point.uniform
@@ -67,15 +75,18 @@ class Counterexample:
         """The entries of each variable that the differing component needs, in program order."""
         program = self.problem.program
         evaluation = Evaluation(program, self._witness.point, Budget(_WORK))
-        found: dict[Var, dict[At, sp.Expr]] = {}
+        found: dict[Var, dict[At, sp.Expr]] = {self.goal.rhs: {self.index: sp.nan}}
+        sides = [self.goal.lhs] if self.undefined else [self.goal.lhs, self.goal.rhs]
         with flint.ctx.workprec(numbers.PRECISION):
             try:
-                for var in (self.goal.lhs, self.goal.rhs):
+                for var in sides:
                     evaluation.entry(var, self.index)
             except RecursionError:
-                evaluation.prepare()
-            for var in (self.goal.lhs, self.goal.rhs):
+                evaluation.prepare(tolerant=True)
+            for var in sides:
                 found[var] = {self.index: numbers.to_sympy(evaluation.entry(var, self.index))}
+            with suppress(numbers.NoValue, RecursionError):
+                evaluation.entry(self.goal.rhs, self.index)  # as far as it goes
             for (var, at), value in list(evaluation.values.items())[: 10 * _MOST_LISTED]:
                 found.setdefault(var, {})[at] = numbers.to_sympy(value)
         order = (*program.inputs, *program.constants, *program.definitions)
@@ -95,11 +106,26 @@ class Counterexample:
     def point(self) -> dict[sp.Basic, sp.Expr]:
         """Values of the sizes, symbols and array entries. A huge array is given as one formula if
         its entries are all equal, and otherwise by those that the component needs."""
+        # Where only the right side names a port, its value stands under both sides' symbols.
+        return self._settings(self._users) | self._settings(self.problem.writer.symbol)
+
+    def _users(self, var: Var) -> sp.Basic:
+        """A port's symbol: the left side's, unless symcat made that up and the right has one."""
+        taken = {self.problem.writer.symbol(x).name for x in self._ports if x is not var}
+        synonyms = (x for x, own in self.problem.synonyms if own is var and x.name not in taken)
+        own = self.problem.writer.symbol(var)
+        return own if var.symbol is not None else next(synonyms, own)
+
+    @property
+    def _ports(self) -> tuple[Var, ...]:
+        return (*self.problem.program.inputs, *self.problem.program.constants)
+
+    def _settings(self, named: Callable[[Var], sp.Basic]) -> dict[sp.Basic, sp.Expr]:
         program, point = self.problem.program, self._witness.point
         evaluation = Evaluation(program, point, Budget(_WORK))
         values = {letter.symbol: sp.Integer(size) for letter, size in point.sizes.items()}
-        for var in (*program.inputs, *program.constants):
-            symbol, shape = self.problem.writer.symbol(var), evaluation.shape(var.shape)
+        for var in self._ports:
+            symbol, shape = named(var), evaluation.shape(var.shape)
             listed = math.prod(shape) <= _MOST_LISTED
             if point.uniform and not listed and UNBOUNDED not in var.shape:
                 limits = [(sp.Dummy("i", integer=True), 0, n - 1) for n in shape]
@@ -144,7 +170,7 @@ class Counterexample:
     def evaluate(self, expr: Any) -> Any:
         """The exact value of an expression or array in the sides' symbols, at this point."""
         program, point = self.problem.program, self._witness.point
-        known = (*program.inputs, *program.constants)
+        known = self._ports
         ports = {self.problem.writer.symbol(var): var for var in known}
         names = {symbol.name for symbol in ports}
         ports |= {symbol: var for symbol, var in self.problem.synonyms if symbol.name not in names}
@@ -171,8 +197,36 @@ class Counterexample:
     def __getstate__(self) -> dict[str, Any]:
         return {"problem": self.problem, "_witness": self._witness}
 
+    @property
+    def _subject(self) -> str:
+        """What differs, in the names of the ports."""
+        goal, at = self.goal, str(list(self.index)) if self.index else ""
+        kinds = {"U": ("parameter", "state"), "r": ("input",)}.get(goal.component)
+        if kinds:
+            port = [var for var in self._ports if var.port in kinds][goal.position]
+            noun = "the update of" if goal.component == "U" else "the request for"
+            return f"{noun} {self._users(port)}{at}"
+        if goal.component == "value":
+            return self.component
+        if goal.lhs.label == "adjoint" and goal.lhs.about in self._ports and goal.lhs.about:
+            return f"the gradient in {self._users(goal.lhs.about)}{at}"
+        several = sum(other.component == "I" for other in self.problem.goals) > 1
+        whole = f"output {goal.position + 1}" if several else "the output"
+        return f"entry {at} of {whole}" if at else whole
+
     def __repr__(self) -> str:
-        settings = [f"{name} = {value}" for name, value in (self.point | self.functions).items()]
+        values = self._settings(self._users) | self.functions
+        settings = [f"{name} = {value}" for name, value in values.items()]
         shown = ", ".join(settings[:24]) + (", ..." if len(settings) > 24 else "")
         where = f"at {shown}: " if settings else ""
-        return f"{where}{self.component} is {self.lhs} on the left and {self.rhs} on the right"
+        # Enough digits to tell the sides apart.
+        enough = (n for n in range(6, 60) if str(sp.N(self.lhs, n)) != str(sp.N(self.rhs, n)))
+        digits = next(enough, 60)
+        lhs = _with_decimal(self.lhs, digits)
+        rhs = "undefined" if self.undefined else _with_decimal(self.rhs, digits)
+        return f"{where}{self._subject} is {lhs} on the left and {rhs} on the right"
+
+
+def _with_decimal(value: sp.Expr, digits: int) -> str:
+    is_plain = value.is_Integer or value.is_Float or (value.is_Rational and len(str(value)) <= 7)
+    return str(value) if is_plain else f"{value} (about {sp.N(value, digits)})"

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-import sympy as sp
-
 from symcat.frontend.sympy.symbols import UNBOUNDED
 from symcat.ir.index import Letter
 from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
@@ -15,7 +13,7 @@ from symcat.ir.variables import Var
 from symcat.prover.trusted.exact.evaluation import At, Point
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.exact.standins import StandIns
-from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.problem import Problem, admits
 
 _MOST_SIZES = 40
 _WIDE = 32
@@ -34,6 +32,7 @@ _POSITIVE = _pool("2 3 4 5 3/2 5/2 7/3")
 _NEGATIVE = tuple(-x for x in _POSITIVE + _WITHIN_ONE)
 _FAR = _pool("10 -10 100 -100 1/100 -1/100 7 -7 4 -4")
 _GENERIC = tuple(Fraction(k, 17) for k in range(-40, 41) if k % 17)
+_INNER = (_WITHIN_ONE, _GENERIC, _NEAR_ZERO, _POSITIVE, _NEGATIVE)
 
 
 @dataclass(frozen=True)
@@ -43,26 +42,15 @@ class Draw:
     seed: int
     pool: Sequence[Fraction]
     numbering: Mapping[Var, int]
-    hypotheses: tuple[tuple[Var, sp.Symbol], ...]
-
-    def admits(self, var: Var, value: Fraction) -> bool:
-        symbols = [symbol for other, symbol in self.hypotheses if other == var]
-        return all(_admits(symbol, value) for symbol in symbols)
+    problem: Problem
 
     def __call__(self, var: Var, at: At) -> Fraction:
         start = hash((self.seed, self.numbering.get(var, 0), *at, self.seed)) // 7
         turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
         for value in itertools.chain(turned, _WIDER, _POSITIVE):
-            if self.admits(var, value):
+            if self.problem.admits(var, value):
                 return value
         raise NoValue
-
-
-def _admits(symbol: sp.Symbol, value: Fraction | int) -> bool:
-    number = sp.Rational(value.numerator, value.denominator)
-    return all(
-        getattr(number, f"is_{fact}") == truth for fact, truth in symbol.assumptions0.items()
-    )
 
 
 class Sampler:
@@ -115,7 +103,7 @@ class Sampler:
             fits = all(premise.evaluate(sizes) >= 0 for premise in program.premises)
             if fits and (key := tuple(sizes.values())) not in seen:
                 seen.add(key)
-                if all(_admits(letter.symbol, value) for letter, value in sizes.items()):
+                if all(admits(letter.symbol, value) for letter, value in sizes.items()):
                     yield sizes
 
     def point(
@@ -126,7 +114,7 @@ class Sampler:
         degree: int,
         uniform: bool = False,
     ) -> Point:
-        draw = Draw(seed, pool, self._numbering, self._problem.hypotheses)
+        draw = Draw(seed, pool, self._numbering, self._problem)
         return Point(sizes, StandIns(seed, degree, self._losses), draw, uniform)
 
     def generic(self) -> Point | None:
@@ -152,16 +140,27 @@ class Sampler:
             yield self.point(sizes, 2, _WIDER, 2)
             yield self.point(sizes, 3, _WITHIN_ONE, 2)
 
-    def varied(self, *, interior: bool = False) -> Iterator[Point]:
-        """Ever more points. For the `interior` of a domain, those likely to be ties come last."""
-        pools = [_WITHIN_ONE, _GENERIC, _NEAR_ZERO, _POSITIVE, _NEGATIVE, self._named, _FAR]
-        pools += [] if interior else [_WIDER, _SMALL, self._named]
+    def varied(self) -> Iterator[Point]:
+        """Ever more points."""
+        pools = [*_INNER, self._named, _FAR, _WIDER, _SMALL, self._named]
         if not self.sizes:
             return
         for seed in range(4, 10):
             yield self.point(self.sizes[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
         for seed in itertools.count(10):
             turn, pool = divmod(seed - 10, len(pools))
-            place = turn if interior else (seed - 10) // 3 + turn
-            degree = 1 + turn % 3 if interior else 2 + turn % 2 * max(self._order, 1) + seed % 2
-            yield self.point(self.sizes[place % len(self.sizes)], seed, pools[pool], degree)
+            sizes = self.sizes[((seed - 10) // 3 + turn) % len(self.sizes)]
+            yield self.point(
+                sizes, seed, pools[pool], 2 + turn % 2 * max(self._order, 1) + seed % 2
+            )
+
+    def inner(self, wanted: Mapping[Letter, int]) -> Iterator[Point]:
+        """Ever more points that are unlikely to be ties, with the sizes that are wanted."""
+        choices = [{**sizes, **wanted} for sizes in self.sizes]
+        choices = list({tuple(sizes.values()): sizes for sizes in choices}.values())
+        pools = [*_INNER, self._named, _FAR, _TINY]
+        for seed in range(4, 10) if choices else ():
+            yield self.point(choices[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
+        for seed in itertools.count(10) if choices else ():
+            turn, pool = divmod(seed - 10, len(pools))
+            yield self.point(choices[turn % len(choices)], seed, pools[pool], 1 + turn % 3)

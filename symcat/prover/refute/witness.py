@@ -3,24 +3,28 @@
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from symcat.ir.budget import Budget, Exhausted
-from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
-from symcat.prover.refute.sampling import Draw, Sampler
+from symcat.prover.refute.kinks import is_regular
+from symcat.prover.refute.rounding import Doubts
+from symcat.prover.refute.sampling import Sampler
+from symcat.prover.trusted import scope
 from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
-from symcat.prover.trusted.exact.numbers import NoValue
+from symcat.prover.trusted.exact.interior import Interior
+from symcat.prover.trusted.exact.numbers import NoValue, Undecided
 from symcat.prover.trusted.problem import Goal, Problem
 
-_MOST_POINTS = 400
 _MOST_ENTRIES = 48
-_PLAIN = tuple(map(Fraction, ("1", "0", "-1", "2", "1/2")))
+_MOST_PASSED_OVER = 80
+_PLAIN = tuple(map(Fraction, ("1", "-1", "2", "1/2", "0")))
 _NUDGES = tuple(map(Fraction, ("0", "1", "-1", "1/100", "-1/100", "1e-9", "-1e-9")))
 
 
@@ -29,27 +33,61 @@ class Witness:
     point: Point
     goal: Goal
     at: At
+    undefined: bool = False  # the right side has no value there
 
 
 class Witnesses:
-    def __init__(self, problem: Problem, conditions: Sequence[Condition], budget: Budget) -> None:
-        self._problem, self._conditions, self._budget = problem, conditions, budget
-        self._sampler = Sampler(problem)
+    """With `strict`, a point where only the left side is defined is a witness too."""
 
-    def refute(self, goals: Sequence[Goal], *, thorough: bool) -> Witness | None:
-        """A point where both sides are defined and certainly differ."""
-        points = self._sampler.varied() if thorough else self._sampler.simple()
-        for point in self._with_neighbours(points, interior=False, mutate=thorough):
+    def __init__(
+        self, problem: Problem, conditions: Sequence[Condition], budget: Budget, *, strict: bool
+    ) -> None:
+        self._problem, self._conditions, self._budget = problem, conditions, budget
+        self._sampler, self._doubts, self._strict = (
+            Sampler(problem),
+            Doubts(problem.program),
+            strict,
+        )
+        self._is_kinked = problem.kinked.definitions != problem.program.definitions
+        self.passed_over = Counter[str]()  # differences due to "rounding", or to a "kink"
+
+    def refute(self, goals: Sequence[Goal], points: int = 0) -> Witness | None:
+        """A point where the sides certainly differ: among the simplest, or so many varied ones."""
+        varied = self._with_neighbours(itertools.islice(self._sampler.varied(), points))
+        most = self.passed_over.total() + _MOST_PASSED_OVER
+        for point in varied if points else self._sampler.simple():
+            if self.passed_over.total() > most:
+                break
             if witness := self._difference(point, goals):
                 return self._simplified(witness)
         return None
 
-    def has_interior(self) -> bool:
-        """Whether the conditions hold with room to spare at some point, and so on an open set."""
-        for point in self._with_neighbours(self._sampler.varied(interior=True), True, True):
+    def interior(self, conditions: Sequence[Condition]) -> list[Point]:
+        """Points around which these conditions hold, at each size that the kernel asks about."""
+        asked, found = scope.probes(self._problem, conditions), list[Point]()
+        for sizes in (*asked, {}):
+            if sizes or not found or isinstance(scope.unmet(asked, [x.sizes for x in found]), str):
+                with self._budget.at_most(self._budget.left // 3):
+                    points = itertools.islice(self._sampler.inner(sizes), 100 if sizes else 400)
+                    for point in self._with_neighbours(points, interior=True):
+                        with self._share():
+                            if scope.is_interior(self._problem, conditions, point, self._budget):
+                                found.append(point)
+                                break
+        return found
+
+    def undefined_region(self, side: str) -> bool:
+        """Whether one side is seen to be undefined on an open set where the other is defined."""
+        others = [x for x in self._conditions if x.side != side]
+        own = [x for x in self._conditions if x.side == side]
+        points = itertools.islice(self._sampler.inner({}), 30)
+        for point in self._with_neighbours(points, interior=True):
             with suppress(NoValue, Exhausted, RecursionError), self._share():
-                self._defined(point, interior=True)
-                return True
+                problem = self._problem
+                around = Interior(problem.program, point, self._budget, problem.is_continuous)
+                around.prepare(tolerant=True)
+                if scope.failing(own, around) and not scope.failing(others, around):
+                    return True
         return False
 
     def lookalikes(self, ours: Sequence[Var], theirs: Sequence[Var]) -> list[tuple[Var, Var]]:
@@ -74,41 +112,53 @@ class Witnesses:
         """One point gets at most half of what is left."""
         return self._budget.at_most(self._budget.left // 2)
 
-    def _defined(self, point: Point, *, interior: bool = False) -> Evaluation:
-        """An evaluation at a point, which has met every condition."""
-        evaluation = Evaluation(self._problem.program, point, self._budget, interior=interior)
-        for var, _ in self._problem.hypotheses:
-            evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
-        evaluation.prepare()
-        for condition in self._conditions:
-            terms = [condition.term, *(guard for guard, _ in condition.guards)]
-            for letters in map(evaluation.at, evaluation.positions(condition.shape, *terms)):
-                reached = all(
-                    evaluation.holds(g, letters) == truth for g, truth in condition.guards
-                )
-                if reached and not evaluation.holds(condition.term, letters):
-                    raise NoValue
-        return evaluation
-
     def _difference(self, point: Point, goals: Sequence[Goal]) -> Witness | None:
         with suppress(NoValue, Exhausted, RecursionError), self._share():
-            evaluation = self._defined(point)
-            for goal in goals:
+            evaluation = Evaluation(self._problem.program, point, self._budget)
+            for var, _ in self._problem.hypotheses:
+                evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
+            evaluation.prepare(tolerant=self._strict)
+            # The left side's conditions come first, so they hold if `failed` is the right's.
+            failed = scope.failing(self._conditions, evaluation)
+            if failed and not (self._strict and failed.side == "right"):
+                return None
+            for goal in self._problem.goals if failed else goals:
                 for at in _some(evaluation.shape(goal.lhs.shape)):
-                    if numbers.differ(
-                        evaluation.entry(goal.lhs, at), evaluation.entry(goal.rhs, at)
-                    ):
-                        return Witness(point, goal, at)
+                    witness = Witness(point, goal, at, undefined=bool(failed))
+                    if self._is_fault(witness, evaluation):
+                        return witness
         return None
 
+    def _is_fault(self, witness: Witness, evaluation: Evaluation) -> bool:
+        """Whether the sides differ, and neither a kink nor rounded floats account for that."""
+        problem, point, goal, at = self._problem, witness.point, witness.goal, witness.at
+        lhs = evaluation.entry(goal.lhs, at)
+        if witness.undefined:
+            if not _is_undefined(evaluation, goal.rhs, at):
+                return False
+            variants = (Evaluation(x, point, self._budget) for x in self._doubts.variants())
+            rounded = not all(_is_undefined(variant, goal.rhs, at) for variant in variants)
+        elif numbers.differ(lhs, rhs := evaluation.entry(goal.rhs, at)):
+            gap = numbers.difference(lhs, rhs)
+            rounded = self._doubts.explain(point, goal, at, gap, self._budget)
+        else:
+            return False
+        self.passed_over["rounding"] += rounded
+        sides = [goal.lhs] if witness.undefined else [goal.lhs, goal.rhs]
+        if not rounded and self._is_kinked:
+            regular = all(is_regular(problem, point, var, at, self._budget) for var in sides)
+            self.passed_over["kink"] += not regular
+            return regular
+        return not rounded
+
     def _with_neighbours(
-        self, points: Iterable[Point], interior: bool, mutate: bool
+        self, points: Iterable[Point], *, interior: bool = False
     ) -> Iterator[Point]:
-        for number, point in enumerate(itertools.islice(points, _MOST_POINTS)):
+        for number, point in enumerate(points):
             if self._budget.left < 100:
                 return
             yield point
-            if mutate and number % 4 == 3:
+            if number % 4 == 3:
                 yield from self._at_a_branch(point, random.Random(number), interior)
 
     def _at_a_branch(self, point: Point, draw: random.Random, interior: bool) -> list[Point]:
@@ -139,7 +189,9 @@ class Witnesses:
                     max(min(numbers.approximately(shift), 1e9), -1e9)
                 ).limit_denominator(100)
             values = [old - shift + nudge for nudge in _NUDGES[interior:]]
-            return [_moved(point, key, value) for value in values if _admits(point, key[0], value)]
+            return [
+                _moved(point, key, value) for value in values if self._problem.admits(key[0], value)
+            ]
         return []
 
     def _inputs(self, evaluation: Evaluation) -> list[tuple[tuple[Var, At], Fraction]]:
@@ -148,30 +200,54 @@ class Witnesses:
         return [(key, x) for key, x in values if key[0] not in defined and isinstance(x, Fraction)]
 
     def _simplified(self, witness: Witness) -> Witness:
-        """The witness with each entry as plain as it can be while the sides still differ."""
+        """The witness with each entry as plain as it can be, and with as few zeros and ties."""
         with suppress(NoValue, Exhausted, RecursionError), self._share():
-            evaluation = self._defined(witness.point)
-            for var in (witness.goal.lhs, witness.goal.rhs):
-                evaluation.term(own_entry(var), evaluation.at(witness.at))
-            for key, old in self._inputs(evaluation)[:_MOST_ENTRIES]:
-                for value in () if old in (0, 1) else (*_PLAIN, Fraction(round(old))):
-                    if value == old:
+            inputs, degeneracy = self._measured(witness)
+            for key, old in inputs[:_MOST_ENTRIES]:
+                for value in (*_PLAIN, Fraction(round(old))):
+                    if value == old and not degeneracy:
                         break
-                    moved = _moved(witness.point, key, value)
-                    if _admits(moved, key[0], value) and (
-                        plainer := self._difference(moved, [witness.goal])
-                    ):
-                        witness = plainer
-                        break
+                    if value == old or not self._problem.admits(key[0], value):
+                        continue
+                    plainer = self._difference(_moved(witness.point, key, value), [witness.goal])
+                    after = self._measured(plainer)[1] if plainer else math.inf
+                    if plainer and (after, _rank(value)) < (degeneracy, _rank(old)):
+                        witness, degeneracy, old = plainer, after, value
+                        if not degeneracy:
+                            break
         return witness
+
+    def _measured(self, witness: Witness) -> tuple[list[tuple[tuple[Var, At], Fraction]], float]:
+        """The input entries that a witness needs, and how many zeros and ties it has."""
+        evaluation = Evaluation(self._problem.program, witness.point, self._budget)
+        for var in (*self._problem.program.inputs, *self._problem.program.constants):
+            if math.prod(shape := evaluation.shape(var.shape)) <= _MOST_ENTRIES:
+                for at in _some(shape):
+                    evaluation.entry(var, at)
+        evaluation.prepare(tolerant=True)
+        for var in (witness.goal.lhs, witness.goal.rhs):
+            with suppress(NoValue):
+                evaluation.entry(var, witness.at)
+        inputs, compared = self._inputs(evaluation), list(evaluation.comparisons)
+        ties = sum(evaluation.gap(*comparison) == 0 for comparison in compared)
+        return inputs, ties + sum(value == 0 for _, value in inputs)
+
+
+def _rank(value: Fraction) -> int:
+    """The plainer a number, the lower."""
+    return _PLAIN.index(value) if value in _PLAIN else len(_PLAIN) + (value.denominator > 1)
+
+
+def _is_undefined(evaluation: Evaluation, var: Var, at: At) -> bool:
+    try:
+        evaluation.entry(var, at)
+    except NoValue as failure:
+        return not isinstance(failure, Undecided)
+    return False
 
 
 def _moved(point: Point, key: tuple[Var, At], value: Fraction) -> Point:
     return replace(point, entries={**point.entries, key: value})
-
-
-def _admits(point: Point, var: Var, value: Fraction) -> bool:
-    return isinstance(point.draw, Draw) and point.draw.admits(var, value)
 
 
 def _some(shape: At) -> list[At]:

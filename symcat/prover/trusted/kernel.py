@@ -1,38 +1,72 @@
-"""The kernel: the only code that can conclude that two variables are equal.
+"""The kernel: the only code that can make a theorem.
 
-It trusts the normal forms and nothing else. The search only chooses what to ask.
+It poses the law and collects the conditions itself. The search chooses which equalities it checks
+and which points it evaluates, and can add no assumption to them.
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import Index, Shape, axes, axis
+from symcat.ir.program import Equation, Scan, downstream, equations, upstream
 from symcat.ir.terms import Compare, Term, entry, substitute
 from symcat.ir.variables import Var
+from symcat.prover.trusted import scope
+from symcat.prover.trusted.conditions import (
+    Condition,
+    collect,
+    implied,
+    merged,
+    needed_by,
+    unguarded,
+)
+from symcat.prover.trusted.exact.evaluation import Point
+from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.normal.regrouping import vanishes
-from symcat.prover.trusted.problem import Inference, Problem
+from symcat.prover.trusted.problem import Goal, Inference, Problem
+from symcat.prover.trusted.sides import pose
+from symcat.prover.trusted.ties import Ties
 
 Assumed = Callable[[Var, tuple[Index, ...], Case], Var | None]
 _SEAL = object()
 
 
+BUDGET = 2_000_000
+_PER_EQUATION = 2_000  # so that depth alone never exhausts the budget
+
+
 @dataclass(frozen=True)
 class Theorem:
-    """Each goal of the problem holds wherever both sides are defined."""
+    """The law holds under the problem's hypotheses, wherever the `conditions` do.
 
+    Those hold on an open set, though none was seen at the sizes `unmet`. If it is `strict`, the
+    right side's conditions follow from the others.
+    """
+
+    law: Law
     problem: Problem
+    conditions: tuple[Condition, ...]
+    strict: bool
+    unmet: tuple[scope.Sizes, ...]
     steps: tuple[Inference, ...]
 
-    def __init__(self, seal: object, problem: Problem, steps: tuple[Inference, ...]) -> None:
+    def __init__(self, seal: object, **fields: Any) -> None:
         if seal is not _SEAL:
             raise TypeError("Only the kernel makes theorems.")
-        vars(self).update(problem=problem, steps=steps)
+        vars(self).update(fields)
+
+
+class Unproved(Exception):
+    """Why the kernel gives no theorem."""
 
 
 class Stuck(Exception):
@@ -45,24 +79,80 @@ class Stuck(Exception):
 class Kernel:
     """Classes of variables that are proved equal. Each class is known by its earliest member."""
 
-    def __init__(self, problem: Problem, budget: Budget) -> None:
-        program = problem.program
-        self._problem = problem
+    def __init__(self, law: Law, *, strict: bool = False, units: int | None = None) -> None:
+        self._law, self._strict, self._problem = law, strict, pose(law)
+        program = self._problem.program
+        self.units = units or BUDGET + _PER_EQUATION * len(program.definitions)
+        self.budget = Budget(self.units)
+        self._conditions = tuple(collect(self._problem, Budget(self.units)))
         self._givens: Sequence[tuple[Shape, Compare]] = ()
-        self._ring = Ring(budget, program.facts)
+        self._ring = Ring(self.budget, program.facts)
         self._definitions = program.definitions
         self._position = {var: k for k, var in enumerate(program.definitions)}
+        self._stage = {e.var: k for k, step in enumerate(program.steps) for e in equations([step])}
         self._parent: dict[Var, Var] = {}
+        # For each merge: the number of the program's steps whose conditions it may have used.
+        self._relies: dict[Var, float] = {}
+        self._reach: float = 0
         self._steps: list[Inference] = []
+        self._excused: dict[Goal, tuple[Condition, ...]] = {}
+        self._ties: dict[Var, tuple[Term, list[Condition]]] = {}
+        self._strictness: list[Condition] | None = None
+        self._thin = cache(lambda: Ties(self._problem, Budget(self.units)))
 
-    def admit(self, givens: Sequence[tuple[Shape, Compare]]) -> None:
-        """Let later steps use the sides' own conditions, each true at all indices of a shape."""
-        self._givens = givens
+    @property
+    def problem(self) -> Problem:
+        return self._problem
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        """Where the sides are defined."""
+        return self._conditions
+
+    @property
+    def restated(self) -> tuple[Condition, ...]:
+        """The same, over the variables that were proved equal, and each once."""
+        return merged(x.renamed(self._before(x)) for x in self._conditions)
+
+    def use_conditions(self) -> None:
+        """Let later steps use the sides' own conditions. Those steps cannot then restate them."""
+        self._givens, self._reach = unguarded(self._conditions), math.inf
 
     def representative(self, var: Var) -> Var:
         while var in self._parent:
             var = self._parent[var]
         return var
+
+    def is_proved(self, goal: Goal) -> bool:
+        same = self.representative(goal.lhs) == self.representative(goal.rhs)
+        return same or goal in self._excused
+
+    def ties(self, goal: Goal) -> tuple[Condition, ...]:
+        """The thin ties that may excuse a goal: those met on the way to its own slopes."""
+        return tuple(tie for var in self._kinked([goal]) for tie in self._excluded(var)[1])
+
+    @contextmanager
+    def apart_from_ties(self, goals: Sequence[Goal]) -> Iterator[None]:
+        """Within this, steps may leave out the ties that excuse all of these goals.
+
+        Afterwards only those goals stay proved, so no tie excuses anything else.
+        """
+        if self._definitions is not self._problem.program.definitions:
+            raise RuntimeError("One set of ties is left out at a time.")
+        saved = self._parent, self._relies, self._definitions, self._givens
+        kinked = self._kinked(goals)
+        ties = tuple(tie for var in kinked for tie in self._excluded(var)[1])
+        self._parent, self._relies, self._reach = dict(self._parent), {}, math.inf
+        self._definitions = self._problem.program.definitions | {
+            var: self._excluded(var)[0] for var in kinked
+        }
+        self._givens = unguarded((*self._conditions, *ties))
+        try:
+            yield
+        finally:
+            proved = [g for g in goals if self.representative(g.lhs) == self.representative(g.rhs)]
+            self._parent, self._relies, self._definitions, self._givens = saved
+            self._excused |= {goal: ties for goal in proved if not self.is_proved(goal)}
 
     def definition(self, var: Var) -> Term:
         """A variable's right-hand side, over representatives."""
@@ -108,16 +198,94 @@ class Kernel:
                 steps.append(self._check("induction", lhs, rhs, opened, partial(assumed, rank)))
             except Stuck as stuck:
                 raise Stuck(stuck.variables, rank) from None
-        self._merge(steps)
+        # Along a scan's own order, each equality rests only on entries that are computed earlier,
+        # so the scan's own conditions are met as they come.
+        places = [self._position.get(rhs, -1) for _, rhs, _ in pairs]
+        scan = self._problem.program.steps[stage := self._stage.get(pairs[0][1], 0)]
+        orderly = (
+            isinstance(scan, Scan)
+            and (scan.axis, scan.reverse) == (along, reverse)
+            and all(isinstance(step, Equation) for step in scan.body)
+            and places == sorted(places)
+            and all(self._stage.get(a, -1) < self._stage.get(b, -1) == stage for a, b, _ in pairs)
+        )
+        self._merge(steps, stage if orderly else None)
 
-    def theorem(self) -> Theorem:
-        for goal in self._problem.goals:
-            if self.representative(goal.lhs) != self.representative(goal.rhs):
-                raise Stuck(frozenset({goal.lhs, goal.rhs}))
-        return Theorem(_SEAL, self._problem, tuple(self._steps))
+    def domain(self) -> tuple[Condition, ...]:
+        """The conditions of the statement so far, with the ties that it leaves out."""
+        ties = [tie for own in self._excused.values() for tie in own]
+        if self._strict and self._strictness is None:
+            self._strictness = self._right_side_defined()
+        ties += self._strictness or []
+        return merged([*self.restated, *(x.renamed(self._before(x)) for x in ties)])
 
-    def normaliser(
-        self, opened: Collection[Var], assumed: Assumed | None = None, *, write_out: bool = False
+    def theorem(self, points: Iterable[Point]) -> Theorem:
+        """The law, if its goals are proved and the points show that its domain is not empty."""
+        problem = self._problem
+        if self._definitions is not problem.program.definitions:
+            raise Unproved("ties are still left out")
+        if not all(map(self.is_proved, problem.goals)):
+            raise Unproved("a goal is not proved")
+        domain, budget = self.domain(), Budget(self.units)
+        own = (*self._conditions, *(x for x in domain if x.side == "tie"))
+        met = [x.sizes for x in points if scope.is_interior(problem, own, x, budget)]
+        if isinstance(unmet := scope.unmet(scope.probes(problem, own), met), str):
+            raise Unproved(unmet)
+        fields = {"conditions": domain, "unmet": unmet, "steps": tuple(self._steps)}
+        return Theorem(_SEAL, law=self._law, problem=problem, strict=self._strict, **fields)
+
+    def _before(self, condition: Condition) -> Callable[[Var], Var]:
+        """Representatives by only those merges that do not rely on this condition."""
+        stage = self._stage.get(condition.owner, 0) if condition.owner else 0
+
+        def representative(var: Var) -> Var:
+            while var in self._parent and self._relies.get(var, math.inf) <= stage:
+                var = self._parent[var]
+            return var
+
+        return representative
+
+    def _right_side_defined(self) -> list[Condition]:
+        """Derive the right side's conditions in turn from the left's. Gives the ties needed."""
+        problem, needed = self._problem, list[Condition]()
+        known = [x for x in self._conditions if x.side != "right"]
+        for condition in (x for x in self._conditions if x.side == "right"):
+            derived = partial(implied, condition, problem, self._before(condition), self._ring)
+            if not derived(known):
+                fed = downstream(
+                    problem.program.steps, [condition.owner] if condition.owner else []
+                )
+                goals = [goal for goal in problem.goals if goal.rhs in fed]
+                kinked = [var for var in self._kinked(goals) if var in problem.left]
+                ties = [tie for var in kinked for tie in self._excluded(var)[1]]
+                if not (ties and derived(known + ties)):
+                    raise Unproved(
+                        "the right side was not shown to be defined wherever the left is"
+                    )
+                needed += ties
+        return needed
+
+    def _kinked(self, goals: Sequence[Goal]) -> list[Var]:
+        """The variables with kinks that each of these goals depends on."""
+        program = self._problem.kinked
+        plain = self._problem.program.definitions
+        marked = [var for var, body in program.definitions.items() if body is not plain[var]]
+        cones = [upstream(program.steps, [goal.lhs, goal.rhs]) for goal in goals if marked]
+        return [var for var in marked if cones and all(var in cone for cone in cones)]
+
+    def _excluded(self, var: Var) -> tuple[Term, list[Condition]]:
+        """A right-hand side that is undefined at its thin ties, and those as conditions."""
+        if var not in self._ties:
+            problem, body = self._problem, self._thin().excluded(var)
+            own = set(needed_by(var, problem.program.definitions[var], "tie", problem))
+            self._ties[var] = (
+                body,
+                [x for x in needed_by(var, body, "tie", problem) if x not in own],
+            )
+        return self._ties[var]
+
+    def _normaliser(
+        self, opened: Collection[Var], assumed: Assumed | None, write_out: bool
     ) -> Normaliser:
         """Normal forms over the representatives, with some of them opened."""
 
@@ -135,7 +303,7 @@ class Kernel:
     ) -> Inference:
         if lhs.shape != rhs.shape:
             raise Stuck(frozenset())
-        normaliser = self.normaliser(opened, assumed, write_out=rule == "written out")
+        normaliser = self._normaliser(opened, assumed, rule == "written out")
         self._ring.uses.clear()
 
         def compare(at: tuple[Index, ...], case: Case) -> None:
@@ -155,12 +323,14 @@ class Kernel:
         )
         return Inference(rule, lhs, rhs, tuple(in_order), tuple(self._ring.uses), self._problem)
 
-    def _merge(self, steps: Sequence[Inference]) -> None:
+    def _merge(self, steps: Sequence[Inference], reach: int | None = None) -> None:
+        ends = (self._stage.get(var, -1) + 1 for step in steps for var in (step.lhs, step.rhs))
+        self._reach = max(self._reach, max(ends) if reach is None else reach)
         for step in steps:
             roots = self.representative(step.lhs), self.representative(step.rhs)
             first, second = sorted(roots, key=lambda var: self._position.get(var, -1))
             if first != second:
-                self._parent[second] = first
+                self._parent[second], self._relies[second] = first, self._reach
             self._steps.append(step)
 
 

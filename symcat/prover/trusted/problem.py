@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields
+from fractions import Fraction
 from functools import cached_property
 
 import sympy as sp
@@ -11,6 +12,12 @@ from symcat.ir.program import Program
 from symcat.ir.signs import ANY, declared
 from symcat.ir.terms import Term, own_entry
 from symcat.ir.variables import Var
+
+
+def admits(symbol: sp.Symbol, value: Fraction | int) -> bool:
+    """Whether a number is all that a symbol was declared to be."""
+    number = sp.Rational(value.numerator, value.denominator)
+    return all(getattr(number, f"is_{x}") == truth for x, truth in symbol.assumptions0.items())
 
 
 @dataclass(frozen=True)
@@ -26,13 +33,15 @@ class Goal:
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Both sides' own equations in one program over shared inputs: first the left's, then the
-    right's. `left` holds the variables that the left side defines.
+    right's. `left` holds the variables that the left side defines. `kinked` is the same program
+    with its record of where slopes may have kinks.
 
     `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
     `synonyms` pairs the right side's own symbols with the shared inputs that they stand for.
     """
 
     program: Program
+    kinked: Program
     goals: tuple[Goal, ...]
     left: frozenset[Var]
     hypotheses: tuple[tuple[Var, sp.Symbol], ...] = ()
@@ -45,6 +54,29 @@ class Problem:
         for var, symbol in self.hypotheses:
             signs[var] = signs.get(var, ANY) & declared(symbol)
         return signs
+
+    def admits(self, var: Var, value: Fraction) -> bool:
+        """Whether the hypotheses allow an entry of a variable this value."""
+        return all(admits(symbol, value) for symbol in self._declarations.get(var, ()))
+
+    def is_continuous(self, var: Var) -> bool:
+        """Whether an input ranges over intervals: its hypotheses say no more than its sign."""
+        samples = (sp.Dummy(**{sign: True}) for sign in ("positive", "negative"))
+        return any(
+            all(
+                x.assumptions0.get(fact) == truth
+                for symbol in self._declarations.get(var, ())
+                for fact, truth in symbol.assumptions0.items()
+            )
+            for x in samples
+        )
+
+    @cached_property
+    def _declarations(self) -> dict[Var, list[sp.Symbol]]:
+        found: dict[Var, list[sp.Symbol]] = {}
+        for var, symbol in self.hypotheses:
+            found.setdefault(var, []).append(symbol)
+        return found
 
     @cached_property
     def writer(self) -> Writer:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import sympy as sp
+
 from symcat.categories.learner import Learner
 from symcat.categories.morphism import Morphism
 from symcat.categories.optics.bidirectional import Bidirectional
@@ -14,10 +16,13 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import names, says_more_than_real, shared_names, symbol_of
 from symcat.ir.builder import Builder
-from symcat.ir.program import Program, equations
+from symcat.ir.program import Equation, Program, equations, mapped
+from symcat.ir.terms import unkinked
 from symcat.ir.variables import Var
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.problem import Goal, Problem
+
+OPTIMISER_RANGE = sp.Symbol("_", nonnegative=True)
 
 
 def pose(law: Law) -> Problem:
@@ -70,6 +75,7 @@ def _morphisms(law: Law) -> Problem:
     shared, params = lhs.program.inputs, ports(lhs.program, "parameter", "state")
     left.steps += lhs.program.steps
     left.require(lhs.program.premises)
+    left.note(lhs.program.roundings)
     theirs = params if eta is None else right.inline(eta.program, params)
     theirs += shared[len(params) :]
     ours, others = (
@@ -109,6 +115,7 @@ def _joined(
     """`twins` pairs the right side's own inputs with the shared ones that replace them."""
     left, right = builders
     left.require(sorted(right.facts.known))
+    left.note(right.build((), ()).roundings)
     left_side = frozenset(equation.var for equation in equations(left.steps))
     left.steps += right.steps
     program: Program = left.build(inputs, [var for goal in goals for var in (goal.lhs, goal.rhs)])
@@ -119,4 +126,7 @@ def _joined(
         for own, var in declared
         if own.symbol is not None and says_more_than_real(own.symbol.assumptions0)
     ]
-    return Problem(program, tuple(goals), left_side, tuple(dict.fromkeys(hypotheses)))
+    hypotheses += [(var, OPTIMISER_RANGE) for own, var in declared if own.nonnegative]
+    steps = (mapped(step, lambda e: Equation(e.var, unkinked(e.body))) for step in program.steps)
+    plain = replace(program, steps=tuple(steps))
+    return Problem(plain, program, tuple(goals), left_side, tuple(dict.fromkeys(hypotheses)))

@@ -20,6 +20,7 @@ from symcat.ir.terms import (
     Count,
     Entry,
     Given,
+    Kink,
     Monoid,
     Mul,
     Number,
@@ -55,14 +56,15 @@ class Point:
     uniform: bool = False
     entries: Mapping[tuple[Var, At], Fraction] = field(default_factory=dict)
 
+    def entry(self, var: Var, at: At) -> Fraction:
+        return self.entries[var, at] if (var, at) in self.entries else self.draw(var, at)
+
 
 class Evaluation:
-    """With `interior`, a comparison that is tied counts as undefined, as does a root of zero."""
+    """The entries at one point, each computed when it is first needed."""
 
-    def __init__(
-        self, program: Program, point: Point, budget: Budget, *, interior: bool = False
-    ) -> None:
-        self._program, self._point, self._budget, self._interior = program, point, budget, interior
+    def __init__(self, program: Program, point: Point, budget: Budget) -> None:
+        self._program, self._point, self._budget = program, point, budget
         self.values: dict[tuple[Var, At], Value] = {}
         self.comparisons: list[tuple[Compare, Valuation]] = []
         self._uniform = {*program.inputs, *program.constants} if point.uniform else set()
@@ -87,14 +89,14 @@ class Evaluation:
         sizes = self.shape(shape)
         return entries([min(n, 1) for n in sizes] if all(map(self._is_uniform, terms)) else sizes)
 
-    def prepare(self) -> None:
+    def prepare(self, *, tolerant: bool = False) -> None:
         """Compute small variables in order, so that asking for a late one does not recurse far."""
         for step in self._program.steps:
             for var, at in self._schedule(step, {}):
                 try:
                     self.entry(var, at)
                 except NoValue:
-                    if not self._interior:
+                    if not tolerant:
                         raise
 
     def _schedule(self, step: Step, times: dict[int, int]) -> Iterator[tuple[Var, At]]:
@@ -108,11 +110,14 @@ class Evaluation:
             for inner in step.body:
                 yield from self._schedule(inner, {**times, step.axis: time})
 
+    def key(self, var: Var, at: At) -> tuple[Var, At]:
+        """Where `values` keeps an entry."""
+        return var, (0,) * len(at) if var in self._uniform else at
+
     def entry(self, var: Var, at: At) -> Value:
-        if (key := (var, (0,) * len(at) if var in self._uniform else at)) not in self.values:
+        if (key := self.key(var, at)) not in self.values:
             if (body := self._program.definitions.get(var)) is None:
-                given = self._point.entries.get(key)
-                self.values[key] = self._point.draw(*key) if given is None else given
+                self.values[key] = self._point.entry(*key)
             else:
                 self.values[key] = self.term(body, self.at(at))
         return self.values[key]
@@ -158,7 +163,7 @@ class Evaluation:
                 if not self.holds(condition, letters):
                     raise NoValue
                 return self.term(body, letters)
-            case BatchMean(body):
+            case BatchMean(body) | Kink(body=body):
                 return self.term(body, letters)
             case Reduce() | Slice() | Test() | Compare():
                 refuse(term, "evaluate")
@@ -170,10 +175,7 @@ class Evaluation:
             return holds(condition.relation, *_evaluated((condition.index,), letters))
         assert isinstance(condition, Compare)
         self.comparisons.append((condition, letters))
-        side = numbers.sign(self.gap(condition, letters))
-        if self._interior and side == 0 and condition.reads:
-            raise NoValue
-        return holds(condition.relation, side)
+        return holds(condition.relation, numbers.sign(self.gap(condition, letters)))
 
     def gap(self, comparison: Compare, letters: Valuation) -> Value:
         return numbers.difference(

@@ -19,6 +19,10 @@ class NoValue(Exception):
     """A term is undefined at this point, or the balls cannot tell whether it is."""
 
 
+class Undecided(NoValue):
+    """The balls cannot tell a sign that decides a branch or a domain."""
+
+
 class Real:
     """`formula` is a SymPy function and its arguments; it is dropped once it would be too long."""
 
@@ -94,7 +98,7 @@ def sign(x: Value) -> int:
         return (x > 0) - (x < 0)
     if x.ball > 0 or x.ball < 0:
         return 1 if x.ball > 0 else -1
-    raise NoValue
+    raise Undecided
 
 
 def differ(x: Value, y: Value) -> bool:
@@ -127,7 +131,7 @@ def _power(x: Value, y: Value) -> Value:
 
 
 def _real_power(x: Value, y: Value) -> Value:
-    if sign(x) < 0 or (sign(x) == 0 and sign(y) <= 0):
+    if sign(x) < 0 or (sign(x) == 0 and sign(y) < 0):
         raise NoValue
     return _power(x, y)
 
