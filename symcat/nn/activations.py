@@ -17,7 +17,7 @@ def sigmoid(z: Any) -> sp.Expr:
 
 
 def relu(z: Any) -> sp.Expr:
-    """The rectifier. Its slope at 0 is 0 in compiled code, and a stated exception in proofs.
+    """The rectifier. Its slope at 0 is 0, in proofs and in compiled code.
 
     >>> relu(-2), relu(3)
     (0, 3)

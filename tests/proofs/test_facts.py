@@ -80,10 +80,10 @@ def test_the_bimonoid_under_cross_entropy_needs_wires_away_from_0_and_1():
     assert all(verdict.status != "refuted" for verdict in verdicts.values())
 
 
-def test_relu_has_no_derivative_at_zero():
+def test_relu_has_the_slope_of_its_active_branch():
     slope = sc.forward_derivative(nn.activation(nn.relu))
-    assert [at(slope, "I", point, 1) for point in (-1, 1)] == [(0,), (1,)]
-    assert sc.verify(laws.cd6(nn.activation(nn.relu))).conditions
+    assert [at(slope, "I", point, 1) for point in (-1, 0, 1)] == [(0,), (0,), (1,)]
+    assert repr(sc.verify(laws.cd6(nn.activation(nn.relu)))) == "proved"
 
 
 def test_derivatives_have_their_corrected_types():

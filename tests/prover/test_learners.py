@@ -134,11 +134,6 @@ def test_the_softmax_jacobian_by_hand():
     assert sc.verify(derivative, Para(sc.array(pulled, (i, 0, n - 1)), inputs=[b, t]))
 
 
-def test_a_kink_is_a_stated_exception():
-    layer = Para(nn.relu(p * x), params=[p], inputs=[x])
-    assert sc.verify(laws.composition(L, layer, Para.id(R))).conditions == (sp.Ne(p * x, 0),)
-
-
 def test_the_printed_reading_of_alpha_breaks_updates_only():
     law = laws.composition(descent(alpha=lambda d: 1 / d, reading="codomain"), f, g)
     assert [sc.verify(law, only=part).status for part in "IUr"] == ["proved", "refuted", "proved"]

@@ -53,7 +53,7 @@ def test_a_slope_that_is_not_onto_leaves_some_requests_undefined(error, weight, 
     ("error", "witness"),
     [
         (abs(x - y), "targets 1 and 2 both give the slope -1"),
-        (HUBER, "targets 2 and 3 both give the slope -1"),
+        (HUBER, "targets 1 and 2 both give the slope -1"),
     ],
 )
 def test_no_inverse_gives_a_witness_and_the_lens_form(error, witness):

@@ -56,6 +56,7 @@ class Counterexample:
 
     @property
     def undefined(self) -> bool:
+        """Whether the right side has no value here, which refutes only under `strict`."""
         return self._witness.undefined
 
     @property

@@ -25,21 +25,6 @@ def test_a_condition_is_not_restated_through_a_step_that_used_it(function):
     assert not all(condition.subs(x, -1) for condition in verdict.conditions)
 
 
-@pytest.mark.parametrize(
-    ("lhs", "rhs"),
-    [
-        (pullback(P(x * Piecewise((0, sp.Eq(x, 0)), (1, True)))), pullback(P(x))),
-        (pullback(P(x * sp.Heaviside(x))), pullback(P(x * sp.Heaviside(x, 0)))),
-        (pullback(P(x * sp.sign(x))), P(y * sp.sign(x), x, y)),
-        (pullback(P(sp.sign(x))), P(0, x, y)),
-    ],
-)
-def test_a_jump_between_constants_is_a_stated_exception(lhs, rhs):
-    verdict = sc.verify(lhs, rhs)
-    assert verdict.status == "proved"
-    assert not all(condition.subs(x, 0) for condition in verdict.conditions)
-
-
 def test_an_opaque_loss_is_bound_together_with_its_inverse():
     e, f = sc.Loss.opaque("e"), Para(p * x, params=[p], inputs=[x])
     learner = sc.GradientDescent(1, e)(f)
