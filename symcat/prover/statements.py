@@ -10,14 +10,20 @@ from symcat.frontend.sympy.writer import Writer
 from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import upstream
-from symcat.ir.signs import SATISFYING
+from symcat.ir.signs import ANY, SATISFYING, Signs
 from symcat.prover.trusted.conditions import Condition, Guard
 from symcat.prover.trusted.problem import Problem
 
 _LONGEST_CLOSED_FORM = 400
 _LONGEST_IN_WORDS = 40
-_PHRASES = {">": "is greater than", ">=": "is at least", "==": "equals", "!=": "differs from"}
-_REVERSED = {">": "is less than", ">=": "is at most"}
+_VERBS = {
+    (-1,): "is less than",
+    (-1, 0): "is at most",
+    (0,): "equals",
+    (-1, 1): "differs from",
+    (0, 1): "is at least",
+    (1,): "is greater than",
+}
 _SIDES = {
     "both": "",
     "left": " (left side only)",
@@ -58,20 +64,22 @@ class Statement(Condition):
     @cached_property
     def phrases(self) -> tuple[str, str, str, str]:
         """Its subject, verb and object in words, and what qualifies them."""
-        writer = self.problem.inliner if self._reads_well_in_full else self.problem.writer
-        if not isinstance(self.term, t.Compare):
-            subject, verb, other = str(writer.write(self.term)), "", ""
-        else:
-            relation, lhs, rhs = self.term.relation, self.term.lhs, self.term.rhs
-            verb = _PHRASES[relation]
-            if isinstance(lhs, t.Number) and not isinstance(rhs, t.Number):
-                verb, lhs, rhs = _REVERSED.get(relation, verb), rhs, lhs
-            subject, other = (
-                "every " * bool(self.shape) + str(writer.write(lhs)),
-                str(writer.write(rhs)),
-            )
-        cases = [str(_written(writer, *guard)) for guard in self._premises]
-        return subject, verb, other, f" wherever {' and '.join(cases)}" * bool(cases)
+        subject, verb, other = self._words(self.term, True)
+        cases = [" ".join(self._words(*guard)).strip() for guard in self._premises]
+        every = "every " * bool(self.shape and verb)
+        return every + subject, verb, other, f" wherever {' and '.join(cases)}" * bool(cases)
+
+    def _words(self, term: t.Term, truth: bool) -> tuple[str, str, str]:
+        problem = self.problem
+        writer = problem.inliner if self._reads_well_in_full else problem.writer
+        if not isinstance(term, t.Compare):
+            return str(_written(writer, term, truth)), "", ""
+        signs, lhs, rhs = _signs(term, truth), term.lhs, term.rhs
+        if isinstance(lhs, t.Number) and not isinstance(rhs, t.Number):
+            signs, lhs, rhs = frozenset(-sign for sign in signs), rhs, lhs
+        names = {writer.symbol(var): problem.users_symbol(var) for _, var in problem.synonyms}
+        subject, other = (str(writer.write(side).xreplace(names)) for side in (lhs, rhs))
+        return subject, _VERBS[tuple(sorted(signs))], other
 
     @property
     def _reads_well_in_full(self) -> bool:
@@ -100,11 +108,20 @@ def stated(conditions: Sequence[Condition], problem: Problem) -> tuple[Statement
                 return is_wider and strong != weak and SATISFYING[first] <= SATISFYING[second]
         return False
 
+    def is_never_reached(condition: Condition) -> bool:
+        return any(
+            not SATISFYING[x.term.relation] & _signs(guard, truth)
+            for guard, truth in condition.guards
+            if isinstance(guard, t.Compare)
+            for x in alike.get((guard.children, condition.shape), ())
+            if isinstance(x.term, t.Compare) and not x.guards and x.side in (condition.side, "both")
+        )
+
     return tuple(
         Statement(x.term, x.shape, x.guards, x.side, x.owner, problem=problem)
         for group in alike.values()
         for x in group
-        if not any(implies(other, x) for other in group)
+        if not (any(implies(other, x) for other in group) or is_never_reached(x))
     )
 
 
@@ -131,6 +148,12 @@ def sentences(conditions: Iterable[Statement]) -> list[str]:
 def abridged(items: Sequence[str], most: int, joint: str = ", ") -> str:
     rest = [f"and {len(items) - most} more"] * (len(items) > most)
     return joint.join([*items[:most], *rest])
+
+
+def _signs(comparison: t.Compare, truth: bool) -> Signs:
+    """The signs of its left side less its right, where a comparison has this truth."""
+    signs = SATISFYING[comparison.relation]
+    return signs if truth else ANY - signs
 
 
 def _written(writer: Writer, condition: t.Term, truth: bool) -> sp.Basic:

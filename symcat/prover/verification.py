@@ -9,11 +9,11 @@ import sympy as sp
 
 from symcat.errors import SymcatError
 from symcat.ir.budget import Budget, Exhausted, TimedOut, deadline
+from symcat.ir.variables import Var
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.witness import Witness, Witnesses
 from symcat.prover.search import Search
 from symcat.prover.statements import abridged
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.kernel import Kernel, Stuck, Unproved
 from symcat.prover.trusted.law import Law
@@ -130,7 +130,7 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
 
 def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:
     """Prove each goal with no exception, or failing that, apart from its thin ties."""
-    waiting: dict[tuple[Condition, ...], list[Goal]] = {}
+    waiting: dict[frozenset[Var | None], list[Goal]] = {}  # by the slopes that have the ties
     for goal in search.open_goals():
         ties = kernel.ties(goal)
         try:
@@ -139,7 +139,7 @@ def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:
         except (Stuck, Exhausted) as failure:
             if not ties:
                 raise _unproved(goal, failure) from None
-            waiting.setdefault(ties, []).append(goal)
+            waiting.setdefault(frozenset(tie.owner for tie in ties), []).append(goal)
     for goals in waiting.values():
         with kernel.apart_from_ties(goals):
             (again := Search(kernel, witnesses.lookalikes)).sweep()
@@ -159,7 +159,7 @@ def _unproved(goal: Goal, failure: Exception) -> Unproved:
 
 def _reason(failure: Unproved, witnesses: Witnesses, problem: Problem) -> str:
     if witnesses.passed_over["rounding"]:
-        floats = [x.written for x in problem.program.roundings if x.doubt]
+        floats = [*{x.written.lstrip("-"): 0 for x in problem.program.roundings if x.doubt}]
         return (
             "the sides differ, but by no more than the rounding of the floats "
             f"{abridged(floats, 4)} explains. Write those exactly, as in sympy.sqrt(2 / sympy.pi)"

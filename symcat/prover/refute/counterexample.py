@@ -90,7 +90,7 @@ class Counterexample:
                 evaluation.entry(self.goal.rhs, self.index)  # as far as it goes
             for (var, at), value in list(evaluation.values.items())[: 10 * _MOST_LISTED]:
                 found.setdefault(var, {})[at] = numbers.to_sympy(value)
-        order = (*program.inputs, *program.constants, *program.definitions)
+        order = (*self.problem.ports, *program.definitions)
         return {var: dict(sorted(found[var].items())) for var in order if var in found}
 
     @property
@@ -108,24 +108,15 @@ class Counterexample:
         """Values of the sizes, symbols and array entries. A huge array is given as one formula if
         its entries are all equal, and otherwise by those that the component needs."""
         # Where only the right side names a port, its value stands under both sides' symbols.
-        return self._settings(self._users) | self._settings(self.problem.writer.symbol)
-
-    def _users(self, var: Var) -> sp.Basic:
-        """A port's symbol: the left side's, unless symcat made that up and the right has one."""
-        taken = {self.problem.writer.symbol(x).name for x in self._ports if x is not var}
-        synonyms = (x for x, own in self.problem.synonyms if own is var and x.name not in taken)
-        own = self.problem.writer.symbol(var)
-        return own if var.symbol is not None else next(synonyms, own)
-
-    @property
-    def _ports(self) -> tuple[Var, ...]:
-        return (*self.problem.program.inputs, *self.problem.program.constants)
+        return self._settings(self.problem.users_symbol) | self._settings(
+            self.problem.writer.symbol
+        )
 
     def _settings(self, named: Callable[[Var], sp.Basic]) -> dict[sp.Basic, sp.Expr]:
         program, point = self.problem.program, self._witness.point
         evaluation = Evaluation(program, point, Budget(_WORK))
         values = {letter.symbol: sp.Integer(size) for letter, size in point.sizes.items()}
-        for var in self._ports:
+        for var in self.problem.ports:
             symbol, shape = named(var), evaluation.shape(var.shape)
             listed = math.prod(shape) <= _MOST_LISTED
             if point.uniform and not listed and UNBOUNDED not in var.shape:
@@ -171,7 +162,7 @@ class Counterexample:
     def evaluate(self, expr: Any) -> Any:
         """The exact value of an expression or array in the sides' symbols, at this point."""
         program, point = self.problem.program, self._witness.point
-        known = self._ports
+        known = self.problem.ports
         ports = {self.problem.writer.symbol(var): var for var in known}
         names = {symbol.name for symbol in ports}
         ports |= {symbol: var for symbol, var in self.problem.synonyms if symbol.name not in names}
@@ -204,19 +195,19 @@ class Counterexample:
         goal, at = self.goal, str(list(self.index)) if self.index else ""
         kinds = {"U": ("parameter", "state"), "r": ("input",)}.get(goal.component)
         if kinds:
-            port = [var for var in self._ports if var.port in kinds][goal.position]
+            port = [var for var in self.problem.ports if var.port in kinds][goal.position]
             noun = "the update of" if goal.component == "U" else "the request for"
-            return f"{noun} {self._users(port)}{at}"
+            return f"{noun} {self.problem.users_symbol(port)}{at}"
         if goal.component == "value":
             return self.component
-        if goal.lhs.label == "adjoint" and goal.lhs.about in self._ports and goal.lhs.about:
-            return f"the gradient in {self._users(goal.lhs.about)}{at}"
+        if goal.lhs.label == "adjoint" and goal.lhs.about in self.problem.ports and goal.lhs.about:
+            return f"the gradient in {self.problem.users_symbol(goal.lhs.about)}{at}"
         several = sum(other.component == "I" for other in self.problem.goals) > 1
         whole = f"output {goal.position + 1}" if several else "the output"
         return f"entry {at} of {whole}" if at else whole
 
     def __repr__(self) -> str:
-        values = self._settings(self._users) | self.functions
+        values = self._settings(self.problem.users_symbol) | self.functions
         settings = [f"{name} = {value}" for name, value in values.items()]
         shown = ", ".join(settings[:24]) + (", ..." if len(settings) > 24 else "")
         where = f"at {shown}: " if settings else ""
@@ -230,4 +221,5 @@ class Counterexample:
 
 def _with_decimal(value: sp.Expr, digits: int) -> str:
     is_plain = value.is_Integer or value.is_Float or (value.is_Rational and len(str(value)) <= 7)
-    return str(value) if is_plain else f"{value} (about {sp.N(value, digits)})"
+    decimal = sp.sstr(sp.N(value, digits), full_prec=False)
+    return str(value) if is_plain else f"{value} (about {decimal})"

@@ -3,11 +3,14 @@
 This only passes over points. A witness that it accepts still differs exactly.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
+from typing import NamedTuple
 
 from symcat.ir.budget import Budget
+from symcat.ir.index import Letter
 from symcat.ir.terms import Compare, Kink, Term
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
@@ -15,9 +18,26 @@ from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuat
 from symcat.prover.trusted.exact.numbers import Value
 from symcat.prover.trusted.problem import Problem
 
+Key = tuple[Var, At]
+
 _STEP, _ASIDE = Fraction(1, 2**72), Fraction(1, 2**24)
 _CONTINUOUS = 2.0**-30  # over `_STEP`, a continuous value changes by less than this
-_DIRECTIONS = (1, -1, 2, -2)
+
+
+class _Met(NamedTuple):
+    """A kink at its tie. `along` is the entry of a port that it is a slope in, if that is known."""
+
+    kink: Kink
+    valuation: tuple[tuple[Letter, int], ...]
+    along: Key | None = None
+
+    @property
+    def letters(self) -> Valuation:
+        return dict(self.valuation)
+
+    def side(self, evaluation: Evaluation) -> int:
+        tie = Compare("==", self.kink.lhs, self.kink.rhs)
+        return numbers.sign(evaluation.gap(tie, self.letters))
 
 
 class _Tracing(Evaluation):
@@ -25,78 +45,95 @@ class _Tracing(Evaluation):
 
     def __init__(self, problem: Problem, point: Point, budget: Budget) -> None:
         super().__init__(problem.kinked, point, budget)
-        self.kinks: dict[tuple[Var, At], dict[tuple[object, ...], tuple[Kink, Valuation]]] = {}
-        self._met: dict[tuple[object, ...], tuple[Kink, Valuation]] = {}
+        self.kinks: dict[Key, dict[_Met, None]] = {}
+        self._met: dict[_Met, None] = {}
+        self._ports = set(problem.ports)
 
     def entry(self, var: Var, at: At) -> Value:
         outer, self._met = self._met, self.kinks.setdefault(self.key(var, at), {})
         try:
             return super().entry(var, at)
         finally:
-            outer.update(self._met)
+            port = var.about if var.label == "adjoint" else None
+            along = (port, at) if port and port in self._ports else None
+            outer.update({x._replace(along=x.along or along): None for x in self._met})
             self._met = outer
 
     def term(self, term: Term, letters: Valuation) -> Value:
-        if isinstance(term, Kink) and _is_tied(self, term, letters):
-            change = self.term(term.change, letters)
-            if change != 0:
-                self._met[term, *letters.values()] = term, letters
+        if isinstance(term, Kink):
+            met = _Met(term, tuple(letters.items()))
+            if not met.side(self) and self.term(term.change, letters) != 0:
+                self._met[met] = None
         return super().term(term, letters)
+
+    def met_by(self, var: Var, at: At) -> list[_Met]:
+        self.prepare(tolerant=True)
+        self._met = {}
+        self.entry(var, at)
+        return list(self._met)
 
 
 def is_regular(problem: Problem, point: Point, var: Var, at: At, budget: Budget) -> bool:
-    """Whether an entry meets no tie but those that last all around the point, or else is
-    continuous there, across branches that are."""
-    here = _Tracing(problem, point, budget)
-    here.prepare(tolerant=True)
-    here.entry(var, at)
-    if not (kinks := list(here.kinks[here.key(var, at)].values())):
-        return True
+    """Whether each tie that an entry meets lasts along the variable that it is a slope in, or else
+    the entry is continuous across the tie, and so are the branches."""
+    groups: dict[Key | None, list[_Met]] = {}
+    for met in _Tracing(problem, point, budget).met_by(var, at):
+        groups.setdefault(met.along, []).append(met)
 
     def evaluated(point: Point) -> Evaluation:
         (evaluation := Evaluation(problem.program, point, budget)).prepare(tolerant=True)
         return evaluation
 
-    def around(point: Point) -> Iterator[Evaluation]:
-        return (evaluated(_moved(problem, point, k, _STEP)) for k in _DIRECTIONS)
+    def around(point: Point, along: Key | None) -> list[Evaluation]:
+        moves = partial(_is_on, along)
+        return [evaluated(_moved(problem, point, step, moves)) for step in (_STEP, -_STEP)]
 
-    def is_continuous(point: Point) -> bool:
+    def is_continuous(point: Point, along: Key | None, crossed: Sequence[_Met]) -> bool:
         value = evaluated(point).entry(var, at)
         return all(
             abs(numbers.approximately(gap)) < _CONTINUOUS
-            for near in around(point)
+            for near in around(point, along)
             for gap in (
                 numbers.difference(near.entry(var, at), value),
-                *(near.term(kink.jump, letters) for kink, letters in thin),
+                *(near.term(x.kink.jump, x.letters) for x in crossed),
             )
         )
 
-    nearby = [
-        Evaluation(problem.program, _moved(problem, point, k, _STEP), budget) for k in (1, -1)
-    ]
-    if not (thin := [x for x in kinks if not all(_is_tied(near, *x) for near in nearby)]):
-        return True
-    # A factor that happens to be 0, such as the incoming gradient, must not hide a kink.
-    tied = Evaluation(problem.program, replace(point, uniform=False), budget)
-    for kink in thin:
-        _is_tied(tied, *kink)
-    return is_continuous(point) and is_continuous(_moved(problem, point, 4, _ASIDE, tied.values))
+    for along, kinks in groups.items():
+        ahead, behind = around(point, along)
+        if not (crossed := [x for x in kinks if x.side(ahead) or x.side(behind)]):
+            continue
+        # One line shows all of one variable's neighbourhood. In many, it shows one tie's two sides.
+        if along is None and (
+            len(crossed) > 1 or crossed[0].side(ahead) == crossed[0].side(behind)
+        ):
+            return False
+        # A factor that happens to be 0, such as the incoming gradient, must not hide a kink.
+        tied = Evaluation(problem.program, replace(point, uniform=False), budget)
+        for met in kinks:
+            met.side(tied)
+        aside = _moved(problem, point, _ASIDE, partial(_is_outside, tied.values))
+        if not all(is_continuous(x, along, crossed) for x in (point, aside)):
+            return False
+    return True
 
 
-def _is_tied(evaluation: Evaluation, kink: Kink, letters: Valuation) -> bool:
-    return not numbers.sign(evaluation.gap(Compare("==", kink.lhs, kink.rhs), letters))
+def _is_on(line: Key | None, key: Key) -> bool:
+    """No slope is ever taken in a constant."""
+    return key == line if line else key[0].port != "constant"
 
 
-def _moved(
-    problem: Problem, point: Point, direction: int, step: Fraction, fixed: Container[object] = ()
-) -> Point:
-    """The point, moved a step in a direction that treats no two entries alike."""
-    numbering = {v: k for k, v in enumerate((*problem.program.inputs, *problem.program.constants))}
+def _is_outside(fixed: Container[Key], key: Key) -> bool:
+    return key not in fixed
+
+
+def _moved(problem: Problem, point: Point, step: Fraction, moves: Callable[[Key], bool]) -> Point:
+    """The point, with some entries moved a step in a direction that treats no two alike."""
+    numbering = {var: k for k, var in enumerate(problem.ports)}
 
     def entry(var: Var, at: At) -> Fraction:
         old = point.entry(var, (0,) * len(at) if point.uniform else at)
-        pace = hash((abs(direction), numbering[var], *at, 0)) % 65_521 - 32_760 or 1
-        new = old + step * (pace if direction > 0 else -pace)
-        return new if (var, at) not in fixed and problem.admits(var, new) else old
+        new = old + step * (hash((1, numbering[var], *at, 0)) % 65_521 - 32_760 or 1)
+        return new if moves((var, at)) and problem.admits(var, new) else old
 
     return replace(point, draw=entry, entries={}, uniform=False)

@@ -57,7 +57,7 @@ class Sampler:
     def __init__(self, problem: Problem) -> None:
         program = problem.program
         self._problem = problem
-        self._numbering = {var: k for k, var in enumerate((*program.inputs, *program.constants))}
+        self._numbering = {var: k for k, var in enumerate(problem.ports)}
         self._nodes = list(subterms(*program.definitions.values()))
         calls = [node for node in self._nodes if isinstance(node, Call)]
         self._losses = frozenset(call.function.inverts for call in calls if call.function.inverts)

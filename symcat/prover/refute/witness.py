@@ -43,11 +43,8 @@ class Witnesses:
         self, problem: Problem, conditions: Sequence[Condition], budget: Budget, *, strict: bool
     ) -> None:
         self._problem, self._conditions, self._budget = problem, conditions, budget
-        self._sampler, self._doubts, self._strict = (
-            Sampler(problem),
-            Doubts(problem.program),
-            strict,
-        )
+        self._sampler, self._doubts = Sampler(problem), Doubts(problem.program)
+        self._strict = strict
         self._is_kinked = problem.kinked.definitions != problem.program.definitions
         self.passed_over = Counter[str]()  # differences due to "rounding", or to a "kink"
 
@@ -55,7 +52,7 @@ class Witnesses:
         """A point where the sides certainly differ: among the simplest, or so many varied ones."""
         varied = self._with_neighbours(itertools.islice(self._sampler.varied(), points))
         most = self.passed_over.total() + _MOST_PASSED_OVER
-        for point in varied if points else self._sampler.simple():
+        for point in varied if points else self._simple():
             if self.passed_over.total() > most:
                 break
             if witness := self._difference(point, goals):
@@ -151,6 +148,12 @@ class Witnesses:
             return regular
         return not rounded
 
+    def _simple(self) -> Iterator[Point]:
+        """The simplest points. The first few are moved to a tie too, as where a mask is 0."""
+        for number, point in enumerate(self._sampler.simple()):
+            yield point
+            yield from self._at_a_branch(point, number, _NUDGES[:1]) if number < 4 else ()
+
     def _with_neighbours(
         self, points: Iterable[Point], *, interior: bool = False
     ) -> Iterator[Point]:
@@ -159,11 +162,11 @@ class Witnesses:
                 return
             yield point
             if number % 4 == 3:
-                yield from self._at_a_branch(point, random.Random(number), interior)
+                yield from self._at_a_branch(point, number, _NUDGES[interior:])
 
-    def _at_a_branch(self, point: Point, draw: random.Random, interior: bool) -> list[Point]:
+    def _at_a_branch(self, point: Point, seed: int, nudges: Sequence[Fraction]) -> list[Point]:
         """The point with one entry moved to where a comparison ties, by the secant, and near it."""
-        program = self._problem.program
+        program, draw = self._problem.program, random.Random(seed)
         with suppress(NoValue, Exhausted, RecursionError), self._share():
             whole = Evaluation(program, point, self._budget)
             for condition in self._conditions[:_MOST_ENTRIES]:
@@ -188,7 +191,7 @@ class Witnesses:
                 shift = Fraction(
                     max(min(numbers.approximately(shift), 1e9), -1e9)
                 ).limit_denominator(100)
-            values = [old - shift + nudge for nudge in _NUDGES[interior:]]
+            values = [old - shift + nudge for nudge in nudges]
             return [
                 _moved(point, key, value) for value in values if self._problem.admits(key[0], value)
             ]
@@ -220,7 +223,7 @@ class Witnesses:
     def _measured(self, witness: Witness) -> tuple[list[tuple[tuple[Var, At], Fraction]], float]:
         """The input entries that a witness needs, and how many zeros and ties it has."""
         evaluation = Evaluation(self._problem.program, witness.point, self._budget)
-        for var in (*self._problem.program.inputs, *self._problem.program.constants):
+        for var in self._problem.ports:
             if math.prod(shape := evaluation.shape(var.shape)) <= _MOST_ENTRIES:
                 for at in _some(shape):
                     evaluation.entry(var, at)

@@ -78,6 +78,18 @@ class Problem:
             found.setdefault(var, []).append(symbol)
         return found
 
+    @property
+    def ports(self) -> tuple[Var, ...]:
+        return (*self.program.inputs, *self.program.constants)
+
+    def users_symbol(self, var: Var) -> sp.Basic:
+        """A port's symbol: the left side's, unless symcat made that up and the right has one."""
+        own = self.writer.symbol(var)
+        if var.symbol is not None:
+            return own
+        taken = {self.writer.symbol(x).name for x in self.ports if x is not var}
+        return next((x for x, port in self.synonyms if port is var and x.name not in taken), own)
+
     @cached_property
     def writer(self) -> Writer:
         """Writes terms with each variable by its name."""

@@ -31,8 +31,13 @@ def probes(problem: Problem, conditions: Sequence[Condition]) -> list[Sizes]:
     wishes = [dict.fromkeys(letters, n) for n in (1, 2, 3)]
     wishes += [{x: turn[k % 3] for k, x in enumerate(letters)} for turn in ((1, 2, 3), (3, 2, 1))]
     named = {abs(x.index.constant) + 2 for x in nodes if isinstance(x, Test)}
-    for size in sorted(n for n in named if 3 < n <= _LARGEST_NAMED)[-2:]:
-        wishes += [{**wishes[0], x: size} for x in letters[:4]]
+    # Beyond the numbers that the conditions name, new ones come into force.
+    tests = subterms(*(term for x in conditions for term in x.terms))
+    limits = [x.index for x in tests if isinstance(x, Test)]
+    limits += [n for x in conditions for n in x.shape]
+    onsets = {abs(n.constant) + 2 for n in limits if not n.is_constant}
+    for size in {*sorted(n for n in named if n <= _LARGEST_NAMED)[-2:], *sorted(onsets)[-2:]}:
+        wishes += [{**wishes[0], x: size} for x in letters[:4] if size > 3]
     plain = [x.term for x in conditions if not x.guards and x.term.letters <= set(letters)]
     bounds = [x.index for x in plain if isinstance(x, Test) and x.relation == ">="]
     found = (_repaired(wish, bounds) for wish in wishes)

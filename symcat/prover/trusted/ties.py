@@ -54,28 +54,52 @@ class Ties:
                 no = self._visit(otherwise, assuming(facts, condition, False))
                 return t.select(self._visit(condition, facts), yes, no)
             case t.Kink(lhs, rhs, _, change, body):
-                lhs, rhs, change = map(t.unkinked, (lhs, rhs, change))
-                return self._without_tie(lhs, rhs, change, self._visit(body, facts), facts)
+                tie, change = map(t.unkinked, (t.Compare("!=", lhs, rhs), change))
+                return self._without_tie(tie, change, self._visit(body, facts), facts)
         return term.map(lambda child: self._visit(child, facts))
 
-    def _without_tie(self, lhs: Term, rhs: Term, change: Term, body: Term, facts: Facts) -> Term:
-        apart = t.given(t.Compare("!=", lhs, rhs), body)
-        apart = t.select(t.Compare("!=", change, ZERO), apart, body)
-        if self._is_thin(lhs - rhs, facts):
-            return apart
-        # Under a mask, it may be thin at the indices that the mask keeps.
-        opened = (self._opened(x) or x for x in t.subterms(lhs, rhs) if isinstance(x, Entry))
-        masks = [x.condition for x in opened if isinstance(x, t.Select)]
-        for mask, truth in itertools.product(masks, (True, False)):
-            known = isinstance(mask, t.Test) and mask.letters <= (lhs - rhs).letters
-            if known and self._is_thin(lhs - rhs, assuming(facts, mask, truth)):
-                return t.select(mask, apart, body) if truth else t.select(mask, body, apart)
+    def _without_tie(self, tie: Term, change: Term, body: Term, facts: Facts) -> Term:
+        with suppress(Exhausted, RecursionError), self._budget.at_most(_WORK):
+            if (apart := self._apart(tie, body, facts)) is not body:
+                return t.select(t.Compare("!=", change, ZERO), apart, body)
         return body
 
-    def _is_thin(self, gap: Term, facts: Facts) -> bool:
-        with suppress(Exhausted, RecursionError), self._budget.at_most(_WORK):
-            return self._is_rarely_zero(gap, facts)
-        return False
+    def _apart(self, tie: Term, body: Term, facts: Facts) -> Term:
+        """The body, undefined at a tie in those cases of its sides in which the tie is thin."""
+        if self._is_rarely_zero(term := tie.children[0] - tie.children[1], facts):
+            return t.given(tie, body)
+        if not (split := self._split(tie, facts)):
+            # Two entries of one array may cancel, but only where their indices agree.
+            for gap in _offsets(tie):
+                if all(self._is_rarely_zero(term, facts.plus(x - 1)) for x in (gap, -gap)):
+                    return t.select(t.vanishes(gap), body, t.given(tie, body))
+            return body
+        condition, then, otherwise = split
+        yes = self._apart(then, body, assuming(facts, condition, True))
+        no = self._apart(otherwise, body, assuming(facts, condition, False))
+        if (yes, no) == (t.given(then, body), t.given(otherwise, body)):
+            return t.given(tie, body)
+        return body if yes is no is body else t.select(condition, yes, no)
+
+    def _split(self, term: Term, facts: Facts) -> tuple[Term, Term, Term] | None:
+        """The first condition outside any sum, with the term where it holds and where not."""
+        self._budget.spend(5)
+        match term:
+            case t.Select(condition, then, otherwise):
+                truth = decided(condition, facts) if isinstance(condition, t.Test) else None
+                if truth is None:
+                    return condition, then, otherwise
+                return self._split(then if truth else otherwise, facts)
+            case Entry(var) if var not in self._program.time_axes:
+                return self._split(body, facts) if (body := self._opened(term)) else None
+            case t.Apply(function, arguments) if PRIMITIVES[function].slopes is None:
+                return self._split(PRIMITIVES[function].expanded(*arguments), facts)
+            case t.Compare() | t.Add() | t.Mul() | t.Power() | t.Apply():
+                for child in term.children:
+                    if split := self._split(child, facts):
+                        yes, no = (_replaced(term, child, branch) for branch in split[1:])
+                        return split[0], yes, no
+        return None
 
     def _is_rarely_zero(self, term: Term, facts: Facts) -> bool:
         return 0 not in self._positivity.signs(term, facts) or any(self._pivots(term, facts))
@@ -162,3 +186,15 @@ class Ties:
 
 def _may_equal(these: Sequence[Index], those: Sequence[Index], facts: Facts) -> bool:
     return not any(facts.excludes_zero(i - j) for i, j in zip(these, those, strict=True))
+
+
+def _offsets(term: Term) -> Iterator[Index]:
+    """The differences between free indices at which a term reads one array."""
+    entries = [x for x in t.subterms(term) if isinstance(x, Entry) and x.letters <= term.letters]
+    for one, other in itertools.combinations(entries, 2):
+        pairs = zip(one.indices, other.indices, strict=True) if one.var == other.var else ()
+        yield from (i - j for i, j in pairs if not (i - j).is_constant)
+
+
+def _replaced(term: Term, child: Term, new: Term) -> Term:
+    return term.map(lambda other: new if other is child else other)
