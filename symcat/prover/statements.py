@@ -73,7 +73,9 @@ class Statement(Condition):
         problem = self.problem
         writer = problem.inliner if self._reads_well_in_full else problem.writer
         if not isinstance(term, t.Compare):
-            return str(_written(writer, term, truth)), "", ""
+            test = _written(writer, term, truth)
+            is_relation = isinstance(test, sp.Rel)
+            return (f"{test.lhs} {test.rel_op} {test.rhs}" if is_relation else str(test)), "", ""
         signs, lhs, rhs = _signs(term, truth), term.lhs, term.rhs
         if isinstance(lhs, t.Number) and not isinstance(rhs, t.Number):
             signs, lhs, rhs = frozenset(-sign for sign in signs), rhs, lhs

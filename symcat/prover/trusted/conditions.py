@@ -9,7 +9,8 @@ from typing import Literal, assert_never
 
 from symcat.ir import terms as t
 from symcat.ir.budget import Budget, Exhausted, checkpoint
-from symcat.ir.deltas import assuming
+from symcat.ir.deltas import assuming, decided, solutions
+from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import upstream
@@ -91,20 +92,44 @@ def collect(problem: Problem, budget: Budget) -> list[Condition]:
 
 def needed_by(var: Var, body: Term, side: Side, problem: Problem) -> list[Condition]:
     """The conditions of one equation, each after those that its own parts need."""
-    found = []
-    for term, shape, guards in dict.fromkeys(_needs(body, var.shape, ())):
-        condition = Condition(_tidied(term), shape, guards, side, var)
-        # An axis that it does not mention says nothing, unless that axis may be empty.
-        used = frozenset[Letter]().union(*(part.letters for part in condition.terms))
-        kept = [
-            (Letter("axis", k), size)
-            for k, size in enumerate(shape)
-            if Letter("axis", k) in used or not problem.program.facts.entails(size - 1)
-        ]
-        change = dict(zip((letter for letter, _ in kept), axes(len(kept)), strict=True))
-        condition = condition.mapped(partial(t.substitute, letters=change))
-        found.append(replace(condition, shape=tuple(size for _, size in kept)))
-    return found
+    return [
+        _trimmed(Condition(_tidied(term), shape, guards, side, var), problem.program.facts)
+        for term, shape, guards in dict.fromkeys(_needs(body, var.shape, ()))
+    ]
+
+
+def _trimmed(condition: Condition, facts: Facts) -> Condition:
+    """An axis that a condition does not mention says nothing, unless that axis may be empty."""
+    used = frozenset[Letter]().union(*(part.letters for part in condition.terms))
+    kept = [
+        (Letter("axis", k), size)
+        for k, size in enumerate(condition.shape)
+        if Letter("axis", k) in used or not facts.entails(size - 1)
+    ]
+    change = dict(zip((letter for letter, _ in kept), axes(len(kept)), strict=True))
+    condition = condition.mapped(partial(t.substitute, letters=change))
+    return replace(condition, shape=tuple(size for _, size in kept))
+
+
+def solved(condition: Condition, facts: Facts) -> Condition | None:
+    """The same condition, with no guard on indices that is settled or can be solved for an axis.
+
+    None if its guards never hold together.
+    """
+    sizes = {Letter("axis", k): size for k, size in enumerate(condition.shape)}
+    inside, guards = facts.over(condition.shape), list[Guard]()
+    for guard, truth in condition.guards:
+        known = decided(guard, inside) if isinstance(guard, t.Test) else t.settled(guard)
+        if known == (not truth) or (guard, not truth) in guards:
+            return None
+        if known is None and (guard, truth) not in guards:
+            guards.append((guard, truth))
+            inside = assuming(inside, guard, truth)
+    for _, letter, value in solutions((guard for guard, truth in guards if truth), sizes):
+        ends = ((t.nonnegative(end), True) for end in (value, sizes[letter] - value - 1))
+        ranged = replace(condition, guards=(*ends, *guards))
+        return solved(ranged.mapped(partial(t.substitute, letters={letter: value})), facts)
+    return _trimmed(replace(condition, guards=tuple(guards)), facts)
 
 
 def follows(

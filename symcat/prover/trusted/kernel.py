@@ -24,6 +24,7 @@ from symcat.prover.trusted.conditions import (
     implied,
     merged,
     needed_by,
+    solved,
     unguarded,
 )
 from symcat.prover.trusted.exact.evaluation import Point
@@ -217,7 +218,11 @@ class Kernel:
         if self._strict and self._strictness is None:
             self._strictness = self._right_side_defined()
         ties += self._strictness or []
-        return merged([*self.restated, *(x.renamed(self._before(x)) for x in ties)])
+        # Under `strict`, a tie still narrows the statement if the right side needs the same.
+        needed = self.restated
+        derived = [x for x in needed if self._strict and x.side == "right"]
+        rest = [x for x in needed if x not in derived]
+        return (*merged([*rest, *(x.renamed(self._before(x)) for x in ties)]), *derived)
 
     def theorem(self, points: Iterable[Point]) -> Theorem:
         """The law, if its goals are proved and the points show that its domain is not empty."""
@@ -278,10 +283,9 @@ class Kernel:
         if var not in self._ties:
             problem, body = self._problem, self._thin().excluded(var)
             own = set(needed_by(var, problem.program.definitions[var], "tie", problem))
-            self._ties[var] = (
-                body,
-                [x for x in needed_by(var, body, "tie", problem) if x not in own],
-            )
+            ties = (x for x in needed_by(var, body, "tie", problem) if x not in own)
+            simple = (solved(tie, problem.program.facts) for tie in ties)
+            self._ties[var] = body, [*dict.fromkeys(filter(None, simple))]
         return self._ties[var]
 
     def _normaliser(

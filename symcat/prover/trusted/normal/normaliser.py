@@ -251,6 +251,7 @@ class Normaliser:
 
     def _instances(self, factor: Rational, case: Case) -> Iterator[t.Compare]:
         indices = sorted({*factor.slots(), *(i for atom in factor.atoms for i in atom.indices)})
+        indices += sorted({Index.of(x) for i in indices for x in i.letters} - {*indices})
         for shape, comparison in self.givens:
             fitting = [[i for i in indices if case.facts.within(i, case.index(n))] for n in shape]
             for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):
