@@ -9,7 +9,6 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Learner, Para, R, laws, losses, nn
-from symcat.prover.trusted.kernel import Theorem
 
 m, n, k, T = sc.sizes("m n k T")
 i, j, l = sp.symbols("i j l", integer=True)
@@ -196,8 +195,3 @@ def test_verdicts_pickle():
         copy = pickle.loads(pickle.dumps(verdict))
         assert (repr(copy), copy.conditions) == (repr(verdict), verdict.conditions)
         assert list(map(repr, copy.steps)) == list(map(repr, verdict.steps))
-
-
-def test_only_the_kernel_makes_theorems():
-    with pytest.raises(TypeError):
-        Theorem(object(), problem=sc.verify(x, y).problem)

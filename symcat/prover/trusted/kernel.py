@@ -15,7 +15,7 @@ from typing import Any
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import Index, Shape, axes, axis
 from symcat.ir.program import Equation, Scan, downstream, equations, upstream
-from symcat.ir.terms import Compare, Term, entry, substitute
+from symcat.ir.terms import Compare, Term, entry, own_entry, substitute
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
 from symcat.prover.trusted.conditions import (
@@ -156,8 +156,8 @@ class Kernel:
             self._excused |= {goal: ties for goal in proved if not self.is_proved(goal)}
 
     def definition(self, var: Var) -> Term:
-        """A variable's right-hand side, over representatives."""
-        body = self._definitions[var]
+        """A variable's right-hand side, over representatives. An input's is its own entry."""
+        body = self._definitions.get(var) or own_entry(var)
         return substitute(
             body, {}, {v: self.representative(v) for v in body.reads if v in self._parent}
         )

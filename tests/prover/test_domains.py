@@ -1,0 +1,171 @@
+"""Where the sides are defined, and what a verdict says of that."""
+
+import pytest
+import sympy as sp
+from prover.notation import COLUMNS, RD, ROWS, P, T, d, g, i, j, m, n, p, v, vector, when, x, y, z
+from sympy import Abs, Eq, Sum, exp, log, sqrt
+
+import symcat as sc
+from symcat import Para, R, laws, losses, nn, optimisers
+
+silu = sc.array(v[i] * nn.sigmoid(v[i]), ROWS, name="y")
+UNDEFINED_ON_THE_RIGHT = {
+    "half the line": lambda: (RD(Abs(x) ** p), P(p * d * x ** (p - 1), x, d)),
+    "a logarithm taken apart": lambda: (log(x**2), 2 * log(x)),
+    "a root taken apart": lambda: (sqrt(x * y), sqrt(x) * sqrt(y)),
+    "SiLU from its output": lambda: (
+        RD(silu, v),
+        P(vector(g[i] * (silu[i] + silu[i] / v[i] * (1 - silu[i]))), v, g),
+    ),
+    "a product's gradient by division": lambda: (
+        RD(x * y, x, y),
+        P([d, x, y, x * y], x, y, d) >> P([d * z / x, d * z / y], d, x, y, z),
+    ),
+    "size 1": lambda: (P(x), P(x * (n - 1)) >> P(x / (n - 1))),
+    "a case left out": lambda: (Abs(x), sp.Piecewise((x, x > 0), (-x, x < 0))),
+}
+
+
+@pytest.mark.parametrize("name", UNDEFINED_ON_THE_RIGHT)
+def test_strict_refutes_where_only_the_left_side_is_defined(name):
+    sides = UNDEFINED_ON_THE_RIGHT[name]()
+    assert sc.verify(*sides).status == "proved"
+    witness = sc.verify(*sides, strict=True).counterexample
+    assert witness.undefined
+    assert witness.rhs is sp.nan
+    assert witness.lhs.is_real
+    assert "undefined on the right" in repr(witness)
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        lambda: (2 * log(x), log(x**2)),
+        lambda: (RD(log(x)), P(d / x, x, d)),
+        lambda: (RD(x**p, x, p), P([d * p * x ** (p - 1), d * x**p * log(x)], x, p, d)),
+        lambda: (
+            RD(sqrt(Sum(v[i] ** 2, ROWS)), v),
+            P(vector(d * v[i] / sqrt(Sum(v[j] ** 2, COLUMNS))), v, d),
+        ),
+        lambda: (RD(Sum(log(v[i]), ROWS), v), P(vector(d / v[i]), v, d)),
+        lambda: (P(x + 1) >> P(log(x)) >> P(2 * x), P(x + 1) >> P(x**2) >> P(log(x))),
+    ],
+)
+def test_strict_proves_where_the_right_sides_domain_follows(sides):
+    verdict = sc.verify(*sides(), strict=True)
+    assert verdict.status == "proved"
+    assert "right side" not in repr(verdict)
+
+
+def test_strict_does_not_take_a_failed_search_for_a_proof():
+    holed = P([x, x**2 - 2]) >> P([x * y, y], x, y) >> P(x / y, x, y)  # undefined at √2
+    verdict = sc.verify(P(x), holed, strict=True)
+    assert verdict.reason == "the right side was not shown to be defined wherever the left is"
+
+
+def test_strict_is_a_truth_value():
+    with pytest.raises(sc.SymcatError, match="True or False"):
+        sc.verify(x, x, strict="no")
+
+
+def test_zero_to_the_power_zero_is_one():
+    power = P(x**p, x, p)
+    witness = sc.verify(power, P(when(Eq(x, 0), 0, x**p), x, p)).counterexample
+    assert (witness.point, witness.lhs) == ({x: 0, p: 0}, 1)
+    guarded = P(d * when(Eq(x, 0), 0, p * x ** (p - 1)), x, d)
+    witness = sc.verify(RD(x**p), guarded).counterexample
+    assert (witness.point[x], witness.point[p], witness.lhs) == (0, 1, witness.point[d])
+
+
+def test_the_first_line_says_that_a_side_is_undefined_on_a_region():
+    region = "side is undefined on a whole region where the other is defined"
+    assert f"the right {region}" in repr(sc.verify(log(x**2), 2 * log(x)))
+    assert f"the left {region}" in repr(sc.verify(2 * log(x), log(x**2)))
+    assert region not in repr(sc.verify((x**2 - 1) / (x - 1), x + 1))
+
+
+def test_the_first_line_names_a_single_component():
+    one, other = (sc.Learner(p * x, u, r, [p], [x], [y]) for u, r in ((p, x), (p + 1, 0)))
+    assert repr(sc.verify(one, other, only="I")) == "proved, on I alone"
+
+
+def everywhere(expr):
+    """Both sides are the same, so only their domain is in question."""
+    return sc.verify(expr, expr)
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        Sum(sqrt(v[i] - v[0]) + sqrt(v[0] - v[i]), ROWS),
+        Sum(log(-(v[i] ** 2)), (i, 1, n - 1)),
+        x * sqrt(1 - n),
+        Sum(log(v[i] - v[j]) + log(v[j] - v[i]), (j, 0, i - 1), ROWS),
+    ],
+)
+def test_conditions_that_hold_only_at_size_one_prove_nothing(expr):
+    assert everywhere(expr).reason.endswith("defined for n above 1")
+
+
+@pytest.mark.parametrize(
+    ("expr", "unmet"),
+    [
+        (x / (n - 1), "n = 1"),
+        (Sum(log(-(v[i] ** 2)), (i, 2, n - 1)), "n = 3; n = 4"),
+        (Sum(log(-(v[i] ** 2)), (i, 500, n - 1)), "n = 502"),
+        (when(n > 90, log(-(x**2))), "n = 93"),
+        (when(Eq(m, n), x, log(-(x**2))), "m = 1, n = 2; m = 3, n = 2"),
+    ],
+)
+def test_a_scope_is_narrowed_where_no_point_is_found(expr, unmet):
+    assert everywhere(expr).scope.endswith(f"can be met (no point was found at {unmet})")
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        1 / Sum(exp(v[i]), ROWS),
+        vector(log(Sum(when(j <= i, exp(v[j])), COLUMNS))),
+        1 / sqrt(Sum(v[i] ** 2, ROWS) / n + 1e-5),
+        x / (1 - sp.Rational(9, 10) ** n),
+        log(nn.sigmoid(x)) + log(1 - nn.sigmoid(x)),
+    ],
+)
+def test_a_condition_that_always_holds_is_left_out(expr):
+    assert repr(everywhere(expr)) in ("proved", "proved for all n")
+
+
+def test_adam_has_no_conditions():
+    L = sc.GradientDescent(p, losses.quadratic, optimiser=optimisers.adam())
+    verdict = sc.verify(laws.composition(L, nn.dense(m, n, sp.tanh), nn.dense(n, T)))
+    assert verdict.conditions == ()
+    assert repr(verdict).endswith("an optimiser's counts and sums of squares are at least 0")
+
+
+@pytest.mark.parametrize(
+    ("expr", "words"),
+    [
+        (log(x) + sqrt(x) + 1 / x, "x is greater than 0"),
+        (x**p * log(x), "x is greater than 0"),
+        (1 / (x * (1 - x)), "x differs from 0 and 1"),
+        (when(y > 0, 0, log(x)), "x is greater than 0 wherever y is at most 0"),
+        (Sum(log(v[i]), ROWS) + Sum(1 / v[j], COLUMNS), "every v[i] is greater than 0"),
+    ],
+)
+def test_each_condition_is_said_once(expr, words):
+    assert repr(everywhere(expr)).split("where ", 1)[1] == words
+
+
+def test_a_witness_has_the_users_names_and_decimals():
+    layer = nn.activation(sp.tanh, R(n))
+    verdict = sc.verify(RD(layer), P(vector(g[i] * (1 - sp.tanh(v[i]))), v, g))
+    assert repr(verdict) == (
+        "refuted: at n = 1, v[0] = 1, g[0] = 1: the gradient in v[0] is 1 - tanh(1)**2 "
+        "(about 0.419974) on the left and 1 - tanh(1) (about 0.238406) on the right"
+    )
+
+
+def test_a_witness_avoids_zeros_and_ties_where_it_can():
+    point = sc.verify(Para(sp.Max(x, y) + z, inputs=[x, y, z]), P(1, x, y, z)).counterexample.point
+    assert 0 not in point.values()
+    assert point[x] != point[y]

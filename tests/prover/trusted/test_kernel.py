@@ -1,0 +1,272 @@
+"""What the kernel refuses, whatever the search asks of it."""
+
+import copy
+import inspect
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+import sympy as sp
+from prover.notation import RD, ROWS, P, T, d, g, i, m, n, v, vector, when, x, y
+from sympy import Abs, Max, Sum, log, sqrt
+
+import symcat as sc
+from symcat import R
+from symcat.ir.index import Index, axis
+from symcat.ir.program import Equation, Program, Scan
+from symcat.ir.terms import ONE, entry, nonnegative, own_entry, select
+from symcat.ir.variables import Var
+from symcat.prover.trusted.exact.evaluation import Point
+from symcat.prover.trusted.exact.standins import StandIns
+from symcat.prover.trusted.kernel import Kernel, Stuck, Theorem, Unproved
+from symcat.prover.trusted.law import Law
+
+
+def kernel_for(lhs, rhs, **options):
+    kernel = Kernel(Law(lhs, rhs), **options)
+    return kernel, *kernel.problem.goals
+
+
+def by_algebra(kernel, goal, **options):
+    kernel.algebra(goal.lhs, goal.rhs, kernel.problem.program.definitions, **options)
+
+
+def points(kernel, value=Fraction(1, 2), sizes=(1, 2, 3)):
+    letters, functions = kernel.problem.program.sizes, StandIns(0, 1, frozenset())
+    return [Point(dict.fromkeys(letters, k), functions, lambda *_: Fraction(value)) for k in sizes]
+
+
+def test_no_method_takes_a_condition():
+    for name, method in inspect.getmembers(Kernel, inspect.isfunction):
+        types = [str(p.annotation) for p in inspect.signature(method).parameters.values()]
+        assert name[0] == "_" or not any("Condition" in x or "Term" in x for x in types)
+
+
+def test_only_the_kernel_makes_theorems():
+    kernel, goal = kernel_for(x * (x + 1), x**2 + x)
+    by_algebra(kernel, goal)
+    theorem = kernel.theorem(points(kernel))
+    with pytest.raises(TypeError):
+        Theorem(object(), **vars(theorem))
+    with pytest.raises(TypeError):
+        replace(theorem, conditions=())
+
+
+def test_evidence_counts_only_for_its_own_law():
+    proved, refuted = sc.verify(x * (x + 1), x**2 + x), sc.verify(Abs(x), x)
+    assert copy.copy(proved)
+    for forged in (
+        replace(proved, law=refuted.law),
+        replace(proved, problem=refuted.problem),
+        replace(refuted, _evidence=proved._evidence),
+        replace(refuted, parts=(proved,)),
+        replace(sc.verify([proved.law]), law=refuted.law),
+    ):
+        assert forged.status == "unknown"
+
+
+def test_a_theorems_conditions_cannot_be_dropped():
+    verdict = sc.verify(sqrt(x) * Abs(x), x * sqrt(x))
+    assert replace(verdict, _conditions=()).conditions == (x >= 0,)
+
+
+def test_every_goal_must_be_proved():
+    kernel, first, second = kernel_for([x * (x + 1), Abs(x)], [x**2 + x, x])
+    by_algebra(kernel, first)
+    assert (kernel.is_proved(first), kernel.is_proved(second)) == (True, False)
+    with pytest.raises(Unproved, match="not proved"):
+        kernel.theorem(points(kernel))
+
+
+@pytest.mark.parametrize("write_out", [False, True])
+@pytest.mark.parametrize(
+    ("lhs", "rhs"),
+    [
+        (Abs(x), x),
+        (vector(v[i]), vector(v[0])),
+        (sc.array(x * i, (i, 0, 2)), sc.array(x * when(i < 2, i), (i, 0, 2))),
+        (sc.array(x * i, (i, 0, 99)), sc.array(x * when(i < 99, i), (i, 0, 99))),
+        # The first entry is undefined, and the others still count.
+        (sc.array(x / i, (i, 0, 2)), sc.array(2 * x / i, (i, 0, 2))),
+    ],
+)
+def test_unequal_sides_are_not_merged(lhs, rhs, write_out):
+    kernel, goal = kernel_for(lhs, rhs)
+    kernel.use_conditions()
+    with pytest.raises(Stuck):
+        kernel.same_definition(goal.lhs, goal.rhs)
+    with pytest.raises(Stuck):
+        by_algebra(kernel, goal, write_out=write_out)
+    assert not kernel.is_proved(goal)
+
+
+def test_equal_formulas_of_unequal_shapes_are_not_merged():
+    sides = [sc.array(x**2, (i, 0, size - 1)) for size in (m, n)]
+    kernel, one, other = kernel_for(sides, sides)
+    with pytest.raises(Stuck):
+        kernel.same_definition(one.lhs, other.lhs)
+    with pytest.raises(Stuck):
+        kernel.algebra(one.lhs, other.lhs, kernel.problem.program.definitions)
+    with pytest.raises(Stuck):
+        kernel.induction([(x.lhs, x.rhs, {x.lhs, x.rhs}) for x in (one, other)], 0, reverse=False)
+
+
+def test_a_condition_under_a_branch_is_not_used_outside_it():
+    kernel, goal = kernel_for(Abs(x) + when(y > 0, sqrt(x)), x + when(y > 0, sqrt(x)))
+    kernel.use_conditions()
+    with pytest.raises(Stuck):
+        by_algebra(kernel, goal)
+
+
+def test_a_condition_on_some_entries_is_not_used_for_others():
+    roots = Sum(sqrt(v[i]), (i, 0, n - 2))
+    kernel, _, goal = kernel_for([roots, Abs(v[n - 1])], [roots, v[n - 1]])
+    kernel.use_conditions()
+    with pytest.raises(Stuck):
+        by_algebra(kernel, goal)
+
+
+TIME = axis(0)
+
+
+def recurrences(bodies, *, reverse=False):
+    """A kernel for two scans. `bodies(c, *variables)` gives their equations, with c 1 and 2."""
+    steps, sides = Index.of(5), []
+    for c in (ONE, 2 * ONE):
+        variables = Var("a", (steps,)), Var("b", (steps,))
+        scan = Scan(0, steps, reverse, tuple(map(Equation, variables, bodies(c, *variables))))
+        sides.append(sc.Para.box("scan", Program((), (scan,), variables)))
+    kernel, *goals = kernel_for(*sides)
+    return kernel, [(goal.lhs, goal.rhs, {goal.lhs, goal.rhs}) for goal in goals]
+
+
+def shifted(var, by, start):
+    """The entry so many steps later, or `start` past the end."""
+    time = TIME + by
+    return select(nonnegative(time if by < 0 else 4 - time), entry(var, time), start)
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_induction_assumes_earlier_times_only(backwards):
+    by = 1 if backwards else -1
+
+    def true(c, a, b):
+        return shifted(b, by, ONE) + c - c, 2 * own_entry(a)
+
+    kernel, pairs = recurrences(true, reverse=backwards)
+    with pytest.raises(Stuck):
+        kernel.induction(pairs, 0, reverse=not backwards)
+    with pytest.raises(Stuck) as stuck:  # b rests on a at the same time
+        kernel.induction(pairs[::-1], 0, reverse=backwards)
+    assert stuck.value.position == 0
+    assert not any(map(kernel.is_proved, kernel.problem.goals))
+    kernel.induction(pairs, 0, reverse=backwards)
+    assert all(map(kernel.is_proved, kernel.problem.goals))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("backwards", [False, True])
+def test_induction_needs_its_first_step(backwards, reverse):
+    def false(c, a, b):
+        return shifted(a, 1 if backwards else -1, c), shifted(b, 1 if backwards else -1, ONE)
+
+    kernel, pairs = recurrences(false, reverse=backwards)
+    for chosen in (pairs, pairs[::-1], pairs[:1], pairs[:1] * 2):
+        with pytest.raises(Stuck):
+            kernel.induction(chosen, 0, reverse=reverse)
+    assert not any(map(kernel.is_proved, kernel.problem.goals))
+
+
+def test_induction_does_not_assume_what_it_is_proving():
+    kernel, goal = kernel_for(vector(v[i] ** 2), vector(v[i] ** 3))
+    for opened in ((), (goal.lhs,), (goal.rhs,)):
+        with pytest.raises(Stuck):
+            kernel.induction([(goal.lhs, goal.rhs, opened)], 0, reverse=False)
+
+
+@pytest.mark.parametrize("steps", [2, T])
+def test_a_recurrences_condition_is_not_restated_through_itself(steps):
+    """The states agree only because the right one's root makes it nonnegative."""
+    h = sp.Symbol("h")
+    cells = (P([Abs(x), h], x, h) >> P([sqrt(x), x + h], x, h), P([sqrt(x), x + h], x, h))
+    verdict = sc.verify(*(sc.scan(cell, steps, state=R) for cell in cells))
+    assert verdict.status == "unknown" or "right" in {x.side for x in verdict.domain}
+    assert not sc.verify(*(sc.scan(cell, steps, state=R) for cell in cells), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("expr", "value", "sizes", "reason"),
+    [
+        (log(x), -1, [1], "no open set"),
+        (sqrt(x), 0, [1], "no open set"),
+        (x**2, 1, [], "no open set"),
+        (sp.Symbol("q", positive=True) ** 2, -1, [1], "no open set"),
+        (x * n, 1, [0], "no open set"),
+        (Sum(log(v[i]), ROWS), 1, [1], "for n above 1"),
+    ],
+)
+def test_the_points_are_checked(expr, value, sizes, reason):
+    kernel, goal = kernel_for(expr, expr)
+    kernel.same_definition(goal.lhs, goal.rhs)
+    with pytest.raises(Unproved, match=reason):
+        kernel.theorem(points(kernel, value, sizes))
+    assert kernel.theorem(points(kernel, 1)).unmet == ()
+
+
+def test_a_theorem_records_the_sizes_that_no_point_showed():
+    kernel, goal = kernel_for(*[Sum(log(v[i]), ROWS)] * 2)
+    kernel.same_definition(goal.lhs, goal.rhs)
+    unmet = kernel.theorem(points(kernel, 1, [2])).unmet
+    assert [list(sizes.values()) for sizes in unmet] == [[1], [3]]
+
+
+def test_strictness_is_the_kernels_to_check():
+    for strict in (False, True):
+        kernel, goal = kernel_for(log(x**2), 2 * log(x), strict=strict)
+        kernel.use_conditions()
+        by_algebra(kernel, goal)
+        if strict:
+            with pytest.raises(Unproved, match="right side"):
+                kernel.theorem(points(kernel))
+        else:
+            assert not kernel.theorem(points(kernel)).strict
+
+
+def slope_and_value():
+    """ReLU's slope, which a tie may excuse, beside a step function, which it may not."""
+    lhs = P([x, d, x], x, d) >> RD(Max(x, 0)) @ P(when(x > 0, 1))
+    return kernel_for(lhs, P([when(x >= 0, d), when(x >= 0, 1)], x, d))
+
+
+def test_a_tie_excuses_only_the_slope_that_meets_it():
+    kernel, slope, value = slope_and_value()
+    assert (len(kernel.ties(slope)), kernel.ties(value)) == (1, ())
+    for goals in ([], [value], [slope, value]):
+        with kernel.apart_from_ties(goals), pytest.raises(Stuck):
+            by_algebra(kernel, slope)
+    with kernel.apart_from_ties([slope]):
+        by_algebra(kernel, slope)
+        by_algebra(kernel, value)
+    assert (kernel.is_proved(slope), kernel.is_proved(value)) == (True, False)
+    with pytest.raises(Stuck):
+        by_algebra(kernel, value)
+
+
+def test_a_goal_is_not_excused_unless_it_is_proved():
+    kernel, slope, _ = slope_and_value()
+    with kernel.apart_from_ties([slope]):
+        pass
+    assert not kernel.is_proved(slope)
+
+
+def test_a_theorem_carries_the_ties_that_it_left_out():
+    kernel, goal = kernel_for(RD(vector(Max(v[i], 0)), v), P(vector(when(v[i] >= 0, g[i])), v, g))
+    with kernel.apart_from_ties([goal]):
+        by_algebra(kernel, goal)
+        with pytest.raises(Unproved, match="still left out"):
+            kernel.theorem(points(kernel))
+        with pytest.raises(RuntimeError), kernel.apart_from_ties([goal]):
+            pass
+    assert [x.side for x in kernel.theorem(points(kernel)).conditions] == ["tie"]
+    with pytest.raises(Unproved, match="no open set"):
+        kernel.theorem(points(kernel, 0))
