@@ -90,12 +90,12 @@ class Parametrised(Morphism):
         result = super().subs(values)
         programs = [box.program for box in self.boxes()]
         constants = {var.name for program in programs for var in program.constants}
+        constants |= {size.name for program in programs for size in program.sizes}
         held = {
             var.name for program in programs for var in program.inputs if var.symbol is not None
         }
         for key in values:
-            is_variable = isinstance(key, sp.Symbol | sp.IndexedBase) and not key.is_integer
-            if is_variable and key.name in held - constants:
+            if isinstance(key, sp.Symbol | sp.IndexedBase) and key.name in held - constants:
                 raise SymcatError(
                     f"{key} is a parameter, input or target, and subs binds only sizes, constants "
                     "and functions. Substitute in the closed forms, as in f.I[0].subs(...)."

@@ -12,7 +12,18 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.nodes import Cases, check_not_folded, nodes, total
+from symcat.frontend.sympy.nodes import (
+    Cases,
+    Ranged,
+    binders,
+    check_not_folded,
+    delta_cases,
+    free_in,
+    is_index,
+    nodes,
+    open_cases,
+    total,
+)
 from symcat.ir.stack import Deferred, each, run
 
 MOST_LISTED = 100_000
@@ -43,7 +54,7 @@ def expression(value: Any, what: str = "An expression") -> sp.Basic:
     )
 
 
-class Array(sp.Expr):
+class Array(Ranged):
     """An array given by a formula for its entries. `array` makes one."""
 
     is_commutative = True
@@ -52,10 +63,6 @@ class Array(sp.Expr):
     @property
     def function(self) -> sp.Expr:
         return self.args[0]
-
-    @property
-    def limits(self) -> tuple[sp.Tuple, ...]:
-        return tuple(limit for limit in self.args[1:] if isinstance(limit, sp.Tuple))
 
     @property
     def name(self) -> str | None:
@@ -67,12 +74,15 @@ class Array(sp.Expr):
 
     @property
     def shape(self) -> tuple[sp.Expr, ...]:
-        return tuple(last - first + 1 for _, first, last in self.limits)
+        lengths = (last - first + 1 for _, first, last in self.limits)
+        return tuple(x.expand() if x.has(*self.bound_symbols) else x for x in lengths)
 
     @cached_property
     def free_symbols(self) -> set[sp.Basic]:
-        inside = self.function.free_symbols - set(self.bound_symbols)
-        return inside.union(*(size.free_symbols for size in self.shape))
+        free = self.function.free_symbols
+        for index, first, last in reversed(self.limits):
+            free = (free - {index}) | first.free_symbols | last.free_symbols
+        return free
 
     def __getitem__(self, key: Any) -> sp.Expr:
         indices = [expression(k, "An index") for k in (key if isinstance(key, tuple) else [key])]
@@ -81,14 +91,39 @@ class Array(sp.Expr):
                 f"An array of shape {self.shape} takes {len(self.limits)} indices, "
                 f"not {len(indices)}."
             )
-        for index, size in zip(indices, self.shape, strict=True):
+        for index, size in zip(indices, self.located(indices)[1], strict=True):
+            if index.is_integer is False:
+                raise SymcatError(f"The index {index} is not an integer: use 0 to {size - 1}.")
             if index.is_negative or (index - size).is_nonnegative:
                 raise SymcatError(f"The index {index} is out of range: use 0 to {size - 1}.")
-        return NamedEntry(self, *indices) if self.name else self.formula(indices)
+        # Only the reader can hold an index to its assumptions, so such an entry stays a reference.
+        return (
+            NamedEntry(self, *indices) if self.name or self._is_doubtful else self.formula(indices)
+        )
+
+    @cached_property
+    def _is_doubtful(self) -> bool:
+        """Whether an index was declared to be more than its first value is known to ensure."""
+        for index, first, _ in self.limits:
+            sign = next(
+                (x for x in ("positive", "nonnegative") if getattr(first, f"is_{x}")), "real"
+            )
+            ensured = sp.Symbol("_", integer=True, **{sign: True}).assumptions0
+            if not index.assumptions0.items() <= ensured.items():
+                return True
+        return False
+
+    def located(self, indices: Sequence[sp.Basic]) -> tuple[dict[Any, Any], list[sp.Expr]]:
+        """The value of each index at an entry, and the length of each axis there."""
+        values: dict[Any, Any] = {}
+        lengths = []
+        for (i, first, _), length, k in zip(self.limits, self.shape, indices, strict=True):
+            lengths.append(replaced(length, values) if length.args or length.is_Symbol else length)
+            values[i] = (first if first.is_Number else replaced(first, values)) + k
+        return values, lengths
 
     def formula(self, indices: Sequence[sp.Basic]) -> sp.Expr:
-        values = zip(self.limits, indices, strict=True)
-        return replaced(self.function, {i: first + k for (i, first, _), k in values})
+        return replaced(self.function, self.located(indices)[0], indexing=True)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())
@@ -134,7 +169,7 @@ class NamedEntry(sp.Expr):
         return self.doit(deep=False).diff(symbol)
 
     def _printed(self, printer: Any) -> Any:
-        return printer._print(sp.IndexedBase(self.args[0].name)[self.args[1:]])
+        return printer._print(sp.IndexedBase(self.args[0].name or "array")[self.args[1:]])
 
     _sympystr = _latex = _pretty = _printed
 
@@ -161,15 +196,30 @@ def array(entry: Any, *limits: tuple[Any, Any, Any], name: str | None = None) ->
         raise SymcatError(f"The indices of an array must be distinct symbols, not {indices}.")
     label = [Str(str(name))] if name else []
     formula = expression(entry, "An array's entry")
-    if branches := [node for node in nodes(formula) if isinstance(node, sp.Piecewise)]:
-        for branch in branches:
-            check_not_folded(branch)
-        formula = replaced(formula, {})  # which hides the cases that depend on an index
-    return Array(formula, *ranges, *label)
+    branches = [node for node in nodes(formula) if isinstance(node, sp.Piecewise | Cases)]
+    for branch in branches:
+        check_not_folded(branch)
+    result = Array(formula, *ranges, *label)
+    return replaced(result, {}) if branches else result  # which hides cases that test an index
+
+
+def unnamed(expr: sp.Basic) -> sp.Basic:
+    """The expression with no name on the arrays whose entries it reads."""
+    arrays = (node for node in nodes(expr) if isinstance(node, Array) and node.name)
+    names = {node: Array(unnamed(node.function), *node.limits) for node in arrays}
+    return expr.xreplace(names) if names else expr
 
 
 def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
     """What a user's function makes of SymPy expressions."""
+    if isinstance(function, sp.Lambda) and len(function.signature) == len(arguments):
+        real = sp.Symbol("_", real=True).assumptions0.items()
+        pairs = [*zip(function.signature, arguments, strict=True)]
+        # SymPy has used the variables' assumptions, so the reader must see what they stand for.
+        if declared := [x for x, _ in pairs if not x.assumptions0.items() <= real]:
+            held = {x: sp.Dummy(x.name, **x.assumptions0) for x in declared}
+            body = replaced(function.expr, {x: held.get(x, value) for x, value in pairs})
+            return sp.Subs(body, [*held.values()], [value for x, value in pairs if x in held])
     try:
         result = function(*arguments)
     except (TypeError, ValueError, AttributeError) as error:
@@ -194,42 +244,52 @@ def differentiated(function: Any) -> tuple[Any, tuple[int, ...]]:
     return getattr(function, "derivative_of", function), getattr(function, "partials", ())
 
 
-def replaced(root: sp.Basic, values: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
-    """Replace free symbols, renaming any bound index that would capture one of the values."""
+def replaced(root: sp.Basic, values: Mapping[Any, sp.Basic], *, indexing: bool = False) -> sp.Basic:
+    """Replace free symbols, renaming any bound one that would capture one of the values.
+
+    With `indexing` the values are indices, which the names and shapes of arrays do not depend on.
+    """
     incoming = {node.name for node in nodes(*values.values()) if isinstance(node, sp.Symbol)}
     taken = incoming | {node.name for node in nodes(root) if isinstance(node, sp.Symbol)}
-    spare: dict[sp.Symbol, sp.Symbol] = {}
+    given = frozenset().union(*map(free_in, values.values()) if indexing else ())
+    spare: dict[sp.Basic, sp.Basic] = {}
 
-    def apart(index: sp.Symbol) -> sp.Symbol:
-        if index.name in incoming and index not in spare:
+    def apart(index: Any) -> sp.Basic:
+        if getattr(index, "name", None) in incoming and index not in spare:
             names = itertools.chain("ijkl", (f"{index.name}_{k}" for k in itertools.count(1)))
-            spare[index] = sp.Symbol(next(n for n in names if n not in taken), integer=True)
-            taken.add(spare[index].name)
+            taken.add(name := next(n for n in names if n not in taken))
+            if isinstance(index, sp.Idx):
+                spare[index] = sp.Idx(name, *index.args[1:])
+            else:
+                spare[index] = sp.Symbol(name, **index.assumptions0)
         return spare.get(index, index)
 
-    done: dict[tuple[int, frozenset[sp.Symbol]], sp.Basic] = {}
+    done: dict[tuple[int, frozenset[sp.Basic]], sp.Basic] = {}
+    kept = []  # `done` knows nodes by their ids, so those made on the way must stay alive
 
-    def visit(node: sp.Basic, bound: frozenset[sp.Symbol]) -> Deferred[sp.Basic]:
-        if not node.args:
+    def visit(node: sp.Basic, bound: frozenset[sp.Basic]) -> Deferred[sp.Basic]:
+        if not node.args or isinstance(node, sp.Idx):
             return apart(node) if node in bound else values.get(node, node)
+        if isinstance(node, sp.IndexedBase):
+            if indexing:
+                return node
+            bound = frozenset()
         if (key := (id(node), bound)) not in done:
-            if isinstance(node, sp.Sum | Array):
+            if bindings := binders(node):
                 limits: list[sp.Tuple] = []
-                for index, *ends in reversed(node.limits):
+                for index, *ends in bindings:
                     ends = yield each(visit(end, bound) for end in ends)
-                    limits.insert(0, sp.Tuple(apart(index), *ends))
-                    if index in values or index.name in incoming:
+                    limits.append(sp.Tuple(apart(index), *ends))
+                    # Other indices need no record, which keeps shared parts shared.
+                    if index in values or apart(index) != index or not is_index(index):
                         bound = bound | {index}
-                body = yield visit(node.function, bound)
-                if isinstance(node, Array):
-                    done[key] = Array(body, *limits, *node.args[1 + len(limits) :])
-                else:
-                    done[key] = total(body, limits)
-            elif isinstance(node, sp.Piecewise):
+                done[key] = _rebound(node, (yield visit(node.args[0], bound)), limits)
+            elif branches := _branches(node):
+                kept.append(branches)
                 pairs = []
-                for pair in node.args:
-                    pairs.append((yield each(visit(part, bound) for part in pair.args)))
-                done[key] = Cases(*pairs)
+                for pair in branches:
+                    pairs.append((yield each(visit(part, bound) for part in pair)))
+                done[key] = open_cases(pairs, given.union(map(apart, bound)))
             else:
                 arguments = yield each(visit(argument, bound) for argument in node.args)
                 same = all(new is old for new, old in zip(arguments, node.args, strict=True))
@@ -237,3 +297,19 @@ def replaced(root: sp.Basic, values: Mapping[sp.Symbol, sp.Basic]) -> sp.Basic:
         return done[key]
 
     return run(visit(root, frozenset()))
+
+
+def _branches(node: sp.Basic) -> Sequence[Any]:
+    """A node's (value, condition) pairs. SymPy forgets a delta's range once its indices agree."""
+    if isinstance(node, sp.KroneckerDelta) and node.args[2:]:
+        return delta_cases(node)
+    return node.args if isinstance(node, sp.Piecewise | Cases) else ()
+
+
+def _rebound(node: sp.Basic, body: sp.Basic, limits: Sequence[sp.Tuple]) -> sp.Basic:
+    """A node that binds symbols, from a new body and new `binders`."""
+    if isinstance(node, Array):
+        return Array(body, *limits, *node.args[1 + len(limits) :])
+    if isinstance(node, sp.Subs):
+        return sp.Subs(body, *zip(*limits[::-1], strict=True))
+    return total(body, limits[::-1])

@@ -9,8 +9,10 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import expression
+from symcat.frontend.sympy.arrays import differentiated, expression, unnamed
+from symcat.frontend.sympy.declarations import check_size, check_value
 from symcat.frontend.sympy.derivative import scalar_program
+from symcat.frontend.sympy.folding import Folder
 from symcat.frontend.sympy.numerals import given_letter, read_index, write_index
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import function_of
@@ -44,6 +46,8 @@ class Binding:
             elif isinstance(key, UndefinedFunction):
                 if not callable(value):
                     raise SymcatError(f"{key} is a function, so it needs one, not {value!r}.")
+                if (base := differentiated(key)[0]) is not key:
+                    raise SymcatError(f"{key} is a derivative. Bind the function {base} itself.")
                 self._functions[key] = value
             elif isinstance(key, sp.Symbol) and key.is_integer:
                 self._sizes[given_letter(key)] = _size(key, value)
@@ -103,15 +107,18 @@ class Binding:
         def bound(step: Step) -> Step:
             if isinstance(step, Scan):
                 return replace(step, steps=self.size(step.steps), body=tuple(map(bound, step.body)))
-            body = substitute(step.body, self._sizes, renamed)
+            body = substitute(step.body, {}, renamed)
             if values or self._functions or self._sizes:
-                body = rewrite(body, bind)
+                body = folder.definition(renamed[step.var], body)
             return Equation(renamed[step.var], body)
 
+        folder = Folder(bind, self.size)
         builder.steps += map(bound, program.steps)
         outputs = [renamed[var] for var in program.outputs]
         outputs = [values[var][0] if var in values else var for var in outputs]
-        return builder.build([renamed[var] for var in program.inputs], outputs)
+        result = builder.build([renamed[var] for var in program.inputs], outputs)
+        _check_no_port(program, result)
+        return result
 
     def _key(self, constant: Var) -> sp.Basic | None:
         for key in self._constants:
@@ -128,7 +135,9 @@ class Binding:
 
     def _value(self, builder: Builder, old: Var, new: Var) -> tuple[Var, Term]:
         """A constant's value as a variable, and as the formula for its entries."""
-        var = Reader(builder, {}).define(self._constants[self._key(old)], old.name)
+        value = self._constants[self._key(old)]
+        check_value(old.symbol, value)  # an array's key may have been declared otherwise
+        var = Reader(builder, {}).define(value if old.shape else unnamed(value), old.name)
         if var.shape != new.shape:
             raise SymcatError(f"{old.name} has the shape {new.shape}, but its value {var.shape}.")
         return var, builder.build((), [var]).definition(var)
@@ -147,7 +156,9 @@ class Binding:
             return Call(resized, call.arguments, call.indices, call.partials)
         ports, formula = self._formula(call.function, tuple(k for k, _ in call.partials))
         arguments = dict(zip(ports, call.arguments, strict=True))
-        return rewrite(formula, lambda t: arguments.get(t.var, t) if isinstance(t, Entry) else t)
+        return Folder(lambda t: arguments.get(t.var, t) if isinstance(t, Entry) else t).term(
+            formula
+        )
 
     def _formula(self, function: Opaque, partials: tuple[int, ...]) -> tuple[tuple[Var, ...], Term]:
         """A bound function's derivative, as one term in variables for its arguments."""
@@ -179,32 +190,36 @@ def _size(key: sp.Symbol, value: Any) -> Index:
     if size is None or (least is not None and not Facts().entails(size - least)):
         bound = "" if least is None else f" of at least {least}"
         raise SymcatError(f"{key} must be an integer{bound}, so it cannot be {value}.")
-    if least is None or size.is_constant:
-        _check_assumptions(key, write_index(size))
+    check_size(key, size)
     return size
 
 
-def _check_assumptions(key: sp.Basic, value: sp.Basic) -> None:
-    """SymPy has already used a symbol's assumptions, so its value must be known to meet them."""
-    real = sp.Symbol("_", real=True).assumptions0
-    for fact, truth in key.assumptions0.items():
-        if truth and fact not in real and not getattr(value, f"is_{fact}"):
-            raise SymcatError(f"{key} was declared {fact}, which {value} is not known to be.")
-
-
 def _constant(key: sp.Basic, value: Any) -> sp.Basic:
-    if isinstance(key, sp.IndexedBase) and not isinstance(value, sp.Basic):
+    if isinstance(key, sp.IndexedBase) and not isinstance(value, sp.Basic | sp.MatrixBase):
         rows = value.tolist() if hasattr(value, "tolist") else value
-        return sp.ImmutableDenseNDimArray(_nested(rows, key))
+        value = sp.ImmutableDenseNDimArray(_nested(rows, key))
     result = expression(value, f"The value of {key}")
-    for entry in sp.flatten(result) if isinstance(result, sp.NDimArray) else [result]:
-        _check_assumptions(key, getattr(entry, "function", entry))
+    check_value(key, result)
     return result
 
 
 def _nested(rows: Any, key: sp.Basic) -> Any:
     if isinstance(rows, list | tuple):
         return [_nested(row, key) for row in rows]
-    value = expression(rows, f"An entry of {key}")
-    _check_assumptions(key, value)
-    return value
+    return expression(rows, f"An entry of {key}")
+
+
+def _check_no_port(before: Program, after: Program) -> None:
+    """Refuse a value that mentions a port: typed it would be the port, but bound it is constant."""
+    ports = {var.symbol for var in before.inputs} - {None}
+    if not ports:
+        return
+    new, old = (
+        {x.symbol for x in program.constants} | {x.symbol for x in program.sizes}
+        for program in (after, before)
+    )
+    if clash := (new - old) & ports:
+        raise SymcatError(
+            f"A value given to subs mentions {min(clash, key=str)}, which is a parameter, input or "
+            "target. Values are constant: write the morphism with it, or use another symbol."
+        )

@@ -47,9 +47,9 @@ _SURDS = [
 ]
 
 
-def read_number(value: sp.Number, builder: Builder, *, surds: bool = True) -> Reading:
+def read_number(value: sp.Number, builder: Builder) -> Reading:
     """A number's reading. The builder notes a float that may not be just what it says."""
-    found = reading(value, surds=surds)
+    found = reading(value)
     if value.is_Float and found != Reading(Fraction(int(value))):
         written = _own_decimal(value)
         changed = found != Reading(written)
@@ -64,14 +64,14 @@ def read_number(value: sp.Number, builder: Builder, *, surds: bool = True) -> Re
 
 
 @lru_cache(maxsize=4096, typed=True)
-def reading(value: sp.Number, *, surds: bool = True) -> Reading:
+def reading(value: sp.Number) -> Reading:
     if not (value.is_Rational or value.is_Float):
         raise SymcatError(f"{value} is not a real number. Remove it from the expression.")
     exact = _exact(value)
     if value.is_Rational or (exact.denominator == 1 and abs(exact) < 2**value._prec):
         return Reading(exact)
     if exact < 0:
-        positive = reading(-value, surds=surds)
+        positive = reading(-value)
         return positive._replace(fraction=-positive.fraction)
     written, precision = _own_decimal(value), value._prec
     if _digits(written) <= _SHORT * precision // _DOUBLE:
@@ -88,7 +88,7 @@ def reading(value: sp.Number, *, surds: bool = True) -> Reading:
     most = 0.64 * math.log2(exact / slack) + 1
     candidates = [
         (complexity(x) + 3 * bool(two or pi), Reading(x, two, pi))
-        for two, pi, surd in (_SURDS if surds and precision >= 24 else _SURDS[:1])
+        for two, pi, surd in (_SURDS if precision >= 24 else _SURDS[:1])
         for near in [(exact / surd, slack / surd)]
         for x in (_simplest(near[0] - near[1], near[0] + near[1]), _decimal(*near))
         if x

@@ -5,20 +5,25 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import Array, NamedEntry, differentiated, expression
+from symcat.frontend.sympy.arrays import Array, NamedEntry, differentiated, expression, unnamed
+from symcat.frontend.sympy.declarations import assumed, check_index, is_restricted, within_domain
 from symcat.frontend.sympy.floats import read_number
-from symcat.frontend.sympy.nodes import Cases, check_not_folded, nodes
+from symcat.frontend.sympy.nodes import Cases, binders, check_not_folded, delta_cases, nodes
 from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
+from symcat.frontend.sympy.operations import chosen, is_partial, raised
+from symcat.frontend.sympy.scope import Scope
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function
 from symcat.frontend.sympy.vocabulary import (
-    REWRITTEN,
+    COMBINED,
+    check_kind,
     combined,
     exponent_after_one,
     functions,
@@ -27,11 +32,10 @@ from symcat.frontend.sympy.vocabulary import (
 )
 from symcat.ir.budget import checkpoint
 from symcat.ir.builder import Builder
-from symcat.ir.deltas import Range, assuming, decided, delta, guarded
+from symcat.ir.deltas import Range, decided, delta, guarded
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter, Lookup, Shape, axis, fresh
+from symcat.ir.index import Index, Lookup, Shape, axis, fresh
 from symcat.ir.primitives import exp
-from symcat.ir.signs import declared
 from symcat.ir.stack import Deferred, each, run
 from symcat.ir.terms import (
     ONE,
@@ -45,11 +49,11 @@ from symcat.ir.terms import (
     count,
     entry,
     given,
-    having,
     nonnegative,
     part,
     select,
     substitute,
+    subterms,
     summed,
     vanishes,
 )
@@ -59,29 +63,6 @@ from symcat.ir.variables import Label, Var
 HEAVIEST = 64
 MOST_NODES = 200_000
 _UNDEFINED = ZERO * ZERO**-1  # where no case of a Piecewise applies; compiled, it is NaN
-
-
-@dataclass(frozen=True, eq=False)
-class _Scope:
-    """A place in an expression: the letters that run there, and the branches that lead to it."""
-
-    facts: Facts
-    meanings: Mapping[sp.Basic, Index | Term]
-    ranges: tuple[Range, ...] = ()
-    branches: tuple[tuple[Term, bool], ...] = ()
-    done: dict[int, tuple[sp.Basic, Term]] = field(default_factory=dict)
-
-    def running(self, letter: Letter, size: Index, symbol: sp.Basic, first: Index) -> _Scope:
-        return _Scope(
-            self.facts.ranging(Index.of(letter), size),
-            {**self.meanings, symbol: first + Index.of(letter)},
-            (*self.ranges, (letter, size)),
-            self.branches,
-        )
-
-    def branch(self, condition: Term, truth: bool) -> _Scope:
-        facts = assuming(self.facts, condition, truth)
-        return _Scope(facts, self.meanings, self.ranges, (*self.branches, (condition, truth)))
 
 
 class Reader:
@@ -97,28 +78,42 @@ class Reader:
         self._builder, self._ports, self._free_indices = builder, ports, free_indices
         self._read, self._functions = 0, functions()
         self._arrays: dict[sp.Basic, Var] = {}
-        builder.require(size - 1 for var in ports.values() for size in var.shape)
+        self._entries: dict[Any, Term] = {}
+        self._partial: dict[Var, bool] = {}
+        self._scalars = {x: entry(var) for x, var in ports.items() if not var.shape}
+        for var in ports.values():
+            self._require(var.shape)
 
     def define(
         self, value: Any, name: str, label: Label = "value", about: Var | None = None
     ) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
         value, self._read = expression(value), 0
-        self._count(sum(1 for _ in itertools.islice(nodes(value), MOST_NODES + 1)))
+        parts = list(itertools.islice(nodes(value), MOST_NODES + 1))
+        self._count(len(parts))
+        for node in parts:
+            check_kind(node)
         try:
             self._read = 0
-            return run(self._whole(value, name, label, about))
+            var = run(self._whole(value, name, label, about))
         except RecursionError:
             raise SymcatError(
                 "This expression nests too deeply for SymPy. Compose it from smaller morphisms."
             ) from None
+        # An implementation is computed before its targets exist.
+        ports = [x for x in self._ports.values() if x.port != "target" or label != "value"]
+        if restricted := [port for port in ports if is_restricted(port)]:
+            body = within_domain(restricted, self._builder.build((), [var]), label)
+            return self._builder.define(
+                name if var.port else var.name, var.shape, body, label, about
+            )
+        return var
 
     def _whole(
         self, value: sp.Basic, name: str, label: Label = "value", about: Var | None = None
     ) -> Deferred[Var]:
         if value not in self._arrays:
-            scalars = {x: _declared(var) for x, var in self._ports.items() if not var.shape}
-            ranges, body = yield self._array(value, _Scope(self._builder.facts, scalars))
+            ranges, body = yield self._array(value, Scope(self._builder.facts, self._scalars))
             body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
             name = (isinstance(value, Array) and value.name) or name
             shape = tuple(size for _, size in ranges)
@@ -134,7 +129,7 @@ class Reader:
                 "branch that leads to it. Use Sum and array, or compose smaller morphisms."
             )
 
-    def _array(self, expr: sp.Basic, scope: _Scope) -> Deferred[tuple[Sequence[Range], Term]]:
+    def _array(self, expr: sp.Basic, scope: Scope) -> Deferred[tuple[Sequence[Range], Term]]:
         """The axes of a value, and its entry there."""
         if isinstance(expr, sp.IndexedBase):
             var = self._variable(expr)
@@ -151,10 +146,15 @@ class Reader:
         outside = len(scope.ranges)
         if isinstance(expr, Array):
             for (symbol, first, _), length in zip(expr.limits, expr.shape, strict=True):
-                if any(isinstance(scope.meanings.get(s), Index) for s in length.free_symbols):
-                    raise SymcatError(f"An array must be rectangular, but one length is {length}.")
-                self._builder.require([(size := read_size(length)) - 1])
+                size = self._size(length, scope)
+                if any(letter.kind != "given" for letter in size.letters):
+                    raise SymcatError(
+                        f"An array must be rectangular, but one length is {length}. Give it the "
+                        "longest, and mask the other entries with a Piecewise."
+                    )
+                self._builder.require([read_size(size) - 1])
                 scope = scope.running(fresh(), size, symbol, self._index(first, scope))
+                check_index(symbol, scope, self._facts(scope))
             expr = expr.function
         # Sums at the top stay where they are; those within get names, and are computed once.
         summands = [
@@ -163,7 +163,14 @@ class Reader:
         ]
         return scope.ranges[outside:], add(*(yield each(summands)))
 
-    def _term(self, expr: sp.Basic, scope: _Scope) -> Deferred[Term]:
+    def _size(self, length: sp.Basic, scope: Scope) -> Index:
+        local = not scope.meanings.keys().isdisjoint(length.free_symbols)
+        return self._index(length, scope) if local else read_size(length)
+
+    def _facts(self, scope: Scope) -> Facts:
+        return scope.facts.plus(*self._builder.facts.known)
+
+    def _term(self, expr: sp.Basic, scope: Scope) -> Deferred[Term]:
         if id(expr) not in scope.done:
             self._count(1)
             term = yield self._node(expr, scope)
@@ -172,7 +179,7 @@ class Reader:
             scope.done[id(expr)] = expr, term
         return scope.done[id(expr)][1]
 
-    def _named(self, name: str, own: Sequence[Range], term: Term, scope: _Scope) -> Term:
+    def _named(self, name: str, own: Sequence[Range], term: Term, scope: Scope) -> Term:
         """Give a subterm its own equation, which is evaluated only where the subterm would be."""
         for condition, truth in reversed(scope.branches):
             term = select(condition, term, ZERO) if truth else select(condition, ZERO, term)
@@ -183,7 +190,7 @@ class Reader:
         var = self._builder.define(name, tuple(size for _, size in ranges), body)
         return part(var, *(Index.of(letter) for letter, _ in outer))
 
-    def _node(self, expr: sp.Basic, scope: _Scope) -> Deferred[Term]:
+    def _node(self, expr: sp.Basic, scope: Scope) -> Deferred[Term]:
         if isinstance(expr, sp.Symbol):
             meaning = scope.meanings.get(expr)
             if isinstance(meaning, Term):
@@ -194,39 +201,33 @@ class Reader:
             return read_number(expr, self._builder).term
         if expr is sp.pi or expr is sp.E:
             return apply("pi") if expr is sp.pi else exp(ONE)
-        if isinstance(expr, sp.Indexed):
+        if isinstance(expr, sp.Indexed | NamedEntry | MatrixElement):
             if (unwound := self._unwound(expr, scope)) is not None:
                 return (yield self._cases(unwound, scope))
-            return self._entry(expr, scope)
+            if isinstance(expr.args[0], Array):
+                return (yield self._named_entry(expr, scope))
+            if isinstance(expr.args[0], sp.NDimArray | sp.MatrixBase):
+                return (yield self._listed_entry(expr, scope))
+            if isinstance(expr.args[0], sp.IndexedBase):
+                return self._entry(expr, scope)
         if isinstance(expr, sp.Sum):
             return (yield self._sum(expr, scope))
-        if isinstance(expr, NamedEntry):
-            return (yield self._named_entry(expr, scope))
         if isinstance(expr, sp.Piecewise | Cases):
-            check_not_folded(expr)
+            check_not_folded(expr, scope.meanings)
             return (yield self._cases(expr.args, scope))
         if isinstance(expr, sp.KroneckerDelta):
-            equal = sp.Eq(*expr.args[:2], evaluate=False)
-            return (yield self._cases([(sp.S.One, equal), (sp.S.Zero, sp.true)], scope))
+            return (yield self._cases(delta_cases(expr), scope))
         if isinstance(expr, AppliedUndef | sp.Derivative) and not hasattr(expr.func, "table"):
             return (yield self._call(expr, scope))
         if isinstance(expr, sp.Subs):
-            points = yield each(self._term(point, scope) for point in expr.point)
-            meanings = {**scope.meanings, **dict(zip(expr.variables, points, strict=True))}
-            return (yield self._term(expr.expr, replace(scope, meanings=meanings, done={})))
-        if expr.func in REWRITTEN:
-            return (yield self._term(REWRITTEN[expr.func](*expr.args), scope))
+            return (yield self._bound(expr.expr, binders(expr), scope))
         if isinstance(expr, sp.Pow):
             return (yield self._power(expr, scope))
-        if isinstance(expr, sp.log) and (x := exponent_after_one(expr.args[0])) is not None:
+        natural = isinstance(expr, sp.log) and len(expr.args) == 1
+        if natural and (x := exponent_after_one(expr.args[0])) is not None:
             return apply("softplus", (yield self._term(x, scope)))
-        if (
-            isinstance(expr, sp.Add | sp.Mul | sp.sign | sp.Heaviside | sp.re | sp.im)
-            or expr.func in self._functions
-        ):
+        if expr.func in COMBINED or expr.func in self._functions:
             return combined(expr, (yield each(self._term(x, scope) for x in expr.args)))
-        if isinstance(expr, sp.UnevaluatedExpr | sp.conjugate):
-            return (yield self._term(expr.args[0], scope))
         if (index := read_index(expr, scope.meanings, scope.facts)) is not None:
             return count(index)
         if isinstance(expr, sp.IndexedBase | Array | sp.MatrixExpr):
@@ -240,18 +241,32 @@ class Reader:
             f"{', '.join(map(str, self._functions))}."
         )
 
-    def _power(self, expr: sp.Pow, scope: _Scope) -> Deferred[Term]:
+    def _power(self, expr: sp.Pow, scope: Scope) -> Deferred[Term]:
         base, exponent = expr.args
-        if exponent.is_Number:
-            power = read_number(exponent, self._builder, surds=False).fraction
-            if exponent < 0 and (x := exponent_after_one(base)) is not None:
-                # As one function, 1/(1 + exp(-x)) and its slope can be computed without overflow.
-                return apply("logistic", -(yield self._term(x, scope))) ** -power
-            return (yield self._term(base, scope)) ** power
-        value = yield self._term(base, scope)
+        inverse = exponent.is_Number and exponent.is_negative
+        if inverse and (x := exponent_after_one(base)) is not None:
+            # As one function, 1/(1 + exp(-x)) and its slope can be computed without overflow.
+            value, exponent = apply("logistic", -(yield self._term(x, scope))), -exponent
+        else:
+            value = yield self._term(base, scope)
         if (index := read_index(exponent, scope.meanings, scope.facts)) is not None:
-            return apply("ipow", value, count(index))
-        return apply("pow", value, (yield self._term(exponent, scope)))
+            return raised(value, count(index))
+        if not any(isinstance(node, sp.Indexed) for node in nodes(exponent)):
+            exponent = unnamed(exponent)  # an equation of its own would hide an integer
+        power = yield self._term(exponent, scope)
+        return raised(value, power, integral=bool(exponent.is_integer))
+
+    def _bound(self, body: sp.Basic, bindings: Sequence[Any], scope: Scope) -> Deferred[Term]:
+        """The body with each symbol given its value, and each value seeing the symbols before."""
+        if not bindings:
+            return (yield self._term(body, scope))
+        (symbol, point), *rest = bindings
+        if (index := read_index(point, scope.meanings, scope.facts)) is not None:
+            inner = scope.meaning(symbol, index)
+            check_index(symbol, inner, self._facts(inner))
+            return (yield self._bound(body, rest, inner))
+        value = yield self._term(point, scope)
+        return assumed(symbol, value, (yield self._bound(body, rest, scope.meaning(symbol, value))))
 
     def _variable(self, symbol: sp.Basic, rank: int | None = None) -> Var:
         if symbol in self._ports:
@@ -263,10 +278,18 @@ class Reader:
                     "assumptions or shapes. Use one symbol, or rename one."
                 )
         var = declare(symbol, "constant", rank if self._free_indices else None)
-        self._builder.require(size - 1 for size in var.shape)
+        self._require(var.shape)
         return var
 
-    def _index(self, expr: sp.Basic, scope: _Scope) -> Index:
+    def _require(self, shape: Shape) -> None:
+        if both := {letter.symbol for size in shape for letter in size.letters} & {*self._ports}:
+            raise SymcatError(
+                f"{min(both, key=str)} is both a wire and the length of an array. Sizes are "
+                "constants: leave it out of the parameters, inputs and targets."
+            )
+        self._builder.require(size - 1 for size in shape)
+
+    def _index(self, expr: sp.Basic, scope: Scope) -> Index:
         if (index := read_index(expr, scope.meanings, scope.facts)) is None:
             raise SymcatError(
                 f"{expr} cannot be an index or a limit. Those are made of integers, running "
@@ -275,34 +298,84 @@ class Reader:
             )
         return index
 
-    def _named_entry(self, expr: NamedEntry, scope: _Scope) -> Deferred[Term]:
-        whole, *at = expr.args
-        if any(isinstance(scope.meanings.get(x), Index) for x in whole.free_symbols):
-            return (yield self._term(expr.doit(deep=False), scope))  # it varies with an outer index
-        var, indices = (yield self._whole(whole, whole.name)), [self._index(i, scope) for i in at]
-        return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
+    def _named_entry(self, expr: NamedEntry, scope: Scope) -> Deferred[Term]:
+        """An entry of an array's own equation, unless that would mean more than its formula."""
+        whole, indices = expr.args[0], tuple(self._index(i, scope) for i in expr.args[1:])
+        if any(scope.meanings.get(x) is not self._scalars.get(x) for x in whole.free_symbols):
+            return (yield self._formula(expr, indices, scope))  # it varies with what is around it
+        # A name must not add the domains of entries that are never read.
+        var = yield self._own_equation(whole)
+        if var and (scope.covers(indices, var.shape) or not self._partial[var]):
+            return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
+        if (
+            key := (whole, indices, scope.facts, scope.ranges, scope.branches)
+        ) not in self._entries:
+            self._entries[key] = yield self._formula(expr, indices, scope)
+        return self._entries[key]
 
-    def _unwound(self, expr: sp.Indexed, scope: _Scope) -> list[Any] | None:
+    def _own_equation(self, whole: Array) -> Deferred[Var | None]:
+        """A named array as a variable, unless it may be empty or has entries that are refused."""
+        try:
+            least = (read_size(length) - 1 for length in whole.shape)
+            if not (whole.name and all(map(self._builder.facts.entails, least))):
+                return None
+            var = yield self._whole(whole, whole.name)
+        except SymcatError:
+            return None  # reading an entry's formula raises it again if it concerns that entry
+        if var not in self._partial:
+            bodies = self._builder.build((), [var]).definitions.values()
+            self._partial[var] = any(map(is_partial, subterms(*bodies)))
+        return var
+
+    def _formula(self, expr: NamedEntry, indices: Sequence[Index], scope: Scope) -> Deferred[Term]:
+        whole, inner, shape = expr.args[0], scope, []
+        for (symbol, first, _), length, at in zip(whole.limits, whole.shape, indices, strict=True):
+            shape.append(self._size(length, inner))
+            inner = inner.meaning(symbol, self._index(first, inner) + at)
+            inner = replace(inner, facts=inner.facts.ranging(at, shape[-1]))
+            check_index(symbol, inner, self._facts(inner))
+        term = yield self._term(whole.function, inner)
+        term = self._in_range(term, indices, tuple(shape), expr, scope)
+        return self._named(whole.name, (), term, scope) if whole.name else term
+
+    def _listed_entry(self, expr: sp.Expr, scope: Scope) -> Deferred[Term]:
+        """An entry of an explicit matrix or array, at indices that are not all numbers."""
+        whole, *at = expr.args
+        if len(at) != len(whole.shape):
+            raise SymcatError(f"An array of shape {whole.shape} takes {len(whole.shape)} indices.")
+        indices, terms = [self._index(i, scope) for i in at], []
+        for position in itertools.product(*map(range, whole.shape)):
+            inner, place = scope, [Index.of(k) for k in position]
+            for index, k in zip(indices, place, strict=True):
+                inner = inner.branch(vanishes(index - k), True)
+            terms.append(delta(indices, place, (yield self._term(whole[position], inner))))
+        return self._in_range(add(*terms), indices, tuple(map(read_size, whole.shape)), expr, scope)
+
+    def _unwound(self, expr: sp.Expr, scope: Scope) -> list[Any] | None:
         """An entry at Mod(i, n) as cases, for a symbolic n that i passes at most once."""
-        for mod in (x for x in nodes(*expr.indices) if isinstance(x, sp.Mod)):
+        whole, *at = expr.args
+        for mod in (x for x in nodes(*at) if isinstance(x, sp.Mod)):
             i, n = mod.args
             index, size = (read_index(x, scope.meanings, scope.facts) for x in mod.args)
             if index and size and not n.is_Integer and scope.facts.within(index + size, 3 * size):
                 turns = ((i + n, sp.Lt(i, 0)), (i, sp.Lt(i, n)), (i - n, sp.true))
-                return [(expr.xreplace({mod: value}), case) for value, case in turns]
+                return [
+                    (expr.func(whole, *(x.xreplace({mod: value}) for x in at)), case)
+                    for value, case in turns
+                ]
         return None
 
-    def _entry(self, expr: sp.Indexed, scope: _Scope) -> Term:
+    def _entry(self, expr: sp.Indexed, scope: Scope) -> Term:
         var = self._variable(expr.base, len(expr.indices))
         if len(expr.indices) != len(var.shape):
             raise SymcatError(f"{expr} needs {len(var.shape)} indices: its shape is {var.shape}.")
         indices = [self._index(index, scope) for index in expr.indices]
-        return self._in_range(_declared(var, *indices), indices, var.shape, expr, scope)
+        return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
 
     def _in_range(
-        self, term: Term, indices: Sequence[Index], shape: Shape, expr: sp.Basic, scope: _Scope
+        self, term: Term, indices: Sequence[Index], shape: Shape, expr: sp.Basic, scope: Scope
     ) -> Term:
-        facts = scope.facts.plus(*self._builder.facts.known)
+        facts = self._facts(scope)
         lookups = [a for index in indices for a in index.atoms() if isinstance(a, Lookup)]
         positions = [(lookup.position, Index.of(len(lookup.table))) for lookup in lookups]
         for index, size in (*zip(indices, shape, strict=True), *positions):
@@ -316,7 +389,7 @@ class Reader:
                 term = given(nonnegative(margin), term)
         return term
 
-    def _sum(self, expr: sp.Sum, scope: _Scope) -> Deferred[Term]:
+    def _sum(self, expr: sp.Sum, scope: Scope) -> Deferred[Term]:
         opened = []
         for limit in reversed(expr.limits):
             if len(limit) != 3:
@@ -327,7 +400,7 @@ class Reader:
                 for end, kind in zip(limit[1:], (sp.Max, sp.Min), strict=True)
             )
             letter, length = fresh(), last - first + 1
-            size = _greatest(length, scope)
+            size = scope.greatest(length)
             scope = scope.running(letter, size, limit[0], first)
             # A range that depends on other indices is a guarded part of its longest instance.
             guards = [] if size == length else [nonnegative(length - Index.of(letter) - 1)]
@@ -340,12 +413,13 @@ class Reader:
             opened.append((letter, size, guards))
             if size.is_constant and size.constant <= 0:
                 return ZERO
+            check_index(limit[0], scope, self._facts(scope))
         term = yield self._term(expr.function, scope)
         for letter, size, guards in reversed(opened):
             term = summed(letter, size, guarded(guards, term))
         return term
 
-    def _cases(self, cases: Sequence[Any], scope: _Scope) -> Deferred[Term]:
+    def _cases(self, cases: Sequence[Any], scope: Scope) -> Deferred[Term]:
         if not cases:
             return _UNDEFINED
         (value, condition), *rest = cases
@@ -353,11 +427,11 @@ class Reader:
         if isinstance(condition, sp.And | sp.Or) and len(rest) > 1:
             # Several paths lead to the remaining cases. Read once for each, they would double.
             flag = yield self._branch(condition, _giving(ONE), _giving(ZERO), scope)
-            chosen = Compare(">", flag, ONE / 2)
-            otherwise = _giving((yield otherwise(scope.branch(chosen, False))))
+            taken = Compare(">", flag, ONE / 2)
+            otherwise = _giving((yield otherwise(scope.branch(taken, False))))
         return (yield self._branch(condition, then, otherwise, scope))
 
-    def _branch(self, condition: Any, then: Any, otherwise: Any, scope: _Scope) -> Deferred[Term]:
+    def _branch(self, condition: Any, then: Any, otherwise: Any, scope: Scope) -> Deferred[Term]:
         """Read `then` where a condition holds and `otherwise` elsewhere, each in its own scope."""
         self._count(1)
         if condition is sp.true or condition is sp.false:
@@ -389,20 +463,15 @@ class Reader:
             test = Compare(relation, (yield self._term(lhs, scope)), (yield self._term(rhs, scope)))
         return (yield self._selected(test, then, otherwise, scope))
 
-    def _selected(self, test: Term, then: Any, otherwise: Any, scope: _Scope) -> Deferred[Term]:
+    def _selected(self, test: Term, then: Any, otherwise: Any, scope: Scope) -> Deferred[Term]:
         if isinstance(test, Test) and (truth := decided(test, scope.facts)) is not None:
             return (yield (then if truth else otherwise)(scope))
         yes = yield then(scope.branch(test, True))
         no = yield otherwise(scope.branch(test, False))
-        if isinstance(test, Compare) and test.relation in (">", ">="):
-            # Choosing between the compared values is max or min, and has their slope at a tie.
-            ordered = sorted((yes, no), key=lambda term: bool(term.reads))
-            if (yes, no) in ((test.lhs, test.rhs), (test.rhs, test.lhs)):
-                return apply("max" if yes is test.lhs else "min", *ordered)
-        term = select(test, yes, no)
+        term = chosen(test, yes, no)
         return self._named("u", (), term, scope) if term.weight > HEAVIEST else term
 
-    def _call(self, expr: sp.Basic, scope: _Scope) -> Deferred[Term]:
+    def _call(self, expr: sp.Basic, scope: Scope) -> Deferred[Term]:
         call, positions = positional(expr)
         base, earlier = differentiated(call.func)
         function = declare_function(base, len(call.args))
@@ -430,30 +499,11 @@ class Reader:
         return self._in_range(term, flat, sum(shapes, ()), call, scope)
 
 
-def _declared(var: Var, *indices: Index) -> Term:
-    """An entry. A port's declared sign is part of the map's domain, whatever is wired to it."""
-    term, symbol = entry(var, *indices), None if var.port == "constant" else var.symbol
-    condition = symbol is not None and having(term, declared(symbol))
-    return given(condition, term) if condition else term
-
-
 def _giving(term: Term) -> Any:
     """A branch that has already been read."""
 
-    def branch(scope: _Scope) -> Deferred[Term]:
+    def branch(scope: Scope) -> Deferred[Term]:
         yield from ()
         return term
 
     return branch
-
-
-def _greatest(index: Index, scope: _Scope) -> Index:
-    """An upper bound of an index that holds no running letter."""
-    for letter, size in reversed(scope.ranges):
-        if letter in index.letters:
-            slope = (index.linear(letter) or [None])[0]
-            if slope is None or not (scope.facts.entails(slope) or scope.facts.entails(-slope)):
-                raise SymcatError("The limits of a Sum must be affine in the indices around it.")
-            end = size - 1 if scope.facts.entails(slope) else Index()
-            index = index.substitute({letter: end})
-    return index

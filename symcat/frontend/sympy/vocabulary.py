@@ -1,27 +1,50 @@
 """SymPy's functions, and the terms that they stand for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.operations import extremum
 from symcat.ir.index import Index
-from symcat.ir.primitives import PRIMITIVES, positive
+from symcat.ir.primitives import HALF, PRIMITIVES, log, positive
 from symcat.ir.terms import ONE, ZERO, Compare, Term, add, apply, mul, select
 
-REWRITTEN = {
-    sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
-    sp.acosh: lambda x: 2 * sp.log(sp.sqrt((x + 1) / 2) + sp.sqrt((x - 1) / 2)),
-    sp.cot: lambda x: sp.cos(x) / sp.sin(x),
-    sp.coth: lambda x: 1 / sp.tanh(x),
-    sp.csc: lambda x: 1 / sp.sin(x),
-    sp.csch: lambda x: 1 / sp.sinh(x),
-    sp.erfc: lambda x: 1 - sp.erf(x),
-    sp.sec: lambda x: 1 / sp.cos(x),
-    sp.sech: lambda x: 1 / sp.cosh(x),
+# These are built as terms, since SymPy would cancel their parts and lose a domain.
+REWRITTEN: dict[Any, Callable[[Term], Term]] = {
+    sp.acos: lambda x: apply("pi") / 2 - apply("asin", x),
+    sp.acosh: lambda x: 2 * log(((x + 1) / 2) ** HALF + ((x - 1) / 2) ** HALF),
+    sp.conjugate: lambda x: x,
+    sp.cot: lambda x: apply("cos", x) / apply("sin", x),
+    sp.coth: lambda x: apply("tanh", x) ** -1,
+    sp.csc: lambda x: apply("sin", x) ** -1,
+    sp.csch: lambda x: apply("sinh", x) ** -1,
+    sp.erfc: lambda x: 1 - apply("erf", x),
+    sp.im: lambda x: 0 * x,
+    sp.re: lambda x: x,
+    sp.sec: lambda x: apply("cos", x) ** -1,
+    sp.sech: lambda x: apply("cosh", x) ** -1,
+    sp.UnevaluatedExpr: lambda x: x,
 }
+COMBINED = (sp.Add, sp.Mul, sp.sign, sp.Heaviside, *REWRITTEN)
+_RELATIONS = (sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge)
+# The kinds that are recognised by isinstance. A subclass of one may mean anything.
+_KINDS = (
+    *(sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, sp.floor, sp.ceiling, sp.Mod, sp.Max, sp.Min),
+    *(sp.Sum, sp.Piecewise, sp.KroneckerDelta, sp.Derivative, sp.Subs, sp.Indexed),
+    *(sp.And, sp.Or, sp.Not, sp.ITE, sp.Implies, sp.Xor, *_RELATIONS),
+)
+
+
+def check_kind(expr: sp.Basic) -> None:
+    """Refuse a subclass of one of SymPy's nodes."""
+    if type(expr) not in _KINDS and isinstance(expr, _KINDS):
+        raise SymcatError(
+            f"{type(expr).__name__} is not supported, in {expr!s:.60}: a subclass need not mean "
+            "what its parent does. Write out its entries or its formula with SymPy's own functions."
+        )
 
 
 def functions() -> dict[Any, str]:
@@ -38,7 +61,9 @@ def positional(expr: sp.Basic) -> tuple[sp.Basic, tuple[int, ...]]:
     if not expr.derivative_count.is_Integer:
         raise SymcatError(f"The order of {expr} must be a number.")
     for variable in expr.variables:
-        holders = [k for k, argument in enumerate(call.args) if argument.has(variable)]
+        # Another entry of the same array may be this one.
+        source = variable.base if isinstance(variable, sp.Indexed) else variable
+        holders = [k for k, argument in enumerate(call.args) if argument.has(source)]
         if not isinstance(call, AppliedUndef) or [call.args[k] for k in holders] != [variable]:
             raise SymcatError(
                 f"{expr!s:.80} is not a derivative in one argument of an unspecified function. "
@@ -52,28 +77,24 @@ def combined(expr: sp.Basic, arguments: list[Term]) -> Term:
     if isinstance(expr, sp.Add | sp.Mul):
         return (add if expr.is_Add else mul)(*arguments)
     x = arguments[0]
-    if isinstance(expr, sp.re | sp.im):
-        return x if isinstance(expr, sp.re) else 0 * x
+    if expr.func in REWRITTEN:
+        return REWRITTEN[expr.func](x)
     if isinstance(expr, sp.sign | sp.Heaviside):
         below, at = (-ONE, ZERO) if isinstance(expr, sp.sign) else (ZERO, arguments[1])
         return select(positive(x), ONE, select(Compare(">", ZERO, x), below, at))
     name = functions()[expr.func]
-    if len(arguments) == 1:
-        return apply(name, x)
-    if name not in ("max", "min"):
-        raise SymcatError(f"{expr} has too many arguments. Write log(x)/log(b) for another base.")
-    arguments.sort(key=lambda term: bool(term.reads))
-    while len(arguments) > 1:
-        pairs = [arguments[k : k + 2] for k in range(0, len(arguments), 2)]
-        arguments = [apply(name, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
-    return arguments[0]
+    if name in ("max", "min"):
+        return extremum(name, *arguments)
+    if name == "log" and len(arguments) == 2:
+        return log(x) / log(arguments[1])
+    return apply(name, *arguments)
 
 
 def exponent_after_one(expr: sp.Basic) -> sp.Basic | None:
     """The x of `1 + exp(x)`."""
     if isinstance(expr, sp.Add) and len(expr.args) == 2:
         for one, other in (expr.args, expr.args[::-1]):
-            if one.is_Number and (one - 1).is_zero and isinstance(other, sp.exp):
+            if one.is_Number and (one - 1).is_zero and other.func is sp.exp:
                 return other.args[0]
     return None
 
