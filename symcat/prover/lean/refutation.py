@@ -23,6 +23,8 @@ from symcat.prover.lean.notation import Notation
 from symcat.prover.lean.statement import is_defined
 from symcat.prover.lean.syntax import ROOT, Unsupported
 from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.refute.witness import Witnesses
+from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
 from symcat.prover.trusted.exact.numbers import NoValue, Value
@@ -63,6 +65,14 @@ class _Computation(Evaluation):
         if not isinstance(value, Fraction):
             raise Unsupported(f"the witness is not rational: it needs a value of {function}")
         self.tables[function][argument] = value
+
+
+def with_others(found: Counterexample, domain: Sequence[Condition]) -> Iterator[Counterexample]:
+    """A counterexample, and then others that Lean may be able to compute if it cannot that one."""
+    yield found
+    witnesses = Witnesses(found.problem, domain, Budget(10 * _WORK), strict=False)
+    for witness in () if found.undefined else witnesses.sparse(found._witness):
+        yield Counterexample(found.problem, witness)
 
 
 class Refutation:

@@ -9,7 +9,7 @@ from symcat.errors import SymcatError
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import remark
 from symcat.prover.lean.notation import Notation
-from symcat.prover.lean.refutation import Refutation
+from symcat.prover.lean.refutation import Refutation, with_others
 from symcat.prover.lean.statement import Statement
 from symcat.prover.lean.steps import BINDERS, Steps
 from symcat.prover.lean.syntax import Unsupported
@@ -72,8 +72,14 @@ def _single(part: Export) -> list[str]:
     statement = Statement(problem, notation, hypotheses)
     if found := part.counterexample:
         preamble, fields = statement.preamble("")
-        refutation = Refutation(found, notation, hypotheses)
-        return [*preamble, *refutation.declarations(fields), "#print axioms sides_differ"]
+        failures = []
+        for witness in with_others(found, part.domain):
+            try:
+                refutation = Refutation(witness, notation, hypotheses).declarations(fields)
+                return [*preamble, *refutation, "#print axioms sides_differ"]
+            except Unsupported as failure:
+                failures.append(failure)
+        raise failures[0]
     steps = Steps(problem, notation, hypotheses)
     theorems = list(steps.theorems(part.steps))
     claims, proofs = [], []

@@ -59,6 +59,18 @@ class Witnesses:
                 return self._simplified(witness)
         return None
 
+    def sparse(self, witness: Witness) -> Iterator[Witness]:
+        """Other witnesses, with as many zeros as can be: exp and its kin are rational at 0."""
+        goals = self._problem.goals
+        others = (self._difference(point, goals) for point in self._simple())
+        for found in itertools.chain([witness], filter(None, others)):
+            with suppress(NoValue, Exhausted, RecursionError):
+                for key, _ in self._measured(found)[0][:_MOST_ENTRIES]:
+                    if self._problem.admits(key[0], Fraction(0)):
+                        moved = _moved(found.point, key, Fraction(0))
+                        found = self._difference(moved, goals) or found
+                yield found
+
     def interior(self, conditions: Sequence[Condition]) -> list[Point]:
         """Points around which these conditions hold, at each size that the kernel asks about."""
         asked, found = scope.probes(self._problem, conditions), list[Point]()
