@@ -1,5 +1,7 @@
 """Verdicts on slopes through branches. Each expected one was worked out by hand."""
 
+from fractions import Fraction
+
 import pytest
 import sympy as sp
 from prover.notation import (
@@ -28,6 +30,10 @@ from sympy import Abs, Eq, Max, Min, Piecewise, S, Sum, exp, sign
 
 import symcat as sc
 from symcat import Para, R, laws, losses, nn
+from symcat.ir.budget import Budget
+from symcat.prover.refute.kinks import is_regular
+from symcat.prover.trusted.exact.evaluation import Point
+from symcat.prover.trusted.exact.standins import StandIns
 
 relu, square, lower = P(Max(x, 0)), P(x**2), P(matrix(when(j <= i, W[i, j])), W)
 relus = nn.activation(nn.relu, R(n, n))
@@ -222,3 +228,13 @@ def test_a_tie_that_is_not_shown_thin_is_not_left_out():
     f = sp.Function("f")  # which may be 0 on a whole interval
     verdict = sc.verify(RD(when(Eq(f(x), 0), 0, x)), back(d), budget=50_000)
     assert verdict.status != "proved"
+
+
+@pytest.mark.parametrize("uniform", [False, True])
+@pytest.mark.parametrize(("value", "regular"), [(0, False), (1, True)])
+def test_each_entry_has_its_own_kink(value, regular, uniform):
+    layer = RD(nn.activation(nn.relu, R(3)))
+    problem = sc.verify(layer, layer).problem
+    point = Point({}, StandIns(0, 1, frozenset()), lambda *_: Fraction(value), uniform)
+    for k in range(3):
+        assert is_regular(problem, point, problem.goals[0].lhs, (k,), Budget(10_000)) == regular

@@ -79,6 +79,10 @@ def is_regular(problem: Problem, point: Point, var: Var, at: At, budget: Budget)
     groups: dict[Key | None, list[_Met]] = {}
     for met in _Tracing(problem, point, budget).met_by(var, at):
         groups.setdefault(met.along, []).append(met)
+    if groups and point.uniform:
+        # One index stood for all, so the kinks that were met need not be this entry's own.
+        entrywise = _moved(problem, point, Fraction(0), lambda key: False)
+        return is_regular(problem, entrywise, var, at, budget)
 
     def evaluated(point: Point) -> Evaluation:
         (evaluation := Evaluation(problem.program, point, budget)).prepare(tolerant=True)
@@ -109,7 +113,7 @@ def is_regular(problem: Problem, point: Point, var: Var, at: At, budget: Budget)
         ):
             return False
         # A factor that happens to be 0, such as the incoming gradient, must not hide a kink.
-        tied = Evaluation(problem.program, replace(point, uniform=False), budget)
+        tied = Evaluation(problem.program, point, budget)
         for met in kinks:
             met.side(tied)
         aside = _moved(problem, point, _ASIDE, partial(_is_outside, tied.values))
