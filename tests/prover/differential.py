@@ -1,77 +1,147 @@
-"""The prover against an independent evaluator, on random true and false equations.
+"""The prover against an independent oracle, on random true and false expressions and morphisms.
 
-python tests/prover/differential.py --count 10000
+python tests/prover/differential.py --count 10000 --jobs 2
 """
 
 import argparse
+import gc
 import itertools
 import sys
 import time
+import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-
-import sympy as sp
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from prover import equations, judge
+from prover import equations, judge, morphisms
 
 import symcat as sc
 
 REFUSALS = ("out of range", "cannot be an index", "outside a sum")
-z = sp.Symbol("z")
-FUNCTIONS = {equations.sigma: sp.Lambda(z, z**3 / 5 - z + 1 / (2 + z**2))}
+# Even seeds are expressions, and odd seeds take these in turn. No false case is a functor law.
+MORPHISMS = {
+    True: ["gradient", "binding", "functor", "gradient", "binding", "composite"],
+    False: ["gradient", "binding", "gradient", "binding", "gradient", "composite"],
+}
+ROWS = {
+    "expressions": ["expression"],
+    "morphisms": MORPHISMS[True],
+    "  gradients": ["gradient"],
+    "  subs": ["binding"],
+    "  composites": ["composite"],
+    "  functor laws": ["functor"],
+    "in all": ["expression", *MORPHISMS[True]],
+}
+OUTCOMES = ("proved", "refuted", "unknown", "wrong", "crashed")
+FAILURES = OUTCOMES[-2:]
 
 
-def trials(*, true, start=0):
-    """(seed, outcome, sides) for equations whose truth the evaluator agrees with.
+class Trial(NamedTuple):
+    true: bool
+    seed: int
+    kind: str
+    outcome: str
+    details: str
+    seconds: float
 
-    The outcome is the verdict, or "WRONG". Equations that are defined almost nowhere are left out.
-    So is a mutation that changed nothing that the evaluator can see, unless its verdict is wrong.
+
+def candidates(kind, true, seed):
+    """Mutations that the oracle finds false, or claims meant to be true that it can evaluate."""
+    for attempt in itertools.count():
+        if kind == "expression":
+            sides = equations.equation(f"{seed} {attempt}", mutate=not true)
+            claim = sides and judge.Equation(*sides)
+        else:
+            case = morphisms.case(kind, f"{seed} {attempt}", mutate=not true)
+            claim = case and judge.Morphisms(case)
+        if claim and (claim.survey.fault or (true and len(claim.survey.defined) >= 3)):
+            yield claim
+
+
+def outcome(claim, true):
+    """The outcome and its details, or None if a claim that was meant to be true is not.
+
+    A textbook gradient may be undefined where there is a slope, and a tie that another convention
+    breaks may fill a region. The verdict on such a claim is judged all the same.
     """
-    for seed in itertools.count(start):
-        if (sides := equations.equation(seed, mutate=not true)) is None:
-            continue
-        defined, differed = judge.sample(*sides, equations.SIZES, FUNCTIONS)
-        if defined < 3 and not differed:
-            continue
-        try:
-            verdict = sc.verify(*sides)
-        except sc.SymcatError as error:
-            if not any(cause in str(error) for cause in REFUSALS):
-                raise
-            continue  # a mutation, or SymPy itself, moved an index to where it has no meaning
-        witness = verdict.counterexample
-        confirmed = witness and judge.confirms(witness, *sides)
-        if (
-            (verdict and differed)
-            or confirmed is False
-            or (witness and true and not confirmed and not differed)
-        ):
-            yield seed, "WRONG", sides
-        elif true != bool(differed or confirmed):
-            yield seed, verdict.status, sides
+    try:
+        verdict = claim.verify()
+    except sc.SymcatError as error:
+        if isinstance(claim, judge.Equation) and any(cause in str(error) for cause in REFUSALS):
+            return None  # a mutation, or SymPy itself, moved an index to where it has no meaning
+        raise
+    if error := claim.error(verdict):
+        return "wrong", f"{error}\n  {verdict!r}"
+    if true and (claim.survey.fault or verdict.status == "refuted"):  # by a confirmed witness
+        return None
+    return verdict.status, verdict.reason or ""
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=10_000, help="equations of each kind")
+def trial(true, seed):
+    """The first of the seed's candidates that has an outcome."""
+    kind = MORPHISMS[true][seed // 2 % len(MORPHISMS[true])] if seed % 2 else "expression"
+    start, claim, found = time.process_time(), None, None
+    try:
+        for claim in candidates(kind, true, seed):
+            if found := outcome(claim, true):
+                break
+    except Exception:
+        found = "crashed", traceback.format_exc(-3)
+    result, details = found
+    details = details and f"{details}\n  {claim}"
+    return Trial(true, seed, kind, result, details, time.process_time() - start)
+
+
+def table(trials):
+    lines = [" " * 20 + "".join(f"{name:>9}" for name in (*OUTCOMES, "ms each"))]
+    for true, (row, kinds) in itertools.product((True, False), ROWS.items()):
+        if own := [x for x in trials if x.true == true and x.kind in kinds]:
+            tally = Counter(x.outcome for x in own)
+            mean = round(1000 * sum(x.seconds for x in own) / len(own))
+            figures = "".join(f"{x:9,}" for x in (*(tally[name] for name in OUTCOMES), mean))
+            lines.append(f"{str(true).lower():6}{row:14}{figures}")
+    seconds = sum(x.seconds for x in trials)
+    return "\n".join([*lines, f"{len(trials):,} cases in {seconds:.0f} s of processor time"])
+
+
+def report(found):
+    truth = str(found.true).lower()
+    return (
+        f"{found.outcome.upper()} ({truth} {found.kind}, seed {found.seed}): {found.details}\n"
+        f"  replay: python tests/prover/differential.py --only {truth} --start {found.seed}"
+        " --count 1 --unknown\n"
+    )
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--count", type=int, default=10_000, help="true cases, and false ones")
     parser.add_argument("--start", type=int, default=0, help="the first seed")
-    parser.add_argument("--kind", choices=["true", "false"], action="append")
-    options, wrong = parser.parse_args(), 0
-    for kind in options.kind or ["true", "false"]:
-        tally, start = Counter(), time.perf_counter()
-        found = trials(true=kind == "true", start=options.start)
-        for seed, outcome, (lhs, rhs) in itertools.islice(found, options.count):
-            tally[outcome] += 1
-            if outcome in ("WRONG", "unknown"):
-                print(
-                    f"{outcome} ({kind}, seed {seed}): {lhs}  =  {rhs}", file=sys.stderr, flush=True
-                )
-        print(f"{kind}: {dict(tally)} in {time.perf_counter() - start:.0f} s", flush=True)
-        wrong += tally["WRONG"]
-    return 1 if wrong else 0
+    parser.add_argument("--only", choices=["true", "false"], help="only these cases")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
+    parser.add_argument("--unknown", action="store_true", help="print the unknown cases too")
+    options = parser.parse_args(arguments)
+    if min(options.count, options.jobs) < 1:
+        parser.error("--count and --jobs must be at least 1")
+    truths = [options.only == "true"] if options.only else [True, False]
+    seeds = range(options.start, options.start + options.count)
+    work = zip(*((true, seed) for seed in seeds for true in truths), strict=True)
+    trials = []
+    with ProcessPoolExecutor(options.jobs) if options.jobs > 1 else nullcontext() as pool:
+        each = partial(pool.map, chunksize=20) if pool else map
+        for found in each(trial, *work):
+            trials.append(found)
+            if found.outcome in FAILURES or (found.outcome == "unknown" and options.unknown):
+                print(report(found), flush=True)
+    print(table(trials))
+    return int(any(found.outcome in FAILURES for found in trials))
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # the default spends a twelfth of the run scanning caches
     sys.exit(main())

@@ -4,12 +4,13 @@ import random
 
 import sympy as sp
 
-m, n = SIZES = sp.symbols("m n", integer=True, positive=True)
+m, n = sp.symbols("m n", integer=True, positive=True)
 x, y = sp.symbols("x y", real=True)
 a, b = (sp.IndexedBase(name, shape=(n,), real=True) for name in "ab")
 c = sp.IndexedBase("c", shape=(m,), real=True)
 long = sp.IndexedBase("d", shape=(2 * n + m,), real=True)
 W = sp.IndexedBase("W", shape=(n, m), real=True)
+ARRAYS = (a, b, c, long, W)
 sigma = sp.Function("sigma", real=True)
 INDICES = sp.symbols("i j k l p q r s t u", integer=True)
 HALF = sp.Rational(1, 2)

@@ -16,6 +16,11 @@ d, M = sp.IndexedBase("d", shape=(2 * n + m,)), sp.IndexedBase("M", shape=(n, m)
 sigma, s = sp.Function("sigma"), sc.nn.sigmoid
 
 
+class Equation(judge.Equation):
+    SYMBOLS = (a, w, d, M, x, y, z, g)
+    INTEGERS = ("m", "n", "j")
+
+
 def S(body, index=i, last=n - 1, first=0):
     return Sum(body, (index, first, last))
 
@@ -98,7 +103,7 @@ def test_false(name):
     verdict = sc.verify(lhs, rhs)
     assert verdict.status == "refuted"
     assert not verdict
-    assert judge.confirms(verdict.counterexample, lhs, rhs)
+    assert Equation(lhs, rhs).objection(verdict) is None
 
 
 def test_the_witness_is_plain():

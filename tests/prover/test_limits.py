@@ -1,7 +1,7 @@
 """Budgets, timeouts, interruption and repeatability."""
 
 import _thread
-import itertools
+import gc
 import os
 import subprocess
 import sys
@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sympy as sp
-from prover import differential
 
 import symcat as sc
 
@@ -38,6 +37,7 @@ def test_a_timeout_stops_it_in_a_thread():
 
 
 def test_ctrl_c_stops_it():
+    gc.collect()  # Python drops an interrupt that lands in a finaliser of other tests' garbage
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         sc.verify(*ENDLESS, budget=10**15, timeout=30)
@@ -58,10 +58,3 @@ def test_a_witness_is_the_same_in_every_process():
     }
     assert len(runs) == 1
     assert runs.pop().startswith(b"refuted")
-
-
-@pytest.mark.parametrize(("true", "verdict"), [(True, "proved"), (False, "refuted")])
-def test_random_equations(true, verdict):
-    outcomes = [outcome for _, outcome, _ in itertools.islice(differential.trials(true=true), 100)]
-    assert set(outcomes) <= {verdict, "unknown"}
-    assert outcomes.count("unknown") <= 2
