@@ -6,6 +6,7 @@ and which points it evaluates, and can add no assumption to them.
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from typing import Any
 
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import Index, Shape, axes, axis
-from symcat.ir.program import Equation, Scan, downstream, equations, upstream
+from symcat.ir.program import downstream, equations, upstream
 from symcat.ir.terms import Compare, Term, entry, own_entry, substitute
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
@@ -89,10 +90,13 @@ class Kernel:
         self._givens: Sequence[tuple[Shape, Compare]] = ()
         self._ring = Ring(self.budget, program.facts)
         self._definitions = program.definitions
-        self._position = {var: k for k, var in enumerate(program.definitions)}
-        self._stage = {e.var: k for k, step in enumerate(program.steps) for e in equations([step])}
+        # The number of each variable's equation, and of its step. An input's are 0.
+        self._position = Counter({var: k for k, var in enumerate(program.definitions, 1)})
+        self._stage = Counter[Var | None](
+            {e.var: k for k, step in enumerate(program.steps, 1) for e in equations([step])}
+        )
         self._parent: dict[Var, Var] = {}
-        # For each merge: the number of the program's steps whose conditions it may have used.
+        # For each merge: the first stage whose conditions may be restated through it.
         self._relies: dict[Var, float] = {}
         self._reach: float = 0
         self._steps: list[Inference] = []
@@ -178,7 +182,7 @@ class Kernel:
     ) -> None:
         """Strong induction along one axis. Each pair may assume every pair at earlier times, and
         those listed before it at the same time."""
-        if len({var.shape[along] for lhs, rhs, _ in pairs for var in (lhs, rhs)}) != 1:
+        if len({lhs.shape[along] for lhs, _, _ in pairs}) != 1:
             raise Stuck(frozenset())
         partners = {
             self.representative(var): (rank, self.representative(lhs))
@@ -199,18 +203,7 @@ class Kernel:
                 steps.append(self._check("induction", lhs, rhs, opened, partial(assumed, rank)))
             except Stuck as stuck:
                 raise Stuck(stuck.variables, rank) from None
-        # Along a scan's own order, each equality rests only on entries that are computed earlier,
-        # so the scan's own conditions are met as they come.
-        places = [self._position.get(rhs, -1) for _, rhs, _ in pairs]
-        scan = self._problem.program.steps[stage := self._stage.get(pairs[0][1], 0)]
-        orderly = (
-            isinstance(scan, Scan)
-            and (scan.axis, scan.reverse) == (along, reverse)
-            and all(isinstance(step, Equation) for step in scan.body)
-            and places == sorted(places)
-            and all(self._stage.get(a, -1) < self._stage.get(b, -1) == stage for a, b, _ in pairs)
-        )
-        self._merge(steps, stage if orderly else None)
+        self._merge(steps)
 
     def domain(self) -> tuple[Condition, ...]:
         """The conditions of the statement so far, with the ties that it leaves out."""
@@ -241,10 +234,10 @@ class Kernel:
 
     def _before(self, condition: Condition) -> Callable[[Var], Var]:
         """Representatives by only those merges that do not rely on this condition."""
-        stage = self._stage.get(condition.owner, 0) if condition.owner else 0
+        stage = self._stage[condition.owner]
 
         def representative(var: Var) -> Var:
-            while var in self._parent and self._relies.get(var, math.inf) <= stage:
+            while self._relies.get(var, math.inf) <= stage:
                 var = self._parent[var]
             return var
 
@@ -257,13 +250,11 @@ class Kernel:
         for condition in (x for x in self._conditions if x.side == "right"):
             derived = partial(implied, condition, problem, self._before(condition), self._ring)
             if not derived(known):
-                fed = downstream(
-                    problem.program.steps, [condition.owner] if condition.owner else []
-                )
+                fed = downstream(problem.program.steps, filter(None, [condition.owner]))
                 goals = [goal for goal in problem.goals if goal.rhs in fed]
                 kinked = [var for var in self._kinked(goals) if var in problem.left]
                 ties = [tie for var in kinked for tie in self._excluded(var)[1]]
-                if not (ties and derived(known + ties)):
+                if not derived(known + ties):
                     raise Unproved(
                         "the right side was not shown to be defined wherever the left is"
                     )
@@ -327,15 +318,26 @@ class Kernel:
         )
         return Inference(rule, lhs, rhs, tuple(in_order), tuple(self._ring.uses), self._problem)
 
-    def _merge(self, steps: Sequence[Inference], reach: int | None = None) -> None:
-        ends = (self._stage.get(var, -1) + 1 for step in steps for var in (step.lhs, step.rhs))
-        self._reach = max(self._reach, max(ends) if reach is None else reach)
+    def _merge(self, steps: Sequence[Inference]) -> None:
+        pairs = [self._roots(step) for step in steps]
+        last = max(self._stage[second] for _, second in pairs)
+        # An entry's equality with an earlier step's rests only on what the entry is computed from,
+        # so a scan's conditions can be restated as they come. Any other may rest on all of them.
+        own = {
+            second for first, second in pairs if self._stage[first] < self._stage[second] == last
+        }
+        self._reach = max(self._reach, last + (len(own) < len(pairs)))
         for step in steps:
-            roots = self.representative(step.lhs), self.representative(step.rhs)
-            first, second = sorted(roots, key=lambda var: self._position.get(var, -1))
+            first, second = self._roots(step)
             if first != second:
                 self._parent[second], self._relies[second] = first, self._reach
             self._steps.append(step)
+
+    def _roots(self, step: Inference) -> list[Var]:
+        """The representatives of its two variables, the earlier first."""
+        return sorted(
+            map(self.representative, (step.lhs, step.rhs)), key=self._position.__getitem__
+        )
 
 
 def _entries(shape: Shape) -> Iterator[tuple[Index, ...]]:

@@ -2,8 +2,10 @@
 
 import copy
 import inspect
+import operator
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 
 import pytest
 import sympy as sp
@@ -12,9 +14,10 @@ from sympy import Abs, Max, Sum, log, sqrt
 
 import symcat as sc
 from symcat import R
+from symcat.ir.budget import Exhausted
 from symcat.ir.index import Index, axis
 from symcat.ir.program import Equation, Program, Scan
-from symcat.ir.terms import ONE, entry, nonnegative, own_entry, select
+from symcat.ir.terms import ONE, apply, entry, nonnegative, own_entry, select
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.exact.standins import StandIns
@@ -270,3 +273,134 @@ def test_a_theorem_carries_the_ties_that_it_left_out():
     assert [x.side for x in kernel.theorem(points(kernel)).conditions] == ["tie"]
     with pytest.raises(Unproved, match="no open set"):
         kernel.theorem(points(kernel, 0))
+
+
+def test_a_goal_that_needs_no_tie_gets_none():
+    kernel, goal = kernel_for(RD(Max(x, 0)), P(when(x > 0, d), x, d))
+    by_algebra(kernel, goal)
+    with kernel.apart_from_ties([goal]):
+        pass
+    assert kernel.theorem(points(kernel)).conditions == ()
+
+
+def test_a_tie_does_not_make_up_for_another_hole_on_the_right():
+    holed = P([when(x > 0, d), x**2 - 2], x, d) >> P([x * y, y], x, y) >> P(x / y, x, y)
+    kernel, goal = kernel_for(RD(Max(x, 0)), holed, strict=True)
+    by_algebra(kernel, goal)
+    with pytest.raises(Unproved, match="right side"):
+        kernel.theorem(points(kernel))
+
+
+def test_only_the_tie_of_its_own_slope_makes_up_for_a_hole():
+    """Each right side is undefined at x = 0, where its left side has no kink."""
+    hole, slope = P([x * y, x], x, y) >> P(x / y, x, y), RD(Max(x, 0))
+    beside = P([x, d, x, y], x, d, y)
+    smooth = P([x, x, d], x, d) >> R @ RD(Max(x, 0) - Max(-x, 0))
+    for sides in (
+        (beside >> slope @ P(y, x, y), beside >> slope @ hole),
+        (P(d, x, d), smooth >> hole),
+    ):
+        kernel, *goals = kernel_for(*sides, strict=True)
+        with kernel.apart_from_ties(goals):
+            for goal in goals:
+                by_algebra(kernel, goal)
+        with pytest.raises(Unproved, match="right side"):
+            kernel.theorem(points(kernel))
+
+
+def test_a_slopes_own_condition_is_no_tie():
+    kernel, goal = kernel_for(*[RD(Max(x, 1) * log(x))] * 2)
+    written = {kernel.problem.writer.write(tie.term) for tie in kernel.ties(goal)}
+    assert written == {sp.Ne(x, 1)}
+
+
+def test_a_tie_that_a_side_needs_anyway_is_that_sides_condition():
+    lhs = P([x, d, x, d], x, d) >> RD(Max(x, 0)) @ P(d * sp.sign(x), x, d) >> P(x + y, x, y)
+    rhs = P(when(x >= 0, d) + d * Abs(x) / x, x, d)
+    assert [str(x) for x in sc.verify(lhs, rhs).domain] == ["x differs from 0 (right side only)"]
+
+
+def test_the_same_definition_is_read_over_what_was_proved():
+    kernel, goal = kernel_for(P(x * (x + 1)) >> P(x**3), P(x**2 + x) >> P(x**3))
+    with pytest.raises(Stuck) as stuck:
+        kernel.same_definition(goal.lhs, goal.rhs)
+    assert stuck.value.variables == {goal.lhs, goal.rhs}
+    (one,), (other,) = (kernel.definition(var).reads for var in (goal.lhs, goal.rhs))
+    kernel.algebra(one, other, [other, *kernel.problem.ports, one])
+    kernel.same_definition(goal.lhs, goal.rhs)
+    assert [(x.rule, x.lhs, x.rhs, x.opened) for x in kernel.theorem(points(kernel)).steps] == [
+        ("algebra", one, other, (one, other)),
+        ("same definition", goal.lhs, goal.rhs, ()),
+    ]
+
+
+def test_each_step_records_its_own_identities():
+    kernel, first, second = kernel_for(
+        [sp.exp(x + y), x * (x + 1)],
+        [sp.exp(x) * sp.exp(y + 1) / sp.E + x * (y + 1) - x * y - x, x**2 + x],
+    )
+    by_algebra(kernel, first)
+    by_algebra(kernel, second)
+    assert [bool(step.uses) for step in kernel.theorem(points(kernel)).steps] == [True, False]
+
+
+def test_writing_out_compares_each_small_index():
+    kernel, goal = kernel_for(*(sc.array(x * e, (i, 0, 2)) for e in (i**3, 3 * i**2 - 2 * i)))
+    with pytest.raises(Stuck):
+        by_algebra(kernel, goal)
+    by_algebra(kernel, goal, write_out=True)
+    assert kernel.is_proved(goal)
+
+
+def test_definitions_too_deep_to_open_prove_nothing():
+    deep = reduce(operator.rshift, [P(x + 1)] * 600)
+    kernel, goal = kernel_for(deep, P(2 * x))
+    with pytest.raises(Exhausted, match="too deeply"):
+        by_algebra(kernel, goal)
+    assert not kernel.is_proved(goal)
+
+
+def test_the_budget_grows_with_the_equations():
+    assert kernel_for(x**2, x**3, units=7)[0].budget.left == 7
+    assert kernel_for(x**2, x**3)[0].budget.left == 2_000_000 + 2 * 2_000
+
+
+def test_induction_does_not_assume_whole_arrays():
+    f = sc.Para.opaque("f", R(n), R(n))
+    kernel, goal = kernel_for(*(P(vector(c * v[i]), v) >> f for c in (2, 3)))
+    (one,), (other,) = (kernel.definition(var).reads for var in (goal.lhs, goal.rhs))
+    with pytest.raises(Stuck) as stuck:
+        pairs = [(goal.lhs, goal.rhs, {goal.lhs, goal.rhs}), (one, other, {one, other})]
+        kernel.induction(pairs, 0, reverse=False)
+    assert stuck.value.position == 0
+
+
+@pytest.mark.parametrize("rule", ["one induction", "in turn"])
+def test_a_condition_is_not_restated_through_an_equality_that_needs_it(rule):
+    """|v| and v both equal the last array, but only because that takes the root of v."""
+    source = Var("v", (Index.of(3),), port="input")
+    size, copy, both = (Var(name, source.shape) for name in ("size", "copy", "both"))
+    bodies = apply("abs", own_entry(source)), own_entry(source)
+    bodies += (
+        (own_entry(copy) ** Fraction(1, 2) + 1) ** 2 - 2 * own_entry(copy) ** Fraction(1, 2) - 1,
+    )
+    steps = tuple(map(Equation, (size, copy, both), bodies))
+    side = sc.Para.box("side", Program((source,), steps, (size, copy, both)))
+    kernel, *goals = kernel_for(side, side)
+    size, copy, both = (goal.lhs for goal in goals)
+    opened = kernel.problem.program.definitions
+    if rule == "one induction":
+        kernel.induction([(size, both, opened), (copy, both, opened)], 0, reverse=False)
+        assert kernel.representative(copy) is size
+    else:
+        kernel.algebra(size, both, opened)
+        with pytest.raises(Stuck):
+            kernel.algebra(copy, both, opened)
+    assert kernel.restated[0].term.reads == (copy,)
+
+
+def test_a_scans_conditions_are_restated_as_they_come():
+    h = sp.Symbol("h")
+    cells = (P([log(e), log(e)], x, h) for e in (x * (h + 1), x * h + x))
+    verdict = sc.verify(*(sc.scan(cell, T, state=R) for cell in cells), strict=True)
+    assert verdict.status == "proved"
