@@ -100,6 +100,8 @@ def everywhere(expr):
         Sum(sqrt(v[i] - v[0]) + sqrt(v[0] - v[i]), ROWS),
         Sum(log(-(v[i] ** 2)), (i, 1, n - 1)),
         x * sqrt(1 - n),
+        v[2 * n - 2],
+        sc.array(x, (i, 0, 1 - n)),
         Sum(log(v[i] - v[j]) + log(v[j] - v[i]), (j, 0, i - 1), ROWS),
     ],
 )
@@ -111,6 +113,7 @@ def test_conditions_that_hold_only_at_size_one_prove_nothing(expr):
     ("expr", "unmet"),
     [
         (x / (n - 1), "n = 1"),
+        (sc.array(x, (i, 0, 3 - n)), "n = 5"),
         (Sum(log(-(v[i] ** 2)), (i, 2, n - 1)), "n = 3; n = 4"),
         (Sum(log(-(v[i] ** 2)), (i, 500, n - 1)), "n = 502"),
         (when(n > 90, log(-(x**2))), "n = 93"),

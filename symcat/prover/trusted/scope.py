@@ -40,7 +40,8 @@ def probes(problem: Problem, conditions: Sequence[Condition]) -> list[Sizes]:
         wishes += [{**wishes[0], x: size} for x in letters[:4] if size > 3]
     plain = [x.term for x in conditions if not x.guards and x.term.letters <= set(letters)]
     bounds = [x.index for x in plain if isinstance(x, Test) and x.relation == ">="]
-    found = (_repaired(wish, bounds) for wish in wishes)
+    # A wish that the bounds rule out is still asked for, so that the scope says so.
+    found = (_repaired(wish, bounds) or _repaired(wish, ()) for wish in wishes)
     return list({tuple(x.values()): x for x in found if x is not None}.values())
 
 
