@@ -14,8 +14,9 @@ from symcat.categories.descent.loss import Componentwise
 from symcat.categories.para import Para
 from symcat.categories.parametrised import declared
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import applied, expression
+from symcat.frontend.sympy.arrays import expression
 from symcat.frontend.sympy.binding import FunctionFamily
+from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import function_of
 from symcat.frontend.sympy.writer import Writer

@@ -21,7 +21,8 @@ from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.categories.spaces import Space
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import applied, expression
+from symcat.frontend.sympy.arrays import expression
+from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import reverse

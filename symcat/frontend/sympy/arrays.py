@@ -210,27 +210,6 @@ def unnamed(expr: sp.Basic) -> sp.Basic:
     return expr.xreplace(names) if names else expr
 
 
-def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
-    """What a user's function makes of SymPy expressions."""
-    if isinstance(function, sp.Lambda) and len(function.signature) == len(arguments):
-        real = sp.Symbol("_", real=True).assumptions0.items()
-        pairs = [*zip(function.signature, arguments, strict=True)]
-        # SymPy has used the variables' assumptions, so the reader must see what they stand for.
-        if declared := [x for x, _ in pairs if not x.assumptions0.items() <= real]:
-            held = {x: sp.Dummy(x.name, **x.assumptions0) for x in declared}
-            body = replaced(function.expr, {x: held.get(x, value) for x, value in pairs})
-            return sp.Subs(body, [*held.values()], [value for x, value in pairs if x in held])
-    try:
-        result = function(*arguments)
-    except (TypeError, ValueError, AttributeError) as error:
-        name = getattr(function, "__name__", repr(function))
-        raise SymcatError(
-            f"{name} cannot be applied to {len(arguments)} SymPy expression(s): {error}. "
-            "Write it with SymPy's functions, such as sympy.tanh, sympy.Max or sympy.Piecewise."
-        ) from error
-    return expression(result, "A function's result")
-
-
 def partial_derivative(function: Any, *positions: int) -> Any:
     """An undefined function's derivative in the arguments at some positions, as another one."""
     base, earlier = differentiated(function)

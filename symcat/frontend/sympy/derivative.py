@@ -7,7 +7,8 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import applied, expression, partial_derivative, replaced
+from symcat.frontend.sympy.arrays import expression, partial_derivative, replaced
+from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir.builder import Builder
