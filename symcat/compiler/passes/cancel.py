@@ -205,7 +205,7 @@ class _Rules:
         has_division = self._distance(mul(*factors)) < _DEPTH
         for m, n in itertools.permutations(range(len(factors)), 2):
             product = _logistic(factors[m], factors[n])
-            if not product and has_division and not isinstance(factors[n], Number):
+            if not product and has_division and not isinstance(_power(factors[n])[0], Number):
                 product = self._times(factors[m], factors[n], facts, _DEPTH)
             if product:
                 rest = mul(*(product if k == m else f for k, f in enumerate(factors) if k != n))

@@ -105,7 +105,12 @@ class Snippets:
             case t.Mul(factors):
                 product = self._operand(factors[0])
                 for factor in factors[1:]:
-                    if isinstance(factor, t.Power) and factor.exponent < 0:
+                    # Python's own division of two plain numbers would raise at 0/0.
+                    if (
+                        isinstance(factor, t.Power)
+                        and factor.exponent < 0
+                        and factor.base is not t.ZERO
+                    ):
                         product = self._infix(product, "/", factor.base**-factor.exponent)
                     else:
                         product = self._infix(product, "*", factor)

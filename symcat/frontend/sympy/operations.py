@@ -25,8 +25,10 @@ from symcat.ir.terms import (
     Term,
     apply,
     count,
+    nonnegative,
     select,
     subterms,
+    vanishes,
 )
 from symcat.ir.variables import Constant
 
@@ -142,6 +144,12 @@ def _varies(term: Term) -> bool:
 def chosen(test: Term, yes: Term, no: Term) -> Term:
     """A branch. A clamp is max or min, so that its slope at the tie is 0 however it is spelt."""
     match test:
+        case Compare(relation, lhs, rhs) if (ratio := _ratio(lhs - rhs)) is not None:
+            # A mask such as i/784 < 1/2 is decided in integers, since floats would round it.
+            gap, (yes, no) = ratio[0], (no, yes) if relation == "!=" else (yes, no)
+            test = (
+                vanishes(gap) if relation in ("==", "!=") else nonnegative(gap - (relation == ">"))
+            )
         case Compare(">" | ">=", lhs, rhs) if (yes, no) in ((lhs, rhs), (rhs, lhs)):
             if not (_varies(yes) and _varies(no)):
                 return extremum("max" if yes is lhs else "min", yes, no)

@@ -7,10 +7,10 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.operations import extremum
+from symcat.frontend.sympy.operations import chosen, extremum
 from symcat.ir.index import Index
 from symcat.ir.primitives import HALF, PRIMITIVES, log, positive
-from symcat.ir.terms import ONE, ZERO, Compare, Term, add, apply, mul, select
+from symcat.ir.terms import ONE, ZERO, Compare, Term, add, apply, mul
 
 # These are built as terms, since SymPy would cancel their parts and lose a domain.
 REWRITTEN: dict[Any, Callable[[Term], Term]] = {
@@ -81,7 +81,7 @@ def combined(expr: sp.Basic, arguments: list[Term]) -> Term:
         return REWRITTEN[expr.func](x)
     if isinstance(expr, sp.sign | sp.Heaviside):
         below, at = (-ONE, ZERO) if isinstance(expr, sp.sign) else (ZERO, arguments[1])
-        return select(positive(x), ONE, select(Compare(">", ZERO, x), below, at))
+        return chosen(positive(x), ONE, chosen(Compare(">", ZERO, x), below, at))
     name = functions()[expr.func]
     if name in ("max", "min"):
         return extremum(name, *arguments)
