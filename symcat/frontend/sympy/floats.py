@@ -47,11 +47,19 @@ _SURDS = [
 ]
 
 
-def read_number(value: sp.Number, builder: Builder) -> Reading:
-    """A number's reading. The builder notes a float that may not be just what it says."""
+def read_number(value: sp.Number, builder: Builder, *, is_level: bool = False) -> Reading:
+    """A number's reading. The builder notes a float that may not be just what it says.
+
+    A level is a summand or a threshold. One beside an integer, like 1 - eps, is meant to be off it.
+    """
     found = reading(value)
-    if value.is_Float and found != Reading(Fraction(int(value))):
+    if value.is_Float and not _is_whole(value):
         written = _own_decimal(value)
+        if is_level and found == Reading(Fraction(round(written))) != Reading(written):
+            builder.note(
+                [Rounding(_text(written), _text(written), 2 * abs(1 - written / found.fraction))]
+            )
+            return Reading(written)
         changed = found != Reading(written)
         # 0.9999999 and 1.0000001 are as short as 1e-7.
         length = min(_digits(x) for x in (written, abs(written - round(written)) or written))
@@ -59,6 +67,8 @@ def read_number(value: sp.Number, builder: Builder) -> Reading:
         if changed or rounded:
             meant = _text(found.fraction) if rounded else str(found.value)
             doubt = Fraction(1, 10 ** min(length - 1, _ROUNDED)) if rounded else Fraction(0)
+            if rounded and abs(written) < 2.0 ** (-0.75 * value._prec):
+                doubt = Fraction(1)  # it may be all that is left of terms that should cancel
             builder.note([Rounding(_text(written), meant, doubt)])
     return found
 
@@ -68,7 +78,7 @@ def reading(value: sp.Number) -> Reading:
     if not (value.is_Rational or value.is_Float):
         raise SymcatError(f"{value} is not a real number. Remove it from the expression.")
     exact = _exact(value)
-    if value.is_Rational or (exact.denominator == 1 and abs(exact) < 2**value._prec):
+    if value.is_Rational or _is_whole(value):
         return Reading(exact)
     if exact < 0:
         positive = reading(-value)
@@ -108,6 +118,11 @@ def complexity(x: Fraction) -> float:
 
 def _exact(value: sp.Number) -> Fraction:
     return Fraction(*map(int, sp.Rational(value).as_numer_denom()))
+
+
+def _is_whole(value: sp.Float) -> bool:
+    """Whether it is an integer whose digits are all meant."""
+    return _exact(value).denominator == 1 and abs(value) < max(2**value._prec, 10**6)
 
 
 def _ulp(value: sp.Float) -> Fraction:

@@ -156,9 +156,10 @@ class Reader:
                 scope = scope.running(fresh(), size, symbol, self._index(first, scope))
                 check_index(symbol, scope, self._facts(scope))
             expr = expr.function
+        read = self._level if isinstance(expr, sp.Add) else self._term
         # Sums at the top stay where they are; those within get names, and are computed once.
         summands = [
-            self._sum(term, scope) if isinstance(term, sp.Sum) else self._term(term, scope)
+            self._sum(term, scope) if isinstance(term, sp.Sum) else read(term, scope)
             for term in (expr.args if isinstance(expr, sp.Add) else [expr])
         ]
         return scope.ranges[outside:], add(*(yield each(summands)))
@@ -178,6 +179,12 @@ class Reader:
                 term = self._named("s" if isinstance(expr, sp.Sum) else "u", (), term, scope)
             scope.done[id(expr)] = expr, term
         return scope.done[id(expr)][1]
+
+    def _level(self, expr: sp.Basic, scope: Scope) -> Deferred[Term]:
+        """A summand, a threshold or a branch's value."""
+        if isinstance(expr, sp.Float):
+            return read_number(expr, self._builder, is_level=True).term
+        return (yield self._term(expr, scope))
 
     def _named(self, name: str, own: Sequence[Range], term: Term, scope: Scope) -> Term:
         """Give a subterm its own equation, which is evaluated only where the subterm would be."""
@@ -227,7 +234,8 @@ class Reader:
         if natural and (x := exponent_after_one(expr.args[0])) is not None:
             return apply("softplus", (yield self._term(x, scope)))
         if expr.func in COMBINED or expr.func in self._functions:
-            return combined(expr, (yield each(self._term(x, scope) for x in expr.args)))
+            read = self._level if isinstance(expr, sp.Add | sp.Max | sp.Min) else self._term
+            return combined(expr, (yield each(read(x, scope) for x in expr.args)))
         if (index := read_index(expr, scope.meanings, scope.facts)) is not None:
             return count(index)
         if isinstance(expr, sp.IndexedBase | Array | sp.MatrixExpr):
@@ -423,7 +431,10 @@ class Reader:
         if not cases:
             return _UNDEFINED
         (value, condition), *rest = cases
-        then, otherwise = functools.partial(self._term, value), functools.partial(self._cases, rest)
+        then, otherwise = (
+            functools.partial(self._level, value),
+            functools.partial(self._cases, rest),
+        )
         if isinstance(condition, sp.And | sp.Or) and len(rest) > 1:
             # Several paths lead to the remaining cases. Read once for each, they would double.
             flag = yield self._branch(condition, _giving(ONE), _giving(ZERO), scope)
@@ -460,7 +471,7 @@ class Reader:
             if relation == "!=":
                 then, otherwise = otherwise, then
         else:
-            test = Compare(relation, (yield self._term(lhs, scope)), (yield self._term(rhs, scope)))
+            test = Compare(relation, *(yield each(self._level(x, scope) for x in (lhs, rhs))))
         return (yield self._selected(test, then, otherwise, scope))
 
     def _selected(self, test: Term, then: Any, otherwise: Any, scope: Scope) -> Deferred[Term]:

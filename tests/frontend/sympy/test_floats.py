@@ -32,6 +32,7 @@ from symcat.frontend.sympy.floats import reading
         (2 / math.sqrt(math.pi), 2 / sqrt(pi)),
         (np.float32(0.1), Rational(1, 10)),
         (np.float32(1 / 3), Rational(1, 3)),
+        (np.float16(65504), 65504),
         (np.float16(0.997), Rational(997, 1000)),
     ],
     ids=str,
@@ -63,6 +64,7 @@ def test_a_verdict_says_how_constants_were_read():
     assert verdict
     assert "0.7071067811865476 as sqrt(2)/2" in repr(verdict)
     assert "0.00009999999999998899 as 1/10000" in repr(verdict)
+    assert repr(sc.verify(x * (1 + 1e-15), x)) == "proved, reading 1.000000000000001 as 1"
     assert repr(sc.verify(0.25 * x + 0.1 * y, x / 4 + y / 10)) == "proved"
 
 
@@ -72,6 +74,7 @@ def by_hand(triple):
     return RD(0.5 * x * (1 + t)), P(d * slope, x, d)
 
 
+CUBIC = (x + 0.1) * (x + 0.2) * (x - 0.3)
 SCALE, ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
@@ -79,6 +82,10 @@ SCALE, ALPHA = 1.0507009873554805, 1.6732632423543772
     ("sides", "named"),
     [
         (lambda: by_hand(0.1070322243), "0.1070322243"),
+        (lambda: (0.9 * x + 0.1 * y - x - 0.1 * (y - x), 0), "2.7755575615628914e-17"),
+        (lambda: (CUBIC, CUBIC.expand()), "e-17"),
+        (lambda: (math.cos(math.pi / 2) * x + y, y), "6.123233995736766e-17"),
+        (lambda: (sp.Max(x, 1 + 1e-15), sp.Max(x, 1)), "1.000000000000001"),
         (lambda: (3.14159265 * x, pi * x), "3.14159265"),
         (lambda: (x / math.sqrt(3), x / sqrt(3)), "0.5773502691896258"),
         (lambda: (float(np.float32(0.1)) * x, x / 10), "0.10000000149011612"),
@@ -112,3 +119,15 @@ def test_a_gap_that_rounding_explains_is_named(sides, named):
 )
 def test_a_gap_that_it_does_not_explain_refutes(sides):
     assert sc.verify(*sides()).status == "refuted"
+
+
+@pytest.mark.parametrize("top", [np.float32(1 - 1e-7), 1 - np.finfo(float).eps, 1 - 1e-15])
+def test_a_guard_beside_one_is_kept(top):
+    dtype = np.asarray(top).dtype.name
+    for guarded, value in [
+        (1 - sp.Min(x, top), 1 - top),
+        (1 - when(x > top, top, x), 1 - top),
+        ((2 - top) - x, (2 - top) - 1),
+    ]:
+        compiled = sc.lambdify(P(sp.log(guarded)), backend="numpy", dtype=dtype)
+        assert compiled.I((), 1.0) == pytest.approx(np.log(value), rel=1e-6)
