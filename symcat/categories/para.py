@@ -139,7 +139,8 @@ def opaque_results(
     builder.require(size - 1 for shape in cod.wires for size in shape)
     shapes, outputs = tuple(var.shape for var in arguments), []
     for number, shape in enumerate(cod.wires, 1):
-        function = Opaque(name if len(cod) == 1 else f"{name}{number}", shapes, shape)
+        is_part = len(cod) > 1
+        function = Opaque(f"{name}{number}" if is_part else name, shapes, shape, is_part=is_part)
         call = Call(function, tuple(map(part, arguments)), axes(len(shape)), ())
         outputs.append(builder.define(result, shape, call, label))
     return outputs

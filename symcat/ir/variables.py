@@ -54,6 +54,7 @@ class Opaque:
     shape: Shape = ()
     symbol: Any = None  # the user's Function
     inverts: Opaque | None = None  # e, if this is (x, g) -> the y at which de/dx(x, y) = g
+    is_part: bool = False  # one of a map's several outputs, whose name symcat made up
 
     def __hash__(self) -> int:
         return hash(self.name)  # hashing a SymPy function imports, which fails at interpreter exit

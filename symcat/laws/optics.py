@@ -1,5 +1,6 @@
 """The laws of 2-cells, lenses and optics."""
 
+from dataclasses import replace
 from typing import Any
 
 from symcat.categories.cells import TwoCell
@@ -10,6 +11,8 @@ from symcat.categories.para import Para
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route
 from symcat.errors import SymcatError
+from symcat.ir.program import rewritten
+from symcat.ir.terms import Compare, Kink, Term, given
 from symcat.laws.sides import equal, family, morphisms
 from symcat.laws.structure import isomorphism
 from symcat.prover.trusted.law import Law
@@ -69,12 +72,19 @@ def equivalence(f: Any, g: Any, eta: Para, inverse: Para) -> list[Law]:
     if isinstance(f, Bidirectional):
         raise SymcatError("equivalence takes Paras or Learners. For optics, use two_cell.")
     Q = plain_map(eta, "eta").cod
-    round_trip = forward_derivative(plain_map(inverse, "inverse") >> eta)
+    slope = forward_derivative(plain_map(inverse, "inverse") >> eta)
+    # The active branch's slope says nothing of a jump or a kink, so those become conditions.
+    smooth = replace(slope.program, steps=rewritten(slope.program.steps, _undefined_at_a_kink))
+    round_trip = Para.box(str(slope), smooth)
     return [
         equal(f, g, "equivalence", up_to=eta),
         *isomorphism(eta, inverse),
         equal(round_trip, route([Q, Q], [1]), "differentiable inverse"),
     ]
+
+
+def _undefined_at_a_kink(term: Term) -> Term:
+    return given(Compare("!=", term.lhs, term.rhs), term.body) if isinstance(term, Kink) else term
 
 
 @family

@@ -127,6 +127,20 @@ def test_an_equivalence_on_part_of_the_parameters_says_so():
     assert verdict and verdict.conditions
 
 
+def test_an_equivalence_says_where_its_map_jumps():
+    flip = nn.activation(lambda z: sp.Piecewise((-z, abs(z) < 1), (z, True)))
+    verdict = sc.verify(laws.equivalence(nn.bias().reparametrise(flip), nn.bias(), flip, flip))
+    (port,) = verdict.parts[-1].conditions[0].free_symbols
+    holds = [all(x.subs(port, at) for x in verdict.parts[-1].conditions) for at in (-1, 0.5, 1, 2)]
+    assert verdict and holds == [False, True, False, True]
+
+
+def test_an_opaque_maps_outputs_are_not_other_maps():
+    pair = nn.copy() >> sc.Para.opaque("f1", sc.R, sc.R) @ sc.Para.opaque("f2", sc.R, sc.R)
+    with pytest.raises(sc.SymcatError, match="both named f1"):
+        sc.verify(sc.Para.opaque("f", sc.R, sc.R @ sc.R), pair)
+
+
 def test_a_two_cell_with_the_wrong_target_is_refuted():
     assert refuted([laws.two_cell(sc.TwoCell(nn.scalar(), double, nn.scalar()))])
 
