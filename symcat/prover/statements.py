@@ -64,8 +64,11 @@ class Statement(Condition):
     @cached_property
     def phrases(self) -> tuple[str, str, str, str]:
         """Its subject, verb and object in words, and what qualifies them."""
-        subject, verb, other = self._words(self.term, True)
-        cases = [" ".join(self._words(*guard)).strip() for guard in self._premises]
+        premises, claim = self._premises, (self.term, True)
+        if premises and t.settled(self.term) is False:  # a branch with no value is never taken
+            premises, claim = premises[:-1], (premises[-1][0], not premises[-1][1])
+        subject, verb, other = self._words(*claim)
+        cases = [" ".join(self._words(*guard)).strip() for guard in premises]
         every = "every " * bool(self.shape and verb)
         return every + subject, verb, other, f" wherever {' and '.join(cases)}" * bool(cases)
 

@@ -1,6 +1,6 @@
 """The answer to "are these equal?"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -46,7 +46,7 @@ class Verdict(Presented):
     _evidence: Theorem | Counterexample | str = ""
     _conditions: tuple[Condition, ...] = ()  # unless a theorem carries them
     parts: tuple["Verdict", ...] = ()
-    _partial: tuple[str, ...] = ()  # the sides that alone are undefined on a region
+    _regions: tuple[str, ...] = ()  # in words, those that a proof's conditions leave out
 
     def __post_init__(self) -> None:
         """Evidence counts only for the law that it is about."""
@@ -97,8 +97,11 @@ class Verdict(Presented):
         """The conditions, each with the sides that need it and a readable `str`."""
         if self.problem is None:
             return tuple(x for part in self.parts for x in part.domain)
-        implied = "right" if self._theorem and self._theorem.strict else None
-        return stated([x for x in self._all_conditions if x.side != implied], self.problem)
+        conditions = self._all_conditions
+        if self._theorem and self._theorem.strict:  # the right side's follow from the left's
+            own = (x for x in conditions if x.side != "right")
+            conditions = tuple(replace(x, side="both") if x.side == "left" else x for x in own)
+        return stated(conditions, self.problem)
 
     @property
     def _all_conditions(self) -> tuple[Condition, ...]:
@@ -160,11 +163,11 @@ class Verdict(Presented):
             found += [f"on {law.only} alone{some}"] * bool(law.only)
             if law.up_to is not None:
                 found.append("up to a reparametrisation" + some if some else _up_to(law))
-        found += [
-            f"but the {side} side is undefined on a whole region where the other is defined"
-            for v in singles
-            for side in v._partial
-        ]
+            if all(isinstance(side, tuple) and len(side) == 2 for side in (law.lhs, law.rhs)):
+                found.append("comparing two pairs entry by entry (two laws go in a list)")
+        if not any(v.problem and v.problem.goals for v in singles):
+            found.append("with nothing to compare")
+        found += [region for v in singles for region in v._regions]
         roundings = (x for v in singles if v.problem for x in v.problem.program.roundings)
         readings = [f"{x.written} as {x.meant}" for x in roundings if x.written != x.meant]
         found += [f"reading {abridged(list(dict.fromkeys(readings)), 3)}"] * bool(readings)

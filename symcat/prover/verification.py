@@ -11,6 +11,7 @@ from symcat.errors import SymcatError
 from symcat.ir.budget import Budget, Exhausted, TimedOut, deadline
 from symcat.ir.variables import Var
 from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.refute.regions import left_out
 from symcat.prover.refute.witness import Witness, Witnesses
 from symcat.prover.search import Search
 from symcat.prover.statements import abridged
@@ -117,15 +118,17 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
         with sampling.at_most(kernel.units // 10):
             if ties and (witness := witnesses.refute(unmatched, _AT_TIES)):
                 return refuted(witness)
+        # Nor may a condition hide a difference where only an inactive branch needs it.
+        with sampling.at_most(kernel.units // 10):
+            for points in (0, _AT_TIES) if witnesses.masked else ():
+                if witness := witnesses.refute(problem.goals, points):
+                    return refuted(witness)
         theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))
     except Unproved as failure:
         if witness := witnesses.refute(unmatched) or witnesses.refute(unmatched, _THOROUGH):
             return refuted(witness)
         return Verdict(law, problem, _reason(failure, witnesses, problem), kernel.restated)
-    lone = {x.side for x in domain} & ({"left"} if strict else {"left", "right"})
-    with sampling.at_most(kernel.units // 20):
-        partial = tuple(side for side in sorted(lone) if witnesses.undefined_region(side))
-    return Verdict(law, problem, theorem, _partial=partial)
+    return Verdict(law, problem, theorem, _regions=left_out(theorem, kernel.conditions))
 
 
 def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:

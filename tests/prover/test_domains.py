@@ -3,7 +3,7 @@
 import pytest
 import sympy as sp
 from prover.notation import COLUMNS, RD, ROWS, P, T, d, g, i, j, m, n, p, v, vector, when, x, y, z
-from sympy import Abs, Eq, Sum, exp, log, sqrt
+from sympy import Abs, Eq, Max, Min, Sum, exp, log, sqrt
 
 import symcat as sc
 from symcat import Para, R, laws, losses, nn, optimisers
@@ -84,6 +84,63 @@ def test_the_first_line_says_that_a_side_is_undefined_on_a_region():
     assert region not in repr(sc.verify((x**2 - 1) / (x - 1), x + 1))
 
 
+@pytest.mark.parametrize(("size", "budget"), [(20, None), (784, None), (3, 2_000)])
+def test_the_region_is_named_at_any_size_and_budget(size, budget):
+    logs = (nn.activation(f, R(10)) for f in (lambda t: log(t**2), lambda t: 2 * log(t)))
+    verdict = sc.verify(*(nn.dense(size, 10) >> last for last in logs), budget=budget)
+    assert "but the right side is undefined on a whole region" in repr(verdict)
+
+
+def test_a_region_that_is_neither_seen_nor_ruled_out_is_named():
+    far = 0.9999 + sp.sin(x) * sp.sin(y) * sp.sin(z)
+    assert "right side may be undefined" in repr(sc.verify(log(far**2), 2 * log(far)))
+    assert "undefined" not in repr(sc.verify(log(x**3), 3 * log(x)))
+    assert "undefined" not in repr(sc.verify(P(sqrt(x)), P([x, sqrt(x)]) >> P(x / y, x, y)))
+
+
+relu, root = nn.activation(nn.relu), nn.activation(sqrt)
+norm = sqrt(Sum(Max(v[j], 0) ** 2, COLUMNS))
+quadratic = sc.GradientDescent(p, losses.quadratic)
+BEHIND_AN_INACTIVE_BRANCH = {
+    "a root's slope, unmasked": lambda: (RD(relu >> root), P(d / (2 * sqrt(Abs(x))), x, d)),
+    "a root's slope, NaN": lambda: (RD(relu >> root), P(d / (2 * sqrt(x)), x, d)),
+    "a norm": lambda: (RD(norm, v), P(vector(d * Max(v[i], 0) / norm), v, d)),
+    "a norm of fixed size": lambda: [
+        side.subs({n: 784}) for side in (RD(norm, v), P(vector(d * Max(v[i], 0) / norm), v, d))
+    ],
+    "a clamp before acos": lambda: (
+        RD(P(Min(Max(x, -1), 1)) >> P(sp.acos(x))),
+        P(-d / sqrt(1 - x**2), x, d),
+    ),
+    "a learner's I": lambda: (
+        quadratic(relu >> root),
+        sc.Learner(
+            sqrt(Abs(x)), [], [when(x > 0, x - (sqrt(x) - y) / (2 * sqrt(x)), x)], [], [x], [y]
+        ),
+    ),
+    "a value": lambda: (P([log(x), x]) >> P(when(y > 0, x), x, y), P(log(Abs(x)))),
+}
+
+
+@pytest.mark.parametrize("name", BEHIND_AN_INACTIVE_BRANCH)
+def test_what_only_an_inactive_branch_needs_hides_no_difference(name):
+    """In each, the left side has a value on a region where one of its equations has none."""
+    assert sc.verify(*BEHIND_AN_INACTIVE_BRANCH[name](), strict=True).status == "refuted"
+
+
+def test_the_first_line_says_that_such_a_region_is_not_covered():
+    verdict = sc.verify(RD(relu >> root), P(when(x > 0, d / (2 * sqrt(x))), x, d))
+    assert verdict
+    assert "whole region" in repr(verdict)
+    assert "inactive branch" in repr(sc.verify(*[RD(relu >> root)] * 2))
+
+
+def test_the_first_line_says_what_was_compared():
+    assert repr(sc.verify([], [])) == "proved, with nothing to compare"
+    assert "two laws go in a list" in repr(sc.verify(((x, y), (x, y))))
+    assert not sc.claim("both", each=True)(lambda: ((x, y), (x, y))).check()
+
+
 def test_the_first_line_names_a_single_component():
     one, other = (sc.Learner(p * x, u, r, [p], [x], [y]) for u, r in ((p, x), (p + 1, 0)))
     assert repr(sc.verify(one, other, only="I")) == "proved, on I alone"
@@ -150,6 +207,7 @@ def test_adam_has_no_conditions():
     [
         (log(x) + sqrt(x) + 1 / x, "x is greater than 0"),
         (x**p * log(x), "x is greater than 0"),
+        (sp.Piecewise((x, x > 0)), "x is greater than 0"),
         (1 / (x * (1 - x)), "x differs from 0 and 1"),
         (when(y > 0, 0, log(x)), "x is greater than 0 wherever y is at most 0"),
         (Sum(log(v[i]), ROWS) + Sum(1 / v[j], COLUMNS), "every v[i] is greater than 0"),

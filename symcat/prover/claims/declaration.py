@@ -51,7 +51,10 @@ class Claim:
         """Verify it. An exception in the claim's own code is reported, not raised."""
         start = time.perf_counter()
         try:
-            verdict, error = verify(self.function(), timeout=timeout), None
+            laws = self.function()
+            if self.each and isinstance(laws, tuple) and all(isinstance(x, tuple) for x in laws):
+                laws = list(laws)  # two pairs are then two laws, not the sides of one
+            verdict, error = verify(laws, timeout=timeout), None
         except (Exception, SystemExit) as raised:
             verdict, error = None, _located(raised, self.file, self.line)
         return Outcome(self, verdict, error, time.perf_counter() - start)

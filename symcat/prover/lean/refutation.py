@@ -124,8 +124,11 @@ class Refutation:
             for hypothesis in self._hypotheses.stated:
                 for at in entries(evaluation.shape(hypothesis.shape)):
                     letters = evaluation.at(at)
-                    if all(evaluation.holds(x, letters) == truth for x, truth in hypothesis.guards):
-                        evaluation.holds(hypothesis.term, letters)
+                    guards = (
+                        evaluation.holds(x, letters) == truth for x, truth in hypothesis.guards
+                    )
+                    if all(guards) and not evaluation.holds(hypothesis.term, letters):
+                        raise Unsupported("an inactive branch is undefined at the witness")
         except (Exhausted, RecursionError, NoValue):
             raise Unsupported("the witness is too large for Lean's kernel to compute") from None
         return evaluation.tables

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from symcat.frontend.sympy.symbols import UNBOUNDED
@@ -17,6 +17,7 @@ from symcat.prover.trusted.problem import Problem, admits
 
 _MOST_SIZES = 40
 _WIDE = 32
+_MOST_SIGNED = 6
 
 
 def _pool(text: str) -> tuple[Fraction, ...]:
@@ -43,11 +44,13 @@ class Draw:
     pool: Sequence[Fraction]
     numbering: Mapping[Var, int]
     problem: Problem
+    negated: frozenset[Var] = frozenset()
 
     def __call__(self, var: Var, at: At) -> Fraction:
         start = hash((self.seed, self.numbering.get(var, 0), *at, self.seed)) // 7
         turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
-        for value in itertools.chain(turned, _WIDER, _POSITIVE):
+        signed = (-x if var in self.negated else x for x in turned)
+        for value in itertools.chain(signed, _WIDER, _POSITIVE):
             if self.problem.admits(var, value):
                 return value
         raise NoValue
@@ -139,6 +142,15 @@ class Sampler:
             yield self.point(sizes, 1, _SMALL, 1)
             yield self.point(sizes, 2, _WIDER, 2)
             yield self.point(sizes, 3, _WITHIN_ONE, 2)
+
+    def signed(self) -> Iterator[Point]:
+        """Uniform points, which are quick at any size: all ports are negative, or one is."""
+        ports = list(self._numbering)
+        for sizes, odd in itertools.product(self.sizes[:1], [None, *ports[-_MOST_SIGNED:]]):
+            point = self.point(sizes, 0, _POSITIVE, 1, uniform=True)
+            negative = [var for var in ports if odd in (var, None)]
+            draw = Draw(0, _POSITIVE, self._numbering, self._problem, frozenset(negative))
+            yield replace(point, draw=draw)
 
     def varied(self) -> Iterator[Point]:
         """Ever more points."""

@@ -1,0 +1,57 @@
+"""What a proof's conditions leave out that its reader would expect it to cover."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.terms import Compare, settled
+from symcat.prover.refute.witness import Witnesses
+from symcat.prover.trusted import scope
+from symcat.prover.trusted.conditions import Condition, implied
+from symcat.prover.trusted.exact.numbers import NoValue
+from symcat.prover.trusted.kernel import Theorem
+from symcat.prover.trusted.normal.rational import Ring
+
+_WORK = 100_000  # its own, so that a caller's low budget hides nothing
+_ALONE = "but the {} side {} undefined on a whole region where the other is defined"
+_MASKED = "but not on a whole region where only what an inactive branch reads is undefined"
+
+
+def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ...]:
+    """Those regions in words. `conditions` are the sides' own, before any was restated."""
+    problem, budget = theorem.problem, Budget(_WORK)
+    witnesses = Witnesses(problem, conditions, budget, strict=False)
+    sides = ["left"] if theorem.strict else ["left", "right"]
+    lone = [side for side in sides if any(x.side == side for x in theorem.conditions)]
+    seen: set[str] = set()
+    for around in witnesses.neighbourhoods() if lone or witnesses.masked else ():
+        with suppress(NoValue, Exhausted, RecursionError), budget.at_most(budget.left // 4):
+            around.prepare(tolerant=True)
+            if (failed := scope.failing(conditions, around)) and witnesses.masked:
+                seen |= set() if witnesses.lacking(around) else {_MASKED}
+            others = (x for x in conditions if failed and x.side != failed.side)
+            if failed and failed.side in lone and not scope.failing(others, around):
+                seen.add(failed.side)
+        if seen >= {*(lone or [_MASKED])}:
+            break
+    found = [_ALONE.format(side, "is") for side in lone if side in seen]
+    found += [_ALONE.format(x, "may be") for x in lone if x not in seen and _is_wide(theorem, x)]
+    return (*found, *[_MASKED] * (_MASKED in seen and seen.isdisjoint(lone)))
+
+
+def _is_wide(theorem: Theorem, side: str) -> bool:
+    """Whether a side needs an inequality that the other's conditions are not shown to give."""
+    ring = Ring(Budget(_WORK), theorem.problem.program.facts)
+    known = [x for x in theorem.conditions if x.side != side]
+    for condition in (x for x in theorem.conditions if x.side == side):
+        match term := condition.term:
+            case Compare("!=") if settled(term) is None:
+                continue
+            case Compare(">", lhs, rhs):  # its boundary is no region
+                condition = replace(condition, term=Compare(">=", lhs, rhs))
+        if isinstance(term, Compare) and not implied(
+            condition, theorem.problem, lambda var: var, ring, known
+        ):
+            return True
+    return False
