@@ -82,6 +82,8 @@ def test_the_first_line_says_that_a_side_is_undefined_on_a_region():
     assert f"the right {region}" in repr(sc.verify(log(x**2), 2 * log(x)))
     assert f"the left {region}" in repr(sc.verify(2 * log(x), log(x**2)))
     assert region not in repr(sc.verify((x**2 - 1) / (x - 1), x + 1))
+    weight = sp.Function("alpha")(m + n)
+    assert region not in repr(sc.verify(P(x), P(x * weight) >> P(x / weight)))
 
 
 @pytest.mark.parametrize(("size", "budget"), [(20, None), (784, None), (3, 2_000)])
@@ -92,8 +94,9 @@ def test_the_region_is_named_at_any_size_and_budget(size, budget):
 
 
 def test_a_region_that_is_neither_seen_nor_ruled_out_is_named():
-    far = 0.9999 + sp.sin(x) * sp.sin(y) * sp.sin(z)
-    assert "right side may be undefined" in repr(sc.verify(log(far**2), 2 * log(far)))
+    rare = P(0.9999 + sp.sin(x) * sp.sin(y) * sp.sin(z), x, y, z)
+    verdict = sc.verify(rare >> P(log(x**2)), rare >> P(2 * log(x)))
+    assert "right side may be undefined" in repr(verdict)
     assert "undefined" not in repr(sc.verify(log(x**3), 3 * log(x)))
     assert "undefined" not in repr(sc.verify(P(sqrt(x)), P([x, sqrt(x)]) >> P(x / y, x, y)))
 

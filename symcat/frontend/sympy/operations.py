@@ -141,16 +141,24 @@ def _varies(term: Term) -> bool:
     return not all(isinstance(var, Constant) for var in term.reads)
 
 
+def in_integers(test: Term) -> tuple[Term, bool]:
+    """A comparison of indices as an exact test, and whether that is its negation.
+
+    Floats would round a mask such as i/784 < 1/2. Any other condition stays as it is.
+    """
+    if not isinstance(test, Compare) or (ratio := _ratio(test.lhs - test.rhs)) is None:
+        return test, False
+    if test.relation in ("==", "!="):
+        return vanishes(ratio[0]), test.relation == "!="
+    return nonnegative(ratio[0] - (test.relation == ">")), False
+
+
 def chosen(test: Term, yes: Term, no: Term) -> Term:
     """A branch. A clamp is max or min, so that its slope at the tie is 0 however it is spelt."""
-    match test:
-        case Compare(relation, lhs, rhs) if (ratio := _ratio(lhs - rhs)) is not None:
-            # A mask such as i/784 < 1/2 is decided in integers, since floats would round it.
-            gap, (yes, no) = ratio[0], (no, yes) if relation == "!=" else (yes, no)
-            test = (
-                vanishes(gap) if relation in ("==", "!=") else nonnegative(gap - (relation == ">"))
-            )
-        case Compare(">" | ">=", lhs, rhs) if (yes, no) in ((lhs, rhs), (rhs, lhs)):
+    match in_integers(test):
+        case Compare(">" | ">=", lhs, rhs), _ if (yes, no) in ((lhs, rhs), (rhs, lhs)):
             if not (_varies(yes) and _varies(no)):
                 return extremum("max" if yes is lhs else "min", yes, no)
+        case exact, is_negation:
+            return select(exact, no, yes) if is_negation else select(exact, yes, no)
     return select(test, yes, no)

@@ -18,7 +18,7 @@ from symcat.frontend.sympy.declarations import assumed, check_index, is_restrict
 from symcat.frontend.sympy.floats import read_number
 from symcat.frontend.sympy.nodes import Cases, binders, check_not_folded, delta_cases, nodes
 from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
-from symcat.frontend.sympy.operations import chosen, is_partial, raised
+from symcat.frontend.sympy.operations import chosen, in_integers, is_partial, raised
 from symcat.frontend.sympy.scope import Scope
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function
 from symcat.frontend.sympy.vocabulary import (
@@ -465,13 +465,12 @@ class Reader:
         sides = [read_scaled(side, scope.meanings) for side in (lhs, rhs)]
         if sides[0] and sides[1]:
             gap = sides[0][0] * sides[1][1] - sides[1][0] * sides[0][1]
-            test = (
-                vanishes(gap) if relation in ("==", "!=") else nonnegative(gap - (relation == ">"))
-            )
-            if relation == "!=":
-                then, otherwise = otherwise, then
+            operands = [count(gap), ZERO]
         else:
-            test = Compare(relation, *(yield each(self._level(x, scope) for x in (lhs, rhs))))
+            operands = yield each(self._level(side, scope) for side in (lhs, rhs))
+        test, is_negation = in_integers(Compare(relation, *operands))
+        if is_negation:
+            then, otherwise = otherwise, then
         return (yield self._selected(test, then, otherwise, scope))
 
     def _selected(self, test: Term, then: Any, otherwise: Any, scope: Scope) -> Deferred[Term]:

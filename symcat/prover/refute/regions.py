@@ -5,13 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from symcat.ir.budget import Budget, Exhausted
-from symcat.ir.terms import Compare, settled
+from symcat.ir.program import upstream
+from symcat.ir.terms import ZERO, Call, Compare, settled, subterms
 from symcat.prover.refute.witness import Witnesses
 from symcat.prover.trusted import scope
 from symcat.prover.trusted.conditions import Condition, implied
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.kernel import Theorem
 from symcat.prover.trusted.normal.rational import Ring
+from symcat.prover.trusted.problem import Problem
 
 _WORK = 100_000  # its own, so that a caller's low budget hides nothing
 _ALONE = "but the {} side {} undefined on a whole region where the other is defined"
@@ -31,13 +33,22 @@ def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ..
             if (failed := scope.failing(conditions, around)) and witnesses.masked:
                 seen |= set() if witnesses.lacking(around) else {_MASKED}
             others = (x for x in conditions if failed and x.side != failed.side)
-            if failed and failed.side in lone and not scope.failing(others, around):
-                seen.add(failed.side)
+            if failed and failed.side in lone and not _is_an_accident(failed, problem):
+                seen |= set() if scope.failing(others, around) else {failed.side}
         if seen >= {*(lone or [_MASKED])}:
             break
     found = [_ALONE.format(side, "is") for side in lone if side in seen]
     found += [_ALONE.format(x, "may be") for x in lone if x not in seen and _is_wide(theorem, x)]
     return (*found, *[_MASKED] * (_MASKED in seen and seen.isdisjoint(lone)))
+
+
+def _is_an_accident(failed: Condition, problem: Problem) -> bool:
+    """Whether only a stand-in's choice made a constant 0, as it may the weight alpha(n)."""
+    program = problem.program
+    cone = upstream(program.steps, failed.term.reads)
+    terms = subterms(failed.term, *(program.definitions.get(var, ZERO) for var in cone))
+    is_gap = isinstance(failed.term, Compare) and failed.term.relation == "!="
+    return is_gap and cone.isdisjoint(program.inputs) and any(isinstance(x, Call) for x in terms)
 
 
 def _is_wide(theorem: Theorem, side: str) -> bool:
