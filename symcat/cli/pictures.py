@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from symcat import files
-from symcat.compiler.backend import Array
+from symcat.compiler.backend import NpArray
 
 
-def write_png(path: Path, pixels: Array, scale: int) -> None:
+def write_png(path: Path, pixels: NpArray, scale: int) -> None:
     """Write 8-bit grey or RGB pixels, each as a square with the side `scale`."""
     from matplotlib.image import imsave
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 
-Array: TypeAlias = NDArray[Any]
-Params: TypeAlias = tuple[Array, ...]
+NpArray: TypeAlias = NDArray[Any]
+Params: TypeAlias = tuple[NpArray, ...]
 
 
 class TrainingLoop(Protocol):
@@ -25,10 +25,10 @@ class TrainingLoop(Protocol):
 
     def __call__(
         self,
-        params: Sequence[Array],
-        data: Sequence[Array],
-        order: Array,
-        rest: Sequence[Array],
+        params: Sequence[NpArray],
+        data: Sequence[NpArray],
+        order: NpArray,
+        rest: Sequence[NpArray],
         error: float = 0.0,
         /,
     ) -> float: ...
@@ -67,7 +67,7 @@ def in_place(program: Program, carried: int, steps: Callable[..., Iterable[Any]]
     """
     batch = int(program.inputs[carried].shape[0])
 
-    def run(params: Any, data: Any, order: Array, rest: Any, error: float = 0.0) -> float:
+    def run(params: Any, data: Any, order: NpArray, rest: Any, error: float = 0.0) -> float:
         current = params
         for current, errors in steps(params, data, order.reshape(-1, batch), rest):  # noqa: B007
             for value in errors:

@@ -8,7 +8,7 @@ import jax
 import jax.experimental
 import numpy as np
 
-from symcat.compiler.backend import Array, TrainingLoop, in_place, volume
+from symcat.compiler.backend import NpArray, TrainingLoop, in_place, volume
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -74,7 +74,7 @@ def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLo
     # A fixed number of batches goes to the device at a time, so the loop is compiled only once.
     block = int(np.clip(2**20 // max(1, volume(*program.inputs[carried:][:streams])), 1, 256))
 
-    def blocks(params: Any, data: Any, batches: Array, rest: Any) -> Iterator[Any]:
+    def blocks(params: Any, data: Any, batches: NpArray, rest: Any) -> Iterator[Any]:
         with _precision(dtype):
             params = tuple(map(jax.numpy.array, params))
             for first in range(0, len(batches), block):

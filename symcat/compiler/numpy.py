@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import Array, TrainingLoop, in_place
+from symcat.compiler.backend import NpArray, TrainingLoop, in_place
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -36,7 +36,7 @@ def is_native(value: Any) -> bool:
     return False
 
 
-def function(program: Program, dtype: Any) -> Callable[..., tuple[Array, ...]]:
+def function(program: Program, dtype: Any) -> Callable[..., tuple[NpArray, ...]]:
     """The program, from one array for each input to new arrays for the outputs."""
     raw = emitter.executed(source(program, dtype))
     return lambda *inputs: tuple(np.array(output, dtype, order="C") for output in raw(*inputs))
@@ -46,7 +46,7 @@ def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLo
     """The program, run on one batch after another; see `TrainingLoop`."""
     step = emitter.executed(source(program, dtype))
 
-    def steps(params: Any, data: Any, batches: Array, rest: Any) -> Iterator[Any]:
+    def steps(params: Any, data: Any, batches: NpArray, rest: Any) -> Iterator[Any]:
         for rows in batches:
             outputs = step(*params, *(stream[rows] for stream in data), *rest)
             params = outputs[:carried]

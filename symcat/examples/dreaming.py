@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from symcat.compiler.backend import Array, Params
+from symcat.compiler.backend import NpArray, Params
 from symcat.errors import SymcatError
 from symcat.training.model import Model
 
@@ -11,7 +11,7 @@ _DAMPING = 0.05  # the most that one request may change a pixel
 _NOISE = 0.5  # how much of a random picture is mixed into the one that a request is made at
 
 
-def dream(model: Model, params: Params, label: int, pictures: Array, seed: int = 0) -> Array:
+def dream(model: Model, params: Params, label: int, pictures: NpArray, seed: int = 0) -> NpArray:
     """An 8-bit picture, with the shape of one of `pictures`, that the model assigns to the label.
 
     A request is a gradient step of size 1, which may overshoot or be tiny. So each is damped to a

@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 from symcat.categories.para import Para
-from symcat.compiler.backend import Array, Params
+from symcat.compiler.backend import NpArray, Params
 from symcat.nn import dense
 from symcat.nn.nnet import NNet
 from symcat.training.model import Model
@@ -26,7 +26,7 @@ def network() -> Para:
     return local >> dense(len(patches), 10)
 
 
-def enlarged(images: Array) -> Array:
+def enlarged(images: NpArray) -> NpArray:
     """Digits as 64×64 pictures with values from 0 to 1, by linear interpolation."""
     size = images.shape[-1]
     centres = (np.arange(SIDE) + 0.5) * size / SIDE - 0.5
@@ -40,7 +40,7 @@ def start(model: Model, seed: int) -> Params:
     return weights / 20, *others
 
 
-def detectors(params: Params) -> Array:
+def detectors(params: Params) -> NpArray:
     """An RGB picture of each neuron's weights, at its patch: red is positive and blue negative."""
     n = len(CORNERS)
     weights = params[0].reshape(n, n, 2, DETECTORS // 2, PATCH, PATCH)

@@ -4,13 +4,13 @@ import itertools
 
 import numpy as np
 
-from symcat.compiler.backend import Array
+from symcat.compiler.backend import NpArray
 
 LETTERS, LENGTH = 8, 5
 BLANK, SYMBOLS, STEPS = LETTERS, LETTERS + 1, 2 * LENGTH
 
 
-def words() -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+def words() -> tuple[tuple[NpArray, NpArray], tuple[NpArray, NpArray]]:
     """One-hot inputs and labels, for training and for testing. No word is in both.
 
     >>> (inputs, labels), _ = words()

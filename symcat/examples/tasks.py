@@ -13,7 +13,7 @@ from symcat.categories.learner import Learner
 from symcat.categories.para import Para
 from symcat.categories.recurrence.scan import scan
 from symcat.categories.spaces import Space
-from symcat.compiler.backend import Array, Params
+from symcat.compiler.backend import NpArray, Params
 from symcat.examples import edges, memory
 from symcat.training.model import Model
 
@@ -23,7 +23,7 @@ _SGD = GradientDescent(STEP, losses.quadratic)
 _ADAM = GradientDescent(STEP, losses.softmax_cross_entropy, optimiser=optimisers.adam())
 
 
-def _scaled(images: Array) -> Array:
+def _scaled(images: NpArray) -> NpArray:
     return images * np.float32(1 / 255)
 
 
@@ -45,7 +45,7 @@ class Task:
     decay: float
     batch: int
     epochs: int
-    pixels: Callable[[Array], Array] = _scaled
+    pixels: Callable[[NpArray], NpArray] = _scaled
     sequences: Callable[[], Any] | None = None
     most: int | None = None  # training examples
     start: Callable[[Model, int], Params] = Model.init
@@ -60,14 +60,14 @@ class Task:
             net = net >> nn.softmax(net.cod)
         return GradientDescent(0, losses.quadratic)(net)
 
-    def inputs(self, model: Model, examples: Array) -> Array:
+    def inputs(self, model: Model, examples: NpArray) -> NpArray:
         shape = tuple(map(int, model.morphism.dom.wires[0]))
         return examples if self.sequences else self.pixels(examples).reshape(-1, *shape)
 
-    def targets(self, model: Model, labels: Array) -> Array:
+    def targets(self, model: Model, labels: NpArray) -> NpArray:
         return np.eye(int(model.morphism.cod.wires[0][-1]), dtype=np.float32)[labels]
 
-    def accuracy(self, model: Model, params: Params, examples: Array, labels: Array) -> float:
+    def accuracy(self, model: Model, params: Params, examples: NpArray, labels: NpArray) -> float:
         """The share of examples that get every one of their labels right."""
         is_right = model.predict(params, self.inputs(model, examples)).argmax(-1) == labels
         return float(is_right.reshape(len(labels), -1).all(1).mean())

@@ -18,7 +18,7 @@ import numpy as np
 import safetensors.numpy
 
 from symcat import files
-from symcat.compiler.backend import Array, Params, shape_of
+from symcat.compiler.backend import NpArray, Params, shape_of
 from symcat.compiler.lowering import lowered
 from symcat.compiler.numpy import function
 from symcat.errors import SymcatError
@@ -89,7 +89,7 @@ def load(path: Any, network: Network, dtype: np.dtype[Any]) -> Params:
                 f"{path} is for another network: {difference}. It was saved from "
                 f"{header['network']!r:.200}, and this model is {network.description!r:.200}."
             )
-        arrays: list[Array] = [file.get_tensor(key) for key in keys[: len(network.params)]]
+        arrays: list[NpArray] = [file.get_tensor(key) for key in keys[: len(network.params)]]
     return tuple(finite(converted(np.array(array), dtype), str(path)) for array in arrays)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from symcat import files
-from symcat.compiler.backend import Array, Params, TrainingLoop
+from symcat.compiler.backend import NpArray, Params, TrainingLoop
 from symcat.errors import SymcatError
 from symcat.training.progress import Progress
 from symcat.training.wires import first_fault
@@ -75,10 +75,10 @@ class Training:
     """One call of `fit`. `params` are always those after some whole number of finite steps."""
 
     params: Params
-    data: Sequence[Array]
+    data: Sequence[NpArray]
     batch: int
     loop: Callable[[int], TrainingLoop]  # for a size of batch
-    constants: Callable[[int], Sequence[Array]]  # for an epoch
+    constants: Callable[[int], Sequence[NpArray]]  # for an epoch
     has_error: bool
     _steps: int = 1  # for each call
     _seen: int = 0
@@ -120,7 +120,7 @@ class Training:
         warnings.warn(stopped, RuntimeWarning, stacklevel=4)
         return replace(run, params=self.params, stopped=stopped)
 
-    def _epoch(self, epoch: int, order: Array, progress: Progress) -> float | None:
+    def _epoch(self, epoch: int, order: NpArray, progress: Progress) -> float | None:
         """The mean error over the examples, or None if a step is not finite."""
         rest, total = self.constants(epoch), 0.0
         full = len(order) - len(order) % self.batch

@@ -7,7 +7,7 @@ import numpy as np
 
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
-from symcat.compiler.backend import Array, Params
+from symcat.compiler.backend import NpArray, Params
 from symcat.errors import SymcatError
 from symcat.training import checkpoints, wires
 from symcat.training.fit import Run, Training
@@ -122,7 +122,7 @@ class Model:
                 return constants
             return {key: v(epoch) if callable(v) else v for key, v in constants.items()}
 
-        def values(epoch: int) -> list[Array]:
+        def values(epoch: int) -> list[NpArray]:
             given = runtime.constants("step", scheduled(epoch))
             return [wires.finite(wire.array(self.dtype), wire.what) for wire in given]
 
@@ -160,7 +160,7 @@ class Model:
         given = wires.listed(params, self._runtime.params, "params")
         return tuple(wires.finite(wire.array(self.dtype), wire.what) for wire in given)
 
-    def _examples(self, X: Any, Y: Any, prefix: str) -> list[Array]:
+    def _examples(self, X: Any, Y: Any, prefix: str) -> list[NpArray]:
         """Data as compiled code reads them. Nothing is converted until everything is checked."""
         given = wires.unpacked(X, self._runtime.inputs, f"{prefix}X")
         given += wires.unpacked(Y, self._runtime.targets, f"{prefix}Y")
@@ -171,7 +171,9 @@ class Model:
             wires.finite(array, wire.what, self.dtype)
         return [wires.converted(array, self.dtype) for array in arrays]
 
-    def _metrics(self, params: Params, data: list[Array], constants: Constants) -> dict[str, float]:
+    def _metrics(
+        self, params: Params, data: list[NpArray], constants: Constants
+    ) -> dict[str, float]:
         """The mean error if there is one, and the accuracy if the targets are one-hot."""
         outputs = self._runtime.map("validation", params, data, constants)
         targets, metrics = data[len(self._runtime.inputs) :], {}
@@ -185,7 +187,7 @@ class Model:
 _REALS = (np.float32, np.float64)
 
 
-def _is_one_hot(y: Array) -> bool:
+def _is_one_hot(y: NpArray) -> bool:
     return (
         y.ndim > 1 and y.shape[-1] > 1 and bool(np.isin(y, (0, 1)).all() & (y.sum(-1) == 1).all())
     )

@@ -11,7 +11,7 @@ import numpy as np
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
-from symcat.compiler.backend import Array, Backend, Params, TrainingLoop, shape_of, volume
+from symcat.compiler.backend import Backend, NpArray, Params, TrainingLoop, shape_of, volume
 from symcat.compiler.lowering import check_concrete, lowered
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import symbol_of
@@ -105,7 +105,7 @@ class Runtime:
         return self._function(routine, None)(*arrays)
 
     def map(
-        self, routine: Routine, params: Params, data: Sequence[Array], values: Constants
+        self, routine: Routine, params: Params, data: Sequence[NpArray], values: Constants
     ) -> Params:
         """A routine's outputs for each example. Examples are converted one batch at a time."""
         program, count = self.program(routine), len(data[0])

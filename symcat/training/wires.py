@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import Array, shape_of
+from symcat.compiler.backend import NpArray, shape_of
 from symcat.errors import SymcatError
 from symcat.ir.variables import Var
 
@@ -19,16 +19,16 @@ class Argument:
     port: Var
     what: str
 
-    def array(self, dtype: np.dtype[Any]) -> Array:
+    def array(self, dtype: np.dtype[Any]) -> NpArray:
         """One value, as compiled code reads it."""
         return converted(self.checked(self._numbers()), dtype)
 
-    def checked(self, array: Array) -> Array:
+    def checked(self, array: NpArray) -> NpArray:
         if self._real(array).shape != (shape := shape_of(self.port)):
             raise SymcatError(f"{self.what} has the shape {array.shape}, but must have {shape}.")
         return array
 
-    def rows(self) -> Array:
+    def rows(self) -> NpArray:
         """One value for each example, not copied if it is an array already."""
         array, shape = self._real(self._numbers()), shape_of(self.port)
         if not array.ndim or array.shape[1:] != shape:
@@ -40,7 +40,7 @@ class Argument:
             )
         return array
 
-    def _numbers(self) -> Array:
+    def _numbers(self) -> NpArray:
         if np.ma.is_masked(self.value):
             raise SymcatError(f"{self.what} has masked entries. Fill them in, or leave them out.")
         if self.value is None:
@@ -53,7 +53,7 @@ class Argument:
             raise SymcatError(f"{self.what} is no array of numbers: {error!s:.200}") from error
         return array
 
-    def _real(self, array: Array) -> Array:
+    def _real(self, array: NpArray) -> NpArray:
         if array.dtype.kind in "cOSUTMm" or array.dtype.names:
             raise SymcatError(f"{self.what} must hold real numbers, not {array.dtype}.")
         return array
@@ -87,13 +87,13 @@ def packed(arrays: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+def converted(array: NpArray, dtype: np.dtype[Any]) -> NpArray:
     """The array as compiled code reads it, copied only if it must be."""
     with np.errstate(over="ignore"):
         return np.require(array, dtype, ["C", "A"])
 
 
-def examples(wires: Sequence[Argument]) -> list[Array]:
+def examples(wires: Sequence[Argument]) -> list[NpArray]:
     """Arrays with the same number of examples along their first axes."""
     if not wires:
         raise SymcatError("This morphism has no wire to carry examples. Call I or U directly.")
@@ -107,7 +107,7 @@ def examples(wires: Sequence[Argument]) -> list[Array]:
     return arrays
 
 
-def first_fault(array: Array, dtype: Any = None) -> tuple[int, ...] | None:
+def first_fault(array: NpArray, dtype: Any = None) -> tuple[int, ...] | None:
     """The position of the first number that is not finite, or would not be as a `dtype`."""
     if array.dtype.kind != "f":
         return None
@@ -121,7 +121,7 @@ def first_fault(array: Array, dtype: Any = None) -> tuple[int, ...] | None:
     return None
 
 
-def finite(array: Array, what: str, dtype: Any = None) -> Array:
+def finite(array: NpArray, what: str, dtype: Any = None) -> NpArray:
     if (position := first_fault(array, dtype)) is not None:
         place = f" at {list(position)}" if position else ""
         raise SymcatError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import Array, TrainingLoop, shape_of
+from symcat.compiler.backend import NpArray, TrainingLoop, shape_of
 from symcat.compiler.llvm.compiled import Compiled
 from symcat.compiler.llvm.machine import Machine, host
 from symcat.compiler.llvm.schedule.loops import Ports
@@ -17,7 +17,7 @@ from symcat.ir.variables import Var
 
 def function(
     program: Program, dtype: Any, machine: Machine | None = None
-) -> Callable[..., tuple[Array, ...]]:
+) -> Callable[..., tuple[NpArray, ...]]:
     """The program as a function from one array for each input to new arrays for its outputs.
 
     >>> from symcat import nn
@@ -28,7 +28,7 @@ def function(
     machine = machine or host(dtype)
     compiled = Compiled(program, Ports(program.inputs, program.outputs), machine)
 
-    def call(*arrays: Array) -> tuple[Array, ...]:
+    def call(*arrays: NpArray) -> tuple[NpArray, ...]:
         _check(arrays, program.inputs, machine)
         memory = compiled.memory(program.inputs, arrays)
         compiled.run(memory, (), np.empty(0, np.int64), 1, 0.0)
@@ -72,7 +72,7 @@ def loop(
     following = dict(zip(olds, program.outputs, strict=False))
     variants: dict[frozenset[Var], Compiled] = {}
 
-    def run(params: Any, data: Any, order: Array, rest: Any, total: float = 0.0) -> float:
+    def run(params: Any, data: Any, order: NpArray, rest: Any, total: float = 0.0) -> float:
         _check(params, olds, machine)
         _check(rest, others, machine)
         _check(data, batches, machine, rows=True)
@@ -105,14 +105,14 @@ def _with_own_outputs(program: Program) -> Program:
     return Program(program.inputs, tuple(steps), tuple(outputs))
 
 
-def _is_sparse(data: Array) -> bool:
+def _is_sparse(data: NpArray) -> bool:
     """Whether skipping zeros would pay, judged by evenly spaced rows."""
     sample = data[:: max(1, len(data) // 16)]
     return data.ndim > 1 and int(np.count_nonzero(sample != 0)) < 0.4 * sample.size
 
 
 def _check(
-    arrays: Sequence[Array], variables: Sequence[Var], machine: Machine, *, rows: bool = False
+    arrays: Sequence[NpArray], variables: Sequence[Var], machine: Machine, *, rows: bool = False
 ) -> None:
     """`rows` allows any length along the leading axis."""
     if len(arrays) != len(variables):
@@ -128,7 +128,7 @@ def _check(
             raise SymcatError(f"{var} must be contiguous and aligned. Pass a copy of it.")
 
 
-def _checked_order(order: Array, data: Sequence[Array], batch: int) -> Array:
+def _checked_order(order: NpArray, data: Sequence[NpArray], batch: int) -> NpArray:
     """A copy, which no other thread can change after it is checked."""
     if not isinstance(order, np.ndarray) or order.dtype != np.int64 or order.ndim != 1:
         raise SymcatError("The order must be a one-dimensional array of int64.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symcat.compiler.backend import Array, shape_of
+from symcat.compiler.backend import NpArray, shape_of
 from symcat.compiler.llvm.emit.driver import source
 from symcat.compiler.llvm.machine import Machine, native
 from symcat.compiler.llvm.schedule.blocking import blocked
@@ -32,7 +32,7 @@ class Compiled:
         self._main = native(source(commands, self._arena, ports, error, machine))
         self._dtype = machine.dtype
 
-    def memory(self, variables: Sequence[Var], arrays: Sequence[Array]) -> Array:
+    def memory(self, variables: Sequence[Var], arrays: Sequence[NpArray]) -> NpArray:
         """A new arena, aligned to a cache line, in which these variables hold these arrays."""
         room = np.empty(self._arena.size + 16, self._dtype)
         memory = room[-room.ctypes.data % 64 // room.itemsize :]
@@ -40,14 +40,14 @@ class Compiled:
             self.view(memory, var)[...] = array
         return memory
 
-    def view(self, memory: Array, var: Var) -> Array:
+    def view(self, memory: NpArray, var: Var) -> NpArray:
         """A variable's array within an arena, in its declared order of axes."""
         buffer, size = self._arena.buffers[var], memory.itemsize
         offset, strides = self._arena.margin + buffer.offset, [n * size for n in buffer.strides]
         return np.ndarray(shape_of(var), memory.dtype, memory.data, offset * size, strides)
 
     def run(
-        self, memory: Array, data: Sequence[Array], order: Array, steps: int, total: float
+        self, memory: NpArray, data: Sequence[NpArray], order: NpArray, steps: int, total: float
     ) -> float:
         """The caller has checked the data and the order."""
         pointers = np.array([array.ctypes.data for array in data], np.uintp)

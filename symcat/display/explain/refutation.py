@@ -42,8 +42,8 @@ from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.terms import Entry, Slice, Term, add, entry, is_sum, rewrite, substitute
 from symcat.ir.variables import Var
 from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.trusted.exact.evaluation import At
 
-At = tuple[int, ...]
 WRITTEN_OUT = 6  # the longest sum, or array, whose members are listed
 WIDEST = 110  # ems, of the longest formula worth following by hand
 ABOUT = Glyph("relation", "≈")

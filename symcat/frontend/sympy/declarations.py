@@ -40,7 +40,7 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Label, Var
 
-Fact = tuple[str, bool]  # an assumption, such as ("positive", True)
+Assumption = tuple[str, bool]  # an assumption, such as ("positive", True)
 _MOST_TRIED = 1_000
 _SIGNS = {-1: "negative", 0: "zero", 1: "positive"}
 
@@ -154,7 +154,7 @@ def is_restricted(var: Var) -> bool:
     return var.port != "constant" and var.symbol is not None and bool(_unmet(var.symbol, real=True))
 
 
-def _conditions(symbol: sp.Symbol, value: Term) -> tuple[list[Term], list[Fact]]:
+def _conditions(symbol: sp.Symbol, value: Term) -> tuple[list[Term], list[Assumption]]:
     """What the assumptions say of a real value, and those that no condition can say."""
     signs, stated, conditions = declared(symbol), {"real": True}, []
     if condition := having(value, signs):
@@ -207,7 +207,7 @@ def _ruling_out(signs: Signs) -> dict[str, bool]:
     return {name: False for sign, name in _SIGNS.items() if signs and sign not in signs}
 
 
-def _unmet(symbol: sp.Basic, **known: bool) -> list[Fact]:
+def _unmet(symbol: sp.Basic, **known: bool) -> list[Assumption]:
     """The symbol's assumptions that do not follow from the known ones, those typed first."""
     implied = _implied(frozenset(known.items()))
     unmet = [item for item in symbol.assumptions0.items() if item not in implied]
@@ -216,7 +216,7 @@ def _unmet(symbol: sp.Basic, **known: bool) -> list[Fact]:
 
 
 @lru_cache(maxsize=256)
-def _implied(known: frozenset[Fact]) -> frozenset[Fact]:
+def _implied(known: frozenset[Assumption]) -> frozenset[Assumption]:
     return frozenset(sp.Symbol("_", **dict(known)).assumptions0.items())
 
 

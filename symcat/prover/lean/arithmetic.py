@@ -30,14 +30,14 @@ from symcat.ir.terms import (
     power,
 )
 from symcat.prover.lean.hypotheses import Hypotheses
-from symcat.prover.lean.notation import Notation
-from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.notation import Translation
+from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Lemma, Proof, Tactics, applied
 from symcat.prover.lean.syntax import (
     ROOT,
     Comparison,
     Operation,
-    Text,
+    Phrase,
     Unsupported,
     lowered,
     numeral,
@@ -78,7 +78,7 @@ class Arithmetic(ABC):
     """With `identities`, the powers of roots and sines are reduced."""
 
     def __init__(
-        self, notation: Notation, hypotheses: Hypotheses, budget: Budget, *, identities: bool
+        self, notation: Translation, hypotheses: Hypotheses, budget: Budget, *, identities: bool
     ) -> None:
         self.notation, self.hypotheses, self.identities = notation, hypotheses, identities
         self.ring = Ring(budget, Facts())
@@ -86,10 +86,10 @@ class Arithmetic(ABC):
         self.consulting: list[object] = []  # the hypotheses that are being expanded
 
     @abstractmethod
-    def givens(self, about: Term, scope: Scope) -> Iterable[Fact]:
+    def givens(self, about: Term, scope: Context) -> Iterable[Fact]:
         """Instances of the hypotheses that may bear on a term."""
 
-    def value(self, term: Term, scope: Scope) -> Rational:
+    def value(self, term: Term, scope: Context) -> Rational:
         if (value := scope.memo.get(key := ("value", term))) is None:
             self.ring.budget.spend()
             value = self._value(lowered(term), scope)
@@ -97,7 +97,7 @@ class Arithmetic(ABC):
                 scope.memo[key] = value
         return value
 
-    def _value(self, term: Term, scope: Scope) -> Rational:
+    def _value(self, term: Term, scope: Context) -> Rational:
         if isinstance(term, Number):
             return self.ring.constant(term.value)
         if isinstance(term, Operation) and not self._is_atom(term, scope):
@@ -115,7 +115,7 @@ class Arithmetic(ABC):
             atom.cap = cap[0], self.value(cap[1], scope)
         return self.ring.of(atom)
 
-    def _is_atom(self, term: Term, scope: Scope) -> bool:
+    def _is_atom(self, term: Term, scope: Context) -> bool:
         if isinstance(term, Operation):
             return term.operator == "inv" and self._invertible(term.operands[0], scope) is None
         return not isinstance(term, Number)
@@ -132,7 +132,7 @@ class Arithmetic(ABC):
         inverses = (power(operation("inv", self.canonical(factor)), k) for factor, k in below)
         return mul(number(1 / scale), top, *inverses)
 
-    def algebra(self, lhs: Term, rhs: Term, scope: Scope) -> Proof | None:
+    def algebra(self, lhs: Term, rhs: Term, scope: Context) -> Proof | None:
         """The proof that two terms with one normal form are equal."""
         if self.notation.text(lhs) == self.notation.text(rhs):
             return None
@@ -141,13 +141,17 @@ class Arithmetic(ABC):
         return self.derived(Comparison(Compare("==", lhs, rhs)), [], scope)
 
     def derived(
-        self, goal: Comparison, premises: Sequence[Fact], scope: Scope, whole: Collection[Term] = ()
+        self,
+        goal: Comparison,
+        premises: Sequence[Fact],
+        scope: Context,
+        whole: Collection[Term] = (),
     ) -> Proof:
         """A lemma in which the atoms and the `whole` terms are variables, and its application."""
         names: dict[Term, str] = {}
         facts = dict(premises)
 
-        def write(term: Term) -> Text:
+        def write(term: Term) -> Phrase:
             term = lowered(term)
             if isinstance(term, Number) and term not in whole:
                 return numeral(term.value)
@@ -158,7 +162,7 @@ class Arithmetic(ABC):
             if term not in names:
                 names[term] = f"x{len(names) + 1}"
                 facts.update(() if whole else self._relations(term, scope))
-            return Text(names[term])
+            return Phrase(names[term])
 
         conclusion = goal.written(write)
         binders: list[str] = []  # writing one premise may call for more
@@ -168,7 +172,7 @@ class Arithmetic(ABC):
         lemma = Lemma(" ".join([*variables, *binders, ":", conclusion]))
         return scope.have(goal.written(self.notation.text), applied(lemma, *facts.values()))
 
-    def _relations(self, atom: Term, scope: Scope) -> Iterator[Fact]:
+    def _relations(self, atom: Term, scope: Context) -> Iterator[Fact]:
         if self.identities and isinstance(atom, Apply) and (cap := _cap(atom)):
             relation = Comparison(Compare("==", power(atom, cap[0]), cap[1]))
             if atom.function == "sin":
@@ -179,7 +183,7 @@ class Arithmetic(ABC):
                 raise Unsupported("a root's argument is not known to be at least 0")
             yield relation, scope.have(relation.written(self.notation.text), proof)
 
-    def _invertible(self, term: Term, scope: Scope) -> list[Fact] | None:
+    def _invertible(self, term: Term, scope: Context) -> list[Fact] | None:
         """The proofs that each factor of a denominator is not 0."""
         scale, factors = factored(self.value(term, scope))
         facts = []
@@ -190,7 +194,7 @@ class Arithmetic(ABC):
             facts.append((claim, proof))
         return facts if scale else None
 
-    def established(self, claim: Comparison, scope: Scope) -> Proof | None:
+    def established(self, claim: Comparison, scope: Context) -> Proof | None:
         """A proof of a comparison, if one follows from signs and linear arithmetic."""
         if (key := ("established", claim)) in scope.memo:
             return scope.memo[key]
@@ -207,10 +211,10 @@ class Arithmetic(ABC):
             scope.memo[key] = proof
         return proof
 
-    def gap(self, claim: Comparison, scope: Scope) -> Rational:
+    def gap(self, claim: Comparison, scope: Context) -> Rational:
         return self.value(claim.compare.lhs, scope) - self.value(claim.compare.rhs, scope)
 
-    def _signs(self, value: Rational, scope: Scope) -> Iterator[Fact]:
+    def _signs(self, value: Rational, scope: Context) -> Iterator[Fact]:
         """What the shapes of a value, its monomials and its factors say about their signs."""
         monomials = (Rational(self.ring, {m: Fraction(1)}, value.bottom) for m in value.top)
         terms = dict.fromkeys(map(self.canonical, (value, -value, *monomials)))
@@ -225,7 +229,7 @@ class Arithmetic(ABC):
                 yield claim, scope.have(claim.written(self.notation.text), found.proof)
 
     def _oriented(
-        self, factors: Sequence[tuple[Rational, int]], scope: Scope
+        self, factors: Sequence[tuple[Rational, int]], scope: Context
     ) -> tuple[Term, Sign | None]:
         """The product of the factors' absolute values and its sign, if their signs are known."""
         product: Term = ONE
@@ -243,7 +247,7 @@ class Arithmetic(ABC):
                 product, total = operation("*", product, term), _product_sign(total, found)
         return product, total
 
-    def _deduced(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof | None:
+    def _deduced(self, claim: Comparison, premises: Sequence[Fact], scope: Context) -> Proof | None:
         if proof := dict(premises).get(claim):
             return proof
         goal = self.gap(claim, scope)
@@ -273,7 +277,7 @@ class Arithmetic(ABC):
                 return proof if zero == claim else self._linearly(claim, [(zero, proof)], scope)
         return None
 
-    def _linearly(self, claim: Comparison, premises: Sequence[Fact], scope: Scope) -> Proof:
+    def _linearly(self, claim: Comparison, premises: Sequence[Fact], scope: Context) -> Proof:
         """By linear arithmetic, which Lean has for integer multiples of monomials.
 
         Any other side becomes a variable, tied to its normal form by an equation.
@@ -303,7 +307,7 @@ class Arithmetic(ABC):
                 facts.append((link, self.derived(link, [], scope)))
         return self.derived(claim, facts, scope, whole)
 
-    def sign(self, term: Term, scope: Scope) -> Sign | None:
+    def sign(self, term: Term, scope: Context) -> Sign | None:
         """A proof that a term is positive, or failing that, at least 0."""
         plain = self._plain_sign(term, scope)
         if plain and plain.strict:
@@ -313,7 +317,7 @@ class Arithmetic(ABC):
         proof = None if plain else self.established(versus_zero(">=", term), scope)
         return Sign(False, proof) if proof else plain
 
-    def _plain_sign(self, whole: Term, scope: Scope) -> Sign | None:
+    def _plain_sign(self, whole: Term, scope: Context) -> Sign | None:
         """The sign that a term has by its shape, given those of its parts."""
         if (key := ("sign", whole)) in scope.memo:
             return scope.memo[key]
@@ -325,7 +329,7 @@ class Arithmetic(ABC):
             scope.memo[key] = found
         return found
 
-    def _sign_by_shape(self, term: Term, scope: Scope) -> Sign | None:
+    def _sign_by_shape(self, term: Term, scope: Context) -> Sign | None:
         laws = self.hypotheses
         match term:
             case Number(value) if value >= 0:
@@ -361,7 +365,7 @@ class Arithmetic(ABC):
                     return Sign(False, applied("sum_nonnegative", Tactics(inner, binders, a.weak)))
         return None
 
-    def _part(self, term: Term, scope: Scope) -> Sign | None:
+    def _part(self, term: Term, scope: Context) -> Sign | None:
         if isinstance(lowered(term), Operation | Number):
             return self._plain_sign(term, scope)
         return self.sign(term, scope)

@@ -15,9 +15,9 @@ from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, Fact, versus_zero
 from symcat.prover.lean.functions import Functions
 from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
-from symcat.prover.lean.notation import Notation, Substitution, bounded
+from symcat.prover.lean.notation import Substitution, Translation, bounded
 from symcat.prover.lean.rewriting import Differ, Effort, Mode, Rewriter
-from symcat.prover.lean.scopes import Scope, Undecided
+from symcat.prover.lean.scopes import Context, NeedsCases
 from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
 from symcat.prover.lean.sums import Sums
 from symcat.prover.lean.syntax import Comparison, Operation, Unsupported, lowered, operation
@@ -25,7 +25,7 @@ from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
 
 Merged: TypeAlias = Callable[[Var], tuple[Var, Proof | None]]
-Assumed: TypeAlias = Callable[[t.Entry, Scope], Equal | None]
+Hypothesised: TypeAlias = Callable[[t.Entry, Context], Equal | None]
 _CONGRUENCES = {"+": "add", "-": "sub", "*": "mul"}
 _MOST_INSTANCES = 16
 
@@ -35,7 +35,7 @@ class Expansion(Rewriter):
 
     def __init__(
         self,
-        notation: Notation,
+        notation: Translation,
         hypotheses: Hypotheses,
         budget: Budget,
         effort: Effort,
@@ -44,12 +44,12 @@ class Expansion(Rewriter):
     ) -> None:
         super().__init__(notation, hypotheses, budget, effort)
         self._program, self._merged = program, merged
-        self.assumed: Assumed = lambda entry, scope: None
+        self.assumed: Hypothesised = lambda entry, scope: None
         self.sums, self.functions = Sums(self), Functions(self)
         self._opening: list[Var] = []
         self._arrays: list[t.Slice] = []
 
-    def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+    def expand(self, term: Term, letters: Substitution, scope: Context) -> Equal:
         term = lowered(term)
         used = {x: letters[x] for x in sorted(term.letters.intersection(letters))}
         if isinstance(term, t.Number) or (
@@ -63,7 +63,7 @@ class Expansion(Rewriter):
                 scope.memo[found.term] = "a representative"
         return scope.memo[key]
 
-    def _expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+    def _expand(self, term: Term, letters: Substitution, scope: Context) -> Equal:
         match term:
             case Operation():
                 return self._operation(term, letters, scope)
@@ -88,7 +88,7 @@ class Expansion(Rewriter):
                 assert_never(term)
         return self.noted(self.notation.text(term, letters), *found, scope)
 
-    def _operation(self, term: Operation, letters: Substitution, scope: Scope) -> Equal:
+    def _operation(self, term: Operation, letters: Substitution, scope: Context) -> Equal:
         parts = [self.expand(operand, letters, scope) for operand in term.operands]
         if term.operator == "inv":
             parts = [self.settled(parts[0], scope)]
@@ -101,7 +101,7 @@ class Expansion(Rewriter):
         # One denominator at a time goes into factors, which keeps the lemmas small.
         return self.settled(found, scope) if term.operator == "inv" else found
 
-    def _variable(self, term: t.Entry | t.Slice, letters: Substitution, scope: Scope) -> Equal:
+    def _variable(self, term: t.Entry | t.Slice, letters: Substitution, scope: Context) -> Equal:
         write = self.notation
         var, merge = self._merged(term.var)
         at = [scope.simplified(write.spelling(index, letters)) for index in term.indices]
@@ -117,7 +117,7 @@ class Expansion(Rewriter):
             scope.memo[key] = self.noted(write.text(normal), *found, scope)
         return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
 
-    def _entry(self, entry: t.Entry, scope: Scope) -> Equal:
+    def _entry(self, entry: t.Entry, scope: Context) -> Equal:
         var = entry.var
         if found := self.assumed(entry, scope):
             return found
@@ -147,7 +147,7 @@ class Expansion(Rewriter):
         write = self.notation
         return applied(f"{write.name(entry.var)}.eq_def s", *map(write.index, entry.indices))
 
-    def _array(self, array: t.Slice, scope: Scope) -> Equal:
+    def _array(self, array: t.Slice, scope: Context) -> Equal:
         """The first array that was seen among those with the same entries."""
         if not self.effort.arrays or not bounded(array.var.shape):
             return Equal(array)
@@ -159,7 +159,7 @@ class Expansion(Rewriter):
             scope.memo[key] = self.noted(self.notation.text(array), *found, scope)
         return scope.memo[key]
 
-    def _first_like(self, array: t.Slice, scope: Scope) -> Equal:
+    def _first_like(self, array: t.Slice, scope: Context) -> Equal:
         # The arrays within it are seen first, so that no comparison needs a later one.
         self.everywhere(array, array, scope, self.entrywise)
         for other in list(self._arrays):
@@ -177,8 +177,8 @@ class Expansion(Rewriter):
         self,
         lhs: t.Slice,
         rhs: t.Slice,
-        scope: Scope,
-        equal: Callable[[t.Entry, t.Entry, Scope], Proof],
+        scope: Context,
+        equal: Callable[[t.Entry, t.Entry, Context], Proof],
     ) -> Proof:
         """Arrays are equal if their entries in range are, since all others are 0."""
         shape = _shape(lhs)
@@ -195,7 +195,7 @@ class Expansion(Rewriter):
         proof = applied("either", ranges, Tactics(inner, "_", equal(a, b, inner)), outside)
         return applied(*(f"funext fun {self.notation.letter(x)} =>" for x in letters), proof)
 
-    def entrywise(self, lhs: t.Entry, rhs: t.Entry, scope: Scope) -> Proof:
+    def entrywise(self, lhs: t.Entry, rhs: t.Entry, scope: Context) -> Proof:
         """As `equal`. When writing out, each index of a small fixed range is a case."""
         for index, size in zip(lhs.indices, lhs.var.shape, strict=True):
             small = size.is_constant and size.constant <= MOST_WRITTEN_OUT
@@ -208,10 +208,10 @@ class Expansion(Rewriter):
                 return self.either(test, scope, partial(self.entrywise, lhs, rhs))
         return self.equal(lhs, rhs, scope)
 
-    def _select(self, term: t.Select, letters: Substitution, scope: Scope) -> Equal:
+    def _select(self, term: t.Select, letters: Substitution, scope: Context) -> Equal:
         try:
             truth, proof = self._decided(term.condition, letters, scope)
-        except Undecided as split:
+        except NeedsCases as split:
             if self.mode != Mode.INERT and (
                 self.effort.signs or isinstance(split.condition, t.Test)
             ):
@@ -227,13 +227,15 @@ class Expansion(Rewriter):
             found.term, chain(applied("if_pos" if truth else "if_neg", proof), found.proof)
         )
 
-    def _decided(self, condition: Term, letters: Substitution, scope: Scope) -> tuple[bool, Proof]:
-        """The truth of a condition and its proof, or `Undecided`."""
+    def _decided(
+        self, condition: Term, letters: Substitution, scope: Context
+    ) -> tuple[bool, Proof]:
+        """The truth of a condition and its proof, or `NeedsCases`."""
         if isinstance(condition, t.Test):
             spelling = self.notation.spelling(condition.index, letters)
             test = t.Test(condition.relation, scope.normal(spelling.value))
             if (truth := scope.decides(test)) is None:
-                raise Undecided(test)
+                raise NeedsCases(test)
             return truth, scope.tactic(spelling)
         assert isinstance(condition, t.Compare)
         lhs, rhs = (self.expand(side, letters, scope) for side in (condition.lhs, condition.rhs))
@@ -246,10 +248,10 @@ class Expansion(Rewriter):
         for factor, relation in itertools.product(factors, (">", "==")):
             split = versus_zero(relation, factor).compare
             if not any(self.established(Comparison(split, x), scope) for x in (True, False)):
-                raise Undecided(split)
+                raise NeedsCases(split)
         raise Unsupported("a comparison of values stays undecided")
 
-    def givens(self, about: Term, scope: Scope) -> Iterator[Fact]:
+    def givens(self, about: Term, scope: Context) -> Iterator[Fact]:
         near = self.effort.opened.union(about.reads)
         indices = [
             index
@@ -273,7 +275,7 @@ class Expansion(Rewriter):
                     scope.memo[key] = self._instance(hypothesis, at, scope)
                 yield from scope.memo[key]
 
-    def _instance(self, hypothesis: Hypothesis, at: Sequence[Index], scope: Scope) -> list[Fact]:
+    def _instance(self, hypothesis: Hypothesis, at: Sequence[Index], scope: Context) -> list[Fact]:
         write, term = self.notation, hypothesis.term
         assert isinstance(term, t.Compare)
         letters = {Letter("axis", k): write.spelling(index) for k, index in enumerate(at)}
@@ -290,7 +292,7 @@ class Expansion(Rewriter):
                         return []
                     arguments.append(proof)
                 lhs, rhs = (self.expand(side, letters, scope) for side in (term.lhs, term.rhs))
-        except Undecided:
+        except NeedsCases:
             return []
         finally:
             self.consulting.pop()

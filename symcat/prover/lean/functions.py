@@ -27,7 +27,7 @@ from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Substitution
 from symcat.prover.lean.rewriting import Mode, Rewriter
-from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Proof, applied, chain
 from symcat.prover.lean.syntax import ROOT, lowered, operation
 from symcat.prover.trusted.normal.cases import factored
@@ -53,7 +53,7 @@ class Functions:
         self._rewriter, self._write = rewriter, rewriter.notation
         self.grain = rewriter.effort.grain
 
-    def expand(self, term: Apply | Call, letters: Substitution, scope: Scope) -> Equal:
+    def expand(self, term: Apply | Call, letters: Substitution, scope: Context) -> Equal:
         rewriter, write = self._rewriter, self._write
         if isinstance(term, Apply) and term.function == "ipow":
             return self._integer_power(term, letters, scope)
@@ -70,7 +70,7 @@ class Functions:
             scope.memo[key] = rewriter.noted(write.text(normal), *found, scope)
         return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
 
-    def _integer_power(self, term: Apply, letters: Substitution, scope: Scope) -> Equal:
+    def _integer_power(self, term: Apply, letters: Substitution, scope: Context) -> Equal:
         rewriter = self._rewriter
         base, exponent = term.arguments
         assert isinstance(exponent, Count)
@@ -107,7 +107,7 @@ class Functions:
         proof = applied(laws.symmetry(own, order), *holes)
         return Equal(Call(call.function, call.arguments, call.indices, partials), proof)
 
-    def _primitive(self, term: Apply, scope: Scope) -> Equal:
+    def _primitive(self, term: Apply, scope: Context) -> Equal:
         rewriter, name = self._rewriter, term.function
         if not rewriter.effort.identities or not term.arguments:
             return Equal(term)
@@ -133,7 +133,7 @@ class Functions:
         )
         return Equal(found.term, proof)
 
-    def _additive(self, name: str, value: Rational, scope: Scope) -> Rewrite | None:
+    def _additive(self, name: str, value: Rational, scope: Context) -> Rewrite | None:
         """A law that takes one summand off the argument, or its sign."""
         rewriter, splits = self._rewriter, name in ("exp", "sin", "cos")
         if not value:
@@ -162,7 +162,7 @@ class Functions:
         a, b = rewriter.canonical(first), rewriter.canonical(value - first)
         return Rewrite("add", operation("+", a, b), _at_a_sum(name, a, b), ("_", "_"))
 
-    def _multiplicative(self, name: str, value: Rational, scope: Scope) -> Rewrite | None:
+    def _multiplicative(self, name: str, value: Rational, scope: Context) -> Rewrite | None:
         """A law of the logarithm or a root that takes one factor off the argument."""
         rewriter, is_log = self._rewriter, name == "log"
         if value.constant == 1:
@@ -195,7 +195,7 @@ class Functions:
         terms = [power(self._rewriter.canonical(factor), k) for factor, k in factors]
         return math.prod(terms, start=number(scale))
 
-    def _in_domain(self, name: str, term: Term, scope: Scope) -> Proof | None:
+    def _in_domain(self, name: str, term: Term, scope: Context) -> Proof | None:
         if (found := self._rewriter.sign(term, scope)) and name != "log":
             return found.weak
         return found.proof if found and found.strict else None

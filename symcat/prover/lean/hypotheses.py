@@ -8,7 +8,7 @@ from symcat.ir.index import Index, Shape, axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import Term, Test, having, own_entry
 from symcat.prover.lean.names import Names
-from symcat.prover.lean.notation import Derivative, Notation
+from symcat.prover.lean.notation import Derivative, Translation
 from symcat.prover.lean.syntax import ROOT
 from symcat.prover.trusted.conditions import Condition, Guard
 from symcat.prover.trusted.problem import Problem
@@ -55,7 +55,9 @@ class Hypothesis:
 class Hypotheses:
     """`stated` are in every theorem. A fact is listed once a proof refers to it."""
 
-    def __init__(self, problem: Problem, domain: Sequence[Condition], notation: Notation) -> None:
+    def __init__(
+        self, problem: Problem, domain: Sequence[Condition], notation: Translation
+    ) -> None:
         self._notation, self._names = notation, Names()
         self.stated = tuple(self._stated(problem, domain))
         self.facts: dict[str, str] = {}

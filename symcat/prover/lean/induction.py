@@ -9,8 +9,8 @@ from symcat.ir.terms import Entry
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal
 from symcat.prover.lean.expansion import Expansion
-from symcat.prover.lean.notation import Notation
-from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.notation import Translation
+from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Have, Proof, Tactics, applied, chain, flipped
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Induction:
     """Pairs of variables that agree at each time, given that they do at all earlier ones."""
 
-    def __init__(self, notation: Notation, pairs: Sequence[tuple[Var, Var]], scan: Scan) -> None:
+    def __init__(self, notation: Translation, pairs: Sequence[tuple[Var, Var]], scan: Scan) -> None:
         self._write, self._pairs, self._scan = notation, pairs, scan
         self._time = Letter("running", 0)
         self._ranks = {var: rank for rank, pair in enumerate(pairs) for var in pair}
@@ -42,25 +42,25 @@ class Induction:
     def _others(self, items: Sequence[T]) -> list[T]:
         return [item for k, item in enumerate(items) if k != self._scan.axis]
 
-    def instance(self, source: str, rank: int, entry: Entry, _: Entry, scope: Scope) -> Proof:
+    def instance(self, source: str, rank: int, entry: Entry, _: Entry, scope: Context) -> Proof:
         """One pair's equation at an entry, from a proof of the whole statement."""
         time = entry.indices[self._scan.axis]
         whole = f"({source} {self._write.index(time)} {scope.tactic(time, self._scan.steps)})"
         part = ".2" * rank + (".1" if rank < len(self._pairs) - 1 else "")
         return self._at(whole + part, entry, scope)
 
-    def _at(self, proof: Proof, entry: Entry, scope: Scope) -> Proof:
+    def _at(self, proof: Proof, entry: Entry, scope: Context) -> Proof:
         ranges = zip(self._others(entry.indices), self._others(entry.var.shape), strict=True)
         return applied(
             proof, *(x for i, n in ranges for x in (self._write.index(i), scope.tactic(i, n)))
         )
 
-    def proof(self, expansion: Expansion, scope: Scope) -> Proof:
+    def proof(self, expansion: Expansion, scope: Context) -> Proof:
         write, scan = self._write, self._scan
         now = scope.ranging([self._time], (scan.steps,))
         proved: list[Proof] = []
 
-        def assumed(entry: Entry, inner: Scope) -> Equal | None:
+        def assumed(entry: Entry, inner: Context) -> Equal | None:
             rank = self._ranks.get(entry.var)
             if rank is None or not inner.within(entry.indices, entry.var.shape):
                 return None

@@ -20,7 +20,7 @@ from symcat.prover.lean.syntax import (
     LOOSE,
     Comparison,
     Operation,
-    Text,
+    Phrase,
     Unsupported,
     lowered,
     numeral,
@@ -35,7 +35,7 @@ class Spelling(NamedTuple):
     """An index as Lean sees it, where substituting simplifies nothing: `(i + 1) - 1` for `i`."""
 
     value: Index
-    text: Text
+    text: Phrase
     lookups: tuple[tuple[Table, "Spelling"], ...] = ()
     linear: bool = True
 
@@ -43,7 +43,7 @@ class Spelling(NamedTuple):
         """A sum or difference, as written."""
         return Spelling(
             self.value + other.value * (1 if operator == "+" else -1),
-            Text(f"{self.text.within(65)} {operator} {other.text.within(66)}", 65),
+            Phrase(f"{self.text.within(65)} {operator} {other.text.within(66)}", 65),
             self.lookups + other.lookups,
             self.linear and other.linear,
         )
@@ -54,7 +54,7 @@ NOTHING: Substitution = MappingProxyType({})
 Derivative: TypeAlias = tuple[Opaque, tuple[int, ...]]  # and the arguments that it is taken in
 
 
-class Notation:
+class Translation:
     """Names for a problem's variables, and for the fields of the `Setting` that they depend on."""
 
     def __init__(self, problem: Problem) -> None:
@@ -75,9 +75,9 @@ class Notation:
         for var in program.definitions:
             side = "Left" if var in problem.left else "Right"
             self._variables[var] = f"{side}.{sides[side].of(var, var.name)} s"
-        self._written: dict[Term, Text] = {}
+        self._written: dict[Term, Phrase] = {}
 
-    def naming(self, variables: Mapping[Var, str]) -> "Notation":
+    def naming(self, variables: Mapping[Var, str]) -> "Translation":
         """The same notation, but with some variables written otherwise."""
         other = copy.copy(self)
         other._variables, other._written = ChainMap(dict(variables), self._variables), {}
@@ -108,26 +108,28 @@ class Notation:
 
     def spelling(self, index: Index, letters: Substitution = NOTHING) -> Spelling:
         if (letter := index.letter) is not None:
-            return letters.get(letter) or Spelling(index, Text(self.letter(letter)))
+            return letters.get(letter) or Spelling(index, Phrase(self.letter(letter)))
         atoms = {atom: self._atom(atom, letters) for atom in index.atoms()}
 
-        def summand(monomial: Product, size: int) -> Text:
+        def summand(monomial: Product, size: int) -> Phrase:
             if len(monomial) < 2:
-                product = atoms[monomial[0]].text if monomial else Text(str(size))
+                product = atoms[monomial[0]].text if monomial else Phrase(str(size))
             else:
-                product = Text(" * ".join(atoms[atom].text.within(71) for atom in monomial), 70)
-            return Text(f"{size} * {product.within(71)}", 70) if monomial and size > 1 else product
+                product = Phrase(" * ".join(atoms[atom].text.within(71) for atom in monomial), 70)
+            return (
+                Phrase(f"{size} * {product.within(71)}", 70) if monomial and size > 1 else product
+            )
 
         text = None
         for monomial, c in sorted(index.terms, key=lambda term: (term[1] < 0, not term[0])):
             part = summand(monomial, abs(c))
             if text is not None:
-                text = Text(f"{text.within(65)} {'+' if c > 0 else '-'} {part.within(66)}", 65)
+                text = Phrase(f"{text.within(65)} {'+' if c > 0 else '-'} {part.within(66)}", 65)
             else:
-                text = part if c > 0 else Text(f"-{part.within(APPLICATION)}", 65)
+                text = part if c > 0 else Phrase(f"-{part.within(APPLICATION)}", 65)
         return Spelling(
             index.substitute({letter: spelling.value for letter, spelling in letters.items()}),
-            text or Text("0"),
+            text or Phrase("0"),
             tuple(lookup for atom in atoms.values() for lookup in atom.lookups),
             all(len(m) < 2 for m, _ in index.terms) and all(a.linear for a in atoms.values()),
         )
@@ -137,11 +139,11 @@ class Notation:
             return self.spelling(Index.of(atom), letters)
         inner = self.spelling(atom[2], letters)
         if isinstance(atom, Lookup):
-            text = Text(f"{self.table(atom.table)} {inner.text.within(ATOMIC)}", APPLICATION)
+            text = Phrase(f"{self.table(atom.table)} {inner.text.within(ATOMIC)}", APPLICATION)
             lookups = (*inner.lookups, (atom.table, inner))
             return Spelling(atom.table.at(inner.value), text, lookups, inner.linear)
         # Lean's division of integers rounds down when the divisor is positive.
-        text = Text(f"{inner.text.within(71)} / {atom.divisor}", 70)
+        text = Phrase(f"{inner.text.within(71)} / {atom.divisor}", 70)
         return inner._replace(value=inner.value // atom.divisor, text=text)
 
     def index(self, index: Index, letters: Substitution = NOTHING, level: int = ATOMIC) -> str:
@@ -183,7 +185,7 @@ class Notation:
             case _:
                 assert_never(term)
 
-    def text(self, term: Term, letters: Substitution = NOTHING) -> Text:
+    def text(self, term: Term, letters: Substitution = NOTHING) -> Phrase:
         if term.weight > _HEAVIEST:
             raise Unsupported("a term is too large to write out")
         if not term.letters.isdisjoint(letters):
@@ -192,28 +194,30 @@ class Notation:
             self._written[term] = self._text(lowered(term), NOTHING)
         return self._written[term]
 
-    def _text(self, term: Term, letters: Substitution) -> Text:
+    def _text(self, term: Term, letters: Substitution) -> Phrase:
         match term:
             case t.Number(value):
                 return numeral(value)
             case Operation():
                 return operated(term, lambda operand: self.text(operand, letters))
             case t.Count(index):
-                return Text(f"(count {self.index(index, letters)} : K)")
+                return Phrase(f"(count {self.index(index, letters)} : K)")
             case t.Reduce(t.Monoid.SUM, letter, size, body):
                 inner = {old: new for old, new in letters.items() if old != letter}
                 name = self.letter(letter)
                 used = {x for new in inner.values() for x in re.findall(r"[\w']+", new.text.source)}
                 while name in used:  # it would be captured
                     name += "'"
-                    inner[letter] = Spelling(Index.of(letter), Text(name))
+                    inner[letter] = Spelling(Index.of(letter), Phrase(name))
                 return self.sum(name, self.spelling(size, letters), self.text(body, inner))
             case t.Select(condition, then, otherwise):
                 yes, no = (self.text(branch, letters).source for branch in (then, otherwise))
-                return Text(f"if {self.condition(condition, letters)} then {yes} else {no}", LOOSE)
+                return Phrase(
+                    f"if {self.condition(condition, letters)} then {yes} else {no}", LOOSE
+                )
             case t.Apply("ipow", (base, t.Count(index))):
                 exponent = f"({self.index(index, letters, LOOSE)} : Int)"
-                return Text(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
+                return Phrase(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
             case t.Entry() | t.Slice() | t.Apply() | t.Call():
                 head, indices, arguments = self.call(term)
             case t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
@@ -225,10 +229,10 @@ class Notation:
         words = [head, *(self.index(index, letters) for index in indices)]
         words += [self.text(argument, letters).within(ATOMIC) for argument in arguments]
         source = " ".join(words)
-        return Text(source, APPLICATION if " " in source else ATOMIC)
+        return Phrase(source, APPLICATION if " " in source else ATOMIC)
 
-    def sum(self, letter: str, size: Spelling, body: Text) -> Text:
-        return Text(f"∑ {letter} < {size.text.source}, {body.within(67)}", LOOSE)
+    def sum(self, letter: str, size: Spelling, body: Phrase) -> Phrase:
+        return Phrase(f"∑ {letter} < {size.text.source}, {body.within(67)}", LOOSE)
 
 
 def bounded(shape: Shape) -> bool:

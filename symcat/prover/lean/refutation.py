@@ -19,7 +19,7 @@ from symcat.ir.terms import ZERO, Apply, Entry, Power, Term
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared
-from symcat.prover.lean.notation import Notation
+from symcat.prover.lean.notation import Translation
 from symcat.prover.lean.statement import is_defined
 from symcat.prover.lean.syntax import ROOT, Unsupported
 from symcat.prover.refute.counterexample import Counterexample
@@ -76,7 +76,9 @@ def with_others(found: Counterexample, domain: Sequence[Condition]) -> Iterator[
 
 
 class Refutation:
-    def __init__(self, found: Counterexample, notation: Notation, hypotheses: Hypotheses) -> None:
+    def __init__(
+        self, found: Counterexample, notation: Translation, hypotheses: Hypotheses
+    ) -> None:
         if found.undefined:
             raise Unsupported("the right side is undefined at the witness, but Lean's are total")
         self._found, self._write, self._hypotheses = found, notation, hypotheses

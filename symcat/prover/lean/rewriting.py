@@ -14,10 +14,10 @@ from symcat.ir.terms import ONE, Compare, Count, Term, add, mul, number
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Arithmetic, Equal
 from symcat.prover.lean.hypotheses import Hypotheses
-from symcat.prover.lean.notation import NOTHING, Notation, Spelling, Substitution
-from symcat.prover.lean.scopes import Scope, Undecided
+from symcat.prover.lean.notation import NOTHING, Spelling, Substitution, Translation
+from symcat.prover.lean.scopes import Context, NeedsCases
 from symcat.prover.lean.script import Lemma, Proof, Tactics, applied, chain, flipped
-from symcat.prover.lean.syntax import Comparison, Text, indicator, operation
+from symcat.prover.lean.syntax import Comparison, Phrase, indicator, operation
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Mode(Enum):
 class Differ(Exception):
     """The normal forms differ by this term, in some case."""
 
-    def __init__(self, gap: Term, scope: Scope) -> None:
+    def __init__(self, gap: Term, scope: Context) -> None:
         self.gap, self.scope = gap, scope
 
 
@@ -55,7 +55,7 @@ class Rewriter(Arithmetic):
     """What the rules for sums, functions and variables share."""
 
     def __init__(
-        self, notation: Notation, hypotheses: Hypotheses, budget: Budget, effort: Effort
+        self, notation: Translation, hypotheses: Hypotheses, budget: Budget, effort: Effort
     ) -> None:
         super().__init__(notation, hypotheses, budget, identities=effort.identities)
         self.effort = effort
@@ -63,7 +63,7 @@ class Rewriter(Arithmetic):
         self._serials = itertools.count(1)
 
     @abstractmethod
-    def expand(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+    def expand(self, term: Term, letters: Substitution, scope: Context) -> Equal:
         """An equal term that is arithmetic over representative atoms."""
 
     def counted(self, index: Index) -> Equal:
@@ -72,7 +72,7 @@ class Rewriter(Arithmetic):
         term = add(*(mul(number(c), *(Count(Index.of(x)) for x in m)) for m, c in index.terms))
         if term is Count(index):
             return Equal(term)
-        names = {atom: Spelling(index, Text(f"n{k}")) for k, atom in enumerate(index.atoms())}
+        names = {atom: Spelling(index, Phrase(f"n{k}")) for k, atom in enumerate(index.atoms())}
         if not all(isinstance(atom, Letter) for atom in names):
             return Equal(Count(index))
         letters = {atom: name for atom, name in names.items() if isinstance(atom, Letter)}
@@ -80,7 +80,7 @@ class Rewriter(Arithmetic):
         lhs, rhs = write.index(index, letters), write.text(term, letters).source
         return Equal(term, Lemma(f"{integers}: (count {lhs} : K) = {rhs}", "unfold count; grind"))
 
-    def renamed(self, term: Term, letters: Substitution, scope: Scope) -> Equal:
+    def renamed(self, term: Term, letters: Substitution, scope: Context) -> Equal:
         """Expand again what has been expanded once: no definition opens, and nothing splits."""
         with self.being(Mode.INERT):
             return self.expand(term, letters, scope)
@@ -96,18 +96,18 @@ class Rewriter(Arithmetic):
     def fresh(self) -> Letter:
         return Letter("running", next(self._serials))
 
-    def noted(self, lhs: Text, rhs: Term, proof: Proof | None, scope: Scope) -> Equal:
+    def noted(self, lhs: Phrase, rhs: Term, proof: Proof | None, scope: Context) -> Equal:
         """An equation as a line of the proof."""
         text = self.notation.text(rhs)
         if proof is None or text == lhs:
             return Equal(rhs)
         return Equal(rhs, scope.have(f"{lhs.within(51)} = {text.within(51)}", proof))
 
-    def restated(self, found: Equal, term: Term, scope: Scope) -> Equal:
+    def restated(self, found: Equal, term: Term, scope: Context) -> Equal:
         """Extend a proof to `term`, which has the same normal form as the term found."""
         return Equal(term, chain(found.proof, self.algebra(found.term, term, scope)))
 
-    def settled(self, found: Equal, scope: Scope) -> Equal:
+    def settled(self, found: Equal, scope: Context) -> Equal:
         """Extend a proof to the normal form of the term found."""
         return self.restated(found, self.canonical(self.value(found.term, scope)), scope)
 
@@ -123,7 +123,7 @@ class Rewriter(Arithmetic):
         return proof
 
     def cases(
-        self, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
+        self, condition: Term, scope: Context, compute: Callable[[Context], Equal]
     ) -> list[tuple[Term, Tactics]]:
         """The result where a condition holds, and where it fails."""
         results: list[tuple[Term, Tactics]] = []
@@ -133,7 +133,7 @@ class Rewriter(Arithmetic):
             results.append((found.term, Tactics(inner, name, found.proof or "rfl")))
         return results
 
-    def either(self, condition: Term, scope: Scope, prove: Callable[[Scope], Proof]) -> Proof:
+    def either(self, condition: Term, scope: Context, prove: Callable[[Context], Proof]) -> Proof:
         """A proof by the two cases of a condition."""
         self.ring.budget.spend(200)
         cases = self.cases(condition, scope, lambda inner: Equal(ONE, prove(inner)))
@@ -141,7 +141,7 @@ class Rewriter(Arithmetic):
         return applied("either", written, *(proof for _, proof in cases))
 
     def blended(
-        self, lhs: Text, condition: Term, scope: Scope, compute: Callable[[Scope], Equal]
+        self, lhs: Phrase, condition: Term, scope: Context, compute: Callable[[Context], Equal]
     ) -> Equal:
         """Both cases of a condition in one term, through its indicator."""
         (a, yes), (b, no) = self.cases(condition, scope, compute)
@@ -151,7 +151,7 @@ class Rewriter(Arithmetic):
         # If the two results agree where the equation holds, no indicator is needed.
         if isinstance(condition, Compare) and condition.relation == "==":
             inner = yes.scope
-            assert isinstance(inner, Scope)
+            assert isinstance(inner, Context)
             if same := self.established(Comparison(Compare("==", a, b)), inner):
                 yes = replace(yes, proof=applied("Eq.trans", yes.proof, same))
                 return self.noted(lhs, b, applied("either", written, yes, no), scope)
@@ -159,11 +159,11 @@ class Rewriter(Arithmetic):
         term = operation("+", operation("*", one, a), operation("*", operation("-", ONE, one), b))
         return self.noted(lhs, term, applied("blend", written, yes, no), scope)
 
-    def equal(self, lhs: Term, rhs: Term, scope: Scope) -> Proof:
+    def equal(self, lhs: Term, rhs: Term, scope: Context) -> Proof:
         """The proof that two terms are equal, by cases if need be, or `Differ`."""
         try:
             a, b = (self.expand(side, NOTHING, scope) for side in (lhs, rhs))
-        except Undecided as split:
+        except NeedsCases as split:
             return self.either(split.condition, scope, partial(self.equal, lhs, rhs))
         claim = Comparison(Compare("==", a.term, b.term))
         if not (gap := self.gap(claim, scope)):

@@ -11,12 +11,12 @@ from symcat.ir.deltas import assuming
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Lookup, Product, Shape
 from symcat.ir.terms import Compare, Term, Test
-from symcat.prover.lean.notation import Notation, Spelling
+from symcat.prover.lean.notation import Spelling, Translation
 from symcat.prover.lean.script import Have, Proof
 from symcat.prover.lean.syntax import ATOMIC, LOOSE, Comparison
 
 
-class Undecided(Exception):
+class NeedsCases(Exception):
     """The proof must go on by cases of this condition."""
 
     def __init__(self, condition: Term) -> None:
@@ -24,23 +24,23 @@ class Undecided(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class Context:
     """`rows` are not negative and `excluded` are not zero. Lean's context has these facts too.
 
     `solved` holds the letters that they determine, and `known` the cases taken on values.
     `outer` is the scope outside the latest letters, unless more is known here about the others.
     """
 
-    notation: Notation
+    notation: Translation
     rows: tuple[Index, ...] = ()
     excluded: tuple[Index, ...] = ()
     letters: tuple[Letter, ...] = ()
     solved: Mapping[Letter, Index] = field(default_factory=dict)
     known: tuple[tuple[Comparison, Proof], ...] = ()
-    outer: Scope | None = None
+    outer: Context | None = None
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    def ranging(self, letters: Sequence[Letter], shape: Shape) -> Scope:
+    def ranging(self, letters: Sequence[Letter], shape: Shape) -> Context:
         ranges = zip(map(Index.of, letters), shape, strict=True)
         rows = [row for index, size in ranges for row in (index, size - index - 1)]
         return replace(self, letters=(*self.letters, *letters), outer=self)._with(rows)
@@ -49,14 +49,14 @@ class Scope:
     def _own(self) -> frozenset[Letter]:
         return frozenset(self.letters[len(self.outer.letters) :] if self.outer else ())
 
-    def around(self, term: Term) -> Scope:
+    def around(self, term: Term) -> Context:
         """The outermost scope that knows as much about a term."""
         scope = self
         while scope.outer and scope._own.isdisjoint(term.letters):
             scope = scope.outer
         return scope
 
-    def assuming(self, condition: Term, truth: bool) -> tuple[Scope, str]:
+    def assuming(self, condition: Term, truth: bool) -> tuple[Context, str]:
         """One case of a condition, and the name to give its hypothesis."""
         outer = self.outer if self._own & condition.letters else None
         if isinstance(condition, Compare):
@@ -69,7 +69,7 @@ class Scope:
         differs = (condition.index,) if condition.relation == "==" and not truth else ()
         return replace(self, excluded=self.excluded + differs, outer=outer)._with(rows), "_"
 
-    def _with(self, rows: Iterable[Index]) -> Scope:
+    def _with(self, rows: Iterable[Index]) -> Context:
         scope = replace(self, rows=(*self.rows, *rows))
         for row in scope.rows[len(self.rows) :]:
             row = scope.normal(row)
@@ -132,10 +132,10 @@ class Scope:
         return False if differs else None
 
     def require(self, *nonnegative: Index) -> bool:
-        """Whether all these indices are at least 0. Raises `Undecided` if that is not known."""
+        """Whether all these indices are at least 0. Raises `NeedsCases` if that is not known."""
         for index in map(self.normal, nonnegative):
             if (truth := self.decides(test := Test(">=", index))) is None:
-                raise Undecided(test)
+                raise NeedsCases(test)
             if not truth:
                 return False
         return True

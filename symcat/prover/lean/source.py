@@ -8,9 +8,9 @@ from typing import NamedTuple
 from symcat.errors import SymcatError
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import remark
-from symcat.prover.lean.notation import Notation
+from symcat.prover.lean.notation import Translation
 from symcat.prover.lean.refutation import Refutation, with_others
-from symcat.prover.lean.statement import Statement
+from symcat.prover.lean.statement import Preamble
 from symcat.prover.lean.steps import BINDERS, Steps
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.refute.counterexample import Counterexample
@@ -67,9 +67,9 @@ def export(parts: Sequence[Export]) -> str:
 
 def _single(part: Export) -> list[str]:
     problem = part.problem
-    notation = Notation(problem)
+    notation = Translation(problem)
     hypotheses = Hypotheses(problem, part.domain, notation)
-    statement = Statement(problem, notation, hypotheses)
+    statement = Preamble(problem, notation, hypotheses)
     if found := part.counterexample:
         preamble, fields = statement.preamble("")
         failures = []

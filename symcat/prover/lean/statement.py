@@ -11,13 +11,13 @@ from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.functions import meaning, parameters
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared, remark
-from symcat.prover.lean.notation import Notation, bounded
+from symcat.prover.lean.notation import Translation, bounded
 from symcat.prover.lean.syntax import LOOSE, ROOT
 from symcat.prover.trusted.problem import Problem
 
 
-class Statement:
-    def __init__(self, problem: Problem, notation: Notation, hypotheses: Hypotheses) -> None:
+class Preamble:
+    def __init__(self, problem: Problem, notation: Translation, hypotheses: Hypotheses) -> None:
         self._problem, self._write, self._hypotheses = problem, notation, hypotheses
 
     def preamble(self, proofs: str) -> tuple[list[str], set[str]]:

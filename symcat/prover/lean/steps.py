@@ -15,9 +15,9 @@ from symcat.ir.variables import Var
 from symcat.prover.lean.expansion import Expansion
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.induction import Induction
-from symcat.prover.lean.notation import Notation
+from symcat.prover.lean.notation import Translation
 from symcat.prover.lean.rewriting import Differ, Effort
-from symcat.prover.lean.scopes import Scope
+from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Proof, Script
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.trusted.normal.rational import Undefined
@@ -33,7 +33,7 @@ T = TypeVar("T")
 class Steps:
     """Classes of equal variables as in the kernel, with the theorem behind each merge."""
 
-    def __init__(self, problem: Problem, notation: Notation, hypotheses: Hypotheses) -> None:
+    def __init__(self, problem: Problem, notation: Translation, hypotheses: Hypotheses) -> None:
         self._program, self._write, self._hypotheses = problem.program, notation, hypotheses
         self._position = {var: k for k, var in enumerate(problem.program.definitions)}
         self._parent: dict[Var, tuple[Var, str]] = {}
@@ -94,9 +94,9 @@ class Steps:
     def _expansion(self, effort: Effort, budget: Budget) -> Expansion:
         return Expansion(self._write, self._hypotheses, budget, effort, self._program, self.merged)
 
-    def _scope(self) -> Scope:
+    def _scope(self) -> Context:
         """A scope that knows the hypotheses on sizes."""
-        scope = Scope(self._write)
+        scope = Context(self._write)
         for test in self._sizes.values():
             scope, _ = scope.assuming(test, True)
         return scope
@@ -109,7 +109,7 @@ class Steps:
             yield f"{self._theorem(number, step, pair)} := by\n  " + "\n  ".join(tactics)
             return
 
-        def prove(expansion: Expansion, scope: Scope) -> Proof:
+        def prove(expansion: Expansion, scope: Context) -> Proof:
             return expansion.everywhere(
                 Slice(later, ()), Slice(earlier, ()), scope, expansion.entrywise
             )
@@ -139,8 +139,8 @@ class Steps:
         return [*tactics, "rfl"]
 
     def _attempts(
-        self, steps: Sequence[Inference], prove: Callable[[Expansion, Scope], T]
-    ) -> tuple[Scope, T]:
+        self, steps: Sequence[Inference], prove: Callable[[Expansion, Context], T]
+    ) -> tuple[Context, T]:
         """The first proof, from the least effort upwards. A costly attempt is retried last."""
         opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
         roots = {self.merged(var)[0] for var in opened} & self._program.definitions.keys()

@@ -9,9 +9,9 @@ from symcat.ir.terms import ONE, ZERO, Monoid, Reduce, Term, Test, is_sum
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.notation import NOTHING, Spelling, Substitution
 from symcat.prover.lean.rewriting import Rewriter
-from symcat.prover.lean.scopes import Scope, Undecided
+from symcat.prover.lean.scopes import Context, NeedsCases
 from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
-from symcat.prover.lean.syntax import Text, operation
+from symcat.prover.lean.syntax import Phrase, operation
 from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.functions import pieces
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
@@ -42,12 +42,12 @@ class Sums:
         self._seen: dict[Hashable, list[Reduce]] = {}
         self.cuts: dict[Index, Index] = {}
 
-    def expand(self, term: Reduce, letters: Substitution, scope: Scope) -> Equal:
+    def expand(self, term: Reduce, letters: Substitution, scope: Context) -> Equal:
         size, same = scope.simplified(self._write.spelling(term.size, letters))
         found = self._over(Summand(term, letters), size, scope)
         return Equal(found.term, chain(same and applied("sum_resize", same), found.proof))
 
-    def _over(self, summand: Summand, size: Index, scope: Scope) -> Equal:
+    def _over(self, summand: Summand, size: Index, scope: Context) -> Equal:
         rewriter, write = self._rewriter, self._write
         letter = rewriter.fresh()
         body = summand.at(write.spelling(Index.of(letter)))
@@ -65,13 +65,13 @@ class Sums:
                 found = self._linear(
                     whole, letter, size, rewriter.expand(*body, inner), inner, scope
                 )
-            except Undecided as split:
+            except NeedsCases as split:
                 if letter not in split.condition.letters:
                     raise
                 found = self._by_cases(whole, summand, letter, size, split.condition, scope)
         return rewriter.noted(whole, *found, scope)
 
-    def _written_out(self, summand: Summand, size: int, scope: Scope) -> Equal:
+    def _written_out(self, summand: Summand, size: int, scope: Context) -> Equal:
         total = Equal(ZERO, "(sum_empty (by decide))")
         for k in range(size):
             last = self._rewriter.expand(*summand.at(self._write.spelling(Index.of(k))), scope)
@@ -79,7 +79,7 @@ class Sums:
             total = Equal(operation("+", total.term, last.term), proof)
         return total
 
-    def _split(self, summand: Summand, size: Index, cut: Index, scope: Scope) -> Equal:
+    def _split(self, summand: Summand, size: Index, cut: Index, scope: Context) -> Equal:
         write = self._write
         self.cuts.setdefault(size, cut)
         first = self._over(summand, cut, scope)
@@ -90,7 +90,13 @@ class Sums:
         return Equal(operation("+", first.term, rest.term), proof)
 
     def _by_cases(
-        self, whole: Text, summand: Summand, letter: Letter, size: Index, test: Term, scope: Scope
+        self,
+        whole: Phrase,
+        summand: Summand,
+        letter: Letter,
+        size: Index,
+        test: Term,
+        scope: Context,
     ) -> Equal:
         """A sum whose body depends on a condition on its letter."""
         if isinstance(test, Test) and (root := test.index.solve(letter)) is not None:
@@ -104,12 +110,12 @@ class Sums:
         found = self._unsplit(summand, letter, inner)
         return self._linear(whole, letter, size, found, inner, scope)
 
-    def _unsplit(self, summand: Summand, letter: Letter, scope: Scope) -> Equal:
+    def _unsplit(self, summand: Summand, letter: Letter, scope: Context) -> Equal:
         """The body, with an indicator for each condition on the letter."""
         body = summand.at(self._write.spelling(Index.of(letter)))
         try:
             return self._rewriter.expand(*body, scope)
-        except Undecided as split:
+        except NeedsCases as split:
             if letter not in split.condition.letters:
                 raise
             self._rewriter.ring.budget.spend(200)
@@ -121,7 +127,7 @@ class Sums:
             )
 
     def _picked(
-        self, summand: Summand, letter: Letter, size: Index, root: Index, scope: Scope
+        self, summand: Summand, letter: Letter, size: Index, root: Index, scope: Context
     ) -> Equal:
         """The sum of the body's formula away from one position, corrected at that position."""
         rewriter, write = self._rewriter, self._write
@@ -146,7 +152,13 @@ class Sums:
         return Equal(operation("+", total.term, correction), proof)
 
     def _linear(
-        self, whole: Text, letter: Letter, size: Index, body: Equal, inner: Scope, scope: Scope
+        self,
+        whole: Phrase,
+        letter: Letter,
+        size: Index,
+        body: Equal,
+        inner: Context,
+        scope: Context,
     ) -> Equal:
         """By linearity, the sum as a linear combination of sums of products."""
         rewriter = self._rewriter
@@ -169,7 +181,9 @@ class Sums:
         first = rewriter.noted(whole, tidy, same, scope)
         return Equal(total.term, chain(first.proof, total.proof))
 
-    def _under(self, rule: str, letter: Letter, inner: Scope, proof: Proof | None) -> Proof | None:
+    def _under(
+        self, rule: str, letter: Letter, inner: Context, proof: Proof | None
+    ) -> Proof | None:
         return proof and applied(rule, Tactics(inner, f"{self._write.letter(letter)} _", proof))
 
     def _separated(self, value: Rational, letter: Letter) -> dict[Rational, Rational]:
@@ -185,7 +199,7 @@ class Sums:
             groups[varying] = groups.get(varying, ring.zero) + piece / varying
         return groups
 
-    def _product(self, term: Reduce, scope: Scope) -> Equal:
+    def _product(self, term: Reduce, scope: Context) -> Equal:
         """The representative of a sum of a product: the first equal sum that was expanded."""
         rewriter = self._rewriter
         if term.body is ONE:
@@ -209,7 +223,7 @@ class Sums:
         seen.append(nest)
         return first
 
-    def _flattened(self, body: Term, outer: tuple[Letter, ...], scope: Scope) -> Equal:
+    def _flattened(self, body: Term, outer: tuple[Letter, ...], scope: Context) -> Equal:
         """A product, with the sums among its factors moved to the outside."""
         rewriter = self._rewriter
         value = rewriter.value(body, scope)
@@ -231,7 +245,7 @@ class Sums:
                 return rewriter.noted(self._write.text(body), nest, chain(apart, proof), scope)
         return Equal(body)
 
-    def _orders(self, term: Term, scope: Scope) -> Iterator[Equal]:
+    def _orders(self, term: Term, scope: Context) -> Iterator[Equal]:
         """Each permutation of a nest of sums, with the proof that it equals the nest."""
         ranges, body = _nest(term)
         letters = {letter for letter, _ in ranges}
@@ -250,7 +264,7 @@ class Sums:
                     )
             yield Equal(_nested(now, body), chain(*proofs))
 
-    def _matched(self, ours: Reduce, theirs: Reduce, scope: Scope) -> Equal | None:
+    def _matched(self, ours: Reduce, theirs: Reduce, scope: Context) -> Equal | None:
         """The proof that two nests of sums agree term by term, or one is the other reversed."""
         rewriter, write = self._rewriter, self._write
         (ranges, body), (others, other) = _nest(ours), _nest(theirs)
@@ -266,7 +280,7 @@ class Sums:
         for letters in (forwards, forwards | backwards):
             try:
                 moved = rewriter.renamed(other, letters, scopes[-1])
-            except Undecided:
+            except NeedsCases:
                 continue
             if rewriter.value(moved.term, scopes[-1]) == rewriter.value(body, scopes[-1]):
                 proof = chain(rewriter.algebra(body, moved.term, scopes[-1]), flipped(moved.proof))

@@ -85,7 +85,7 @@ def lowered(term: Term) -> Term:
     return term
 
 
-class Text(NamedTuple):
+class Phrase(NamedTuple):
     """Lean source, and how tightly it binds."""
 
     source: str
@@ -95,20 +95,20 @@ class Text(NamedTuple):
         return self.source if self.precedence >= precedence else f"({self.source})"
 
 
-def numeral(value: Fraction) -> Text:
-    return Text(f"({value} : K)")
+def numeral(value: Fraction) -> Phrase:
+    return Phrase(f"({value} : K)")
 
 
-def operated(term: Operation, write: Callable[[Term], Text]) -> Text:
+def operated(term: Operation, write: Callable[[Term], Phrase]) -> Phrase:
     first, last = write(term.operands[0]), write(term.operands[-1]) if term.operands[1:] else None
     if last is not None:
         level = _INFIX[term.operator]
-        return Text(f"{first.within(level)} {term.operator} {last.within(level + 1)}", level)
+        return Phrase(f"{first.within(level)} {term.operator} {last.within(level + 1)}", level)
     if term.operator == "inv":
-        return Text(f"{first.within(ATOMIC)}⁻¹", APPLICATION)
+        return Phrase(f"{first.within(ATOMIC)}⁻¹", APPLICATION)
     if term.operator == "neg":
-        return Text(f"-{first.within(APPLICATION)}", 65)
-    return Text(f"{first.within(APPLICATION)} ^ {term.exponent}", 75)
+        return Phrase(f"-{first.within(APPLICATION)}", 65)
+    return Phrase(f"{first.within(APPLICATION)} ^ {term.exponent}", 75)
 
 
 class Comparison(NamedTuple):
@@ -127,5 +127,5 @@ class Comparison(NamedTuple):
         plain = f"{lhs} {_RELATIONS[self.compare.relation]} {rhs}"
         return plain if self.truth else f"¬({plain})"
 
-    def written(self, write: Callable[[Term], Text]) -> str:
+    def written(self, write: Callable[[Term], Phrase]) -> str:
         return self.between(write(self.compare.lhs).within(51), write(self.compare.rhs).within(51))
