@@ -1,11 +1,12 @@
 """Mutation testing: each small fault in the trusted rules must fail a test, or be explained.
 
-    python tests/prover/mutation.py [kernel.py ...]
+    python tests/prover/mutation.py [--quick] [--again LOG] [kernel.py ties.py:_reads ...]
 
 Each fault runs in a forked process, against the tests that reach its line. `survivors.toml` has
 the explanations. mutmut is not used because it skips decorated functions and tables of lambdas.
 """
 
+import argparse
 import ast
 import copy
 import gc
@@ -28,9 +29,12 @@ SOURCE = HERE.parent.parent / "symcat"
 TRUSTED = "kernel conditions ties positivity scope exact/interior"
 TARGETS = [SOURCE / f"prover/trusted/{name}.py" for name in TRUSTED.split()]
 TARGETS += [SOURCE / "ir/derivative.py", SOURCE / "ir/primitives.py"]
-TESTS = [HERE / "trusted", HERE.parent / "ir", HERE.parent / "categories/recurrence"]
+DIRECT = [HERE / "trusted", HERE.parent / "ir"]
+TESTS = [*DIRECT, HERE.parent / "categories/recurrence"]
 TESTS += [HERE / f"test_{name}.py" for name in ("kinks", "domains", "expressions", "learners")]
-PATIENCE = 5  # seconds of tests for one fault, likeliest and quickest first
+# Seconds of tests for one fault, likeliest and quickest first. An explained one gets the fewer.
+PATIENCE, GLANCE = 20, 1
+HANG = 10  # seconds of one test
 
 OPERATORS = {
     ast.Lt: ast.LtE,
@@ -91,6 +95,24 @@ def faults(node):
             yield ast.Pass()
 
 
+def is_exempt(node):
+    """Patterns, and the checks that never fire in correct code."""
+    match node:
+        case ast.Assert() | ast.pattern() | ast.keyword("strict", ast.Constant()):
+            return True
+        case ast.Expr(ast.Call(ast.Name("assert_never"))):
+            return True
+    return False
+
+
+def described(before, after):
+    """A change in one line. A long start that both texts share is cut."""
+    before, after = (" ".join(text.split()) for text in (before, after))
+    shared = sum(itertools.takewhile(bool, map(str.__eq__, before, after)))
+    start = before.rfind(" ", 0, max(shared - 30, 0)) + 1
+    return " => ".join("… " * bool(start) + text[start:][:70].strip() for text in (before, after))
+
+
 def sites(node, owner=None, line=0):
     """Each node in a function's body, with its parent's field, its function and its line."""
     for field, value in ast.iter_fields(node):
@@ -99,7 +121,7 @@ def sites(node, owner=None, line=0):
         ):
             continue
         for k, child in enumerate(value if isinstance(value, list) else [value]):
-            if isinstance(child, ast.AST) and not isinstance(child, ast.Assert | ast.pattern):
+            if isinstance(child, ast.AST) and not is_exempt(child):
                 here = getattr(child, "lineno", line)
                 if owner:
                     yield node, field, k, child, owner, here
@@ -114,31 +136,31 @@ def mutants(path):
     tree = ast.parse(path.read_text("utf-8"))
     for parent, field, k, node, owner, line in list(sites(tree)):
         old = getattr(parent, field)
+        # A lone name or number would not say which one of its function is meant.
+        shown = parent if isinstance(node, ast.Name | ast.Constant) else node
         for fault in faults(node):
             new = ast.copy_location(copy.copy(fault), node)
             setattr(parent, field, [*old[:k], new, *old[k + 1 :]] if type(old) is list else new)
             code = compile(ast.fix_missing_locations(tree), str(path), "exec")
+            after = ast.unparse(parent if shown is parent else new)
             setattr(parent, field, old)
-            change = " => ".join(ast.unparse(x).strip()[:70] for x in (node, fault))
-            yield f"{path.name} {owner}", change, line, code
+            yield f"{path.name} {owner}", described(ast.unparse(shown), after), line, code
 
 
-def install(code):
-    """Give the loaded functions their code from a newly compiled module."""
-
-    def parts(code):
-        for inner in (x for x in code.co_consts if isinstance(x, types.CodeType)):
+def parts(code):
+    """The code of a module's functions, methods and lambdas, but not of those within them."""
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType) and "<locals>" not in inner.co_qualname:
             yield inner
             yield from parts(inner)
 
-    original = compile(Path(code.co_filename).read_text("utf-8"), code.co_filename, "exec")
-    outer = [
-        [x for x in parts(module) if "<locals>" not in x.co_qualname] for module in (original, code)
-    ]
-    changes = {old: new for old, new in zip(*outer, strict=True) if old != new}
-    for function in gc.get_objects():
-        if isinstance(function, types.FunctionType) and function.__code__ in changes:
-            function.__code__ = changes[function.__code__]
+
+def loaded(path):
+    """For each part of a module, the functions in memory that run it."""
+    functions = [x for x in gc.get_objects() if isinstance(x, types.FunctionType)]
+    functions = [x for x in functions if x.__code__.co_filename == str(path)]
+    module = compile(path.read_text("utf-8"), str(path), "exec")
+    return [[x for x in functions if x.__code__ == part] for part in parts(module)]
 
 
 def forked(work, *arguments):
@@ -179,45 +201,93 @@ def surveyed(items):
     return found
 
 
-def killer(code, items):
-    """The first test that fails with this code, or "" if all pass."""
-    install(code)
+def killer(functions, code, items):
+    """The first test that fails once the functions have this code, or "" if all pass."""
+    gc.freeze()  # a collection would copy every page of the parent
+    for own, part in zip(functions, parts(code), strict=True):
+        for function in own:
+            function.__code__ = part
     for item in items:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 2 * PATIENCE)
+        signal.setitimer(signal.ITIMER_VIRTUAL, HANG)
         if not passes(item):
             return item.nodeid
     return ""
 
 
 class Mutation:
+    def __init__(self, options):
+        self.options, self.kills = options, Counter()
+        self.again = options.again and options.again.read_text("utf-8")
+        # A change is listed once for each fault that it describes and that survives.
+        self.unused = Counter(
+            (place, change)
+            for place, reasons in tomllib.loads(
+                (HERE / "survivors.toml").read_text("utf-8")
+            ).items()
+            for changes in reasons.values()
+            for change in changes
+            if self.is_chosen(place, change)
+        )
+
+    def is_chosen(self, place, change):
+        names = {place.split()[0], place.replace(" ", ":")}
+        if self.options.places and names.isdisjoint(self.options.places):
+            return False
+        return not self.again or any(
+            line.startswith(f"{place},") and line.endswith(f": {change}")
+            for line in self.again.splitlines()
+        )
+
+    def tests_for(self, place, line, patience):
+        ranked = sorted(
+            (test for test in self.tests if line in test[2]),
+            key=lambda test: (test[1] + 0.01) / (1 + 20 * self.kills[place, test[0].nodeid]),
+        )
+        spent = itertools.accumulate(seconds for _, seconds, _ in ranked)
+        return [item for item, *_ in ranked[: max(sum(x < patience for x in spent), 1)]]
+
+    def outcomes(self, path):
+        functions = loaded(path)
+        for place, change, line, code in mutants(path):
+            if not self.is_chosen(place, change):
+                continue
+            known = self.unused[place, change] > 0
+            patience = GLANCE if known or self.options.quick else PATIENCE
+            items = self.tests_for(place, (str(path), line), patience)
+            test = forked(killer, functions, code, items)
+            self.kills[place, test] += 1
+            if test != "":
+                yield "killed"
+            elif known:
+                self.unused[place, change] -= 1
+                yield "explained"
+            else:
+                print(f"{place}, line {line}: {change}", flush=True)
+                yield "SURVIVED"
+
     def pytest_runtestloop(self, session):
         survey = forked(surveyed, session.items)
         assert survey, "The tests must pass first."
-        explained = tomllib.loads((HERE / "survivors.toml").read_text("utf-8"))
-        tests = list(zip(session.items, survey, strict=True))
-        counts, kills = Counter(), Counter()
-        for path in (x for x in TARGETS if x.name in sys.argv or len(sys.argv) == 1):
-            for place, change, line, code in mutants(path):
-                ranked = sorted(
-                    ((seconds + 0.01) / (1 + 20 * kills[place, item.nodeid]), k)
-                    for k, (item, (seconds, lines)) in enumerate(tests)
-                    if (str(path), line) in lines
-                )
-                spent = itertools.accumulate(survey[k][0] for _, k in ranked)
-                affordable = ranked[: max(sum(x < PATIENCE for x in spent), 1)]
-                chosen = [session.items[k] for _, k in affordable]
-                test = forked(killer, code, chosen)
-                kills[place, test] += 1
-                known = any(change in x for x in explained.get(place, {}).values())
-                outcome = "killed" if test != "" else "explained" if known else "SURVIVED"
-                counts[outcome] += 1
-                if outcome == "SURVIVED":
-                    print(f"{place}, line {line}: {change}", flush=True)
-        print(dict(counts))
-        session.testsfailed = counts["SURVIVED"]
+        self.tests = [(item, *found) for item, found in zip(session.items, survey, strict=True)]
+        files, total = {x.split(":")[0] for x in self.options.places}, Counter()
+        for path in (x for x in TARGETS if x.name in files or not files):
+            total += (counts := Counter(self.outcomes(path)))
+            print(f"{path.name}: {dict(counts)}", flush=True)
+        for place, change in self.unused.elements():
+            print(f"No survivor needs this explanation. {place}: {change}")
+        print(f"{total.total()} faults: {dict(total)}")
+        session.testsfailed = total["SURVIVED"]
         return True
 
 
 if __name__ == "__main__":
-    options = ["-qs", "-p", "no:xdist", "-k", "not compiled and not depth"]
-    sys.exit(pytest.main([*options, *map(str, TESTS)], plugins=[Mutation()]))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("places", nargs="*", help="files, or functions as in ties.py:_reads")
+    parser.add_argument("--again", type=Path, metavar="LOG", help="only an earlier run's survivors")
+    parser.add_argument("--quick", action="store_true", help="only a second of the direct tests")
+    options = parser.parse_args()
+    if unknown := {x.split(":")[0] for x in options.places} - {x.name for x in TARGETS}:
+        parser.error(f"not among the targets: {', '.join(sorted(unknown))}")
+    flags = ["-qs", "-p", "no:xdist", "-k", "not compiled and not depth"]
+    paths = map(str, DIRECT if options.quick else TESTS)
+    sys.exit(pytest.main([*flags, *paths], plugins=[Mutation(options)]))
