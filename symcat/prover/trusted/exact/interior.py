@@ -10,7 +10,7 @@ from symcat.ir.program import Program
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
-from symcat.prover.trusted.exact.numbers import NoValue
+from symcat.prover.trusted.exact.numbers import NoValue, Value
 
 # How a term varies near the point: a linear form in input entries and in nonlinear subterms.
 Germ = dict[Hashable, Fraction]
@@ -36,6 +36,13 @@ class Interior(Evaluation):
         if is_tied and self._germ(condition.children[0] - condition.children[1], letters):
             raise NoValue
         return super().holds(condition, letters)
+
+    def term(self, term: t.Term, letters: Valuation) -> Value:
+        match term:
+            case t.Apply("pow", (base, exponent)) if self.term(base, letters) == 0:
+                # 0**y jumps where y is 0. Other primitives are continuous where they are defined.
+                self.holds(t.Compare("==", exponent, t.ZERO), letters)
+        return super().term(term, letters)
 
     def _germ(self, term: t.Term, letters: Valuation) -> Germ:
         self._budget.spend()
