@@ -219,13 +219,8 @@ def _instances(known: Condition, wanted: Condition, case: Case) -> Iterator[Cond
     """A known condition at those of another's indices that are in its range."""
     entries = [x for x in t.subterms(*wanted.terms) if isinstance(x, t.Entry)]
     indices: list[Index] = [*axes(len(wanted.shape)), *(i for x in entries for i in x.indices)]
-    free = {letter for term in wanted.terms for letter in term.letters}
     fitting = [
-        [
-            i
-            for i in dict.fromkeys(indices)
-            if i.letters <= free and case.facts.within(case.index(i), case.index(size))
-        ]
+        [i for i in dict.fromkeys(indices) if case.facts.within(case.index(i), case.index(size))]
         for size in known.shape
     ]
     for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):

@@ -52,8 +52,10 @@ class Positivity:
             case t.Reduce(t.Monoid.SUM, _, size):
                 letter, body = term.opened()
                 signs = of(body, facts.ranging(Index.of(letter), size))
-                if signs >= NONZERO or not facts.entails(size - 1):
-                    return ANY if signs >= NONZERO else signs | NIL
+                if signs >= NONZERO:
+                    return ANY
+                if not facts.entails(size - 1):
+                    return signs | NIL
                 if 0 not in signs:
                     return signs
                 # No terms cancel, so one that is not 0 is enough, as under a causal mask.
