@@ -88,6 +88,7 @@ def test_a_new_function_is_compiled(sinc, backend):
 def test_a_row_needs_a_meaning_or_every_spelling():
     with pytest.raises(ValueError, match="needs a meaning"):
         dataclasses.replace(SINC, arb=None)
+    assert dataclasses.replace(SINC, arb=None, meaning=SINC.llvm).arb is None
 
 
 UNARY = [name for name, row in PRIMITIVES.items() if row.sympy and name != "pi"]

@@ -18,7 +18,7 @@ UNARY = {name: getattr(mpmath, name) for name in NAMES.split()}
 UNARY |= {"logistic": mpmath.sigmoid, "softplus": lambda u: mpmath.log1p(mpmath.exp(u)), "abs": abs}
 BINARY = {"pow": mpmath.power, "ipow": mpmath.power, "max": max, "min": min}
 FUNCTIONS = UNARY | BINARY
-SAMPLES = [Fraction(text) for text in ("-2", "-1", "-1/4", "0", "1/2", "1", "3")]
+SAMPLES = [Fraction(text) for text in ("-2", "-1", "-1/4", "0", "1/2", "1", "5/4", "3")]
 k = integer("k")
 
 

@@ -196,6 +196,8 @@ def surveyed(items):
         lines, start = set(), time.process_time()
         sys.settrace(trace)
         assert passes(item)
+        if sys.gettrace() is None:  # a RecursionError ends tracing, so any line may have run since
+            lines |= {(name, line) for name in dict(lines) for line in range(1000)}
         sys.settrace(None)
         found.append(((time.process_time() - start) / 3, lines))  # tracing slows it that much
     return found

@@ -310,7 +310,7 @@ class Kernel:
             try:
                 normaliser.leaves(partial(compare, at), normaliser.over(lhs.shape))
             except Undefined:
-                continue  # no point has both sides defined and this entry in range
+                pass  # no point has both sides defined and this entry in range
             except RecursionError:
                 raise Exhausted("the definitions nest too deeply") from None
         in_order = sorted(

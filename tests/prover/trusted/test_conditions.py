@@ -62,6 +62,14 @@ NEEDS = [
         [needs(above(y), guards=[above(x)]), needs(above(1), guards=[(above(x), False)])],
     ),
     (log(when(above(x), y, z)), [needs(above(when(above(x), y, z)))]),
+    (
+        call("pow", x, y),
+        [
+            needs(at_least(x)),
+            needs(at_least(y), guards=[equal(x)]),
+            needs(at_least(1), guards=[(equal(x), False)]),
+        ],
+    ),
     # An axis stays if the condition mentions it, or if it may be empty.
     (log(v[i]), [needs(above(v[i]), n)]),
     (total(m, lambda k: log(v[k])), [needs(above(v[i]), m)]),

@@ -17,7 +17,7 @@ from symcat import R
 from symcat.ir.budget import Exhausted
 from symcat.ir.index import Index, axis
 from symcat.ir.program import Equation, Program, Scan
-from symcat.ir.terms import ONE, apply, entry, nonnegative, own_entry, select
+from symcat.ir.terms import ONE, ZERO, Compare, apply, entry, given, nonnegative, own_entry, select
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.exact.standins import StandIns
@@ -163,7 +163,8 @@ def test_induction_assumes_earlier_times_only(backwards):
         kernel.induction(pairs[::-1], 0, reverse=backwards)
     assert stuck.value.position == 0
     assert not any(map(kernel.is_proved, kernel.problem.goals))
-    kernel.induction(pairs, 0, reverse=backwards)
+    everything = kernel.problem.program.definitions
+    kernel.induction([(*pair[:2], everything) for pair in pairs], 0, reverse=backwards)
     assert all(map(kernel.is_proved, kernel.problem.goals))
 
 
@@ -291,6 +292,19 @@ def test_a_tie_does_not_make_up_for_another_hole_on_the_right():
         kernel.theorem(points(kernel))
 
 
+@pytest.mark.parametrize(
+    ("strict", "sides"), [(False, ["left", "right"]), (True, ["left", "tie", "right"])]
+)
+def test_a_tie_that_makes_up_for_a_hole_is_a_condition(strict, sides):
+    lhs = RD(Max(x, 0)) @ P(sp.Piecewise((y, y > 0)), y)
+    rhs = P([d * Max(x, 0) / x, y], x, d, y)
+    kernel, *goals = kernel_for(lhs, rhs, strict=strict)
+    kernel.use_conditions()
+    for goal in goals:
+        by_algebra(kernel, goal)
+    assert [x.side for x in kernel.theorem(points(kernel)).conditions] == sides
+
+
 def test_only_the_tie_of_its_own_slope_makes_up_for_a_hole():
     """Each right side is undefined at x = 0, where its left side has no kink."""
     hole, slope = P([x * y, x], x, y) >> P(x / y, x, y), RD(Max(x, 0))
@@ -352,6 +366,15 @@ def test_writing_out_compares_each_small_index():
     assert kernel.is_proved(goal)
 
 
+def test_only_small_axes_are_written_out():
+    def sides(size):
+        return (sc.array(x * e, (i, 0, size - 1)) for e in (Max(i**2, i), i**2))
+
+    by_algebra(*kernel_for(*sides(64)), write_out=True)
+    with pytest.raises(Stuck):
+        by_algebra(*kernel_for(*sides(65)), write_out=True)
+
+
 def test_definitions_too_deep_to_open_prove_nothing():
     deep = reduce(operator.rshift, [P(x + 1)] * 600)
     kernel, goal = kernel_for(deep, P(2 * x))
@@ -375,19 +398,26 @@ def test_induction_does_not_assume_whole_arrays():
     assert stuck.value.position == 0
 
 
+def chain(*bodies, scanned=False):
+    """A kernel, and its left side's arrays. Each body takes the entries of v and earlier arrays."""
+    variables, steps = [Var("v", (Index.of(3),), port="input")], []
+    for body in bodies:
+        steps.append(Equation(Var("h", variables[0].shape), body(*map(own_entry, variables))))
+        variables.append(steps[-1].var)
+    steps = [Scan(0, Index.of(3), False, tuple(steps))] if scanned else steps
+    side = sc.Para.box("side", Program((variables[0],), tuple(steps), tuple(variables[1:])))
+    kernel, *goals = kernel_for(side, side)
+    return kernel, *(goal.lhs for goal in goals)
+
+
 @pytest.mark.parametrize("rule", ["one induction", "in turn"])
 def test_a_condition_is_not_restated_through_an_equality_that_needs_it(rule):
     """|v| and v both equal the last array, but only because that takes the root of v."""
-    source = Var("v", (Index.of(3),), port="input")
-    size, copy, both = (Var(name, source.shape) for name in ("size", "copy", "both"))
-    bodies = apply("abs", own_entry(source)), own_entry(source)
-    bodies += (
-        (own_entry(copy) ** Fraction(1, 2) + 1) ** 2 - 2 * own_entry(copy) ** Fraction(1, 2) - 1,
+    kernel, size, copy, both = chain(
+        lambda v: apply("abs", v),
+        lambda v, size: v,
+        lambda v, size, copy: (copy ** Fraction(1, 2) + 1) ** 2 - 2 * copy ** Fraction(1, 2) - 1,
     )
-    steps = tuple(map(Equation, (size, copy, both), bodies))
-    side = sc.Para.box("side", Program((source,), steps, (size, copy, both)))
-    kernel, *goals = kernel_for(side, side)
-    size, copy, both = (goal.lhs for goal in goals)
     opened = kernel.problem.program.definitions
     if rule == "one induction":
         kernel.induction([(size, both, opened), (copy, both, opened)], 0, reverse=False)
@@ -397,6 +427,30 @@ def test_a_condition_is_not_restated_through_an_equality_that_needs_it(rule):
         with pytest.raises(Stuck):
             kernel.algebra(copy, both, opened)
     assert kernel.restated[0].term.reads == (copy,)
+
+
+def test_an_induction_rests_on_the_conditions_of_its_last_array():
+    """The doubles agree only through the last array, which needs v to be at least 0."""
+    kernel, size, copy, one, other, _, last = chain(
+        lambda v: apply("abs", v),
+        lambda v, size: v,
+        lambda v, size, copy: 2 * size,
+        lambda v, size, copy, one: 2 * copy,
+        lambda *earlier: earlier[-1] ** Fraction(1, 2),
+        lambda v, *_: given(Compare(">=", v, ZERO), v),
+    )
+    pairs = [(last, size), (last, copy), (one, other)]
+    kernel.induction([(*x, kernel.problem.program.definitions) for x in pairs], 0, reverse=False)
+    assert kernel.representative(other) is one
+    assert kernel.restated[0].term.reads == (other,)
+
+
+@pytest.mark.parametrize("scanned", [False, True])
+def test_an_equality_within_one_scan_does_not_restate_its_conditions(scanned):
+    bodies = [lambda v, *_: v + 1] * 2 + [lambda *earlier: apply("log", earlier[-1])]
+    kernel, one, other, _ = chain(*bodies, scanned=scanned)
+    kernel.same_definition(one, other)
+    assert kernel.restated[0].term.reads == (other if scanned else one,)
 
 
 def test_a_scans_conditions_are_restated_as_they_come():

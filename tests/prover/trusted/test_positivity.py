@@ -47,6 +47,7 @@ SIGNS = [
     (term(-1) ** HALF, "-0+"),  # no value, yet its own condition must not seem settled
     (t.given(above(x), t.BatchMean(y**2)), "0+"),
     (named(call("exp", x)), "+"),
+    (named(count(i + 1), n)[j], "+"),
     (recurrence(lambda h: h - 1, 1)[i], "-0+"),
     # Sums
     (total(n, lambda k: call("exp", v[k])), "+"),

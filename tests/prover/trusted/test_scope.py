@@ -142,6 +142,7 @@ AROUND = [
     above(y),
     differs(y, x),
     above(call("abs", x), -1),
+    at_least(x, x),
     at_least(x - x),
     at_least(2 * x * 3 - x * 4 - x - x),
     at_least(off),
@@ -162,6 +163,7 @@ AROUND = [
 AT_THE_POINT_ALONE = [
     at_least(x),
     equal(y, z),
+    at_least(x, -x),
     at_least(x + x),
     at_least(x * 2, x),
     at_least(x * 2 + y, x * 2 + 1),
@@ -228,4 +230,4 @@ def test_a_deep_program_has_interior_points_beside_branches_with_no_value():
     h = named(when(above(y), y, named(call("log", x))))
     for _ in range(600):
         h = named(h + 1)
-    assert is_interior(needs(above(h)), at=1)
+    assert is_interior(needs(nonnegative(n)), needs(above(h)), at=1)

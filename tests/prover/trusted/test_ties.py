@@ -52,8 +52,9 @@ def whole(term):
     return given(above(d), term)
 
 
-def deep(depth):
-    return reduce(lambda h, _: named(h + call("tanh", h)), range(depth), x)
+def deep(start, depth):
+    """Each step doubles the ways back to the start."""
+    return reduce(lambda h, _: named(h + call("tanh", h)), range(depth), start)
 
 
 relu, first, causal = call("max", 0, x), vanishes(i), nonnegative(i - j)
@@ -68,7 +69,7 @@ THIN = {
     "a factor that is never 0": x * call("exp", opaque(y)),
     "a bias": opaque(y) + relu + z,
     "a bias on a recurrence": running[i] + x,
-    "a bias at any depth": deep(30) * y + z,
+    "a bias at any depth": deep(x, 30) * y + z,
     "two arrays": v[i] - w[i],
     "neighbours": v[i] - v[i + 1],
     "a power": (x - 1) ** 3 - 1,
@@ -79,6 +80,8 @@ THIN = {
     "a sum of a row": total(n, lambda k: W[i, k]),
     "a sum whose later terms read others": total(n, lambda k: v[k] - v[k + 1]),
     "a sum beside an entry that it leaves out": v[0] + opaque(total(n - 1, lambda k: v[k + 1])),
+    "a sum that stops short of its first entry": total(2, lambda k: v[k] + opaque(v[2 - k])),
+    "branches of two arrays": whole(when(above(z), v[0], w[1])) + opaque(v[1]),
     "a mask that is on": whole(when(always, x)),
     "a mask that is off": whole(when(never, 0, x)),
     "entries that differ in this branch": whole(when(nonnegative(i - 1), v[i] - v[0], x)),
@@ -98,6 +101,7 @@ WIDE = {
     "a term that cancels": x - x,
     "a term that cancels, among others": x + opaque(y) - x,
     "a term that cancels by name": x - named(x + 0 * y),
+    "an entry that cancels by name": named(v[i + 1], n - 1)[i - 1] - v[i],
     "a term that cancels within a sum": x - total(1, lambda k: x + opaque(y)),
     "a quotient that cancels": x / x - 1,
     "a factor 0": 0 * x,
@@ -137,12 +141,14 @@ def off_diagonal(gap, *sides):
 masked = named(when(causal, W[i, j]), n, n)
 agree_first = whole(when(first, v[i] - v[0], x))
 agree_second = whole(when(nonnegative(i - 1), x, v[i] - v[0]))
+beside_a_sum = opaque(total(n, lambda k: W[k % 2, 0] - W[i, 0])) + v[i] - v[0] + w[i] - w[1]
 IN_PART = {
     "equal sides": (kink(x, x), d),
+    "equal sides above 0": (kink(*[call("exp", opaque(x))] * 2), d),
     "a ReLU": (kink(relu), when(above(x), apart(x), d)),
     "a mask": (kink(masked[i, j]), when(causal, apart(W[i, j]), d)),
     "a mask within a formula": (kink(y * when(causal, 0, x)), when(causal, d, apart(y * x))),
-    "no case thin": (kink(when(causal, opaque(x))), d),
+    "no case thin": (kink(when(above(x), opaque(x))), d),
     "each case thin": (kink(when(causal, x, 1)), apart(when(causal, x, 1))),
     "a mask that is on": (kink(when(always, relu, y)), when(above(x), apart(x), d)),
     "a mask that is off": (kink(when(never, y, relu)), when(above(x), apart(x), d)),
@@ -158,7 +164,7 @@ IN_PART = {
     "entries that agree in the other": (kink(agree_second), off_diagonal(i, agree_second)),
     "all pairs": (kink(v[i], v[j]), off_diagonal(i - j, v[i], v[j])),
     "all pairs, shifted": (kink(v[i + 1], v[j]), off_diagonal(i + 1 - j, v[i + 1], v[j])),
-    "a reflection": (kink(v[i], v[n - i]), off_diagonal(2 * i - n, v[i], v[n - i])),
+    "a reflection": (kink(v[i], v[4 - i]), off_diagonal(2 * i - 4, v[i], v[4 - i])),
     "the ends": (kink(v[0], v[n - 1]), off_diagonal(n - 1, v[0], v[n - 1])),
     "a transpose": (kink(W[i, j], W[j, i]), off_diagonal(i - j, W[i, j], W[j, i])),
     "pairs beside another array": (
@@ -167,6 +173,8 @@ IN_PART = {
     ),
     "pairs that are thin on one side only": (kink(whole(when(causal, v[i] - v[j]))), d),
     "pairs that are thin on the other": (kink(whole(when(causal, 0, v[i] - v[j]))), d),
+    "pairs masked beside the diagonal": (kink(whole(when(vanishes(i - j - 1), 0, v[i] - v[j]))), d),
+    "pairs beside a sum's own": (kink(beside_a_sum), off_diagonal(i, beside_a_sum)),
     "within a sum": (
         total(n - 1, lambda k: kink(v[k], v[n - 1])),
         total(n - 1, lambda k: apart(v[k], v[n - 1])),
@@ -194,3 +202,5 @@ def test_a_branch_knows_its_indices():
 
 def test_a_tie_stays_when_the_work_runs_out():
     assert excluded(kink(x), units=0) is d
+    for gap in (v[0] + opaque(deep(v[1], 8)), deep(y, 8) ** 0 * relu):
+        assert excluded(kink(gap), units=500) is d
