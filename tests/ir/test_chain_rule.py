@@ -26,6 +26,7 @@ from symcat.ir import terms as t
 from symcat.ir.budget import Budget
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import forward, reverse
+from symcat.ir.program import Scan
 from symcat.ir.terms import ONE, ZERO, nonnegative
 from symcat.prover.trusted.exact.evaluation import Evaluation
 from symcat.prover.trusted.exact.numbers import NoValue
@@ -59,7 +60,7 @@ def value(program, var, at=(), changes=()):
         call("abs", x) + call("abs", y) + call("abs", v[1]),
         opaque(v) * opaque(x * y),
         total(n, lambda k: when(nonnegative(k - 1), v[k] * v[k - 1], y)),
-        when(above(y * y, 1), x * v[0], v[1]),
+        when(above(y * y, z), x * v[0], v[1]),
         recurrence(lambda h: h * v[i] + y, x + v[0])[n - 1],
         t.Kink(x, y, ONE, ONE, x * y),
     ],
@@ -67,6 +68,7 @@ def value(program, var, at=(), changes=()):
 def test_slopes_are_difference_quotients(body):
     program = derivatives(body)
     output, tangent, *gradients = program.outputs
+    assert set(program.outputs) <= {*program.definitions, *program.inputs}
     gradient = dict(zip(TANGENTS, gradients, strict=True))
     for (var, at), start in ENTRIES.items():
         ahead, behind = (value(program, output, (), {(var, at): start + h}) for h in (STEP, -STEP))
@@ -80,6 +82,11 @@ def test_a_slope_has_no_value_where_its_term_has_none():
     for var in program.outputs:
         with pytest.raises(NoValue):
             value(program, var)
+
+
+def test_only_the_gradient_runs_a_recurrence_backwards():
+    steps = derivatives(recurrence(lambda h: h * h, x)[n - 1]).steps
+    assert [step.reverse for step in steps if isinstance(step, Scan)] == [False, False, True]
 
 
 def kinks(body, wrt):

@@ -334,6 +334,13 @@ def test_a_tie_that_a_side_needs_anyway_is_that_sides_condition():
     assert [str(x) for x in sc.verify(lhs, rhs).domain] == ["x differs from 0 (right side only)"]
 
 
+def test_a_tie_that_a_side_needs_is_listed_once():
+    kernel, goal = kernel_for(RD(Max(x, 0)), P(d * Max(x, 0) / x, x, d))
+    with kernel.apart_from_ties([goal]):
+        by_algebra(kernel, goal)
+    assert [x.side for x in kernel.domain()] == ["right"]
+
+
 def test_the_same_definition_is_read_over_what_was_proved():
     kernel, goal = kernel_for(P(x * (x + 1)) >> P(x**3), P(x**2 + x) >> P(x**3))
     with pytest.raises(Stuck) as stuck:

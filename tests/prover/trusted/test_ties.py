@@ -69,7 +69,7 @@ THIN = {
     "a factor that is never 0": x * call("exp", opaque(y)),
     "a bias": opaque(y) + relu + z,
     "a bias on a recurrence": running[i] + x,
-    "a bias at any depth": deep(x, 30) * y + z,
+    "a bias on a deep network": deep(x, 30) * y + z,
     "two arrays": v[i] - w[i],
     "neighbours": v[i] - v[i + 1],
     "a power": (x - 1) ** 3 - 1,
