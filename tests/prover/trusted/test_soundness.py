@@ -38,6 +38,12 @@ def test_hypotheses_that_contradict_each_other_prove_nothing():
     assert sc.verify(P(Abs(above - 1), above), P(Abs(below + 1) + 77, below)).status == "unknown"
 
 
+def test_a_domain_of_one_point_proves_nothing():
+    q = sp.Symbol("q", rational=True)
+    for side in (sqrt(q - 1) + sqrt(1 - q), P(x**2) >> P(0**x) >> P(sp.log(x))):
+        assert "no open set" in sc.verify(side, side, budget=20_000).reason
+
+
 def test_a_bound_on_an_integer_is_listed():
     k = sp.Symbol("k", integer=True, nonnegative=True)
     assert list(map(str, sc.verify(Sum(1, (i, 0, k - 1)), k).assumptions)) == ["k >= 0"]
