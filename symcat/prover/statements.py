@@ -11,7 +11,7 @@ from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import upstream
 from symcat.ir.signs import ANY, SATISFYING, Signs
-from symcat.prover.trusted.conditions import Condition, Guard
+from symcat.prover.trusted.conditions import Condition, Guard, Side
 from symcat.prover.trusted.problem import Problem
 
 _LONGEST_CLOSED_FORM = 400
@@ -123,11 +123,17 @@ def stated(conditions: Sequence[Condition], problem: Problem) -> tuple[Statement
         )
 
     return tuple(
-        Statement(x.term, x.shape, x.guards, x.side, x.owner, problem=problem)
+        Statement(x.term, x.shape, x.guards, _side(x), x.owner, problem=problem)
         for group in alike.values()
         for x in group
         if not (any(implies(other, x) for other in group) or is_never_reached(x))
     )
+
+
+def _side(condition: Condition) -> Side:
+    """An inequality that a tie needs is no kink: it says where the comparison is defined."""
+    is_order = isinstance(condition.term, t.Compare) and condition.term.relation != "!="
+    return "both" if condition.side == "tie" and is_order else condition.side
 
 
 def sentences(conditions: Iterable[Statement]) -> list[str]:

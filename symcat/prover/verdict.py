@@ -23,7 +23,7 @@ from symcat.prover.trusted.problem import Inference, Problem
 from symcat.prover.trusted.sides import OPTIMISER_RANGE
 
 Status = Literal["proved", "refuted", "unknown"]
-_KINDS = ("prime", "composite", "even", "odd", "integer", "rational", "irrational")
+_KINDS = ("prime", "composite", "even", "odd", "integer", "noninteger", "rational", "irrational")
 _PRECEDENCE: tuple[Status, ...] = ("refuted", "unknown", "proved")
 
 

@@ -63,6 +63,19 @@ def test_strict_does_not_take_a_failed_search_for_a_proof():
     assert verdict.reason == "the right side was not shown to be defined wherever the left is"
 
 
+def test_strict_needs_the_right_side_at_every_size():
+    u = sp.IndexedBase("u", shape=(n - 2,))
+    detour = P(sc.array(x, (i, 0, n - 3))) >> P(u[0], u)
+    assert sc.verify(P(x), detour).conditions == (n >= 3,)
+    assert "the right side needs n - 3 >= 0" in sc.verify(P(x), detour, strict=True).reason
+    assert sc.verify(detour, P(x), strict=True)
+
+
+def test_an_assumption_is_stated_as_it_was_declared():
+    q = sp.Symbol("q", integer=False, real=True)
+    assert sp.Q.noninteger(q) in sc.verify(q * (q + 1), q**2 + q).assumptions
+
+
 def test_strict_is_a_truth_value():
     with pytest.raises(sc.SymcatError, match="True or False"):
         sc.verify(x, x, strict="no")

@@ -238,3 +238,8 @@ def test_each_entry_has_its_own_kink(value, regular, uniform):
     point = Point({}, StandIns(0, 1, frozenset()), lambda *_: Fraction(value), uniform)
     for k in range(3):
         assert is_regular(problem, point, problem.goals[0].lhs, (k,), Budget(10_000)) == regular
+
+
+def test_where_a_comparison_is_defined_is_not_called_a_kink():
+    verdict = sc.verify(RD(x + when(sp.log(x) > 0, 1)), back(when(x > 0, d)))
+    assert "x is greater than 0" in map(str, verdict.domain)

@@ -97,7 +97,7 @@ class Witnesses:
         problem = self._problem
         points = (*self._sampler.signed(), *itertools.islice(self._sampler.inner({}), 30))
         for point in self._with_neighbours(points, interior=True):
-            yield Interior(problem.program, point, self._budget, problem.is_continuous)
+            yield Interior(problem.program, point, self._budget, problem.has_neighbours)
 
     def lookalikes(self, ours: Sequence[Var], theirs: Sequence[Var]) -> list[tuple[Var, Var]]:
         """Pairs that agree at one point. That suggests, and proves nothing."""

@@ -246,6 +246,8 @@ class Kernel:
     def _right_side_defined(self) -> list[Condition]:
         """Derive the right side's conditions in turn from the left's. Gives the ties needed."""
         problem, needed = self._problem, list[Condition]()
+        if problem.bounds:
+            raise Unproved(f"the right side needs {problem.bounds[0]} >= 0, but the left does not")
         known = [x for x in self._conditions if x.side != "right"]
         for condition in (x for x in self._conditions if x.side == "right"):
             derived = partial(implied, condition, problem, self._before(condition), self._ring)

@@ -8,6 +8,7 @@ from functools import cached_property
 import sympy as sp
 
 from symcat.frontend.sympy.writer import Writer
+from symcat.ir.index import Index
 from symcat.ir.program import Program
 from symcat.ir.signs import ANY, declared
 from symcat.ir.terms import Term, own_entry
@@ -38,6 +39,7 @@ class Problem:
 
     `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
     `synonyms` pairs the right side's own symbols with the shared inputs that they stand for.
+    `bounds` are the program's premises on sizes that the right side alone needs.
     """
 
     program: Program
@@ -46,6 +48,7 @@ class Problem:
     left: frozenset[Var]
     hypotheses: tuple[tuple[Var, sp.Symbol], ...] = ()
     synonyms: tuple[tuple[sp.Basic, Var], ...] = ()
+    bounds: tuple[Index, ...] = ()
 
     @cached_property
     def signs(self) -> dict[Var, frozenset[int]]:
@@ -58,6 +61,10 @@ class Problem:
     def admits(self, var: Var, value: Fraction) -> bool:
         """Whether the hypotheses allow an entry of a variable this value."""
         return all(admits(symbol, value) for symbol in self._declarations.get(var, ()))
+
+    def has_neighbours(self, var: Var) -> bool:
+        """Whether an input can be moved a little, as a rational can and an integer cannot."""
+        return not any(symbol.is_integer for symbol in self._declarations.get(var, ()))
 
     def is_continuous(self, var: Var) -> bool:
         """Whether an input ranges over intervals: its hypotheses say no more than its sign."""

@@ -79,9 +79,7 @@ def is_interior(
     ):
         return False
     trusted = replace(point, draw=checked, entries={})
-    # A rational or a non-integer ranges over no interval, yet it has neighbours.
-    integers = {var for var, symbol in problem.hypotheses if symbol.is_integer}
-    evaluation = Interior(problem.program, trusted, budget, lambda var: var not in integers)
+    evaluation = Interior(problem.program, trusted, budget, problem.has_neighbours)
     with suppress(NoValue, Exhausted, RecursionError):
         for var, _ in problem.hypotheses:
             evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones

@@ -114,7 +114,8 @@ def _joined(
 ) -> Problem:
     """`twins` pairs the right side's own inputs with the shared ones that replace them."""
     left, right = builders
-    left.require(sorted(right.facts.known))
+    bounds = tuple(x for x in sorted(right.facts.known) if not left.facts.entails(x))
+    left.require(bounds)
     left.note(right.build((), ()).roundings)
     left_side = frozenset(equation.var for equation in equations(left.steps))
     left.steps += right.steps
@@ -129,4 +130,5 @@ def _joined(
     hypotheses += [(var, OPTIMISER_RANGE) for own, var in declared if own.nonnegative]
     steps = (mapped(step, lambda e: Equation(e.var, unkinked(e.body))) for step in program.steps)
     plain = replace(program, steps=tuple(steps))
-    return Problem(plain, program, tuple(goals), left_side, tuple(dict.fromkeys(hypotheses)))
+    assumed = tuple(dict.fromkeys(hypotheses))
+    return Problem(plain, program, tuple(goals), left_side, assumed, bounds=bounds)
