@@ -20,25 +20,29 @@ from symcat.ir.program import Rounding
 from symcat.ir.terms import Term, apply, mul, number
 
 _DOUBLE = 53  # bits
+_FARTHEST = 1200  # binary exponents
 _SHORT = 12  # digits of a double that was surely typed, and so is its own decimal
 _ROUNDED = 7  # digits from which a decimal may be a constant that was cut short
 
 
 class Reading(NamedTuple):
-    """`fraction` times √2 and √π, each to a power."""
+    """`fraction` times √2, √π and e, each to a power."""
 
     fraction: Fraction
     two: int = 0
     pi: int = 0
+    e: Fraction = Fraction(0)
 
     @property
     def value(self) -> sp.Expr:
-        return sp.S(self.fraction) * sp.sqrt(2) ** self.two * sp.sqrt(sp.pi) ** self.pi
+        surds = sp.sqrt(2) ** self.two * sp.sqrt(sp.pi) ** self.pi
+        return sp.S(self.fraction) * surds * sp.exp(sp.S(self.e))
 
     @property
     def term(self) -> Term:
         powers = ((number(2), self.two), (apply("pi"), self.pi))
-        return mul(number(self.fraction), *(x ** Fraction(k, 2) for x, k in powers if k))
+        factors = [x ** Fraction(k, 2) for x, k in powers if k]
+        return mul(number(self.fraction), *factors, *[apply("exp", number(self.e))] * bool(self.e))
 
 
 _SURDS = [
@@ -52,6 +56,10 @@ def read_number(value: sp.Number, builder: Builder, *, is_level: bool = False) -
 
     A level is a summand or a threshold. One beside an integer, like 1 - eps, is meant to be off it.
     """
+    if value.is_Float and abs(value._mpf_[2]) > _FARTHEST:
+        # No double is so small or large. SymPy takes such a factor out of exp(x - 1e9).
+        power = read_number(sp.log(abs(value)), builder, is_level=True).fraction
+        return Reading(Fraction(int(sp.sign(value))), e=power)
     found = reading(value)
     if value.is_Float and not _is_whole(value):
         written = _own_decimal(value)

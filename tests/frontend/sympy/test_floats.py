@@ -59,6 +59,14 @@ def test_the_tanh_gelu_has_sympys_own_gradient(root):
     assert sc.verify(RD(gelu(root)), P(d * gelu(root).diff(x), x, d))
 
 
+@pytest.mark.parametrize("shift", [-1e9, -1e4, 1e6])
+def test_a_factor_that_sympy_took_out_of_exp_goes_back(shift):
+    assert sc.verify(-exp(x + shift), -exp(x + int(shift)))
+    assert sc.verify(exp(x + shift), exp(x + int(shift) + 1)).status == "refuted"
+    compiled = sc.lambdify(P(exp(x - abs(shift))), dtype="float64")
+    assert compiled.I((), 1.0) == 0
+
+
 def test_a_verdict_says_how_constants_were_read():
     verdict = sc.verify(x * 2**-0.5 + (1 - 0.9999) * y, x / sqrt(2) + 0.0001 * y)
     assert verdict
