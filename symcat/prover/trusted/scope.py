@@ -7,7 +7,8 @@ from fractions import Fraction
 
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import Reduce, Test, subterms
+from symcat.ir.program import upstream
+from symcat.ir.terms import Number, Reduce, Test, subterms
 from symcat.ir.variables import Var
 from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
@@ -36,6 +37,10 @@ def probes(problem: Problem, conditions: Sequence[Condition]) -> list[Sizes]:
     limits = [x.index for x in tests if isinstance(x, Test)]
     limits += [n for x in conditions for n in x.shape]
     onsets = {abs(n.constant) + 2 for n in limits if not n.is_constant}
+    for condition in conditions:
+        if upstream(program.steps, condition.term.reads).isdisjoint(problem.ports):
+            numbers = (x for x in condition.term.children if isinstance(x, Number))
+            onsets |= {int(abs(x.value)) + 2 for x in numbers}
     for size in {*sorted(n for n in named if n <= _LARGEST_NAMED)[-2:], *sorted(onsets)[-2:]}:
         wishes += [{**wishes[0], x: size} for x in letters[:4] if size > 3]
     plain = [x.term for x in conditions if not x.guards and x.term.letters <= set(letters)]

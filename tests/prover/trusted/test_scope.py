@@ -76,7 +76,9 @@ def probes(body, conditions=(), premises=()):
         (count(n), [needs(nonnegative(n - 9), guards=[above(x)])], [], [1, 2, 3, 11]),
         (count(n), [needs(nonnegative(n - i - 9), 2)], [], [1, 2, 3, 11]),
         (count(n), [needs(vanishes(n - 9))], [], [1, 2, 3, 11]),
-        (count(n), [needs(above(count(n), 9))], [], [1, 2, 3]),
+        # A number that a size is compared with counts, and one that data is compared with not.
+        (count(n), [needs(above(count(n), 9))], [], [1, 2, 3, 11]),
+        (count(n) + x, [needs(above(x, 9))], [], [1, 2, 3]),
     ],
 )
 def test_the_values_asked_of_one_size(body, conditions, premises, sizes):
