@@ -120,7 +120,7 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
                 return refuted(witness)
         # Nor may a condition hide a difference where only an inactive branch needs it.
         with sampling.at_most(kernel.units // 10):
-            for points in (0, _AT_TIES) if witnesses.masked else ():
+            for points in (0, _AT_TIES) if witnesses.values.exceed_conditions else ():
                 if witness := witnesses.refute(problem.goals, points):
                     return refuted(witness)
         theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))

@@ -2,7 +2,27 @@
 
 import pytest
 import sympy as sp
-from prover.notation import COLUMNS, RD, ROWS, P, T, d, g, i, j, m, n, p, v, vector, when, x, y, z
+from prover.notation import (
+    COLUMNS,
+    RD,
+    ROWS,
+    P,
+    T,
+    d,
+    g,
+    i,
+    j,
+    m,
+    n,
+    p,
+    v,
+    vector,
+    w,
+    when,
+    x,
+    y,
+    z,
+)
 from sympy import Abs, Eq, Max, Min, Sum, exp, log, sqrt
 
 import symcat as sc
@@ -134,7 +154,10 @@ BEHIND_AN_INACTIVE_BRANCH = {
             sqrt(Abs(x)), [], [when(x > 0, x - (sqrt(x) - y) / (2 * sqrt(x)), x)], [], [x], [y]
         ),
     ),
-    "a value": lambda: (P([log(x), x]) >> P(when(y > 0, x), x, y), P(log(Abs(x)))),
+    "a real power": lambda: (
+        RD(relu >> P(x**p)),
+        P(when(x > 0, d * p * x ** (p - 1), d * when(p < 1, 1)), x, d),
+    ),
 }
 
 
@@ -142,6 +165,16 @@ BEHIND_AN_INACTIVE_BRANCH = {
 def test_what_only_an_inactive_branch_needs_hides_no_difference(name):
     """In each, the left side has a value on a region where one of its equations has none."""
     assert sc.verify(*BEHIND_AN_INACTIVE_BRANCH[name](), strict=True).status == "refuted"
+
+
+@pytest.mark.parametrize("power", [1, sp.S.Half])
+def test_no_witness_lies_where_the_differentiated_map_is_undefined(power):
+    """With every entry masked the map is 0/0, though all that its gradient reads is inactive."""
+    kept = sc.array(when(w[i] > 0, exp(v[i])), ROWS, name="e")
+    total = Sum(kept[j], COLUMNS)
+    through = power * kept[i] * Sum(g[j] * kept[j], COLUMNS) / total
+    by_hand = P(vector((g[i] * kept[i] - through) / total**power), v, g)
+    assert sc.verify(RD(vector(kept[i] / total**power), v), by_hand, strict=True)
 
 
 def test_the_first_line_says_that_such_a_region_is_not_covered():
@@ -186,6 +219,8 @@ def test_conditions_that_hold_only_at_size_one_prove_nothing(expr):
     ("expr", "unmet"),
     [
         (x / (n - 1), "n = 1"),
+        (x * log(50 - n), "n = 52"),
+        (Sum(log(10 - i), ROWS), "n = 12"),
         (sc.array(x, (i, 0, 3 - n)), "n = 5"),
         (Sum(log(-(v[i] ** 2)), (i, 2, n - 1)), "n = 3; n = 4"),
         (Sum(log(-(v[i] ** 2)), (i, 500, n - 1)), "n = 502"),

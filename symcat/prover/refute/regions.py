@@ -17,21 +17,22 @@ from symcat.prover.trusted.problem import Problem
 
 _WORK = 100_000  # its own, so that a caller's low budget hides nothing
 _ALONE = "but the {} side {} undefined on a whole region where the other is defined"
-_MASKED = "but not on a whole region where only what an inactive branch reads is undefined"
+_MASKED = "but not on a whole region where a root's infinite slope meets an inactive branch"
 
 
 def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ...]:
     """Those regions in words. `conditions` are the sides' own, before any was restated."""
     problem, budget = theorem.problem, Budget(_WORK)
     witnesses = Witnesses(problem, conditions, budget, strict=False)
+    values = witnesses.values
     sides = ["left"] if theorem.strict else ["left", "right"]
     lone = [side for side in sides if any(x.side == side for x in theorem.conditions)]
     seen: set[str] = set()
-    for around in witnesses.neighbourhoods() if lone or witnesses.masked else ():
+    for around in witnesses.neighbourhoods() if lone or values.exceed_conditions else ():
         with suppress(NoValue, Exhausted, RecursionError), budget.at_most(budget.left // 4):
             around.prepare(tolerant=True)
-            if (failed := scope.failing(conditions, around)) and witnesses.masked:
-                seen |= set() if witnesses.lacking(around) else {_MASKED}
+            if (failed := scope.failing(conditions, around)) and values.exceed_conditions:
+                seen |= set() if values.lacking(around) else {_MASKED}
             others = (x for x in conditions if failed and x.side != failed.side)
             if failed and failed.side in lone and not _is_an_accident(failed, problem):
                 seen |= set() if scope.failing(others, around) else {failed.side}

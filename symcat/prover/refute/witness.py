@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from symcat.ir.budget import Budget, Exhausted
-from symcat.ir.program import upstream
-from symcat.ir.terms import Select, own_entry, subterms
 from symcat.ir.variables import Var
 from symcat.prover.refute.kinks import is_regular
 from symcat.prover.refute.rounding import Doubts
 from symcat.prover.refute.sampling import Sampler
+from symcat.prover.refute.values import Values
 from symcat.prover.trusted import scope
 from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
@@ -48,11 +47,7 @@ class Witnesses:
         self._sampler, self._doubts = Sampler(problem), Doubts(problem.program)
         self._strict = strict
         self._is_kinked = problem.kinked.definitions != problem.program.definitions
-        nodes = subterms(*problem.program.definitions.values())
-        branches = [x for node in nodes if isinstance(node, Select) for x in node.children[1:]]
-        behind = upstream(problem.program.steps, {var for x in branches for var in x.reads})
-        # The variables with conditions that an inactive branch may leave unread.
-        self.masked = behind & {x.owner for x in conditions}
+        self.values = Values(problem, conditions)
         self.passed_over = Counter[str]()  # differences due to "rounding", or to a "kink"
 
     def refute(self, goals: Sequence[Goal], points: int = 0) -> Witness | None:
@@ -126,34 +121,16 @@ class Witnesses:
             evaluation = Evaluation(self._problem.program, point, self._budget)
             for var, _ in self._problem.hypotheses:
                 evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
-            evaluation.prepare(tolerant=self._strict or bool(self.masked))
-            if (failed := self.lacking(evaluation)) and not (self._strict and failed == "right"):
+            evaluation.prepare(tolerant=self._strict or self.values.exceed_conditions)
+            if (failed := self.values.lacking(evaluation)) and not (
+                self._strict and failed == "right"
+            ):
                 return None
             for goal in self._problem.goals if failed else goals:
                 for at in _some(evaluation.shape(goal.lhs.shape)):
                     witness = Witness(point, goal, at, undefined=bool(failed))
                     if self._is_fault(witness, evaluation):
                         return witness
-        return None
-
-    def lacking(self, evaluation: Evaluation) -> str | None:
-        """The first side that has no value. What only an inactive branch reads need have none."""
-        # The left side's conditions come first, so they hold if `failed` is the right's.
-        if not (failed := scope.failing(self._conditions, evaluation)) or not self.masked:
-            return failed.side if failed else None
-        goals = self._problem.goals
-        for side, outputs in (("left", [g.lhs for g in goals]), ("right", [g.rhs for g in goals])):
-            own = (x for x in self._conditions if x.side in (side, "both"))
-            try:
-                if scope.failing((x for x in own if x.owner not in self.masked), evaluation):
-                    return side
-                for var in outputs:
-                    for at in evaluation.positions(var.shape, own_entry(var)):
-                        evaluation.entry(var, at)
-            except Undecided:
-                raise
-            except NoValue:
-                return side
         return None
 
     def _is_fault(self, witness: Witness, evaluation: Evaluation) -> bool:
