@@ -49,8 +49,8 @@ def raised(base: Term, exponent: Term, *, integral: bool = False) -> Term:
     """A power. A base below 0 needs an exponent that is an integer, by its form or as told."""
     if isinstance(exponent, Number):
         return base**exponent.value
-    if (ratio := _ratio(exponent)) is not None:
-        top, bottom = ratio
+    if (ratio := _ratio(exponent)) is not None and ratio[1].is_constant:
+        top, bottom = ratio[0], ratio[1].constant
         if top.is_constant:
             return base ** Fraction(top.constant, bottom)
         if _divides(bottom, top):
@@ -89,20 +89,24 @@ def _is_integer(term: Term) -> bool:
     return isinstance(term, Count)
 
 
-def _ratio(term: Term) -> tuple[Index, int] | None:
-    """An index and a positive integer whose ratio is the term, or None."""
+def _ratio(term: Term) -> tuple[Index, Index] | None:
+    """An index and a positive one whose ratio is the term, or None."""
     match term:
         case Number(value):
-            return Index.of(value.numerator), value.denominator
+            return Index.of(value.numerator), Index.of(value.denominator)
         case Count(index):
-            return index, 1
+            return index, Index.of(1)
         case Add(parts) | Mul(parts):
             pass
         case Power(base, exponent) if exponent in range(1, _HIGHEST_POWER + 1):
             parts = (base,) * int(exponent)
+        case Power(base, exponent) if exponent < 0 and (inverse := _ratio(base**-exponent)):
+            running = [x for x in inverse[0].letters if x.kind != "given"]
+            facts = Facts().plus(*map(Index.of, running))
+            return (inverse[1], inverse[0]) if facts.entails(inverse[0] - 1) else None
         case _:
             return None
-    top, bottom = Index.of(0 if isinstance(term, Add) else 1), 1
+    top, bottom = Index.of(0 if isinstance(term, Add) else 1), Index.of(1)
     for ratio in map(_ratio, parts):
         if ratio is None:
             return None
