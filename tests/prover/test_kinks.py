@@ -77,6 +77,14 @@ def test_the_active_branch_needs_no_exception(name):
 APART_FROM_TIES = {
     "ReLU": (lambda: (RD(relu), back(when(x >= 0, d))), ["x differs from 0"]),
     "a NaN at the kink": (lambda: (RD(relu), back(d * Max(x, 0) / x)), ["x differs from 0"]),
+    "a leaky ReLU as a maximum": (
+        lambda: (RD(Max(x, x / 100)), back(when(x > 0, d, d / 100))),
+        ["x/100 differs from x"],
+    ),
+    "a slope as a constant": (
+        lambda: (RD(Max(x, p * x)), back(when(x > p * x, d, p * d))),
+        ["p*x differs from x"],
+    ),
     "two ReLUs": (lambda: (RD(relu >> relu), back(when(x >= 0, d))), ["x differs from 0"]),
     "a removed point": (
         lambda: (RD(x * when(Eq(x, 0), 0, 1)), back(d)),
@@ -145,6 +153,10 @@ ON_A_REGION = {
     "masked entries tested with >=": lambda: (
         RD(lower >> relus),
         P(matrix(when(when(j <= i, W[i, j]) >= 0, G[i, j])), W, G),
+    ),
+    "a common factor that is 0 on a region": lambda: (
+        RD(when(Max(x, 0) > Max(x, 0) / 2, x, 2 * x)),
+        back(d),
     ),
     "a maximum of a copy": lambda: (RD(nn.copy(R) >> P(Max(x, y), x, y)), back(2 * d)),
     "a tie on half the line": lambda: (RD(when(x + Abs(x) > 0, x, 2 * x)), back(d)),

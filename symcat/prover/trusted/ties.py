@@ -117,6 +117,8 @@ class Ties:
                     yield from [frozenset({term})] * self._problem.is_continuous(var)
                 elif var not in self._program.time_axes:
                     yield from self._pivots(body, facts)
+            case t.Add(parts) if factored := _factored(parts):
+                yield from self._pivots(factored, facts)
             case t.Add(parts) | t.Mul(parts):
                 # Plain entries go first: a bias settles the matter at any depth.
                 for k in sorted(range(len(parts)), key=lambda k: not self._is_input(parts[k])):
@@ -182,6 +184,17 @@ class Ties:
                 letter, body = term.opened()
                 return self._reads(body, pivots, facts.ranging(Index.of(letter), size))
         return any(self._reads(child, pivots, facts) for child in term.children)
+
+
+def _factored(summands: Sequence[Term]) -> Term | None:
+    """A sum with a factor of all its terms taken out, as x is from a leaky ReLU's x - x/100."""
+    rows: list[list[Term]] = [list(x.factors) if isinstance(x, t.Mul) else [x] for x in summands]
+    for factor in rows[0]:
+        if all(factor in row for row in rows):
+            for row in rows:
+                row.remove(factor)
+            return factor * t.add(*(t.mul(*row) for row in rows))
+    return None
 
 
 def _may_equal(these: Sequence[Index], those: Sequence[Index], facts: Facts) -> bool:
