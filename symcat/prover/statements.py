@@ -122,18 +122,23 @@ def stated(conditions: Sequence[Condition], problem: Problem) -> tuple[Statement
             if isinstance(x.term, t.Compare) and not x.guards and x.side in (condition.side, "both")
         )
 
-    return tuple(
+    kept = (
         Statement(x.term, x.shape, x.guards, _side(x), x.owner, problem=problem)
         for group in alike.values()
         for x in group
         if not (any(implies(other, x) for other in group) or is_never_reached(x))
     )
+    # An equation says that a value is an integer, which SymPy sees if it was declared so.
+    return tuple(x for x in kept if not (_compares(x, "==") and x.relation is sp.true))
+
+
+def _compares(condition: Condition, *relations: str) -> bool:
+    return isinstance(condition.term, t.Compare) and condition.term.relation in relations
 
 
 def _side(condition: Condition) -> Side:
     """An inequality that a tie needs is no kink: it says where the comparison is defined."""
-    is_order = isinstance(condition.term, t.Compare) and condition.term.relation != "!="
-    return "both" if condition.side == "tie" and is_order else condition.side
+    return "both" if condition.side == "tie" and _compares(condition, ">", ">=") else condition.side
 
 
 def sentences(conditions: Iterable[Statement]) -> list[str]:

@@ -9,6 +9,7 @@ import sympy as sp
 
 from symcat.errors import SymcatError
 from symcat.ir.budget import Budget, Exhausted, TimedOut, deadline
+from symcat.ir.program import upstream
 from symcat.ir.variables import Var
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.regions import left_out
@@ -21,7 +22,7 @@ from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.problem import Goal, Problem
 from symcat.prover.verdict import Verdict
 
-_THOROUGH, _AT_TIES = 400, 80  # points
+_THOROUGH, _AT_TIES, _BEYOND = 400, 80, 30  # points
 
 
 def verify(
@@ -118,17 +119,31 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
         with sampling.at_most(kernel.units // 10):
             if ties and (witness := witnesses.refute(unmatched, _AT_TIES)):
                 return refuted(witness)
-        # Nor may a condition hide a difference where only an inactive branch needs it.
         with sampling.at_most(kernel.units // 10):
-            for points in (0, _AT_TIES) if witnesses.values.exceed_conditions else ():
-                if witness := witnesses.refute(problem.goals, points):
-                    return refuted(witness)
+            if witness := _beyond_conditions(kernel, sampling, strict):
+                return refuted(witness)
         theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))
     except Unproved as failure:
         if witness := witnesses.refute(unmatched) or witnesses.refute(unmatched, _THOROUGH):
             return refuted(witness)
         return Verdict(law, problem, _reason(failure, witnesses, problem), kernel.restated)
     return Verdict(law, problem, theorem, _regions=left_out(theorem, kernel.conditions))
+
+
+def _beyond_conditions(kernel: Kernel, budget: Budget, strict: bool) -> Witness | None:
+    """A difference that a condition hides, because only an inactive branch or another component
+    needs it."""
+    problem = kernel.problem
+    for component in dict.fromkeys(x.component for x in problem.goals if kernel.conditions):
+        goals = tuple(goal for goal in problem.goals if goal.component in (component, "I"))
+        cone = upstream(problem.program.steps, [x for goal in goals for x in (goal.lhs, goal.rhs)])
+        own = [x for x in kernel.conditions if x.owner is None or x.owner in cone]
+        witnesses = Witnesses(replace(problem, goals=goals), own, budget, strict=strict)
+        if len(own) < len(kernel.conditions) or witnesses.values.exceed_conditions:
+            with budget.at_most(budget.left // 2):
+                if witness := witnesses.refute(goals) or witnesses.refute(goals, _BEYOND):
+                    return witness
+    return None
 
 
 def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:

@@ -96,6 +96,11 @@ def test_an_assumption_is_stated_as_it_was_declared():
     assert sp.Q.noninteger(q) in sc.verify(q * (q + 1), q**2 + q).assumptions
 
 
+def test_a_declaration_is_not_repeated_as_a_condition():
+    k = sp.Symbol("k", integer=True)
+    assert repr(sc.verify(P(k**2, k), P(k**2, k))) == "proved, assuming Q.integer(k)"
+
+
 def test_strict_is_a_truth_value():
     with pytest.raises(sc.SymcatError, match="True or False"):
         sc.verify(x, x, strict="no")
@@ -181,7 +186,21 @@ def test_the_first_line_says_that_such_a_region_is_not_covered():
     verdict = sc.verify(RD(relu >> root), P(when(x > 0, d / (2 * sqrt(x))), x, d))
     assert verdict
     assert "whole region" in repr(verdict)
-    assert "inactive branch" in repr(sc.verify(*[RD(relu >> root)] * 2))
+    for f in (relu >> root, P(sqrt(x - Min(x, 0)))):
+        assert "whole region where a root is 0" in repr(sc.verify(RD(f), RD(f)))
+    naive = P(d / (2 * sqrt(x)), x, d)
+    assert "a root is 0" in repr(sc.verify(RD(sqrt((x + Abs(x)) / 2)), naive, strict=True))
+    assert "region" not in repr(sc.verify(RD(root), RD(root)))
+
+
+def test_a_components_domain_hides_no_difference_in_another():
+    def learner(value, request):
+        return sc.Learner(value, [p - sqrt(x)], [request], [p], [x], [y])
+
+    assert sc.verify(learner(Abs(x), x), learner(x, x)).counterexample.component == "I[0]"
+    assert sc.verify(learner(x, Abs(x)), learner(x, x)).counterexample.component == "r[0]"
+    # A request means nothing where there is no output.
+    assert sc.verify(learner(log(x), Abs(x)), learner(log(x), x))
 
 
 def test_the_first_line_says_what_was_compared():

@@ -130,7 +130,9 @@ class Refutation:
                         evaluation.holds(x, letters) == truth for x, truth in hypothesis.guards
                     )
                     if all(guards) and not evaluation.holds(hypothesis.term, letters):
-                        raise Unsupported("an inactive branch is undefined at the witness")
+                        raise Unsupported(
+                            "a condition fails at the witness, which does not need it"
+                        )
         except (Exhausted, RecursionError, NoValue):
             raise Unsupported("the witness is too large for Lean's kernel to compute") from None
         return evaluation.tables

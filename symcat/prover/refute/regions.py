@@ -17,7 +17,7 @@ from symcat.prover.trusted.problem import Problem
 
 _WORK = 100_000  # its own, so that a caller's low budget hides nothing
 _ALONE = "but the {} side {} undefined on a whole region where the other is defined"
-_MASKED = "but not on a whole region where a root's infinite slope meets an inactive branch"
+_ROOT = "but not on a whole region where a root is 0 and so has no slope"
 
 
 def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ...]:
@@ -28,19 +28,19 @@ def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ..
     sides = ["left"] if theorem.strict else ["left", "right"]
     lone = [side for side in sides if any(x.side == side for x in theorem.conditions)]
     seen: set[str] = set()
-    for around in witnesses.neighbourhoods() if lone or values.exceed_conditions else ():
+    for around in witnesses.neighbourhoods() if lone or values.has_roots else ():
         with suppress(NoValue, Exhausted, RecursionError), budget.at_most(budget.left // 4):
             around.prepare(tolerant=True)
-            if (failed := scope.failing(conditions, around)) and values.exceed_conditions:
-                seen |= set() if values.lacking(around) else {_MASKED}
+            if (failed := scope.failing(conditions, around)) and values.only_roots_fail(around):
+                seen.add(_ROOT)
             others = (x for x in conditions if failed and x.side != failed.side)
             if failed and failed.side in lone and not _is_an_accident(failed, problem):
                 seen |= set() if scope.failing(others, around) else {failed.side}
-        if seen >= {*(lone or [_MASKED])}:
+        if seen >= {*(lone or [_ROOT])}:
             break
     found = [_ALONE.format(side, "is") for side in lone if side in seen]
     found += [_ALONE.format(x, "may be") for x in lone if x not in seen and _is_wide(theorem, x)]
-    return (*found, *[_MASKED] * (_MASKED in seen and seen.isdisjoint(lone)))
+    return (*found, *[_ROOT] * (_ROOT in seen and seen.isdisjoint(lone)))
 
 
 def _is_an_accident(failed: Condition, problem: Problem) -> bool:

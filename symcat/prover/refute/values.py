@@ -1,7 +1,7 @@
 """Where a side has a value, which may be beyond its conditions.
 
 A root is defined at 0, but its slope is not. After a ReLU or a mask that is so on a whole region,
-in which only an inactive branch reads the slope: the gradient exists there, and is computed.
+where the gradient exists. If only an inactive branch reads the slope, it is computed too.
 """
 
 from collections.abc import Sequence
@@ -22,13 +22,21 @@ class Values:
         choices = (x for x in t.subterms(*program.definitions.values()) if isinstance(x, t.Select))
         read = {var for x in choices for var in (*x.then.reads, *x.otherwise.reads)}
         behind = upstream(program.steps, read)
-        sides = {x.owner: x.side for x in conditions if x.owner and x.owner in behind}
+        sides = {x.owner: x.side for x in conditions if x.owner}
         bodies = {var: t.rewrite(program.definitions[var], _finite) for var in sides}
         roots = {var: x for var, x in bodies.items() if x is not program.definitions[var]}
-        self.exceed_conditions = bool(roots)
+        self.has_roots, self.exceed_conditions = bool(roots), not behind.isdisjoint(roots)
         # Any other failure counts even if it is not read: the differentiated map fails there too.
         self._firm = [x for x in conditions if x.owner not in roots]
         self._firm += [x for v in roots for x in needed_by(v, roots[v], sides[v], problem)]
+
+    def only_roots_fail(self, evaluation: Evaluation) -> bool:
+        """Whether a side's conditions fail at a point, but would hold if roots had slopes at 0."""
+        return self.has_roots and any(
+            scope.failing(_of(side, self._conditions), evaluation)
+            and not scope.failing(_of(side, self._firm), evaluation)
+            for side in ("left", "right")
+        )
 
     def lacking(self, evaluation: Evaluation) -> str | None:
         """The first side that has no value at a point."""
@@ -38,7 +46,7 @@ class Values:
             return failed.side if failed else None
         for side in ("left", "right"):
             try:
-                if scope.failing((x for x in self._firm if x.side in (side, "both")), evaluation):
+                if scope.failing(_of(side, self._firm), evaluation):
                     return side
                 for var in (goal.lhs if side == "left" else goal.rhs for goal in self._goals):
                     for at in evaluation.positions(var.shape, t.own_entry(var)):
@@ -48,6 +56,10 @@ class Values:
             except NoValue:
                 return side
         return None
+
+
+def _of(side: str, conditions: Sequence[Condition]) -> list[Condition]:
+    return [x for x in conditions if x.side in (side, "both")]
 
 
 def _finite(term: t.Term) -> t.Term:

@@ -121,7 +121,7 @@ class Witnesses:
             evaluation = Evaluation(self._problem.program, point, self._budget)
             for var, _ in self._problem.hypotheses:
                 evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
-            evaluation.prepare(tolerant=self._strict or self.values.exceed_conditions)
+            evaluation.prepare(tolerant=True)
             if (failed := self.values.lacking(evaluation)) and not (
                 self._strict and failed == "right"
             ):
