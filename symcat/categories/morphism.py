@@ -36,7 +36,7 @@ class Box:
     """A morphism given by its own equations.
 
     One that a construction made from others names it as `origin`, and them as `parts`. Those serve
-    drawings and reports alone: the program is the meaning.
+    drawings, reports and the choice of witnesses: the program is the meaning.
     """
 
     label: str

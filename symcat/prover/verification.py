@@ -99,7 +99,7 @@ def _verdict(law: Law, strict: bool, timeout: float | None, budget: int | None) 
 
 def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
     problem, sampling = kernel.problem, Budget(kernel.units)
-    witnesses = Witnesses(problem, kernel.conditions, sampling, strict=strict)
+    witnesses = Witnesses(problem, kernel.conditions, sampling, strict=strict, law=law)
     search = Search(kernel, witnesses.lookalikes)
 
     def refuted(witness: Witness) -> Verdict:
@@ -120,7 +120,7 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
             if ties and (witness := witnesses.refute(unmatched, _AT_TIES)):
                 return refuted(witness)
         with sampling.at_most(kernel.units // 10):
-            if witness := _beyond_conditions(kernel, sampling, strict):
+            if witness := _beyond_conditions(law, kernel, sampling, strict):
                 return refuted(witness)
         theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))
     except Unproved as failure:
@@ -130,7 +130,7 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
     return Verdict(law, problem, theorem, _regions=left_out(theorem, kernel.conditions))
 
 
-def _beyond_conditions(kernel: Kernel, budget: Budget, strict: bool) -> Witness | None:
+def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget, strict: bool) -> Witness | None:
     """A difference that a condition hides, because only an inactive branch or another component
     needs it."""
     problem = kernel.problem
@@ -138,7 +138,7 @@ def _beyond_conditions(kernel: Kernel, budget: Budget, strict: bool) -> Witness 
         goals = tuple(goal for goal in problem.goals if goal.component in (component, "I"))
         cone = upstream(problem.program.steps, [x for goal in goals for x in (goal.lhs, goal.rhs)])
         own = [x for x in kernel.conditions if x.owner is None or x.owner in cone]
-        witnesses = Witnesses(replace(problem, goals=goals), own, budget, strict=strict)
+        witnesses = Witnesses(replace(problem, goals=goals), own, budget, strict=strict, law=law)
         if len(own) < len(kernel.conditions) or witnesses.values.exceed_conditions:
             with budget.at_most(budget.left // 2):
                 if witness := witnesses.refute(goals) or witnesses.refute(goals, _BEYOND):
@@ -182,5 +182,9 @@ def _reason(failure: Unproved, witnesses: Witnesses, problem: Problem) -> str:
             "the sides differ, but by no more than the rounding of the floats "
             f"{abridged(floats, 4)} explains. Write those exactly, as in sympy.sqrt(2 / sympy.pi)"
         )
-    at_a_tie = "; they do differ at a tie, where a slope may not exist"
-    return str(failure) + at_a_tie * bool(witnesses.passed_over["kink"])
+    places = {
+        "kink": "at a tie, where a slope may not exist",
+        "map": "where the differentiated map is undefined",
+    }
+    found = (f"; they do differ {x}" for kind, x in places.items() if witnesses.passed_over[kind])
+    return str(failure) + "".join(found)

@@ -217,3 +217,12 @@ def test_a_witness_for_an_equation_is_evaluated_again():
     assert "agree" in claim.error(refuted({x: 1, y: 1}, 1, -1))
     assert "undefined" in claim.error(refuted({x: -1, y: 0}, 1, -1))
     assert "its lhs is 1" in claim.error(refuted({x: -1, y: 1}, 2, -1))
+
+
+@pytest.mark.parametrize(
+    ("true", "seed"),
+    [(True, 79), (True, 5503), (True, 7189), (True, 7945), (False, 2501), (False, 8913)],
+)
+def test_a_witness_lies_where_the_slope_exists(true, seed):
+    """These have uniform arrays, a tiny jump, a tie behind a tie, and maps that are undefined."""
+    assert differential.trial(true, seed).outcome not in differential.FAILURES

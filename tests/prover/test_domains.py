@@ -182,6 +182,24 @@ def test_no_witness_lies_where_the_differentiated_map_is_undefined(power):
     assert sc.verify(RD(vector(kept[i] / total**power), v), by_hand, strict=True)
 
 
+@pytest.mark.parametrize(
+    "sides",
+    [
+        lambda: (RD(log(x)), P(when(x > 0, d / x), x, d)),
+        lambda: (RD(log(Max(x, 0))), P(d / Max(x, 0), x, d)),
+        lambda: (RD(RD(log(x))), P([-d * y / x**2, y / Abs(x)], x, d, y)),
+        lambda: (RD(Abs(x) ** p).subs({p: -1}), P(-d * sp.sign(x) / x**2, x, d)),
+    ],
+)
+def test_a_derivative_is_not_refuted_beyond_its_maps_domain(sides):
+    assert sc.verify(*sides(), strict=True, budget=200_000).status != "refuted"
+
+
+def test_a_derivative_is_refuted_within_it():
+    witness = sc.verify(RD(log(-x)), P(d / x**2, x, d)).counterexample
+    assert witness.point[x] < 0
+
+
 def test_the_first_line_says_that_such_a_region_is_not_covered():
     verdict = sc.verify(RD(relu >> root), P(when(x > 0, d / (2 * sqrt(x))), x, d))
     assert verdict

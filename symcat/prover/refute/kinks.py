@@ -73,16 +73,21 @@ class _Tracing(Evaluation):
         return list(self._met)
 
 
-def is_regular(problem: Problem, point: Point, var: Var, at: At, budget: Budget) -> bool:
+def is_regular(
+    problem: Problem, point: Point, var: Var, at: At, budget: Budget, scale: float = 1
+) -> bool:
     """Whether each tie that an entry meets lasts along the variable that it is a slope in, or else
-    the entry is continuous across the tie, and so are the branches."""
+    the entry is continuous across the tie, and so are the branches.
+
+    `scale` is the size of the difference that a jump would have to explain.
+    """
     groups: dict[Key | None, list[_Met]] = {}
     for met in _Tracing(problem, point, budget).met_by(var, at):
         groups.setdefault(met.along, []).append(met)
     if groups and point.uniform:
         # One index stood for all, so the kinks that were met need not be this entry's own.
         entrywise = _moved(problem, point, Fraction(0), lambda key: False)
-        return is_regular(problem, entrywise, var, at, budget)
+        return is_regular(problem, entrywise, var, at, budget, scale)
 
     def evaluated(point: Point) -> Evaluation:
         (evaluation := Evaluation(problem.program, point, budget)).prepare(tolerant=True)
@@ -95,7 +100,7 @@ def is_regular(problem: Problem, point: Point, var: Var, at: At, budget: Budget)
     def is_continuous(point: Point, along: Key | None, crossed: Sequence[_Met]) -> bool:
         value = evaluated(point).entry(var, at)
         return all(
-            abs(numbers.approximately(gap)) < _CONTINUOUS
+            abs(numbers.approximately(gap)) < _CONTINUOUS * min(scale, 1)
             for near in around(point, along)
             for gap in (
                 numbers.difference(near.entry(var, at), value),
@@ -103,13 +108,25 @@ def is_regular(problem: Problem, point: Point, var: Var, at: At, budget: Budget)
             )
         )
 
+    def crosses_several(near: Point) -> bool:
+        """Another tie may lie behind the branch that is inactive at the point itself."""
+        there, here = Evaluation(problem.program, near, budget), evaluated(point)
+        there.entry(var, at)
+        tied = (x for x in list(there.comparisons) if not numbers.sign(here.gap(*x)))
+        return len({abs(numbers.approximately(there.gap(*x))) for x in tied} - {0}) > 1
+
     for along, kinks in groups.items():
         ahead, behind = around(point, along)
         if not (crossed := [x for x in kinks if x.side(ahead) or x.side(behind)]):
             continue
         # One line shows all of one variable's neighbourhood. In many, it shows one tie's two sides.
         if along is None and (
-            len(crossed) > 1 or crossed[0].side(ahead) == crossed[0].side(behind)
+            len(crossed) > 1
+            or crossed[0].side(ahead) == crossed[0].side(behind)
+            or any(
+                crosses_several(_moved(problem, point, x, partial(_is_on, None)))
+                for x in (_STEP, -_STEP)
+            )
         ):
             return False
         # A factor that happens to be 0, such as the incoming gradient, must not hide a kink.

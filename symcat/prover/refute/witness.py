@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.variables import Var
 from symcat.prover.refute.kinks import is_regular
+from symcat.prover.refute.maps import DifferentiatedMaps
 from symcat.prover.refute.rounding import Doubts
 from symcat.prover.refute.sampling import Sampler
 from symcat.prover.refute.values import Values
@@ -21,6 +23,7 @@ from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
 from symcat.prover.trusted.exact.interior import Interior
 from symcat.prover.trusted.exact.numbers import NoValue, Undecided
+from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.problem import Goal, Problem
 
 _MOST_ENTRIES = 48
@@ -41,14 +44,22 @@ class Witnesses:
     """With `strict`, a point where only the left side is defined is a witness too."""
 
     def __init__(
-        self, problem: Problem, conditions: Sequence[Condition], budget: Budget, *, strict: bool
+        self,
+        problem: Problem,
+        conditions: Sequence[Condition],
+        budget: Budget,
+        *,
+        strict: bool,
+        law: Law | None = None,
     ) -> None:
         self._problem, self._conditions, self._budget = problem, conditions, budget
         self._sampler, self._doubts = Sampler(problem), Doubts(problem.program)
         self._strict = strict
         self._is_kinked = problem.kinked.definitions != problem.program.definitions
         self.values = Values(problem, conditions)
-        self.passed_over = Counter[str]()  # differences due to "rounding", or to a "kink"
+        self._maps = DifferentiatedMaps(law, problem)
+        # Differences due to "rounding" or a "kink", and those where a "map" has no slope at all.
+        self.passed_over = Counter[str]()
 
     def refute(self, goals: Sequence[Goal], points: int = 0) -> Witness | None:
         """A point where the sides certainly differ: among the simplest, or so many varied ones."""
@@ -141,19 +152,24 @@ class Witnesses:
             if not _is_undefined(evaluation, goal.rhs, at):
                 return False
             variants = (Evaluation(x, point, self._budget) for x in self._doubts.variants())
+            gap = lhs if lhs != 0 else Fraction(1)
             rounded = not all(_is_undefined(variant, goal.rhs, at) for variant in variants)
         elif numbers.differ(lhs, rhs := evaluation.entry(goal.rhs, at)):
             gap = numbers.difference(lhs, rhs)
             rounded = self._doubts.explain(point, goal, at, gap, self._budget)
         else:
             return False
-        self.passed_over["rounding"] += rounded
         sides = [goal.lhs] if witness.undefined else [goal.lhs, goal.rhs]
-        if not rounded and self._is_kinked:
-            regular = all(is_regular(problem, point, var, at, self._budget) for var in sides)
-            self.passed_over["kink"] += not regular
-            return regular
-        return not rounded
+        regular = partial(is_regular, problem, point, scale=abs(numbers.approximately(gap)))
+        if rounded:
+            self.passed_over["rounding"] += 1
+        elif not self._maps.are_defined(point, self._budget):
+            self.passed_over["map"] += 1
+        elif self._is_kinked and not all(regular(var, at, self._budget) for var in sides):
+            self.passed_over["kink"] += 1
+        else:
+            return True
+        return False
 
     def _simple(self) -> Iterator[Point]:
         """The simplest points. The first few are moved to a tie too, as where a mask is 0."""
