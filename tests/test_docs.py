@@ -27,3 +27,13 @@ def test_links(page):
     text = re.sub(r"```.*?```|`[^`]*`|\$\$.*?\$\$", "", page.read_text("utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_trusted_base_has_the_size_that_is_stated():
+    text = (ROOT / "docs/verdicts.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(\S+\.py)` \| ([\d,]+) \|", text, re.M)
+    assert rows
+    for pattern, stated in rows:
+        files = (ROOT / "symcat").glob(pattern)
+        lines = sum(len(file.read_text("utf-8").splitlines()) for file in files)
+        assert int(stated.replace(",", "")) == pytest.approx(lines, rel=0.1), pattern
