@@ -1,18 +1,16 @@
 """Users' Python functions, such as activations, applied to SymPy expressions."""
 
-import inspect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import sympy as sp
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression, replaced
+from symcat.frontend.sympy.watching import watched
 
 _USUAL = (0, 1, 2, 3, 4, -1)
-_MOST_NAMED = 24
 
 
 def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
@@ -44,34 +42,60 @@ def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
 def _check_no_hidden_case(function: Any, arguments: Sequence[sp.Basic]) -> None:
     """To Python a symbol equals no number, so `1 if x == 0 else x` gives x and no error.
 
-    The formula is compared with the function at small numbers and at those that its code names.
+    The formula must agree with the function wherever one of its comparisons would have held,
+    wherever a value that it computes is 0 and so false, and at small integers.
     """
-    symbols = [sp.Dummy(**({"integer": True} if x.is_integer else {})) for x in arguments]
-    for number in dict.fromkeys(map(sp.sympify, (*_USUAL, *[*_named(function)][:_MOST_NAMED]))):
-        if any(x.is_integer and not (number.is_integer and number > 0) for x in arguments):
-            continue  # it is no size
+    symbols = [
+        sp.Dummy("x", integer=True, positive=True) if x.is_integer else sp.Dummy("x")
+        for x in arguments
+    ]
+    seen = watched(function, symbols)
+    if seen.result is None and not seen.compared:
+        return  # it is a table of the very arguments that it was given, with no default
+    if seen.result is None or seen.missed:
+        raise _lost(function, "each member of a set or a dict")
+    places = [dict.fromkeys(symbols, sp.Integer(number)) for number in _USUAL]
+    places += [root for value in seen.values if (root := _root(value, symbols))]
+    for a, b in seen.compared:
+        gap = a - b if isinstance(a, sp.Expr) and isinstance(b, sp.Expr) else None
+        if gap is not None and (root := _root(gap, symbols)):
+            places.append(root)
+        elif gap is None or not _is_never_zero(gap):
+            raise _lost(function, f"{a} == {b}")
+    for place in places:
+        sizes = [value for x, value in place.items() if x.is_integer]
+        if any(size.is_integer is False or size.is_nonpositive for size in sizes):
+            continue
         own = formula = None
         with suppress(Exception):  # a function need not be defined at every number
-            direct = expression(function(*[number] * len(symbols)))
-            general = replaced(expression(function(*symbols)), dict.fromkeys(symbols, number))
+            direct = expression(function(*(place.get(x, x) for x in symbols)))
+            general = replaced(expression(seen.result), place)
             own, formula = (None, None) if direct == general else _evaluated(direct, general)
         if own is not None and own.is_Number and own.is_finite and not _is_near(own, formula):
-            raise SymcatError(
-                f"{getattr(function, '__name__', function)} has a case for {number} that its "
-                "formula lacks, since Python's == and `in` are false for a symbol. Write the case "
-                f"as sympy.Piecewise((value, sympy.Eq(x, {number})), (other, True))."
-            )
+            raise _lost(function, str(next(iter(place.values()))))
 
 
-def _named(function: Any) -> Iterator[Real]:
-    """The numbers in a function's code, and in the variables around it that it uses."""
-    if inspect.isfunction(function):
-        around = inspect.getclosurevars(function)
-        values = [*function.__code__.co_consts, *(function.__defaults__ or ())]
-        for value in (*values, *around.nonlocals.values(), *around.globals.values()):
-            is_many = isinstance(value, tuple | list | set | frozenset | dict)
-            members: Iterable[Any] = value if is_many else [value]
-            yield from (x for x in members if isinstance(x, Real) and not isinstance(x, bool))
+def _lost(function: Any, case: str) -> SymcatError:
+    return SymcatError(
+        f"{getattr(function, '__name__', function)} has a case for {case.replace('_x', 'x')} that "
+        "its formula lacks, since Python's == and `in` are false for a symbol. Write the case as "
+        "sympy.Piecewise((value, sympy.Eq(x, number)), (other, True))."
+    )
+
+
+def _root(value: sp.Expr, symbols: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Expr] | None:
+    """The one place where a value is 0, if it is a multiple of a symbol plus something else."""
+    for x in symbols:
+        rest, multiple = value.as_independent(x, as_Add=True)
+        slope, last = multiple.as_independent(x, as_Add=False)
+        if last == x and slope.is_number:
+            return {x: -rest / slope}
+    return None
+
+
+def _is_never_zero(value: sp.Expr) -> bool:
+    plain = [x for x in value.free_symbols if x.is_Symbol and x.is_real is None]
+    return value.xreplace({x: sp.Dummy(real=True) for x in plain}).is_zero is False
 
 
 def _evaluated(*values: sp.Basic) -> list[sp.Basic]:
