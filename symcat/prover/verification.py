@@ -116,8 +116,8 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
         domain = kernel.domain()
         ties = [x for x in domain if x.side == "tie"]
         # A tie may be left out, but not one at which the slope exists and a side gets it wrong.
-        with sampling.at_most(kernel.units // 10):
-            if ties and (witness := witnesses.refute(unmatched, _AT_TIES)):
+        with sampling.at_most(kernel.units // 5):
+            if ties and (witness := witnesses.at_ties(unmatched, _AT_TIES)):
                 return refuted(witness)
         with sampling.at_most(kernel.units // 10):
             if witness := _beyond_conditions(law, kernel, sampling, strict):

@@ -221,7 +221,15 @@ def test_a_witness_for_an_equation_is_evaluated_again():
 
 @pytest.mark.parametrize(
     ("true", "seed"),
-    [(True, 79), (True, 5503), (True, 7189), (True, 7945), (False, 2501), (False, 8913)],
+    [
+        (True, 79),
+        (True, 5503),
+        (True, 7189),
+        (True, 7945),
+        (False, 2501),
+        (False, 8913),
+        (False, 12245),
+    ],
 )
 def test_a_witness_lies_where_the_slope_exists(true, seed):
     """These have uniform arrays, a tiny jump, a tie behind a tie, and maps that are undefined."""

@@ -4,6 +4,7 @@ This only passes over points. A witness that it accepts still differs exactly.
 """
 
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -133,6 +134,13 @@ def is_regular(
         tied = Evaluation(problem.program, point, budget)
         for met in kinks:
             met.side(tied)
+        # A mask that an equality shuts all along this variable is no such factor.
+        for near in (ahead, behind) if along else ():
+            near.entry(var, at)
+            for x in [x for x in near.comparisons if x[0].relation in ("==", "!=")]:
+                with suppress(numbers.NoValue):
+                    if ahead.gap(*x) == behind.gap(*x) == 0:
+                        tied.gap(*x)
         aside = _moved(problem, point, _ASIDE, partial(_is_outside, tied.values))
         if not all(is_continuous(x, along, crossed) for x in (point, aside)):
             return False

@@ -152,6 +152,13 @@ class Sampler:
             draw = Draw(0, _POSITIVE, self._numbering, self._problem, frozenset(negative))
             yield replace(point, draw=draw)
 
+    def tied(self) -> Iterator[Point]:
+        """Points at which many ties hold at once, as where a masked entry is also at a kink."""
+        for sizes in self.sizes[:1]:
+            yield self.point(sizes, 0, _pool("0"), 1, uniform=True)
+        for seed, sizes in zip(range(12), itertools.cycle(self.sizes[:4]), strict=False):
+            yield self.point(sizes, seed, _pool("0 0 1" if seed % 3 else "0 0 0 1 -1"), 1)
+
     def varied(self) -> Iterator[Point]:
         """Ever more points."""
         pools = [*_INNER, self._named, _FAR, _WIDER, _SMALL, self._named]

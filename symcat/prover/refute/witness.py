@@ -64,8 +64,17 @@ class Witnesses:
     def refute(self, goals: Sequence[Goal], points: int = 0) -> Witness | None:
         """A point where the sides certainly differ: among the simplest, or so many varied ones."""
         varied = self._with_neighbours(itertools.islice(self._sampler.varied(), points))
+        return self._first(varied if points else self._simple(), goals)
+
+    def at_ties(self, goals: Sequence[Goal], points: int) -> Witness | None:
+        """The same, among so many varied points and then those with many ties."""
+        with self._share():
+            found = self.refute(goals, points)
+        return found or self._first(self._sampler.tied(), goals)
+
+    def _first(self, points: Iterable[Point], goals: Sequence[Goal]) -> Witness | None:
         most = self.passed_over.total() + _MOST_PASSED_OVER
-        for point in varied if points else self._simple():
+        for point in points:
             if self.passed_over.total() > most:
                 break
             if witness := self._difference(point, goals):
