@@ -17,10 +17,14 @@ from symcat.display.reports import report
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import array, sizes
 from symcat.frontend.sympy.derivative import derivative
+from symcat.frontend.tensors.declaring import arange, eye, ones, tensor, zeros
+from symcat.frontend.tensors.gradient import grad
+from symcat.frontend.tensors.tensor import Tensor
 from symcat.nn.loss import Loss
 from symcat.nn.nnet import NNet
 from symcat.prover.claims.declaration import claim
 from symcat.prover.claims.parallel import check
+from symcat.prover.gradients import verify_gradient
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.trusted.law import Law
 from symcat.prover.verdict import Verdict
@@ -44,25 +48,33 @@ __all__ = [
     "Run",
     "Space",
     "SymcatError",
+    "Tensor",
     "TwoCell",
     "Verdict",
+    "arange",
     "array",
     "check",
     "claim",
     "datasets",
     "derivative",
+    "eye",
     "forward_derivative",
+    "grad",
     "lambdify",
     "laws",
     "losses",
     "nn",
+    "ones",
     "optimisers",
     "report",
     "reverse_derivative",
     "scan",
     "sizes",
+    "tensor",
     "tie",
     "unroll",
     "update_map",
     "verify",
+    "verify_gradient",
+    "zeros",
 ]

@@ -29,7 +29,7 @@ from symcat.frontend.sympy.symbols import shared_names
 from symcat.ir.builder import Builder
 from symcat.ir.program import Program, upstream
 from symcat.ir.stack import run
-from symcat.ir.terms import add, entry
+from symcat.ir.terms import add, entry, own_entry
 from symcat.ir.variables import Label, Port, Var
 
 
@@ -66,6 +66,7 @@ class Learner(Parametrised):
         variables = declared(parameter=params, input=inputs, target=targets)
         builder = Builder()
         reader = Reader(builder, variables)
+        reader.expect([*listed(I), *listed(U), *listed(r)])
         outputs: list[Var] = []
         components: list[tuple[str, Any, Port, Label]] = [
             ("I", I, "target", "value"),
@@ -81,10 +82,12 @@ class Learner(Parametrised):
                 )
             for value, port in zip(listed(values), wanted, strict=True):
                 own, about = ("h", None) if letter == "I" else (letter, port)
-                outputs.append(reader.define(value, own, label, about))
-                if outputs[-1].shape != port.shape:
+                var = reader.define(value, own, label, about)
+                below = var.below and port.below  # integers may go where reals are wanted
+                outputs.append(builder.define(own, var.shape, own_entry(var), label, about, below))
+                if Space.of(outputs[-1:]) != Space.of([port]) or below not in (None, var.below):
                     raise SymcatError(
-                        f"{letter} gives {Space.of(outputs[-1:])} for the {matching} {port}, "
+                        f"{letter} gives {Space.of([var])} for the {matching} {port}, "
                         f"which is {Space.of([port])}. Their shapes must agree."
                     )
         program = builder.build(list(variables.values()), outputs)
@@ -139,8 +142,8 @@ class Learner(Parametrised):
         params, inputs = self._new_ports()
         builder = Builder(inputs)
         targets = tuple(
-            Var("y", shape, "target") if isinstance(last, int) else replace(last[0])
-            for last, shape in zip(self._exits, self.cod.wires, strict=True)
+            plain if isinstance(last, int) else replace(last[0])
+            for last, plain in zip(self._exits, self.cod.variables("y", "target"), strict=True)
         )
         outputs, backward = run(passes(self, builder, iter(params), tuple(inputs)))
         updates, requests = run(backward(targets))
@@ -189,7 +192,7 @@ class Learner(Parametrised):
         errors = [
             entry(builder.inline(goal.scale, ())[0]) * entry(goal.loss.error(builder, x, y))
             for goal, x, y in zip(objectives, outputs, ports(self.program, "target"), strict=False)
-            if goal is not None
+            if goal is not None and x.below is None
         ]
         error = builder.define("E", (), add(*errors), "error")
         return builder.build(self.program.inputs, [*outputs, error])

@@ -42,6 +42,7 @@ class Para(Parametrised):
         variables = declared(parameter=params, input=inputs)
         builder = Builder()
         reader = Reader(builder, variables)
+        reader.expect(listed(I))
         outputs = [reader.define(output, "h") for output in listed(I)]
         program = builder.build(list(variables.values()), outputs)
         shared_names(program)
@@ -136,6 +137,8 @@ def opaque_results(
     label: Label = "value",
 ) -> list[Var]:
     """The outputs of an unspecified function of these arguments."""
+    if any(cod.ranges):
+        raise SymcatError(f"An opaque map is smooth, so it cannot give the integers in {cod}.")
     builder.require(size - 1 for shape in cod.wires for size in shape)
     shapes, outputs = tuple(var.shape for var in arguments), []
     for number, shape in enumerate(cod.wires, 1):

@@ -12,7 +12,7 @@ import sympy as sp
 from symcat.categories.morphism import Box, Composite, Form, Identity, Morphism, Swap, Tensor
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.symbols import declare, names, symbol_of
+from symcat.frontend.sympy.symbols import as_symbol, declare, names, symbol_of
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir.program import Program
 from symcat.ir.variables import Port, Var
@@ -45,8 +45,8 @@ class Parametrised(Morphism):
     def _new_ports(self) -> tuple[list[Var], list[Var]]:
         """Variables for the parameters of each box in turn, and for the inputs."""
         inputs = [
-            Var("x", shape, "input") if isinstance(port, int) else replace(port)
-            for port, shape in zip(self._entries, self.dom.wires, strict=True)
+            plain if isinstance(port, int) else replace(port)
+            for port, plain in zip(self._entries, self.dom.variables("x", "input"), strict=True)
         ]
         return own_params(self), inputs
 
@@ -94,7 +94,7 @@ class Parametrised(Morphism):
         held = {
             var.name for program in programs for var in program.inputs if var.symbol is not None
         }
-        for key in values:
+        for key in map(as_symbol, values):
             if isinstance(key, sp.Symbol | sp.IndexedBase) and key.name in held - constants:
                 raise SymcatError(
                     f"{key} is a parameter, input or target, and subs binds only sizes, constants "
@@ -148,8 +148,12 @@ def declared(**groups: Any) -> dict[sp.Basic, Var]:
     seen: set[Any] = set()
     for port, symbols in groups.items():
         for symbol in listed(symbols):
-            var = declare(symbol, port)  # type: ignore[arg-type]
-            if (key := symbol if isinstance(symbol, sp.Dummy) else var.name) in seen:
+            var, symbol = declare(symbol, port), as_symbol(symbol)  # type: ignore[arg-type]
+            if port == "parameter" and var.below is not None:
+                raise SymcatError(
+                    f"{symbol} holds integers, so it cannot be learned. Make it an input."
+                )
+            if (key := var.symbol if isinstance(var.symbol, sp.Dummy) else var.name) in seen:
                 raise SymcatError(f"The name {symbol} is listed twice. Give each wire its own.")
             seen.add(key)
             variables[symbol] = var

@@ -1,4 +1,4 @@
-"""Objects: lists of wires, each carrying an array of reals.
+"""Objects: lists of wires, each carrying an array of reals, or of integers below a size.
 
 >>> R @ R(3) @ R(2, 2)
 R @ R(3) @ R(2, 2)
@@ -32,22 +32,27 @@ class Space:
     """
 
     wires: tuple[Shape, ...] = ()
+    ranges: tuple[Index | None, ...] = ()  # for each wire, what its integers are below
 
     def __post_init__(self) -> None:
         if type(self.wires) is not tuple or not all(type(wire) is tuple for wire in self.wires):
             raise SymcatError("Build a space from R, as in R(3) @ R(2, 2). Space() has no wires.")
+        vars(self)["ranges"] = self.ranges or (None,) * len(self.wires)
 
     @staticmethod
     def of(variables: Iterable[Var]) -> Space:
-        return Space(tuple(var.shape for var in variables))
+        own = list(variables)
+        return Space(tuple(var.shape for var in own), tuple(var.below for var in own))
 
     def variables(self, name: str, port: Port) -> tuple[Var, ...]:
         """A new variable for each wire."""
-        return tuple(Var(name, shape, port) for shape in self.wires)
+        types = zip(self.wires, self.ranges, strict=True)
+        return tuple(Var(name, shape, port, below=below) for shape, below in types)
 
     def bound(self, binding: Binding) -> Space:
         """This space with its sizes bound."""
-        return Space(tuple(tuple(map(read_size, binding.shape(wire))) for wire in self.wires))
+        wires = tuple(tuple(map(read_size, binding.shape(wire))) for wire in self.wires)
+        return Space(wires, tuple(x and read_size(binding.size(x)) for x in self.ranges))
 
     @property
     def dimension(self) -> sp.Expr:
@@ -56,10 +61,12 @@ class Space:
 
     def __call__(self, *sizes: Any) -> Space:
         """Give each wire these leading axes."""
-        return Space(tuple((*map(read_size, sizes), *wire) for wire in self.wires))
+        return Space(tuple((*map(read_size, sizes), *wire) for wire in self.wires), self.ranges)
 
     def __matmul__(self, other: Space) -> Space:
-        return Space(self.wires + other.wires) if isinstance(other, Space) else NotImplemented
+        if not isinstance(other, Space):
+            return NotImplemented
+        return Space(self.wires + other.wires, self.ranges + other.ranges)
 
     def __pow__(self, copies: int) -> Space:
         if not isinstance(copies, int) or copies < 0:
@@ -68,19 +75,24 @@ class Space:
             raise SymcatError(
                 f"That is more than {MOST_WIRES:,} wires. Use one array: R({copies})."
             )
-        return Space(self.wires * copies)
+        return Space(self.wires * copies, self.ranges * copies)
 
     def __len__(self) -> int:
         return len(self.wires)
 
     def __iter__(self) -> Iterator[Space]:
-        return (Space((wire,)) for wire in self.wires)
+        return (self[k] for k in range(len(self)))
 
     def __getitem__(self, key: int | slice) -> Space:
-        return Space(self.wires[key] if isinstance(key, slice) else (self.wires[key],))
+        if isinstance(key, slice):
+            return Space(self.wires[key], self.ranges[key])
+        return Space((self.wires[key],), (self.ranges[key],))
 
     def __repr__(self) -> str:
-        wires = (f"R({', '.join(map(str, wire))})" if wire else "R" for wire in self.wires)
+        wires = (
+            ("R" if below is None else f"range({below})") + f"({', '.join(map(str, x))})" * bool(x)
+            for x, below in zip(self.wires, self.ranges, strict=True)
+        )
         return " @ ".join(wires) or "Space()"
 
 

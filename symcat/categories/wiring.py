@@ -58,7 +58,10 @@ def as_para(
 
 def recast(variables: Sequence[Var], port: Port) -> tuple[Var, ...]:
     """New ports with the names, shapes and ranges of these variables."""
-    return tuple(Var(v.name, v.shape, port, v.symbol, nonnegative=v.nonnegative) for v in variables)
+    return tuple(
+        Var(v.name, v.shape, port, v.symbol, None, "value", v.nonnegative, v.below, v.initial)
+        for v in variables
+    )
 
 
 def called(box: Para, names: str) -> Para:

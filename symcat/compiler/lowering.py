@@ -1,7 +1,7 @@
 """From the equations that are proved to those that run. Every back end starts from the result.
 
-A lowered program has constant sizes and no `Call`, `Slice`, `Given`, `Kink` or `BatchMean`.
-It equals the original wherever that is defined.
+A lowered program has constant sizes and no `Call`, `Matrix`, `Slice`, `Given`, `Kink`, `BatchMean`
+or argmax. It equals the original wherever that is defined.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -11,7 +11,11 @@ from symcat.compiler.backend import volume
 from symcat.compiler.passes.batch import averaged
 from symcat.compiler.passes.cancel import cancelled
 from symcat.compiler.passes.contract import contracted
+from symcat.compiler.passes.extremes import without_argmax
+from symcat.compiler.passes.factorise import factorised
 from symcat.compiler.passes.logsumexp import stabilised
+from symcat.compiler.passes.pairwise import pairwise
+from symcat.compiler.passes.running import running
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
@@ -62,7 +66,8 @@ def lowered(
     check_concrete(program)
     inputs = (*program.inputs, *(program.constants if constants is None else constants))
     program = Program(inputs, tuple(_separated(program.steps)), program.outputs)
-    program = stabilised(cancelled(program).giving(program.outputs)).giving(program.outputs)
+    for step in (cancelled, stabilised, factorised, running, pairwise, without_argmax):
+        program = step(program).giving(program.outputs)
     if batch is not None:
         streams = [var for var in inputs if var.port in ("input", "target")]
         if mean:
@@ -107,5 +112,5 @@ def _deduplicated(program: Program) -> Program:
             builder.scan(step)
         else:
             var = step.var
-            new[var] = builder.define(var.name, var.shape, step.body, var.label)
+            new[var] = builder.define(var.name, var.shape, step.body, var.label, below=var.below)
     return builder.build(program.inputs, [new.get(var, var) for var in program.outputs])

@@ -32,8 +32,8 @@ class Builder:
         self.steps: list[Step] = []
         self._premises: dict[Index, None] = {}
         self._roundings: dict[Rounding, None] = {}
-        self._defined: dict[tuple[Shape, Term], Var] = {}
-        self.require(size - 1 for var in variables for size in var.shape)
+        self._defined: dict[tuple[Shape, Index | None, Term], Var] = {}
+        self.require(size - 1 for var in variables for size in var.lengths)
 
     @property
     def facts(self) -> Facts:
@@ -48,14 +48,21 @@ class Builder:
         self._roundings.update(dict.fromkeys(roundings))
 
     def define(
-        self, name: str, shape: Shape, body: Term, label: Label = "value", about: Var | None = None
+        self,
+        name: str,
+        shape: Shape,
+        body: Term,
+        label: Label = "value",
+        about: Var | None = None,
+        below: Index | None = None,
     ) -> Var:
         """A variable equal to `body`, which is written in the letters `axis(0)`, `axis(1)`, ..."""
         checkpoint()
-        if isinstance(body, Entry) and body is own_entry(body.var) and body.var.shape == shape:
-            return body.var
-        if (key := (shape, body)) not in self._defined:
-            self._defined[key] = Var(name, shape, about=about, label=label)
+        is_copy = isinstance(body, Entry) and (body.var.shape, body.var.below) == (shape, below)
+        if is_copy and body is own_entry(body.reads[0]):
+            return body.reads[0]
+        if (key := (shape, below, body)) not in self._defined:
+            self._defined[key] = Var(name, shape, about=about, label=label, below=below)
             self.steps.append(Equation(self._defined[key], body))
         return self._defined[key]
 
@@ -115,7 +122,9 @@ class Instance:
             else:
                 var, body = step.var, substitute(step.body, {}, new)
                 about = new.get(var.about) if var.about else None
-                new[var] = self._builder.define(var.name, var.shape, body, var.label, about)
+                new[var] = self._builder.define(
+                    var.name, var.shape, body, var.label, about, var.below
+                )
         return tuple(new.get(var, var) for var in outputs)
 
 

@@ -49,11 +49,14 @@ class _Path:
 
     `slope` is the product of the partial derivatives on the way. It is multiplied in below all
     branches, so that an inactive branch gives exactly 0 even where its slope is infinite.
+
+    `integer` is the term's value if it defines an integer. That has no slope, but may have kinks.
     """
 
     ranges: tuple[Range, ...] = ()
     branches: tuple[Callable[[Term], Term] | _Tie, ...] = ()
     slope: Term = ONE
+    integer: Index | None = None
 
     def times(self, slope: Term) -> "_Path":
         return replace(self, slope=self.slope * slope)
@@ -66,7 +69,7 @@ class _Path:
 
     def carry(self, change: Term, var: Var, *, along: Term = ONE) -> Term:
         """A change times the slope in `var`. A kink is met only if `along` is not 0."""
-        term = change * self.slope
+        term = change * self.slope if self.integer is None else ZERO
         for branch in reversed(self.branches):
             if not isinstance(branch, _Tie):
                 term = branch(term)
@@ -82,9 +85,12 @@ def _paths(
     if varied.isdisjoint(term.reads):
         return
     below: list[tuple[Term, _Path]] = []
+    for pick in term.condition.picks if isinstance(term, t.Select) else term.picks:
+        if pick.var in varied:
+            yield t.Entry(pick.var, pick.at), replace(path, slope=ONE)
     match term:
-        case t.Entry():
-            yield term, path
+        case t.Entry(var):
+            yield from [(term, path)] * (var in varied)
         case t.Add(terms):
             below = [(summand, path) for summand in terms]
         case t.Mul(factors):
@@ -110,9 +116,29 @@ def _paths(
                 slope = t.Call(function, arguments, indices, (*partials, (position, at)))
                 inner = entry(x.var, *x.indices, *at) if isinstance(x, t.Slice) else x
                 below.append((inner, path.over(*ranges).times(slope)))
+        case t.Matrix(function, _, indices):
+            var, rows = term.whole.var, [(fresh(), size) for size in term.whole.var.shape[-2:]]
+            k, l = (Index.of(letter) for letter, _ in rows)
+            inverse = partial(t.Matrix, "inverse", term.argument)
+            if function == "inverse":
+                slope = -inverse((indices[0], k)) * inverse((l, indices[1]))
+            else:
+                slope = inverse((l, k)) * {"det": value, "logdet": ONE, "sign": ZERO}[function]
+            below = [(entry(var, *term.whole.indices, k, l), path.over(*rows).times(slope))]
         case t.Reduce(t.Monoid.SUM, _, size):
             letter, body = term.opened()
             below = [(body, path.over((letter, size)))]
+        case t.Reduce(t.Monoid.PRODUCT, _, size):
+            # The factors before it and those after: dividing the whole would fail at a zero.
+            (letter, body), (other, factor) = term.opened(), term.opened()
+            gap = Index.of(letter) - Index.of(other)
+            sides = (select(t.nonnegative(x - 1), factor, ONE) for x in (gap, -gap))
+            slope = mul(*(t.reduced(term.monoid, other, size, side) for side in sides))
+            below = [(body, path.over((letter, size)).times(slope))]
+        case t.Reduce(t.Monoid.ARGMAX, _, size) if path.integer is not None:
+            letter, body = term.opened()
+            tie = _Tie(partial(_level, term, path.integer, Index.of(letter)), varied)
+            below = [(body, replace(path, branches=(*path.branches, tie)).over((letter, size)))]
         case t.Select(condition, then, otherwise):
             if isinstance(condition, t.Compare) and not varied.isdisjoint(condition.reads):
                 # The slope is the active branch's. In the variables that the condition reads, and
@@ -144,8 +170,25 @@ def _paths(
         yield from _paths(child, varied, child_path, child)
 
 
+def _level(term: t.Reduce, best: Index, at: Index, change: Term, slope: Term) -> Term:
+    """The slope in an argmax's candidate, with a kink where another is level with the best."""
+
+    def rival(index: Index, instead: Term, body: Term) -> Term:
+        own, top = (substitute(term.body, {term.letter: x}) for x in (index, best))
+        return select(t.vanishes(index - best), instead, t.Kink(own, top, ONE, change, body))
+
+    other = fresh()
+    return rival(at, slope + t.summed(other, term.size, rival(Index.of(other), ZERO, ZERO)), slope)
+
+
+def _start(var: Var, at: Sequence[Index], ranges: tuple[Range, ...] = ()) -> _Path:
+    """The path to the top of a variable's equation."""
+    return _Path(ranges, integer=None if var.below is None else var.pick(*at))
+
+
 def _active(steps: Sequence[Step], varied: Sequence[Var], wanted: Sequence[Var]) -> set[Var]:
-    return downstream(steps, varied) & upstream(steps, wanted)
+    reals = [var for var in varied if var.below is None]
+    return downstream(steps, reals) & upstream(steps, wanted)
 
 
 def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Var]) -> list[Var]:
@@ -154,19 +197,23 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
     active = _active(steps, wrt, [output for output, _ in seeds])
     received: dict[Var, list[Term]] = defaultdict(list)
     for output, cotangent in seeds:
-        received[output].append(own_entry(cotangent))
+        received[output] += [own_entry(cotangent)] * (output.below is None)
 
     def send(equation: Equation, adjoint: Var) -> None:
         ranges = tuple((fresh(), size) for size in equation.var.shape)
         at = [Index.of(letter) for letter, _ in ranges]
         body = substitute(equation.body, at_axes(at))
-        for read, path in _paths(body, active, _Path(ranges), entry(equation.var, *at)):
+        start = _start(equation.var, at, ranges)
+        for read, path in _paths(body, active, start, entry(equation.var, *at)):
+            if read.var.below is not None:
+                continue
             shape = read.var.shape
             share = delta(axes(len(shape)), read.indices, path.carry(entry(adjoint, *at), read.var))
             received[read.var].append(contracted(path.ranges, share, facts.over(shape)))
 
     def collect(var: Var) -> Var:
-        return builder.define(f"d{var.name}", var.shape, add(*received[var]), "adjoint", var)
+        total = add(*received[var])
+        return builder.define(f"d{var.name}", var.shape, total, "adjoint", var, var.below)
 
     def backwards(step: Step, adjoints: Mapping[Var, Var]) -> Step:
         if isinstance(step, Equation):
@@ -176,7 +223,7 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
 
     for step in reversed(list(filtered(steps, active.__contains__))):
         if isinstance(step, Equation):
-            if received[step.var]:
+            if received[step.var] or step.var.below is not None:
                 send(step, collect(step.var))
         else:
             inside = list(equations(step.body))
@@ -196,17 +243,22 @@ def forward(builder: Builder, seeds: Mapping[Var, Var], outputs: Sequence[Var]) 
     """Push tangents forward. `seeds` maps inputs to theirs; the result has those of `outputs`."""
     steps = list(builder.steps)
     active = _active(steps, list(seeds), outputs)
-    tangents = dict(seeds)
+    tangents = {var: seed for var, seed in seeds.items() if var.below is None}
     for equation in equations(filtered(steps, active.__contains__)):
-        tangents[equation.var] = Var(f"D{equation.var.name}", equation.var.shape)
+        var = equation.var
+        tangents[var] = Var(f"D{var.name}", var.shape, below=var.below)
 
     def tangent(equation: Equation) -> Equation:
+        start = _start(equation.var, axes(len(equation.var.shape)))
         shares = [
             summed_over(path.ranges, path.carry(change, read.var, along=change))
-            for read, path in _paths(equation.body, active, _Path(), own_entry(equation.var))
+            for read, path in _paths(equation.body, active, start, own_entry(equation.var))
             for change in [entry(tangents[read.var], *read.indices)]
         ]
         return Equation(tangents[equation.var], add(*shares))
 
     builder.steps += [mapped(step, tangent) for step in filtered(steps, active.__contains__)]
-    return [tangents.get(var) or builder.define("zero", var.shape, ZERO) for var in outputs]
+    return [
+        tangents.get(var) or builder.define("zero", var.shape, ZERO, below=var.below)
+        for var in outputs
+    ]

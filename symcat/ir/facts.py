@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from symcat.ir.index import Factor, Index, Letter, Lookup, Product, Quotient, Shape, axes
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Product, Quotient, Shape, axes
 
 _MOST_ROWS = 600
 
@@ -68,11 +68,11 @@ def tightened(nonnegative: Index) -> Index:
 @lru_cache(maxsize=1 << 14)
 def _refutes(known: frozenset[Index], claim: Index) -> bool:
     """Whether no integers satisfy `claim >= 0` together with the known inequalities."""
-    rows, letters, others = {claim}, set(claim.letters), set(known)
-    while near := {row for row in others if row.letters & letters}:
+    rows, unknowns, others = {claim}, {*claim.letters, *claim.picks}, set(known)
+    while near := {x for x in others if x.letters & unknowns or not unknowns.isdisjoint(x.picks)}:
         rows |= near
         others -= near
-        letters.update(*(row.letters for row in near))
+        unknowns.update(*(row.letters for row in near), *(row.picks for row in near))
     rows |= _bounds(atom for row in rows for atom in row.atoms())
     return _impossible(rows) or (
         any(len(monomial) > 1 for row in rows for monomial, _ in row.terms)
@@ -90,6 +90,8 @@ def _bounds(atoms: Iterable[Factor]) -> set[Index]:
                 rows.add(value - atom.least)
             case Lookup(_, table, _):
                 rows |= {value - table.least, table.most - value}
+            case Pick(below=below):
+                rows |= {value, below - 1 - value} | _bounds(below.atoms())
             case Quotient(_, divisor, dividend):
                 rest = dividend - divisor * value
                 rows |= {rest, divisor - 1 - rest} | _bounds(dividend.atoms())

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -84,14 +84,27 @@ class Quotient(NamedTuple):
         return f"(({self.dividend}) // {self.divisor})"
 
 
-Factor: TypeAlias = Letter | Lookup | Quotient
+class Pick(NamedTuple):
+    """`var[at]`, an entry of an array of integers. It is at least 0, and less than `below`."""
+
+    kind: str
+    at: tuple[Index, ...]
+    below: Index
+    var: Any
+
+    def __repr__(self) -> str:
+        return f"{self.var}{list(self.at) or ''}"
+
+
+Factor: TypeAlias = Letter | Lookup | Quotient | Pick
+OnPick: TypeAlias = Callable[[Pick], "Index"]
 Product: TypeAlias = tuple[Factor, ...]
 
 
 class Index:
     """A polynomial with integer coefficients. `terms` is sorted, so equal values compare equal."""
 
-    __slots__ = ("_hash", "letters", "terms")
+    __slots__ = ("_hash", "letters", "picks", "terms")
 
     def __init__(self, terms: Iterable[tuple[Product, int]] = ()) -> None:
         merged: dict[Product, int] = {}
@@ -99,6 +112,10 @@ class Index:
             merged[monomial] = merged.get(monomial, 0) + coefficient
         self.terms = tuple(sorted(item for item in merged.items() if item[1]))
         self.letters: frozenset[Letter] = frozenset().union(*map(_letters, self.atoms()))
+        # Those within other atoms are included, and come first.
+        self.picks: tuple[Pick, ...] = tuple(
+            pick for atom in self.atoms() if not isinstance(atom, Letter) for pick in _picks(atom)
+        )
         self._hash = hash(self.terms)
 
     @staticmethod
@@ -157,13 +174,35 @@ class Index:
             return self
         if (letter := self.letter) is not None:
             return values[letter]
+
+        def change(atom: Factor) -> Index:
+            if isinstance(atom, Letter):
+                return values[atom] if atom in values else Index.of(atom)
+            return _over(atom, lambda index: index.substitute(values))
+
+        return self._mapped(change)
+
+    def repicked(self, rule: OnPick) -> Index:
+        """With a rule applied to each pick, inner ones first."""
+
+        def change(atom: Factor) -> Index:
+            if isinstance(atom, Pick):
+                return rule(atom._replace(at=tuple(index.repicked(rule) for index in atom.at)))
+            if isinstance(atom, Letter):
+                return Index.of(atom)
+            return _over(atom, lambda index: index.repicked(rule))
+
+        return self._mapped(change) if self.picks else self
+
+    def _mapped(self, change: Callable[[Factor], Index]) -> Index:
         products = (
-            math.prod((_substitute(atom, values) for atom in monomial), start=Index.of(coefficient))
+            math.prod(map(change, monomial), start=Index.of(coefficient))
             for monomial, coefficient in self.terms
         )
         return Index(term for product in products for term in product.terms)
 
     def evaluate(self, values: Mapping[Letter, int]) -> int:
+        """The value of an index that holds no pick."""
         return sum(
             coefficient * math.prod(_evaluate(atom, values) for atom in monomial)
             for monomial, coefficient in self.terms
@@ -248,27 +287,46 @@ def fresh() -> Letter:
     return Letter("fresh", next(_serials))
 
 
+def position(at: Iterable[Index], shape: Shape) -> Index:
+    """Where an entry is among all, if the last axis runs fastest."""
+    return sum((index * volume(shape[k + 1 :]) for k, index in enumerate(at)), Index())
+
+
 def volume(shape: Shape) -> Index:
     return math.prod(shape, start=Index.of(1))
 
 
+def _inner(atom: Lookup | Quotient | Pick) -> tuple[Index, ...]:
+    return (*atom.at, atom.below) if isinstance(atom, Pick) else (atom[2],)
+
+
 def _letters(atom: Factor) -> frozenset[Letter]:
-    return frozenset([atom]) if isinstance(atom, Letter) else atom[2].letters
-
-
-def _substitute(atom: Factor, values: Mapping[Letter, Index]) -> Index:
     if isinstance(atom, Letter):
-        return values[atom] if atom in values else Index.of(atom)
+        return frozenset([atom])
+    return frozenset[Letter]().union(*(index.letters for index in _inner(atom)))
+
+
+def _picks(atom: Lookup | Quotient | Pick) -> list[Pick]:
+    found = [pick for index in _inner(atom) for pick in index.picks]
+    return [*found, atom] if isinstance(atom, Pick) else found
+
+
+def _over(atom: Lookup | Quotient | Pick, change: Callable[[Index], Index]) -> Index:
+    """The same kind of atom over changed indices."""
+    if isinstance(atom, Pick):
+        return Index.of(atom._replace(at=tuple(map(change, atom.at)), below=change(atom.below)))
     if isinstance(atom, Lookup):
-        return atom.table.at(atom.position.substitute(values))
-    return atom.dividend.substitute(values) // atom.divisor
+        return atom.table.at(change(atom.position))
+    return change(atom.dividend) // atom.divisor
 
 
 def _evaluate(atom: Factor, values: Mapping[Letter, int]) -> int:
     if isinstance(atom, Letter):
         return values[atom]
     if isinstance(atom, Lookup):
-        if (position := atom.position.evaluate(values)) < 0:
-            raise IndexError(position)
-        return atom.table[position]
+        if (place := atom.position.evaluate(values)) < 0:
+            raise IndexError(place)
+        return atom.table[place]
+    if isinstance(atom, Pick):
+        raise ValueError(f"{atom} depends on the data")
     return atom.dividend.evaluate(values) // atom.divisor

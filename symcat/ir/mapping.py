@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from symcat.ir.builder import Builder, copy
-from symcat.ir.index import Index, Shape, at_axes, axes, axis
+from symcat.ir.index import Index, Pick, Shape, at_axes, axes, axis
 from symcat.ir.program import Equation, Program, Scan, Step, downstream, equations
 from symcat.ir.terms import Entry, Slice, Term, entry, rewrite, substitute
 from symcat.ir.variables import Var
@@ -30,18 +30,25 @@ def widened(program: Program, size: Index, inputs: Collection[Var]) -> Program:
             return type(term)(wide[term.var], (axis(0), *term.indices))
         return term
 
+    def picking(pick: Pick) -> Index:
+        if pick.var in varying:
+            pick = pick._replace(var=wide[pick.var], at=(axis(0), *pick.at))
+        return Index.of(pick)
+
     def widen(step: Step) -> Step:
         if next(equations([step])).var not in varying:
             return step
         if isinstance(step, Scan):
             return Scan(step.axis + 1, step.steps, step.reverse, tuple(map(widen, step.body)))
         shifted = substitute(step.body, at_axes(axes(len(step.var.shape) + 1)[1:]))
-        return Equation(wide[step.var], rewrite(shifted, at_position))
+        body = rewrite(shifted, at_position, lambda index: index.repicked(picking))
+        return Equation(wide[step.var], body)
 
     steps = [widen(step) for step in program.steps]
     outputs = []
     for var in program.outputs:
-        outputs.append(wide[var] if var in varying else Var(var.name, (size, *var.shape)))
+        repeated = Var(var.name, (size, *var.shape), below=var.below)
+        outputs.append(wide[var] if var in varying else repeated)
         if var not in varying:
             steps.append(Equation(outputs[-1], entry(var, *axes(len(var.shape) + 1)[1:])))
     ports = tuple(wide[var] for var in program.inputs)

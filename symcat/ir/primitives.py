@@ -78,6 +78,13 @@ def _integer_power_slopes(value: Term, x: Term, n: Term) -> tuple[Term, ...]:
     return (select(vanishes(n.index), ZERO, n * apply("ipow", x, count(n.index - 1))), ZERO)
 
 
+def _angle(y: Term, x: Term) -> Term:
+    pi, slope = apply("pi"), apply("atan", y / x)
+    upright = select(positive(y), pi / 2, given(positive(-y), -pi / 2))
+    behind = select(Compare(">=", y, ZERO), slope + pi, slope - pi)
+    return select(positive(x), slope, select(positive(-x), behind, upright))
+
+
 # fmt: off
 PRIMITIVES: dict[str, Primitive] = {
     "pi": Primitive(
@@ -91,6 +98,20 @@ PRIMITIVES: dict[str, Primitive] = {
         slopes=lambda v, x: (given(positive(x), x**-1),), domain=lambda x: (positive(x),),
         values={1: 0}, nowhere_constant=True,
         sympy="log", arb="log", numpy="np.log", llvm="log", printed="log"),
+    "expm1": Primitive(
+        slopes=lambda v, x: (exp(x),), domain=None, meaning=lambda x: exp(x) - 1,
+        signs=lambda x: x, nowhere_constant=True,
+        sympy=None, arb=None, numpy="np.expm1", llvm="expm1", printed="expm1"),
+    "log1p": Primitive(
+        slopes=lambda v, x: (given(positive(1 + x), (1 + x) ** -1),),
+        domain=lambda x: (positive(1 + x),), meaning=lambda x: log(1 + x), signs=lambda x: x,
+        nowhere_constant=True,
+        sympy=None, arb=None, numpy="np.log1p", llvm="log1p", printed="log1p"),
+    "logaddexp": Primitive(
+        slopes=lambda v, x, y: (apply("logistic", x - y), apply("logistic", y - x)), domain=None,
+        meaning=lambda x, y: log(exp(x) + exp(y)),
+        sympy=None, arb=None, numpy="np.logaddexp", printed="logaddexp",
+        llvm=lambda x, y: apply("max", x, y) + apply("softplus", -apply("abs", x - y))),
     "logistic": Primitive(
         slopes=lambda v, x: (v * (1 - v),), domain=None, signs=lambda x: POSITIVE,
         meaning=lambda x: (1 + exp(-x)) ** -1, nowhere_constant=True,
@@ -144,6 +165,10 @@ PRIMITIVES: dict[str, Primitive] = {
         slopes=lambda v, x: ((1 + x**2) ** -1,), domain=None, parity="odd", values={0: 0},
         nowhere_constant=True,
         sympy="atan", arb="atan", numpy="np.atan", llvm="atan", printed="arctan"),
+    "atan2": Primitive(
+        slopes=lambda v, y, x: (x / (x**2 + y**2), -y / (x**2 + y**2)),
+        domain=lambda y, x: (Compare("!=", x**2 + y**2, ZERO),), meaning=_angle,
+        sympy="atan2", arb=None, numpy="np.atan2", llvm="atan2", printed="atan2"),
     "erf": Primitive(
         slopes=lambda v, x: (2 * apply("pi") ** -HALF * exp(-(x**2)),), domain=None,
         parity="odd", values={0: 0}, nowhere_constant=True,

@@ -162,7 +162,7 @@ class Program:
     @property
     def sizes(self) -> tuple[Letter, ...]:
         """The integer symbols that are still unbound."""
-        shapes = [var.shape for var in (*self.inputs, *self.constants, *self.definitions)]
+        shapes = [var.lengths for var in (*self.inputs, *self.constants, *self.definitions)]
         found = {
             letter for shape in (*shapes, self.premises) for n in shape for letter in n.letters
         }

@@ -27,7 +27,7 @@ from typing import Any, ClassVar, Literal, NoReturn, TypeAlias, TypeGuard, cast
 
 from symcat.errors import SymcatError
 from symcat.ir.facts import tightened
-from symcat.ir.index import Index, Letter, axes, fresh
+from symcat.ir.index import Index, Letter, Pick, axes, fresh
 from symcat.ir.signs import SATISFYING, Relation, Signs, holds
 from symcat.ir.variables import Opaque, Var
 
@@ -66,6 +66,7 @@ class BaseTerm(metaclass=_Interned):
     """A real number that depends on letters and on entries of variables, or a condition on them."""
 
     children: tuple[Term, ...]
+    picks: tuple[Pick, ...]  # in its own indices, not its children's
     letters: frozenset[Letter]  # those that occur free
     reads: tuple[Var, ...]  # in order of first occurrence
     weight: int  # the number of nodes, written out as a tree
@@ -78,10 +79,13 @@ class BaseTerm(metaclass=_Interned):
         letters = frozenset[Letter]().union(
             *(part.letters for part in parts if isinstance(part, BaseTerm | Index))
         )
+        picks = tuple(pick for part in parts if isinstance(part, Index) for pick in part.picks)
         own = [self.var] if isinstance(self, Entry | Slice) else []
+        own += (pick.var for pick in picks)
         bound = {self.letter} if isinstance(self, Reduce) else set()
         vars(self).update(
             children=children,
+            picks=picks,
             letters=letters - bound,
             reads=tuple(dict.fromkeys(own + [var for child in children for var in child.reads])),
             weight=1 + sum(child.weight for child in children),
@@ -158,7 +162,7 @@ class Entry(BaseTerm):
 
 @dataclass(frozen=True, eq=False)
 class Slice(BaseTerm):
-    """`var[indices, :, ...]`, a whole array. It occurs only as an argument of a `Call`."""
+    """`var[indices, :, ...]`, a whole array. It is only an argument of a `Call` or a `Matrix`."""
 
     var: Var
     indices: tuple[Index, ...]
@@ -212,10 +216,35 @@ class Call(BaseTerm):
     partials: tuple[Partial, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Matrix(BaseTerm):
+    """A function of a square matrix: an entry of its inverse, its determinant, the logarithm of
+    that's magnitude, or its sign. All but the determinant need the matrix to be invertible."""
+
+    function: Literal["inverse", "det", "logdet", "sign"]
+    argument: Term
+    indices: tuple[Index, ...]
+
+    @property
+    def whole(self) -> Slice:
+        assert isinstance(self.argument, Slice)
+        return self.argument
+
+    @property
+    def det(self) -> Term:
+        return Matrix("det", self.argument, ())
+
+
 class Monoid(Enum):
-    """How `Reduce` combines values. Only lowered programs hold a maximum, over at least one."""
+    """How `Reduce` combines values. The last two need at least one.
+
+    ARGMAX gives the first position of the greatest, and defines a variable of integers. A maximum
+    is the entry there, and becomes MAX only to be compiled or shown.
+    """
 
     SUM = "sum"
+    PRODUCT = "product"
+    ARGMAX = "argmax"
     MAX = "max"
 
 
@@ -311,8 +340,8 @@ class Kink(BaseTerm):
 
 
 Term: TypeAlias = (
-    Number | Count | Entry | Slice | Add | Mul | Power | Apply | Call | Reduce | BatchMean
-) | (Test | Compare | Select | Given | Kink)
+    Number | Count | Entry | Slice | Add | Mul | Power | Apply | Call | Matrix | Reduce
+) | (BatchMean | Test | Compare | Select | Given | Kink)
 
 
 def refuse(term: Term, action: str) -> NoReturn:
@@ -330,6 +359,7 @@ def number(value: Fraction | int) -> Term:
 
 
 ZERO, ONE = number(0), number(1)
+UNITS = {Monoid.SUM: ZERO, Monoid.PRODUCT: ONE}
 
 
 def _term(operand: Operand | BaseTerm) -> Term:
@@ -387,10 +417,13 @@ def power(base: Term, exponent: Fraction | int) -> Term:
     return Power(base, exponent)
 
 
+UNDEFINED = ZERO * ZERO**-1  # compiled, it is NaN
+
+
 def reduced(monoid: Monoid, letter: Letter, size: Index, body: Term) -> Term:
     """Combine `body` over `0 <= letter < size`, giving the letter its canonical name."""
-    if monoid is Monoid.SUM and (body is ZERO or (size.is_constant and size.constant <= 0)):
-        return ZERO
+    if monoid in UNITS and (body is UNITS[monoid] or (size.is_constant and size.constant <= 0)):
+        return UNITS[monoid]
     bound = Letter("bound", body.height + 1)
     while bound != letter and bound in body.letters:
         bound = Letter("bound", bound.number + 1)
@@ -451,7 +484,9 @@ def substitute(
     done: dict[Term, Term] = {}
 
     def on_index(index: Index) -> Index:
-        return index.substitute(letters)
+        return index.substitute(letters).repicked(
+            lambda pick: Index.of(pick._replace(var=renamed.get(pick.var, pick.var)))
+        )
 
     def visit(term: Term) -> Term:
         if term.letters.isdisjoint(letters) and not any(var in renamed for var in term.reads):
@@ -470,13 +505,13 @@ def substitute(
     return visit(term)
 
 
-def rewrite(term: Term, rule: OnTerm) -> Term:
+def rewrite(term: Term, rule: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
     """Apply a rule to every node, children first. The rule sees sums' letters as fresh ones."""
     done: dict[Term, Term] = {}
 
     def visit(term: Term) -> Term:
         if term not in done:
-            done[term] = rule(term.map(visit))
+            done[term] = rule(term.map(visit, on_index))
         return done[term]
 
     return visit(term)

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from symcat.ir.index import Shape
+from symcat.ir.index import Index, Pick, Shape
 
 # What an input of a program is for. An optimiser's "state" is carried as a parameter is.
 Port = Literal["parameter", "state", "input", "target", "constant"]
 # What a derivation calls a computed array. No value or verdict depends on it.
 Label = Literal["value", "error", "adjoint", "update", "request"]
 
+_serials = itertools.count()
+
 
 @dataclass(frozen=True, eq=False)
 class Var:
-    """An array of reals; a scalar has the shape (). Each is itself alone, whatever its name."""
+    """An array of reals; a scalar has the shape (). Each is itself alone, whatever its name.
+
+    One with `below` holds integers from 0 to below that, and carries no gradient.
+    """
 
     name: str
     shape: Shape = ()
@@ -24,6 +30,23 @@ class Var:
     about: Var | None = None  # what an adjoint, update, request or state belongs to
     label: Label = "value"
     nonnegative: bool = False  # it is an optimiser's count, or its sum of squares
+    below: Index | None = None
+    initial: float | None = None  # of each entry of a parameter, if the user chose it
+    _serial: int = field(default_factory=_serials.__next__, init=False)
+
+    @property
+    def lengths(self) -> Shape:
+        """Its sizes, each of which is at least 1: those of its axes, and of its range."""
+        return self.shape if self.below is None else (*self.shape, self.below)
+
+    def pick(self, *at: Index) -> Index:
+        """An entry of an array of integers, as an index."""
+        assert self.below is not None
+        return Index.of(Pick("pick", at, self.below, self))
+
+    def __lt__(self, other: Var) -> bool:
+        """An arbitrary order, for sorting the indices that pick from variables."""
+        return (self.name, self._serial) < (other.name, other._serial)
 
     def __repr__(self) -> str:
         return self.name
@@ -36,10 +59,8 @@ class Constant(Var):
     port: Port | None = "constant"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Constant) and (self.symbol, self.shape) == (
-            other.symbol,
-            other.shape,
-        )
+        own = self.symbol, self.shape, self.below
+        return isinstance(other, Constant) and own == (other.symbol, other.shape, other.below)
 
     def __hash__(self) -> int:
         return hash(self.name)

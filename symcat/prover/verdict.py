@@ -84,7 +84,10 @@ class Verdict(Presented):
         """Why the verdict is unknown."""
         if self.status != "unknown":
             return None
-        return next((part.reason for part in self.parts if part.reason), str(self._evidence))
+        for part in (part for part in self.parts if part.reason):
+            title = part.law.name if part.law is not None else ""
+            return f"{part.reason} (in {title})" if title else part.reason
+        return str(self._evidence)
 
     @property
     def steps(self) -> tuple[Inference, ...]:

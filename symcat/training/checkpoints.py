@@ -57,6 +57,8 @@ class Network:
             seen[var.port] += 1
             k = np.arange(1 + seed, 1 + seed + math.prod(shape), dtype=float).reshape(shape)
             values = np.sin(k * np.sqrt(k))  # the angles round alike on every machine
+            if var.below is not None:
+                values = np.floor(k * np.sqrt(k)) % int(var.below)
             inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1))
         outputs = function(program, np.float64)(*inputs)
         return [float(value) for output in outputs for value in output.ravel()[-8:]]

@@ -9,20 +9,23 @@ import numpy as np
 
 from symcat.compiler.backend import Params, shape_of
 from symcat.ir.deltas import nest
-from symcat.ir.index import Letter
+from symcat.ir.index import Index, Letter
 from symcat.ir.program import Equation, Program, downstream, equations
-from symcat.ir.terms import Add, Entry, Monoid, Reduce, Term, refuse
+from symcat.ir.terms import Add, Entry, Monoid, Reduce, Slice, Term
 from symcat.ir.variables import Var
 
 
 def initial(forward: Program, seed: int, dtype: Any) -> Params:
-    """Weights are uniform, with variance 1/fan-in. Offsets and optimiser state are 0."""
+    """Weights are uniform, with variance 1/fan-in. Offsets and optimiser state are 0.
+
+    A parameter that was declared with a value starts there.
+    """
     random, fans = np.random.default_rng(seed), fan_ins(forward)
     params = []
     for var in forward.inputs:
         if var.port in ("parameter", "state"):
-            bound = math.sqrt(3 / fans[var]) if fans.get(var) else 0
-            values = random.uniform(-bound, bound, shape_of(var)) if bound else 0
+            bound = math.sqrt(3 / fans[var]) if fans.get(var) and var.initial is None else 0
+            values = random.uniform(-bound, bound, shape_of(var)) if bound else var.initial or 0
             params.append(np.full(shape_of(var), values, dtype))
     return tuple(params)
 
@@ -55,14 +58,16 @@ def _uses(
             count *= math.prod(int(size) for _, size in ranges)
             for guard in guards:  # an equality shares the terms out among the results
                 if guard.relation == "==":
-                    count /= max(sizes.get(letter, 1) for letter in guard.letters)
+                    count /= max([1, *(sizes.get(letter, 1) for letter in guard.letters)])
             children, is_summed = (body,), True
-        case Reduce():
-            refuse(term, "find the fan-in of")
+        case Slice(var, leading):
+            rest = (Index(),) * (len(var.shape) - len(leading))
+            yield Entry(var, leading + rest), shape_of(var)[-1]
         case Add(terms) if not is_summed:
             # A summand may start at 0 only if each of its entries is added to a different signal.
             spanned = {k for t in terms if not signals.isdisjoint(t.reads) for k in t.letters}
-            offsets = [t for t in terms if isinstance(t, Entry) and t.letters <= spanned]
+            plain = (t for t in terms if isinstance(t, Entry) and not t.picks)
+            offsets = [t for t in plain if t.letters <= spanned]
             yield from ((offset, 0) for offset in offsets)
             children = tuple(t for t in terms if t not in offsets)
     for child in children:

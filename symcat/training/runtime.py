@@ -14,7 +14,7 @@ from symcat.categories.parametrised import ports
 from symcat.compiler.backend import Backend, NpArray, Params, TrainingLoop, shape_of, volume
 from symcat.compiler.lowering import check_concrete, lowered
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.symbols import symbol_of
+from symcat.frontend.sympy.symbols import as_symbol, symbol_of
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 from symcat.training import wires
@@ -28,11 +28,27 @@ Constants = Mapping[Any, Any] | None
 Routine = Literal["I", "U", "r", "step", "validation"]
 
 
+def _check_exact(program: Program, dtype: np.dtype[Any]) -> None:
+    """Compiled code holds integers in floats."""
+    for var in (*program.inputs, *program.constants, *program.definitions):
+        if var.below is not None and int(var.below) > 2 ** (np.finfo(dtype).nmant + 1):
+            raise SymcatError(
+                f"The integers of {var} run to {var.below}, and {dtype} cannot hold them all. "
+                'Pass dtype="float64".'
+            )
+
+
+def _typed(arrays: Sequence[NpArray], program: Program) -> Params:
+    pairs = zip(arrays, program.outputs, strict=True)
+    return tuple(array if var.below is None else array.astype(int) for array, var in pairs)
+
+
 class Runtime:
     def __init__(self, morphism: Para | Learner, backend: str, dtype: np.dtype[Any]) -> None:
         if not isinstance(backend, str) or backend not in BACKENDS:
             raise SymcatError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
         check_concrete(morphism.program)
+        _check_exact(morphism.program, dtype)
         try:
             self._backend: Backend = importlib.import_module(f"symcat.compiler.{backend}")
         except ImportError as error:
@@ -99,10 +115,10 @@ class Runtime:
         """A routine's outputs for one example."""
         is_native = self._backend.is_native
         arrays = [
-            wire.checked(wire.value) if is_native(wire.value) else wire.array(self._dtype)
+            wire.native() if is_native(wire.value) else wire.array(self._dtype)
             for wire in (*given, *self.constants(routine, constants))
         ]
-        return self._function(routine, None)(*arrays)
+        return _typed(self._function(routine, None)(*arrays), self.program(routine))
 
     def map(
         self, routine: Routine, params: Params, data: Sequence[NpArray], values: Constants
@@ -119,13 +135,14 @@ class Runtime:
             outputs = self._function(routine, batch)(*params, *streams, *rest)
             for result, output in zip(results, outputs, strict=True):
                 result[first : first + batch] = np.asarray(output)[: count - first]
-        return tuple(results)
+        return _typed(results, program)
 
     def constants(self, routine: Routine, values: Constants) -> list[Argument]:
         """The values that a routine needs, in the order of its last inputs."""
         if not isinstance(values, Mapping | None):
             raise SymcatError(f"constants must be a dict from symbols to values: {values!r:.60}.")
-        given, needed = values or {}, self._symbols(self.program(routine))
+        given = {as_symbol(key): value for key, value in (values or {}).items()}
+        needed = self._symbols(self.program(routine))
         if unknown := [key for key in given if key not in self._symbols(self._whole())]:
             raise SymcatError(
                 f"{unknown[0]!r} is not a constant of this model. Those are the symbols "

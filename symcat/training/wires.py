@@ -1,5 +1,6 @@
 """The arrays that callers pass: each is checked here before any back end sees it."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,14 @@ class Argument:
 
     def array(self, dtype: np.dtype[Any]) -> NpArray:
         """One value, as compiled code reads it."""
-        return converted(self.checked(self._numbers()), dtype)
+        return converted(self._in_range(self.checked(self._numbers())), dtype)
+
+    def native(self) -> Any:
+        """A back end's own array. One that is being traced has no numbers to check."""
+        if self.port.below is not None:
+            with contextlib.suppress(TypeError):
+                self._in_range(np.asarray(self.value))
+        return self.checked(self.value)
 
     def checked(self, array: NpArray) -> NpArray:
         if self._real(array).shape != (shape := shape_of(self.port)):
@@ -37,6 +45,21 @@ class Argument:
             hint = f" For labels, pass numpy.eye({shape[0]})[labels]." if is_labels else ""
             raise SymcatError(
                 f"{self.what} has the shape {array.shape}, but N examples have {wanted}.{hint}"
+            )
+        return self._in_range(array)
+
+    def _in_range(self, array: NpArray) -> NpArray:
+        if self.port.below is None or not array.size:
+            return array
+        below = int(self.port.below)
+        is_whole = array.dtype.kind != "f" or (array == np.floor(array)).all()
+        if not (is_whole and array.min() >= 0 and array.max() < below):
+            wrong = ~((array >= 0) & (array < below) & (array == np.floor(array.astype(float))))
+            position = tuple(map(int, np.argwhere(wrong)[0]))
+            raise SymcatError(
+                f"{self.what} holds {array[position]}{f' at {list(position)}' * bool(position)}, "
+                f"but {self.port} takes the integers from 0 to {below - 1}. Check the labels, or "
+                "declare a larger `below`."
             )
         return array
 

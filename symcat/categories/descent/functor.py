@@ -87,7 +87,7 @@ class GradientDescent:
 
         scale = self._weight(f.cod)
         seeds = []
-        for x, y in zip(outputs, targets, strict=True):
+        for x, y in (pair for pair in zip(outputs, targets, strict=True) if not pair[0].below):
             slope = own_entry(self.loss.slope(builder, x, y)) * _factor(builder, scale)
             seeds.append((x, builder.define(f"d{x.name}", x.shape, slope, "adjoint", x)))
         gradients = reverse(builder, seeds, weights + inputs)
@@ -100,7 +100,8 @@ class GradientDescent:
             divisor = _factor(builder, self._weight(f.dom if self.reading == "domain" else f.cod))
             for k, (a, g) in enumerate(zip(inputs, requests, strict=True)):
                 scaled = builder.define("g", a.shape, own_entry(g) / divisor, "request", a)
-                requests[k] = self.loss.inverse(builder, a, scaled)
+                # Integers carry no gradient, so they are asked to stay as they are.
+                requests[k] = a if a.below else self.loss.inverse(builder, a, scaled)
         program = builder.build(
             [*weights, *state, *inputs, *targets], [*outputs, *updates, *requests]
         )

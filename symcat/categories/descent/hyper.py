@@ -9,7 +9,7 @@ from symcat.categories.para import Para
 from symcat.categories.parametrised import listed
 from symcat.categories.wiring import as_para
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.symbols import symbol_of
+from symcat.frontend.sympy.symbols import as_symbol, symbol_of
 
 
 def update_map(learner: Learner, params: Any) -> Para:
@@ -28,7 +28,7 @@ def update_map(learner: Learner, params: Any) -> Para:
     program = learner.program
     constants = {symbol_of(var): var for var in program.constants}
     chosen = []
-    for symbol in listed(params):
+    for symbol in map(as_symbol, listed(params)):
         if not isinstance(symbol, sp.Basic) or symbol not in constants:
             raise SymcatError(
                 f"{symbol!r} is not among the symbolic constants left in {learner}: "

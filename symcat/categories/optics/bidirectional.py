@@ -21,7 +21,7 @@ from symcat.categories.morphism import Morphism
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.categories.spaces import Space, space
-from symcat.categories.wiring import as_para, whole
+from symcat.categories.wiring import as_para, side_by_side, whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
 from symcat.ir.program import Program
@@ -49,7 +49,7 @@ class Pair:
     @staticmethod
     def _of(wires: tuple[tuple[Space, Space], ...]) -> Pair:
         """A pair from its (forward, backward) wires, which it keeps so that it can be sliced."""
-        halves = (Space(tuple(s for wire in wires for s in wire[k].wires)) for k in (0, 1))
+        halves = (side_by_side(Space(), *(wire[k] for wire in wires)) for k in (0, 1))
         vars(pair := Pair(*halves))["_wires"] = wires
         return pair
 

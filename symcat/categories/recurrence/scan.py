@@ -103,10 +103,8 @@ def _loop(
         )
     own = list(filtered(wide.steps, members.__contains__))
     builder.scan(Scan(0, length, reverse, (*body, *own)))
-    ends = [
-        builder.define(var.name, var.shape[1:], entry(var, end, *axes(len(var.shape) - 1)))
-        for var in produced
-    ]
+    lasts = ((var, entry(var, end, *axes(len(var.shape) - 1))) for var in produced)
+    ends = [builder.define(var.name, var.shape[1:], x, below=var.below) for var, x in lasts]
     return starts, ends
 
 
@@ -114,4 +112,4 @@ def _program(builder: Builder, inputs: Sequence[Var], outputs: Sequence[Var]) ->
     """The finished program, in which the cell's state ports have become intermediate values."""
     program = builder.build(inputs, outputs)
     fed = [var for var in program.definitions if var.port]
-    return changed(program, {var: Var(var.name, var.shape) for var in fed})
+    return changed(program, {var: Var(var.name, var.shape, below=var.below) for var in fed})

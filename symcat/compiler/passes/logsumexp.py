@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from symcat.compiler.passes.expansion import hoisted
 from symcat.ir.deltas import Range, guarded, nest, summed_over
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter, Shape, at_axes, axes
+from symcat.ir.index import Index, Shape, at_axes
 from symcat.ir.primitives import exp, log
 from symcat.ir.program import Equation, Program, Scan, Step
 from symcat.ir.terms import (
@@ -116,10 +117,7 @@ class _LogSumExp:
         """An entry of a new array that holds the term, with only the axes that the term uses."""
         if not term.children:
             return term
-        own = (Letter("axis", n) for n in range(len(self._shape)))
-        letters = [k for k in own if k.number < self._times or k in term.letters]
-        shape = tuple(self._shape[letter.number] for letter in letters)
-        body = substitute(term, dict(zip(letters, axes(len(shape)), strict=True)))
+        letters, shape, body = hoisted(term, at_axes(self._shape), self._times)
         if (shape, body) not in self._defined:
             label: Label = "adjoint" if like and like.label == "adjoint" else "value"
             self._defined[shape, body] = Var(like.name if like else "M", shape, label=label)
@@ -143,6 +141,8 @@ class _LogSumExp:
             return term, scaled and scaled.at(term.indices)
         if is_sum(term):
             return self._sum(term, above)
+        if isinstance(term, Reduce):
+            return term, None
         if isinstance(term, Select):
             inner = None if above is None else (*above, term.condition)
             then, scaled = self._visit(term.then, inner)

@@ -17,7 +17,7 @@ from symcat.compiler.backend import rounded
 from symcat.ir import terms as t
 from symcat.ir.deltas import nest, solutions
 from symcat.ir.facts import Facts
-from symcat.ir.index import Factor, Index, Letter, Lookup, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Table
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import ONE, Term, mul, nonnegative, refuse, select, substitute
 from symcat.ir.variables import Var
@@ -137,12 +137,18 @@ class Snippets:
             case t.Reduce(monoid):
                 if monoid is t.Monoid.SUM:
                     return self._sum(term)
-                if monoid is not t.Monoid.MAX:
-                    assert_never(monoid)
+                if monoid is t.Monoid.ARGMAX:
+                    refuse(term, "compile")
                 letter, body = term.opened()
                 self._sizes[letter] = int(term.size)
-                return self._reduced("max", self.term(body), [letter])
-            case t.Call() | t.Slice() | t.Given() | t.BatchMean() | t.Kink():
+                values = self.term(body)
+                if monoid is t.Monoid.MAX:
+                    return self._reduced("max", values, [letter])
+                letters = self._running({*values.letters, letter})
+                return self._reduced(
+                    "prod", Snippet(self.spread(values, letters), letters, True), [letter]
+                )
+            case t.Call() | t.Matrix() | t.Slice() | t.Given() | t.BatchMean() | t.Kink():
                 refuse(term, "compile")
             case _:
                 assert_never(term)
@@ -188,6 +194,10 @@ class Snippets:
         if isinstance(atom, Letter):
             steps = Snippet(f"np.arange({self._sizes[atom]})", (atom,))
             return self._times.get(atom) or steps.along(letters)
+        if isinstance(atom, Pick):
+            # The caller's integers were checked, but those of an inactive branch may be anything.
+            values = self.term(t.Entry(atom.var, atom.at)).along(letters)
+            return f"clip(np.asarray({values}).astype(int), {atom.below})"
         if isinstance(atom, Lookup):
             name = self._tables.setdefault(atom.table, f"table{len(self._tables)}")
             return f"np.asarray({name})[{self._position(atom.position, len(atom.table), letters)}]"

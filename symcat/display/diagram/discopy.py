@@ -9,7 +9,6 @@ from symcat.categories.spaces import Space
 from symcat.display.diagram.wiring import Vertex, Wiring
 from symcat.display.math.signatures import Strand
 from symcat.display.math.text import formula
-from symcat.ir.index import Shape
 
 
 def to_discopy(diagram: Wiring) -> Any:
@@ -25,8 +24,8 @@ def to_discopy(diagram: Wiring) -> Any:
 
 
 def _type(wires: Iterable[Strand]) -> Any:
-    def half(shape: Shape | None) -> str:
-        return str(Space(() if shape is None else (shape,)))
+    def half(wire: Space | None) -> str:
+        return str(wire or Space())
 
     names = (half(a) if b in (None, a) else f"({half(a)}, {half(b)})" for a, b in wires)
     return symmetric.Ty(*names)

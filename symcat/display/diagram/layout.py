@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from symcat.categories.morphism import Morphism
+from symcat.categories.spaces import R
 from symcat.display.diagram.picture import (
     Arrowhead,
     Caption,
@@ -298,8 +299,8 @@ class _Sheet:
 
 def _carried(strand: Strand) -> Formula:
     """A wire's type. A scalar wire has no label."""
-    shapes = dict.fromkeys(shape for shape in strand if shape is not None)
-    return joined(map(signatures.reals, shapes)) if any(shapes) else ()
+    wires = dict.fromkeys(wire for wire in strand if wire is not None)
+    return joined(map(signatures.space, wires)) if wires.keys() - {R} else ()
 
 
 def _stub(node: Vertex) -> Formula:

@@ -61,8 +61,8 @@ def ports(program: Program, notation: Notation) -> list[Block]:
 
 def _typed(var: Var, notation: Notation) -> Formula:
     symbol = notation.symbol(var)
-    known = var.shape and UNBOUNDED not in var.shape
-    return related(symbol, "∈", signatures.reals(var.shape)) if known else symbol
+    known = var.lengths and UNBOUNDED not in var.shape
+    return related(symbol, "∈", signatures.arrays(var.shape, var.below)) if known else symbol
 
 
 def conventions(notation: Notation, variables: Iterable[Var], ranges: bool = False) -> list[Block]:

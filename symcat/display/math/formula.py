@@ -71,10 +71,11 @@ class Root:
 
 @dataclass(frozen=True)
 class Summation:
-    """The sign of a sum from 0 to `last`."""
+    """The sign of a sum from 0 to `last`, or of another `operation` over that range."""
 
     letter: Formula
     last: Formula
+    operation: Literal["sum", "product", "max", "argmax"] = "sum"
 
 
 @dataclass(frozen=True)
@@ -170,8 +171,8 @@ def _width(node: Element) -> float:
             return 0.3 + (0.72 if node.small else 1) * max(width(top), width(bottom))
         case Root(radicand):
             return 1 + width(radicand)
-        case Summation(_, last):
-            return 0.3 + max(1.5, 0.6 * width(last))
+        case Summation(_, last, operation):
+            return 0.3 + max({"max": 2, "argmax": 3.5}.get(operation, 1.5), 0.6 * width(last))
         case Piecewise(rows):
             return 2 + max(width(v) for v, _ in rows) + max(4.2, *(1 + width(c) for _, c in rows))
     if node.kind in ("open", "close"):

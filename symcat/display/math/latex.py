@@ -110,8 +110,10 @@ def _node(node: Element) -> str:
             return rf"\{'t' * node.small}frac{{{formula(top)}}}{{{formula(bottom)}}}"
         case Root(radicand):
             return rf"\sqrt{{{formula(radicand)}}}"
-        case Summation(letter, last):
-            return rf"\sum_{{{formula(letter)}=0}}^{{{formula(last)}}} "
+        case Summation(letter, last, operation):
+            signs = {"sum": r"\sum", "product": r"\prod"}
+            sign = signs.get(operation, rf"\operatorname*{{{operation}}}")
+            return rf"{sign}_{{{formula(letter)}=0}}^{{{formula(last)}}} "
         case Piecewise(rows):
             cases = (
                 r" \\ \quad ".join(f"{{}}{formula(row)}" for row in broken(value, PAGE / 2))

@@ -55,9 +55,10 @@ def _node(node: Element, tight: bool) -> str:
             return f"<mfrac{style}>{_row(top, tight)}{_row(bottom, tight)}</mfrac>"
         case Root(radicand):
             return f"<msqrt>{_nodes(radicand, tight)}</msqrt>"
-        case Summation(letter, last):
+        case Summation(letter, last, operation):
+            sign = {"sum": "∑", "product": "∏"}.get(operation, operation)
             first = _row((*letter, EQUALS, *numeral(0)), True)
-            return f"<munderover><mo>∑</mo>{first}{_row(last, True)}</munderover>"
+            return f"<munderover><mo>{sign}</mo>{first}{_row(last, True)}</munderover>"
         case Piecewise(rows):
             table = "".join(
                 f"<mtr><mtd>{_nodes(value)}</mtd><mtd><mtext>"

@@ -28,7 +28,7 @@ from symcat.display.math.formula import (
 from symcat.display.math.notation import Notation, written
 from symcat.display.math.spelling import letters
 from symcat.display.math.tidying import indexed_by
-from symcat.ir.index import Factor, Index, Letter, Lookup, Quotient
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     ZERO,
@@ -41,7 +41,7 @@ from symcat.ir.terms import (
     Entry,
     Given,
     Kink,
-    Monoid,
+    Matrix,
     Mul,
     Number,
     Power,
@@ -51,8 +51,6 @@ from symcat.ir.terms import (
     Term,
     Test,
     add,
-    is_sum,
-    refuse,
 )
 from symcat.ir.variables import Constant, Var
 
@@ -96,6 +94,8 @@ class Printer:
         )
 
     def _atom(self, atom: Factor, scope: Bindings) -> Formula:
+        if isinstance(atom, Pick):
+            return self.term(Entry(atom.var, atom.at), scope)
         if isinstance(atom, Lookup):
             return applied(
                 self.notation.name(atom.table, upright=True), self.index(atom.position, scope)
@@ -134,10 +134,10 @@ class Printer:
                 return self._product([term], scope)
             case Power(base, exponent):
                 return self._power(self.term(base, scope), exponent)
-            case Reduce(Monoid.SUM, letter, size, body):
+            case Reduce(monoid, letter, size, body):
                 time = not self.notation.times.isdisjoint(indexed_by(letter, body))
                 inner = self.bind(scope, letter, time=time)
-                sign = Summation(inner[letter], self.index(size - 1, scope))
+                sign = Summation(inner[letter], self.index(size - 1, scope), monoid.value)
                 return (sign, *arithmetic.factor(self._inline(body, inner)))
             case Apply(function, arguments):
                 return self._apply(function, [self.term(x, scope) for x in arguments])
@@ -154,8 +154,8 @@ class Printer:
                 return self.term(body, scope)
             case Select():
                 return self._cases(term, scope)
-            case Reduce():
-                refuse(term, "print")
+            case Matrix():
+                return self._matrix(term, scope)
             case _:
                 assert_never(term)
 
@@ -199,6 +199,16 @@ class Printer:
         if function == "logistic" and self.notation.logistic:
             return applied((written(self.notation.logistic, upright=True).base,), *arguments)
         return applied((Glyph("word", printed),), *arguments)
+
+    def _matrix(self, term: Matrix, scope: Bindings) -> Formula:
+        matrix = self.term(term.argument, scope)
+        if term.function == "inverse":
+            inverse = fenced(raised(matrix, (Glyph("sign", "−"), *numeral(1))))
+            return (*inverse, *fenced(joined(self.index(i, scope) for i in term.indices), "[]"))
+        det = applied((Glyph("word", "det"),), matrix)
+        if term.function == "logdet":
+            return applied((Glyph("word", "log"),), fenced(det, "||"))
+        return det if term.function == "det" else applied((Glyph("word", "sign"),), det)
 
     def _call(self, call: Call, scope: Bindings) -> Formula:
         function, name = call.function, self.notation.name
@@ -275,7 +285,8 @@ def guards(term: Term) -> tuple[list[Term], Term]:
 
 
 def _has_sum(term: Term) -> bool:
-    return any(map(is_sum, term.factors if isinstance(term, Mul) else [term]))
+    factors = term.factors if isinstance(term, Mul) else [term]
+    return any(isinstance(factor, Reduce) for factor in factors)
 
 
 def _is_negative(term: Term) -> bool:

@@ -18,7 +18,7 @@ from symcat.categories.morphism import (
     Tensor,
 )
 from symcat.categories.optics.bidirectional import Pair
-from symcat.categories.spaces import Space
+from symcat.categories.spaces import R, Space
 from symcat.display.math.formula import (
     COMMA,
     DOTS,
@@ -35,7 +35,7 @@ from symcat.display.math.formula import (
     raised,
 )
 from symcat.display.math.spelling import label
-from symcat.ir.index import Index, Shape
+from symcat.ir.index import Index
 
 THEN, BESIDE, BY = Glyph("binary", ";"), Glyph("binary", "⊗"), Glyph("binary", "×")
 REALS = Glyph("sign", "ℝ")
@@ -43,18 +43,18 @@ LONGEST = 40  # characters of a name, and boxes of an expression
 
 
 class Strand(NamedTuple):
-    """The shapes that a wire carries each way. None means that nothing flows that way."""
+    """What a wire carries each way. None means that nothing flows that way."""
 
-    forward: Shape | None
-    backward: Shape | None = None
+    forward: Space | None
+    backward: Space | None = None
 
 
 def strands(end: Any, *, both_ways: bool = False) -> tuple[Strand, ...]:
     """The wires of an object of any category here."""
     if isinstance(end, Pair):
-        return tuple(Strand(*(h.wires[0] if h else None for h in wire)) for wire in end.wires)
-    shapes = end.wires if isinstance(end, Space) else ((),) * len(end)
-    return tuple(Strand(shape, shape if both_ways else None) for shape in shapes)
+        return tuple(Strand(*(half or None for half in wire)) for wire in end.wires)
+    wires = end if isinstance(end, Space) else [R] * len(end)
+    return tuple(Strand(wire, wire if both_ways else None) for wire in wires)
 
 
 def size(value: Any) -> Formula:
@@ -68,9 +68,11 @@ def size(value: Any) -> Formula:
     return tuple(row)
 
 
-def reals(shape: Sequence[Index]) -> Formula:
+def arrays(shape: Sequence[Index], below: Index | None) -> Formula:
+    """The arrays of reals with a shape, or those of integers below a size."""
     sizes = [fenced(size(n)) if len(shape) > 1 and len(n.terms) > 1 else size(n) for n in shape]
-    return raised((REALS,), joined(sizes, (BY,))) if shape else (REALS,)
+    base = (REALS,) if below is None else fenced(size(below), "[]")
+    return raised(base, joined(sizes, (BY,))) if shape else base
 
 
 def space(end: Any) -> Formula:
@@ -80,10 +82,10 @@ def space(end: Any) -> Formula:
     if not isinstance(end, Space):
         return numeral(len(end))
     factors: list[Formula] = []
-    for shape, run in itertools.groupby(end.wires):
+    for wire, run in itertools.groupby(zip(end.wires, end.ranges, strict=True)):
         copies = len(list(run))
-        many = raised(reals(shape), (Glyph("sign", "⊗"), *numeral(copies)))
-        factors += [many] if copies > 3 else [reals(shape)] * copies
+        many = raised(arrays(*wire), (Glyph("sign", "⊗"), *numeral(copies)))
+        factors += [many] if copies > 3 else [arrays(*wire)] * copies
     return joined(shortened(factors, 8), (BESIDE,)) or raised((REALS,), numeral(0))
 
 

@@ -39,8 +39,9 @@ def _node(node: Element) -> str:
             return f"{_grouped(top, 'binary')}/{_grouped(bottom, 'binary', 'times')}"
         case Root(radicand):
             return f"√({formula(radicand)})"
-        case Summation(letter, last):
-            return f"Σ({formula(letter)}=0..{formula(last).replace(' ', '')}) "
+        case Summation(letter, last, operation):
+            sign = {"sum": "Σ", "product": "Π"}.get(operation, operation)
+            return f"{sign}({formula(letter)}=0..{formula(last).replace(' ', '')}) "
         case Piecewise(rows):
             cases = (f"{formula(v)} {f'if {formula(c)}' if c else 'otherwise'}" for v, c in rows)
             return "{" + "; ".join(cases) + "}"

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from symcat.ir.index import Letter, Lookup, Table, at_axes
+from symcat.ir.index import Letter, Lookup, Pick, Table, at_axes
+from symcat.ir.maxima import with_maxima
 from symcat.ir.program import Program
 from symcat.ir.terms import (
     Add,
@@ -108,6 +109,7 @@ def foldable(program: Program, titled: Mapping[Var, Title]) -> set[Var]:
     summands: set[Term] = set()
     for var, body in bodies.items():
         for node in subterms(body):
+            fixed.update(pick.var for pick in node.picks)
             if isinstance(node, Entry | Slice):
                 uses[node.var] += 1
                 if isinstance(node, Slice) or order.get(node.var, -1) >= order[var]:
@@ -126,9 +128,10 @@ def foldable(program: Program, titled: Mapping[Var, Title]) -> set[Var]:
 
 
 def inlinable(program: Program) -> set[Var]:
-    """All variables but the outputs and those read whole, in a program without recurrence."""
-    nodes = subterms(*program.definitions.values())
+    """Without recurrence: all variables but the outputs and those read whole or as indices."""
+    nodes = list(subterms(*program.definitions.values()))
     whole = {node.var for node in nodes if isinstance(node, Slice)}
+    whole.update(pick.var for node in nodes for pick in node.picks)
     return set(program.definitions) - whole - set(program.outputs)
 
 
@@ -142,9 +145,12 @@ def folded(program: Program, hidden: Collection[Var]) -> dict[Var, Term]:
         return term
 
     for var, body in program.definitions.items():
-        body = unkinked(body)
+        body = with_maxima(unkinked(body), program.definitions)
         bodies[var] = rewrite(body, opened) if any(v in hidden for v in body.reads) else body
-    return {var: body for var, body in bodies.items() if var not in hidden}
+    # An argmax that only served a maximum has no reader left.
+    read = {*program.outputs, *(var for body in bodies.values() for var in body.reads)}
+    shown = (var for var in bodies if var not in hidden and (var in read or not var.below))
+    return {var: bodies[var] for var in shown}
 
 
 def tables(nodes: Sequence[Term]) -> list[Table]:
@@ -155,7 +161,7 @@ def tables(nodes: Sequence[Term]) -> list[Table]:
     for index in pending:
         for atom in index.atoms():
             if not isinstance(atom, Letter):
-                pending.append(atom[2])
+                pending += atom.at if isinstance(atom, Pick) else [atom[2]]
             if isinstance(atom, Lookup):
                 found[atom.table] = None
     return list(found)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -24,7 +25,9 @@ from symcat.frontend.sympy.nodes import (
     open_cases,
     total,
 )
+from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, each, run
+from symcat.ir.variables import Var
 
 MOST_LISTED = 100_000
 
@@ -52,6 +55,23 @@ def expression(value: Any, what: str = "An expression") -> sp.Basic:
         f"{what} must be a SymPy expression or a number, not the {type(value).__name__} "
         f"{value!r:.60}. Build it from sympy.symbols; text is never evaluated."
     )
+
+
+class Computed(ABC):
+    """A value that already has equations, as a tensor does. They are read as they are."""
+
+    @classmethod
+    @abstractmethod
+    def _program(cls, values: Sequence[Computed]) -> Program:
+        """The equations of several, in which each declared value is a constant."""
+
+    @abstractmethod
+    def _declared(self) -> Var | None:
+        """The constant that it was declared as, unless it was computed."""
+
+    @abstractmethod
+    def _has_name(self) -> bool:
+        """Whether its own equation is to keep its name."""
 
 
 class Array(Ranged):
@@ -287,8 +307,8 @@ def _branches(node: sp.Basic) -> Sequence[Any]:
 
 def _rebound(node: sp.Basic, body: sp.Basic, limits: Sequence[sp.Tuple]) -> sp.Basic:
     """A node that binds symbols, from a new body and new `binders`."""
-    if isinstance(node, Array):
-        return Array(body, *limits, *node.args[1 + len(limits) :])
+    if isinstance(node, Ranged):
+        return type(node)(body, *limits, *node.args[1 + len(limits) :])
     if isinstance(node, sp.Subs):
         return sp.Subs(body, *zip(*limits[::-1], strict=True))
-    return total(body, limits[::-1])
+    return total(body, limits[::-1], type(node))

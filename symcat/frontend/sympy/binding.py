@@ -9,13 +9,13 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import differentiated, expression, unnamed
+from symcat.frontend.sympy.arrays import Computed, differentiated, expression, unnamed
 from symcat.frontend.sympy.declarations import check_size, check_value
 from symcat.frontend.sympy.derivative import scalar_program
 from symcat.frontend.sympy.folding import Folder
 from symcat.frontend.sympy.numerals import given_letter, read_index, write_index
 from symcat.frontend.sympy.reader import Reader
-from symcat.frontend.sympy.symbols import function_of
+from symcat.frontend.sympy.symbols import as_symbol, function_of
 from symcat.ir.builder import Builder, copy
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes
@@ -41,6 +41,7 @@ class Binding:
         self._functions: dict[Any, Any] = {}
         self._formulas: dict[tuple[Opaque, tuple[int, ...]], tuple[tuple[Var, ...], Term]] = {}
         for key, value in values.items():
+            key = as_symbol(key)
             if isinstance(key, FunctionFamily):
                 self._functions |= key.functions_as(value)
             elif isinstance(key, UndefinedFunction):
@@ -87,7 +88,8 @@ class Binding:
         builder.note(program.roundings)
         renamed: dict[Var, Var] = {}
         for var in (*program.inputs, *program.constants, *program.definitions):
-            renamed[var] = copy(var, renamed, self.shape(var.shape))
+            below = var.below and self.size(var.below)
+            renamed[var] = replace(copy(var, renamed, self.shape(var.shape)), below=below)
         values = {
             renamed[var]: self._value(builder, var, renamed[var])
             for var in program.constants
@@ -135,6 +137,11 @@ class Binding:
 
     def _value(self, builder: Builder, old: Var, new: Var) -> tuple[Var, Term]:
         """A constant's value as a variable, and as the formula for its entries."""
+        if old.below is not None:
+            raise SymcatError(
+                f"subs cannot bind the integers {old.name}. Index with the numbers themselves, or "
+                f"pass them to a model as constants={{{old.name}: ...}}."
+            )
         value = self._constants[self._key(old)]
         check_value(old.symbol, value)  # an array's key may have been declared otherwise
         var = Reader(builder, {}).define(value if old.shape else unnamed(value), old.name)
@@ -195,7 +202,9 @@ def _size(key: sp.Symbol, value: Any) -> Index:
 
 
 def _constant(key: sp.Basic, value: Any) -> sp.Basic:
-    if isinstance(key, sp.IndexedBase) and not isinstance(value, sp.Basic | sp.MatrixBase):
+    if isinstance(key, sp.IndexedBase) and not isinstance(
+        value, sp.Basic | sp.MatrixBase | Computed
+    ):
         rows = value.tolist() if hasattr(value, "tolist") else value
         value = sp.ImmutableDenseNDimArray(_nested(rows, key))
     result = expression(value, f"The value of {key}")

@@ -57,11 +57,11 @@ def delta_cases(delta: sp.KroneckerDelta) -> list[tuple[sp.Expr, Any]]:
     return [*cases, (sp.S.One, sp.Eq(i, j, evaluate=False)), (sp.S.Zero, sp.true)]
 
 
-def total(body: sp.Expr, limits: Sequence[Sequence[Any]]) -> sp.Sum:
-    """A `Sum`, built without walking its body."""
-    if isinstance(body, sp.Sum):
+def total(body: sp.Expr, limits: Sequence[Sequence[Any]], kind: Any = sp.Sum) -> sp.Expr:
+    """A `Sum` or a `Product`, built without walking its body."""
+    if isinstance(body, kind):
         body, limits = body.function, (*body.limits, *limits)
-    result = sp.Expr.__new__(sp.Sum, body, *(sp.Tuple(*limit) for limit in limits))
+    result = sp.Expr.__new__(kind, body, *(sp.Tuple(*limit) for limit in limits))
     result.is_commutative = True
     return result
 
@@ -103,7 +103,7 @@ def binders(node: sp.Basic) -> Sequence[Sequence[sp.Basic]]:
 
     Those see the symbols before them. So `Subs` is sequential, as its `doit` and its nesting are.
     """
-    if isinstance(node, sp.Sum):
+    if isinstance(node, sp.Sum | sp.Product):
         return node.limits[::-1]
     if isinstance(node, sp.Subs):
         return [*zip(node.variables, node.point, strict=True)][::-1]

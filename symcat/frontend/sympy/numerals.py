@@ -9,7 +9,7 @@ import sympy as sp
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.ir.facts import Facts
-from symcat.ir.index import Factor, Index, Letter, Lookup, Quotient, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient, Table
 
 
 def given_letter(symbol: sp.Symbol) -> Letter:
@@ -78,15 +78,16 @@ def read_size(value: Any) -> Index:
     return size
 
 
-def write_index(index: Index, running: Mapping[Letter, sp.Expr] | None = None) -> sp.Expr:
-    """An index as a SymPy expression. `running` names the letters that are not the user's."""
+def write_index(index: Index, running: Mapping[Any, sp.Expr] | None = None) -> sp.Expr:
+    """An index as a SymPy expression. `running` gives its picks, and symcat's own letters."""
 
     def write(atom: Factor) -> sp.Expr:
         if isinstance(atom, Lookup):
             return table_function(atom.table)(write_index(atom.position, running))
         if isinstance(atom, Quotient):
             return sp.floor(write_index(atom.dividend, running) / atom.divisor)
-        return atom.symbol if atom.kind == "given" else (running or {})[atom]
+        is_users = not isinstance(atom, Pick) and atom.kind == "given"
+        return atom.symbol if is_users else (running or {})[atom]  # type: ignore[union-attr]
 
     return sp.Add(*(c * sp.Mul(*map(write, monomial)) for monomial, c in index.terms))
 

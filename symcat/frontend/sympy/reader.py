@@ -13,35 +13,52 @@ from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import Array, NamedEntry, differentiated, expression, unnamed
+from symcat.frontend.sympy import matrices
+from symcat.frontend.sympy.arrays import (
+    Array,
+    Computed,
+    NamedEntry,
+    differentiated,
+    expression,
+    unnamed,
+)
 from symcat.frontend.sympy.declarations import assumed, check_index, is_restricted, within_domain
+from symcat.frontend.sympy.extensions import ArgMax, Det, Extreme, OfMatrix
 from symcat.frontend.sympy.floats import read_number
+from symcat.frontend.sympy.integers import as_index, range_of
 from symcat.frontend.sympy.nodes import Cases, binders, check_not_folded, delta_cases, nodes
 from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
 from symcat.frontend.sympy.operations import chosen, in_integers, is_partial, raised
 from symcat.frontend.sympy.scope import Scope
-from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function
+from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function, symbol_of
 from symcat.frontend.sympy.vocabulary import (
     COMBINED,
     check_kind,
     combined,
     exponent_after_one,
     functions,
+    masked_exp,
     out_of_range,
     positional,
 )
 from symcat.ir.budget import checkpoint
-from symcat.ir.builder import Builder
-from symcat.ir.deltas import Range, decided, delta, guarded
+from symcat.ir.builder import Builder, Instance
+from symcat.ir.deltas import Range, decided, delta
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Lookup, Shape, axis, fresh
 from symcat.ir.primitives import exp
+from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, each, run
 from symcat.ir.terms import (
     ONE,
+    UNDEFINED,
+    UNITS,
     ZERO,
     Call,
     Compare,
+    Given,
+    Matrix,
+    Monoid,
     Term,
     Test,
     add,
@@ -51,10 +68,10 @@ from symcat.ir.terms import (
     given,
     nonnegative,
     part,
+    reduced,
     select,
     substitute,
     subterms,
-    summed,
     vanishes,
 )
 from symcat.ir.variables import Label, Var
@@ -62,7 +79,7 @@ from symcat.ir.variables import Label, Var
 # A heavier subterm gets an equation of its own, so that no term is deep or heavily shared.
 HEAVIEST = 64
 MOST_NODES = 200_000
-_UNDEFINED = ZERO * ZERO**-1  # where no case of a Piecewise applies; compiled, it is NaN
+_NAMES = {sp.Sum: "s", sp.Product: "p"}
 
 
 class Reader:
@@ -80,14 +97,49 @@ class Reader:
         self._arrays: dict[sp.Basic, Var] = {}
         self._entries: dict[Any, Term] = {}
         self._partial: dict[Var, bool] = {}
-        self._scalars = {x: entry(var) for x, var in ports.items() if not var.shape}
+        self._scalars = {x: _value(var) for x, var in ports.items() if not var.shape}
+        self._computed: dict[int, tuple[Computed, Program, Instance, Var]] = {}
         for var in ports.values():
-            self._require(var.shape)
+            self._require(var.lengths)
+
+    def expect(self, values: Sequence[Any]) -> None:
+        """Take the equations of these values together, so that what they share stays shared."""
+        if not (tensors := [value for value in values if isinstance(value, Computed)]):
+            return
+        program = tensors[0]._program(tensors)
+        self._require(tuple(map(Index.of, program.sizes)), least=None)
+        instance = Instance(self._builder, program)
+        instance.bind(program.constants, [self._variable(symbol_of(x)) for x in program.constants])
+        for value, var in zip(tensors, program.outputs, strict=True):
+            self._computed[id(value)] = value, program, instance, var
 
     def define(
         self, value: Any, name: str, label: Label = "value", about: Var | None = None
     ) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
+        read = self._tensor if isinstance(value, Computed) else self._expression
+        var = read(value, name, label, about)
+        # An implementation is computed before its targets exist.
+        ports = [x for x in self._ports.values() if x.port != "target" or label != "value"]
+        if restricted := [port for port in ports if is_restricted(port)]:
+            body = within_domain(restricted, self._builder.build((), [var]), label)
+            return self._builder.define(
+                name if var.port else var.name, var.shape, body, label, about, var.below
+            )
+        return var
+
+    def _tensor(self, value: Computed, name: str, label: Label, about: Var | None) -> Var:
+        if id(value) not in self._computed:
+            self.expect([value])
+        _, program, instance, var = self._computed[id(value)]
+        if (body := program.definitions.get(var)) is None or value._has_name():
+            return instance.compute([var])[0]
+        body = substitute(
+            body, {}, dict(zip(body.reads, instance.compute(body.reads), strict=True))
+        )
+        return self._builder.define(name, var.shape, body, label, about, var.below)
+
+    def _expression(self, value: Any, name: str, label: Label, about: Var | None) -> Var:
         value, self._read = expression(value), 0
         parts = list(itertools.islice(nodes(value), MOST_NODES + 1))
         self._count(len(parts))
@@ -95,19 +147,11 @@ class Reader:
             check_kind(node)
         try:
             self._read = 0
-            var = run(self._whole(value, name, label, about))
+            return run(self._whole(value, name, label, about))
         except RecursionError:
             raise SymcatError(
                 "This expression nests too deeply for SymPy. Compose it from smaller morphisms."
             ) from None
-        # An implementation is computed before its targets exist.
-        ports = [x for x in self._ports.values() if x.port != "target" or label != "value"]
-        if restricted := [port for port in ports if is_restricted(port)]:
-            body = within_domain(restricted, self._builder.build((), [var]), label)
-            return self._builder.define(
-                name if var.port else var.name, var.shape, body, label, about
-            )
-        return var
 
     def _whole(
         self, value: sp.Basic, name: str, label: Label = "value", about: Var | None = None
@@ -131,6 +175,8 @@ class Reader:
 
     def _array(self, expr: sp.Basic, scope: Scope) -> Deferred[tuple[Sequence[Range], Term]]:
         """The axes of a value, and its entry there."""
+        if matrices.is_symbolic_matrix(expr):
+            expr = matrices.whole(expr)
         if isinstance(expr, sp.IndexedBase):
             var = self._variable(expr)
             ranges = [(fresh(), size) for size in var.shape]
@@ -175,8 +221,8 @@ class Reader:
         if id(expr) not in scope.done:
             self._count(1)
             term = yield self._node(expr, scope)
-            if isinstance(expr, sp.Sum) or term.weight > HEAVIEST:
-                term = self._named("s" if isinstance(expr, sp.Sum) else "u", (), term, scope)
+            if type(expr) in _NAMES or term.weight > HEAVIEST:
+                term = self._named(_NAMES.get(type(expr), "u"), (), term, scope)
             scope.done[id(expr)] = expr, term
         return scope.done[id(expr)][1]
 
@@ -186,7 +232,9 @@ class Reader:
             return read_number(expr, self._builder, is_level=True).term
         return (yield self._term(expr, scope))
 
-    def _named(self, name: str, own: Sequence[Range], term: Term, scope: Scope) -> Term:
+    def _named(
+        self, name: str, own: Sequence[Range], term: Term, scope: Scope, below: Index | None = None
+    ) -> Term:
         """Give a subterm its own equation, which is evaluated only where the subterm would be."""
         for condition, truth in reversed(scope.branches):
             term = select(condition, term, ZERO) if truth else select(condition, ZERO, term)
@@ -194,8 +242,9 @@ class Reader:
         outer = [r for r in scope.ranges if r[0] in term.letters or not facts.entails(r[1] - 1)]
         ranges = [*outer, *own]
         body = substitute(term, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
-        var = self._builder.define(name, tuple(size for _, size in ranges), body)
-        return part(var, *(Index.of(letter) for letter, _ in outer))
+        var = self._builder.define(name, tuple(size for _, size in ranges), body, below=below)
+        at = [Index.of(letter) for letter, _ in outer]
+        return part(var, *at) if below is None else _value(var, *at)
 
     def _node(self, expr: sp.Basic, scope: Scope) -> Deferred[Term]:
         if isinstance(expr, sp.Symbol):
@@ -203,21 +252,29 @@ class Reader:
             if isinstance(meaning, Term):
                 return meaning
             index = read_index(expr, scope.meanings, scope.facts)
-            return entry(self._variable(expr)) if index is None else count(index)
+            return _value(self._variable(expr)) if index is None else count(index)
         if isinstance(expr, sp.Number):
             return read_number(expr, self._builder).term
         if expr is sp.pi or expr is sp.E:
             return apply("pi") if expr is sp.pi else exp(ONE)
+        if (formula := matrices.scalar(expr)) is not None:
+            return (yield self._term(formula, scope))
+        if isinstance(expr, OfMatrix):
+            return (yield self._of_matrix(expr, scope))
+        if isinstance(expr, Extreme):
+            return (yield self._extreme(expr, scope))
+        if isinstance(expr, sp.exp) and expr.has(-sp.oo) and (cases := masked_exp(expr)):
+            return (yield self._cases(cases, scope))
         if isinstance(expr, sp.Indexed | NamedEntry | MatrixElement):
             if (unwound := self._unwound(expr, scope)) is not None:
                 return (yield self._cases(unwound, scope))
             if isinstance(expr.args[0], Array):
-                return (yield self._named_entry(expr, scope))
+                return (yield self._at(expr, self._named_entry, scope))
             if isinstance(expr.args[0], sp.NDimArray | sp.MatrixBase):
                 return (yield self._listed_entry(expr, scope))
             if isinstance(expr.args[0], sp.IndexedBase):
-                return self._entry(expr, scope)
-        if isinstance(expr, sp.Sum):
+                return (yield self._at(expr, self._entry, scope))
+        if isinstance(expr, sp.Sum | sp.Product):
             return (yield self._sum(expr, scope))
         if isinstance(expr, sp.Piecewise | Cases):
             check_not_folded(expr, scope.meanings)
@@ -245,7 +302,7 @@ class Reader:
             )
         raise SymcatError(
             f"{type(expr).__name__} is not supported, in {expr!s:.60}. Use arithmetic, powers, "
-            "Sum, Piecewise, KroneckerDelta, sign, Heaviside or one of "
+            "Sum, Product, Piecewise, KroneckerDelta, sign, Heaviside or one of "
             f"{', '.join(map(str, self._functions))}."
         )
 
@@ -286,16 +343,16 @@ class Reader:
                     "assumptions or shapes. Use one symbol, or rename one."
                 )
         var = declare(symbol, "constant", rank if self._free_indices else None)
-        self._require(var.shape)
+        self._require(var.lengths)
         return var
 
-    def _require(self, shape: Shape) -> None:
+    def _require(self, shape: Shape, least: int | None = 1) -> None:
         if both := {letter.symbol for size in shape for letter in size.letters} & {*self._ports}:
             raise SymcatError(
                 f"{min(both, key=str)} is both a wire and the length of an array. Sizes are "
                 "constants: leave it out of the parameters, inputs and targets."
             )
-        self._builder.require(size - 1 for size in shape)
+        self._builder.require(size - least for size in shape if least)
 
     def _index(self, expr: sp.Basic, scope: Scope) -> Index:
         if (index := read_index(expr, scope.meanings, scope.facts)) is None:
@@ -306,9 +363,50 @@ class Reader:
             )
         return index
 
-    def _named_entry(self, expr: NamedEntry, scope: Scope) -> Deferred[Term]:
+    def _at(self, expr: sp.Basic, read: Any, scope: Scope) -> Deferred[Term]:
+        """An entry, which `read` makes from its indices. Those may be read from the data."""
+        indices, conditions = [], []
+        for position in expr.args[1:]:
+            if (index := read_index(position, scope.meanings, scope.facts)) is None:
+                term = yield self._term(position, scope)
+                while isinstance(term, Given):
+                    conditions.append(term.condition)
+                    term = term.body
+                index = self._picked(term, scope)
+            indices.append(self._index(position, scope) if index is None else index)
+        term = yield read(expr, tuple(indices), scope)
+        return functools.reduce(lambda body, x: given(x, body), reversed(conditions), term)
+
+    def _picked(self, term: Term, scope: Scope) -> Index | None:
+        """A term as an index, if it is made of integers that were read from the data."""
+        if (index := as_index(term)) is not None or not term.reads:
+            return index if term.reads else None
+        at = {letter: axis(k) for k, (letter, _) in enumerate(scope.ranges)}
+        shape = tuple(size for _, size in scope.ranges)
+        below = range_of(substitute(term, at), self._builder.facts, shape)
+        return below and as_index(self._named("t", (), term, scope, below))
+
+    def _extreme(self, expr: Extreme, scope: Scope) -> Deferred[Term]:
+        """A maximum is the entry at the argmax."""
+        ((letter, size),), body = yield self._array(Array(*expr.args), scope)
+        values = self._named("u", [(letter, size)], body, scope)
+        var, at = values.reads[0], getattr(values, "indices", ())
+        place = reduced(Monoid.ARGMAX, letter, size, entry(var, *at, Index.of(letter)))
+        best = self._named("a", (), place, scope, size)
+        return best if isinstance(expr, ArgMax) else entry(var, *at, as_index(best) or Index())
+
+    def _of_matrix(self, expr: OfMatrix, scope: Scope) -> Deferred[Term]:
+        ranges, body = yield self._array(expr.args[0], scope)
+        if len(shape := tuple(size for _, size in ranges)) != 2 or shape[0] != shape[1]:
+            raise SymcatError(f"{expr!s:.60} needs a square matrix, not the shape {shape}.")
+        indices = tuple(self._index(index, scope) for index in expr.args[1:])
+        function: Any = "det" if isinstance(expr, Det) else "inverse"
+        term = Matrix(function, self._named("A", ranges, body, scope), indices)
+        return self._in_range(term, indices, shape[: len(indices)], expr, scope)
+
+    def _named_entry(self, expr: NamedEntry, indices: Shape, scope: Scope) -> Deferred[Term]:
         """An entry of an array's own equation, unless that would mean more than its formula."""
-        whole, indices = expr.args[0], tuple(self._index(i, scope) for i in expr.args[1:])
+        whole = expr.args[0]
         if any(scope.meanings.get(x) is not self._scalars.get(x) for x in whole.free_symbols):
             return (yield self._formula(expr, indices, scope))  # it varies with what is around it
         # A name must not add the domains of entries that are never read.
@@ -373,12 +471,12 @@ class Reader:
                 ]
         return None
 
-    def _entry(self, expr: sp.Indexed, scope: Scope) -> Term:
+    def _entry(self, expr: sp.Indexed, indices: Shape, scope: Scope) -> Deferred[Term]:
+        yield from ()
         var = self._variable(expr.base, len(expr.indices))
         if len(expr.indices) != len(var.shape):
             raise SymcatError(f"{expr} needs {len(var.shape)} indices: its shape is {var.shape}.")
-        indices = [self._index(index, scope) for index in expr.indices]
-        return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
+        return self._in_range(_value(var, *indices), indices, var.shape, expr, scope)
 
     def _in_range(
         self, term: Term, indices: Sequence[Index], shape: Shape, expr: sp.Basic, scope: Scope
@@ -397,8 +495,8 @@ class Reader:
                 term = given(nonnegative(margin), term)
         return term
 
-    def _sum(self, expr: sp.Sum, scope: Scope) -> Deferred[Term]:
-        opened = []
+    def _sum(self, expr: sp.Sum | sp.Product, scope: Scope) -> Deferred[Term]:
+        opened, monoid = [], Monoid.SUM if isinstance(expr, sp.Sum) else Monoid.PRODUCT
         for limit in reversed(expr.limits):
             if len(limit) != 3:
                 raise SymcatError(f"A Sum needs limits (index, first, last), not {limit}.")
@@ -420,16 +518,18 @@ class Reader:
                 scope = scope.branch(guard, True)
             opened.append((letter, size, guards))
             if size.is_constant and size.constant <= 0:
-                return ZERO
+                return UNITS[monoid]
             check_index(limit[0], scope, self._facts(scope))
         term = yield self._term(expr.function, scope)
         for letter, size, guards in reversed(opened):
-            term = summed(letter, size, guarded(guards, term))
+            for guard in reversed(guards):
+                term = select(guard, term, UNITS[monoid])
+            term = reduced(monoid, letter, size, term)
         return term
 
     def _cases(self, cases: Sequence[Any], scope: Scope) -> Deferred[Term]:
         if not cases:
-            return _UNDEFINED
+            return UNDEFINED
         (value, condition), *rest = cases
         then, otherwise = (
             functools.partial(self._level, value),
@@ -507,6 +607,11 @@ class Reader:
         at, *others = (tuple(itertools.islice(remaining, len(shape))) for shape in shapes)
         term = Call(function, tuple(arguments), at, tuple(zip(order, others, strict=True)))
         return self._in_range(term, flat, sum(shapes, ()), call, scope)
+
+
+def _value(var: Var, *at: Index) -> Term:
+    """An entry. One of integers is an index, so that comparing it is exact."""
+    return entry(var, *at) if var.below is None else count(var.pick(*at))
 
 
 def _giving(term: Term) -> Any:

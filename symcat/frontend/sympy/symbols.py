@@ -7,6 +7,8 @@ from typing import Any
 import sympy as sp
 
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import Computed
+from symcat.frontend.sympy.extensions import Label
 from symcat.frontend.sympy.numerals import read_size, write_index
 from symcat.ir.index import Index
 from symcat.ir.program import Program
@@ -16,22 +18,40 @@ UNBOUNDED = Index.of(2**62)  # the length of an array that was given no shape
 
 
 def declare(symbol: Any, port: Port, rank: int | None = None) -> Var:
-    """The variable for a Symbol or an IndexedBase. With `rank`, the latter needs no shape."""
+    """The variable for a Symbol, a tensor or an IndexedBase. With `rank`, that needs no shape."""
     kind = Constant if port == "constant" else Var
+    if isinstance(symbol, Computed) and (own := symbol._declared()):
+        return kind(own.name, own.shape, port, own.symbol, below=own.below, initial=own.initial)
+    if isinstance(symbol, Label):
+        return kind(symbol.name, (), port, symbol.plain, below=read_size(symbol.below))
     if isinstance(symbol, sp.Symbol):
         return kind(symbol.name, (), port, _real(symbol))
+    symbol = as_symbol(symbol)
     if not isinstance(symbol, sp.IndexedBase):
-        raise SymcatError(f"Each {port} must be a Symbol or an IndexedBase, not {symbol!r}.")
+        raise SymcatError(
+            f"Each {port} must be a Symbol, an IndexedBase or a tensor from symcat.tensor, "
+            f"not {symbol!r}."
+        )
     if symbol.shape is not None:
         shape = tuple(map(read_size, symbol.shape))
     elif rank is not None:
         shape = (UNBOUNDED,) * rank
     else:
         raise SymcatError(f'{symbol} has no shape. Write IndexedBase("{symbol}", shape=(n,)).')
-    label = symbol.label
+    if isinstance(label := symbol.label, Label):
+        return kind(symbol.name, shape, port, label.plain, below=read_size(label.below))
     if not isinstance(label, sp.Symbol) or label.assumptions0 != symbol.assumptions0:
         label = sp.Symbol(symbol.name, **symbol.assumptions0)
     return kind(symbol.name, shape, port, _real(label))
+
+
+def as_symbol(value: Any) -> Any:
+    """The Symbol or IndexedBase that a declared tensor or a MatrixSymbol stands for."""
+    if isinstance(value, Computed) and (var := value._declared()):
+        return symbol_of(var)
+    if isinstance(value, sp.MatrixSymbol):
+        return sp.IndexedBase(value.name, shape=value.shape)
+    return value
 
 
 def says_more_than_real(assumptions: Mapping[str, bool]) -> bool:
@@ -66,6 +86,8 @@ def symbol_of(var: Var, name: str | None = None) -> sp.Basic:
     label = var.symbol
     if label is None or name not in (None, var.name):
         label = sp.Symbol(name or var.name, **({} if label is None else label.assumptions0))
+    if var.below is not None:
+        label = Label(label, write_index(var.below))
     if not var.shape:
         return label
     shape = None if UNBOUNDED in var.shape else tuple(map(write_index, var.shape))

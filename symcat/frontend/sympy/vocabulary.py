@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import sympy as sp
+from sympy.codegen import cfunctions, numpy_nodes
 from sympy.core.function import AppliedUndef
 
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.nodes import Cases
 from symcat.frontend.sympy.operations import chosen, extremum
 from symcat.ir.index import Index
 from symcat.ir.primitives import HALF, PRIMITIVES, log, positive
@@ -33,7 +35,7 @@ _RELATIONS = (sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge)
 # The kinds that are recognised by isinstance. A subclass of one may mean anything.
 _KINDS = (
     *(sp.Add, sp.Mul, sp.Pow, sp.exp, sp.log, sp.floor, sp.ceiling, sp.Mod, sp.Max, sp.Min),
-    *(sp.Sum, sp.Piecewise, sp.KroneckerDelta, sp.Derivative, sp.Subs, sp.Indexed),
+    *(sp.Sum, sp.Product, sp.Piecewise, sp.KroneckerDelta, sp.Derivative, sp.Subs, sp.Indexed),
     *(sp.And, sp.Or, sp.Not, sp.ITE, sp.Implies, sp.Xor, *_RELATIONS),
 )
 
@@ -50,6 +52,8 @@ def check_kind(expr: sp.Basic) -> None:
 def functions() -> dict[Any, str]:
     """The primitive that each of SymPy's functions stands for."""
     heads = {getattr(sp, row.sympy): name for name, row in PRIMITIVES.items() if row.sympy}
+    heads |= {cfunctions.log1p: "log1p", cfunctions.expm1: "expm1"}
+    heads[numpy_nodes.logaddexp] = "logaddexp"
     return {head: name for head, name in heads.items() if head not in (sp.Pow, sp.pi)}
 
 
@@ -97,6 +101,21 @@ def exponent_after_one(expr: sp.Basic) -> sp.Basic | None:
             if one.is_Number and (one - 1).is_zero and other.func is sp.exp:
                 return other.args[0]
     return None
+
+
+def masked_exp(expr: sp.exp) -> list[tuple[sp.Basic, sp.Basic]]:
+    """The exponential of cases that give −∞, each plus the rest or times a positive number."""
+    for summand in sp.Add.make_args(expr.exp):
+        for factor in sp.Mul.make_args(summand):
+            if isinstance(factor, sp.Piecewise | Cases) and factor.has(-sp.oo):
+                scale = sp.Mul(*(x for x in sp.Mul.make_args(summand) if x is not factor))
+                rest = sp.Add(*(x for x in sp.Add.make_args(expr.exp) if x is not summand))
+                return [
+                    (sp.S.Zero if x is -sp.oo else sp.exp(rest + scale * x), condition)
+                    for x, condition in factor.args
+                    if scale.is_positive
+                ]
+    return []
 
 
 def out_of_range(expr: sp.Basic, index: Index, size: Index, running: Mapping[Any, Any]) -> str:

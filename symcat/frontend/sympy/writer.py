@@ -2,23 +2,26 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import assert_never
 
 import sympy as sp
+from sympy.core.symbol import Str
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy import nodes
-from symcat.frontend.sympy.arrays import Array, partial_derivative
+from symcat.frontend.sympy.arrays import Array, NamedEntry, partial_derivative
+from symcat.frontend.sympy.extensions import ArgMax, Det, InverseEntry, Maximum
 from symcat.frontend.sympy.numerals import write_index
 from symcat.frontend.sympy.symbols import function_of, names, shared_names, symbol_of
 from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
-from symcat.ir.index import Index, Letter, at_axes
+from symcat.ir.index import Index, Letter, Pick, at_axes
+from symcat.ir.maxima import with_maxima
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, each, run
-from symcat.ir.terms import ZERO, Term, entry, own_entry, part, refuse, substitute, subterms
+from symcat.ir.terms import ZERO, Term, entry, own_entry, part, substitute, subterms, unkinked
 from symcat.ir.variables import Var
 
 _DEEPEST_EVALUATED = 4
@@ -28,14 +31,14 @@ _RELATIONS = {">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 class Writer:
     """Writes the terms of a program in the user's symbols.
 
-    With `inline`, variables are replaced by their definitions, sharing subexpressions. Otherwise
-    they are written by name.
+    With `inline`, variables are replaced by their definitions, sharing subexpressions, and those
+    that are `named` become named arrays. Otherwise they are written by name.
     """
 
-    def __init__(self, program: Program, *, inline: bool) -> None:
-        self._program, self._inline = program, inline
+    def __init__(self, program: Program, *, inline: bool, named: Collection[Var] = ()) -> None:
+        self._program, self._inline, self._named = program, inline, named
         self._names = names(program, intermediates=not inline)
-        self._letters: dict[Letter, sp.Symbol] = {}
+        self._letters: dict[Letter | Pick, sp.Expr] = {}
         self._spare = _index_symbols(shared_names(program) | set(self._names.values()))
         self._done: dict[Term, sp.Basic] = {}
         self._nestings: dict[Var, float] = {}
@@ -52,8 +55,10 @@ class Writer:
         return self.write(part(var))
 
     def equation(self, var: Var) -> sp.Eq:
-        body = self._program.definition(var)
-        return sp.Eq(self.write(own_entry(var)), self.write(body), evaluate=False)
+        return sp.Eq(self.write(own_entry(var)), self.write(self._body(var)), evaluate=False)
+
+    def _body(self, var: Var) -> Term:
+        return with_maxima(unkinked(self._program.definition(var)), self._program.definitions)
 
     def write(self, term: Term) -> sp.Basic:
         for letter in sorted(term.letters):
@@ -75,6 +80,7 @@ class Writer:
         """How many binders nest within a term once it is written. Outer ones are named above it."""
         if term not in self._depths:
             inner = [*map(self._depth, term.children), 0]
+            inner += (self._depths.get(pick.var, 0) for pick in term.picks)
             if isinstance(term, t.Entry | t.Slice):
                 unread = len(term.var.shape) - len(term.indices)
                 inner.append(self._depths.get(term.var, 0) + unread)
@@ -88,6 +94,8 @@ class Writer:
         return self._letter(next(letter for letter in letters if letter not in free))
 
     def _index(self, index: Index) -> sp.Expr:
+        for pick in index.picks:
+            self._letters[pick] = run(self._write(entry(pick.var, *pick.at)))
         return write_index(index, self._letters)
 
     def _write(self, term: Term) -> Deferred[sp.Basic]:
@@ -102,16 +110,26 @@ class Writer:
             case t.Count(index):
                 return self._index(index)
             case t.Entry(var, indices):
+                if var in self._named:
+                    return NamedEntry((yield self._write(part(var))), *map(self._index, indices))
                 if self._inline and var in self._program.definitions:
                     return (yield self._inlined(term))
                 return self.symbol(var)[*map(self._index, indices)] if indices else self.symbol(var)
             case t.Slice():
                 return (yield self._array(term))
-            case t.Reduce(t.Monoid.SUM, letter, size, body):
+            case t.Matrix(function, argument, indices):
+                matrix = yield self._write(argument)
+                if function == "inverse":
+                    return InverseEntry(matrix, *map(self._index, indices))
+                det = Det(matrix)
+                return {"det": det, "logdet": sp.log(abs(det)), "sign": sp.sign(det)}[function]
+            case t.Reduce(monoid, letter, size, body):
                 index = self._binder(self._depth(term), term)
                 inner = yield self._write(substitute(body, {letter: index}))
-                limits = [(self._index(index), 0, self._index(size - 1))]
-                return nodes.total(inner, limits)
+                limit = sp.Tuple(self._index(index), 0, self._index(size - 1))
+                if monoid in (t.Monoid.MAX, t.Monoid.ARGMAX):
+                    return (Maximum if monoid is t.Monoid.MAX else ArgMax)(inner, limit)
+                return nodes.total(inner, [limit], sp.Sum if t.is_sum(term) else sp.Product)
             case t.Test(relation, index):
                 ahead = Index(monomial for monomial in index.terms if monomial[1] > 0)
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
@@ -121,8 +139,6 @@ class Writer:
                 return (yield self._write(PRIMITIVES[function].expanded(*arguments)))
             case t.Add() | t.Mul() | t.Power() | t.Apply() | t.Call() | t.Compare() | t.Select():
                 return self._combine(term, (yield each(map(self._write, term.children))))
-            case t.Reduce():
-                refuse(term, "write")
             case _:
                 assert_never(term)
 
@@ -170,9 +186,11 @@ class Writer:
         at: list[Index] = []
         for depth in range(self._depth(term) - len(shape), self._depth(term)):
             at.append(self._binder(depth + 1, term, *(t.Count(index) for index in at)))
-        body = yield self._write(entry(var, *term.indices, *at))
-        limits = zip(at, shape, strict=True)
-        return Array(body, *(sp.Tuple(self._index(i), 0, self._index(n - 1)) for i, n in limits))
+        label = [Str(var.name)] * (var in self._named and not term.indices)
+        body = yield (self._inlined if label else self._write)(t.Entry(var, (*term.indices, *at)))
+        ends = zip(at, shape, strict=True)
+        limits = (sp.Tuple(self._index(i), 0, self._index(n - 1)) for i, n in ends)
+        return Array(body, *limits, *label)
 
     def _inlined(self, term: t.Entry) -> Deferred[sp.Basic]:
         var, indices = term.var, term.indices
@@ -189,7 +207,7 @@ class Writer:
                 then = entry(var, *indices[:time], Index.of(step), *indices[time + 1 :])
                 cases.append(((yield self._write(then)), sp.Eq(self._index(indices[time]), step)))
             return nodes.Cases(*cases[:-1], (cases[-1][0], sp.true))
-        body = self._program.definitions[var]
+        body = self._body(var)
         if any(isinstance(node, t.Test) for node in subterms(body)):
             body = eliminated(body, self._program.facts.over(var.shape), fully=True)
         return (yield self._write(substitute(body, at_axes(indices))))

@@ -82,7 +82,7 @@ class Expansion(Rewriter):
                 found = Equal(found.term, chain(moved, found.proof))
             case t.Number() | t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
                 raise AssertionError("`expand` has lowered these")
-            case t.Reduce() | t.Test() | t.Compare():
+            case t.Reduce() | t.Matrix() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)

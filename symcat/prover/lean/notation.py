@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, assert_never
 
 from symcat.frontend.sympy.symbols import UNBOUNDED
 from symcat.ir import terms as t
-from symcat.ir.index import Factor, Index, Letter, Lookup, Product, Shape, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Product, Shape, Table
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import Term
 from symcat.ir.variables import Opaque, Var
@@ -137,6 +137,8 @@ class Translation:
     def _atom(self, atom: Factor, letters: Substitution) -> Spelling:
         if isinstance(atom, Letter):
             return self.spelling(Index.of(atom), letters)
+        if isinstance(atom, Pick):
+            raise Unsupported("an index that is read from the data has no translation")
         inner = self.spelling(atom[2], letters)
         if isinstance(atom, Lookup):
             text = Phrase(f"{self.table(atom.table)} {inner.text.within(ATOMIC)}", APPLICATION)
@@ -222,7 +224,7 @@ class Translation:
                 head, indices, arguments = self.call(term)
             case t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
                 raise AssertionError("`text` has lowered these")
-            case t.Reduce() | t.Test() | t.Compare():
+            case t.Reduce() | t.Matrix() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)

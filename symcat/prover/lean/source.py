@@ -67,6 +67,8 @@ def export(parts: Sequence[Export]) -> str:
 
 def _single(part: Export) -> list[str]:
     problem = part.problem
+    if any(var.below for var in (*problem.ports, *problem.program.definitions)):
+        raise Unsupported("arrays of integers, such as labels or an argmax, have no translation")
     notation = Translation(problem)
     hypotheses = Hypotheses(problem, part.domain, notation)
     statement = Preamble(problem, notation, hypotheses)

@@ -8,15 +8,17 @@ from functools import cached_property
 from typing import Any
 
 import flint
+import numpy as np
 import sympy as sp
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import array, expression
+from symcat.frontend.sympy.arrays import array
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import UNBOUNDED, function_of
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
+from symcat.ir.terms import Entry, Test, subterms
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.refute.witness import Witness
 from symcat.prover.trusted.exact import numbers
@@ -112,6 +114,32 @@ class Counterexample:
             self.problem.writer.symbol
         )
 
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """The point as NumPy arrays by name, to run your own code on. A mask holds truths."""
+        program, point = self.problem.program, self._witness.point
+        evaluation, found = Evaluation(program, point, Budget(_WORK)), {}
+        labels = {
+            pick.var
+            for x in subterms(*program.definitions.values())
+            if isinstance(x, Entry)
+            or (isinstance(x, Test) and sum(bool(m) for m, _ in x.index.terms) > 1)
+            for pick in x.picks
+        }
+        for var in self.problem.ports:
+            shape = evaluation.shape(var.shape)
+            if UNBOUNDED in var.shape:
+                read = [(0,) * len(shape), *self.values.get(var, ())]
+                shape = tuple(max(own) + 1 for own in zip(*read, strict=True))
+            is_mask = var.below == Index.of(2) and var not in labels
+            dtype = float if var.below is None else bool if is_mask else int
+            places = [(0,) * len(shape)] if point.uniform else entries(shape)
+            values = np.array([float(point.entry(var, at)) for at in places]).astype(dtype)
+            is_unique = sum(other.name == var.name for other in self.problem.ports) == 1
+            name = var.name if is_unique and var.symbol else self.problem.users_symbol(var).name
+            found[name] = np.resize(values, shape)
+        return found
+
     def _settings(self, named: Callable[[Var], sp.Basic]) -> dict[sp.Basic, sp.Expr]:
         program, point = self.problem.program, self._witness.point
         evaluation = Evaluation(program, point, Budget(_WORK))
@@ -171,7 +199,7 @@ class Counterexample:
         builder.require(
             side * (Index.of(x) - size) for x, size in point.sizes.items() for side in (1, -1)
         )
-        result = Reader(builder, ports, free_indices=True).define(expression(expr), "value")
+        result = Reader(builder, ports, free_indices=True).define(expr, "value")
         read = builder.build(program.inputs, [result])
         strangers = [var.name for var in read.constants if var not in known]
         strangers += [size.name for size in read.sizes if size not in point.sizes]

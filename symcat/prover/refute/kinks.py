@@ -95,7 +95,7 @@ def is_regular(
         return evaluation
 
     def around(point: Point, along: Key | None) -> list[Evaluation]:
-        moves = partial(_is_on, along)
+        moves = partial(_is_on, problem, along)
         return [evaluated(_moved(problem, point, step, moves)) for step in (_STEP, -_STEP)]
 
     def is_continuous(point: Point, along: Key | None, crossed: Sequence[_Met]) -> bool:
@@ -125,7 +125,7 @@ def is_regular(
             len(crossed) > 1
             or crossed[0].side(ahead) == crossed[0].side(behind)
             or any(
-                crosses_several(_moved(problem, point, x, partial(_is_on, None)))
+                crosses_several(_moved(problem, point, x, partial(_is_on, problem, None)))
                 for x in (_STEP, -_STEP)
             )
         ):
@@ -147,9 +147,12 @@ def is_regular(
     return True
 
 
-def _is_on(line: Key | None, key: Key) -> bool:
-    """No slope is ever taken in a constant."""
-    return key == line if line else key[0].port != "constant"
+def _is_on(problem: Problem, line: Key | None, key: Key) -> bool:
+    """A morphism's slopes are never in its constants, but `grad`'s may be."""
+    if line:
+        return key == line
+    slopes = (var.about for var in problem.program.definitions if var.label == "adjoint")
+    return key[0].port != "constant" or not problem.program.inputs or key[0] in slopes
 
 
 def _is_outside(fixed: Container[Key], key: Key) -> bool:

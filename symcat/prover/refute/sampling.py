@@ -48,6 +48,8 @@ class Draw:
 
     def __call__(self, var: Var, at: At) -> Fraction:
         start = hash((self.seed, self.numbering.get(var, 0), *at, self.seed)) // 7
+        if var.below is not None:
+            return Fraction(start % 5040)  # the point brings it into range
         turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
         signed = (-x if var in self.negated else x for x in turned)
         for value in itertools.chain(signed, _WIDER, _POSITIVE):

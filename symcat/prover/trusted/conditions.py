@@ -69,15 +69,20 @@ def collect(problem: Problem, budget: Budget) -> list[Condition]:
     positivity, ring = Positivity(program, problem.signs), Ring(budget, program.facts)
 
     def always(condition: Condition) -> bool:
-        if (truth := t.settled(condition.term)) is not None:
-            return truth
+        if t.settled(condition.term):
+            return True
         facts = program.facts.over(condition.shape)
-        for guard in condition.guards:
-            facts = assuming(facts, *guard)
-        if isinstance(term := condition.term, Compare):
-            signs = positivity.signs(term.lhs - term.rhs, facts)
-            if signs <= SATISFYING[term.relation]:
-                return True
+        for term, is_wanted in (
+            *((x, not truth) for x, truth in condition.guards),
+            (condition.term, True),
+        ):
+            if isinstance(term, Compare):
+                signs, own = positivity.signs(term.lhs - term.rhs, facts), SATISFYING[term.relation]
+                if signs <= own if is_wanted else signs.isdisjoint(own):
+                    return True
+            facts = assuming(facts, term, not is_wanted)
+        if t.settled(condition.term) is False:
+            return False
         near = {var for term in condition.terms for var in term.reads}
         opened = {v: x for v in near if (x := program.definitions.get(v)) and not x.height}
         normaliser = Normaliser(ring, lambda var, *_: (var, opened.get(var)), problem.signs)
@@ -250,6 +255,8 @@ def _needs(
             own = [Compare("!=", factor, ZERO) for factor in _factors(base) if exponent < 0]
         case t.Apply(function, arguments):
             own = domain(*arguments) if (domain := PRIMITIVES[function].domain) else ()
+        case t.Matrix(function):
+            own = [Compare("!=", term.det, ZERO)] * (function != "det")
         case t.Number() | t.Count() | t.Entry() | t.Slice() | t.Add() | t.Mul() | t.Call():
             pass
         case t.BatchMean() | t.Test() | Compare():

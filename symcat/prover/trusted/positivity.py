@@ -10,7 +10,18 @@ from symcat.ir.facts import Facts
 from symcat.ir.index import Index, at_axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program
-from symcat.ir.signs import ANY, NIL, NONZERO, POSITIVE, Signs, plus, raised, sign, times
+from symcat.ir.signs import (
+    ANY,
+    NIL,
+    NONNEGATIVE,
+    NONZERO,
+    POSITIVE,
+    Signs,
+    plus,
+    raised,
+    sign,
+    times,
+)
 from symcat.ir.variables import Var
 
 
@@ -35,7 +46,9 @@ class Positivity:
             case t.Number(value):
                 return frozenset({sign(value)})
             case t.Count(index):
-                return POSITIVE if facts.entails(index - 1) else ANY
+                if not facts.entails(index):
+                    return ANY
+                return POSITIVE if facts.entails(index - 1) else NONNEGATIVE
             case t.Entry(var, indices):
                 if depth and var in self._masks:
                     body = t.substitute(self._masks[var], at_axes(indices))
@@ -62,6 +75,9 @@ class Positivity:
                 places = [Index(), size - 1, *map(Index.of, sorted(term.letters))]
                 ones = (t.substitute(body, {letter: k}) for k in places if facts.within(k, size))
                 return signs - NIL if any(0 not in of(one) for one in ones) else signs
+            case t.Reduce(t.Monoid.PRODUCT, _, size):
+                letter, body = term.opened()
+                return of(body, facts.ranging(Index.of(letter), size)) | POSITIVE
             case t.Select(condition, then, otherwise):
                 if (
                     isinstance(condition, t.Test)
@@ -73,7 +89,7 @@ class Positivity:
                 return yes | no
             case t.Given(_, body) | t.BatchMean(body) | t.Kink(body=body):
                 return of(body)
-            case t.Reduce() | t.Slice() | t.Call() | t.Test() | t.Compare():
+            case t.Reduce() | t.Matrix() | t.Slice() | t.Call() | t.Test() | t.Compare():
                 return ANY
             case _:
                 assert_never(term)

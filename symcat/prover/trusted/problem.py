@@ -60,16 +60,17 @@ class Problem:
 
     def admits(self, var: Var, value: Fraction) -> bool:
         """Whether the hypotheses allow an entry of a variable this value."""
-        return all(admits(symbol, value) for symbol in self._declarations.get(var, ()))
+        is_whole = var.below is None or value.denominator == 1
+        return is_whole and all(admits(x, value) for x in self._declarations.get(var, ()))
 
     def has_neighbours(self, var: Var) -> bool:
         """Whether an input can be moved a little, as a rational can and an integer cannot."""
-        return not any(symbol.is_integer for symbol in self._declarations.get(var, ()))
+        return not (var.below or any(x.is_integer for x in self._declarations.get(var, ())))
 
     def is_continuous(self, var: Var) -> bool:
         """Whether an input ranges over intervals: its hypotheses say no more than its sign."""
         samples = (sp.Dummy(**{sign: True}) for sign in ("positive", "negative"))
-        return any(
+        return var.below is None and any(
             all(
                 x.assumptions0.get(fact) == truth
                 for symbol in self._declarations.get(var, ())

@@ -26,7 +26,7 @@ def probes(problem: Problem, conditions: Sequence[Condition]) -> list[Sizes]:
     just past a number that a branch compares them with."""
     program = problem.program
     nodes = list(subterms(*program.definitions.values()))
-    lengths = [n for var in (*program.inputs, *program.definitions) for n in var.shape]
+    lengths = [n for var in (*program.inputs, *program.definitions) for n in var.lengths]
     lengths += [*program.premises, *(node.size for node in nodes if isinstance(node, Reduce))]
     letters = [x for x in program.sizes if x.least or any(x in n.letters for n in lengths)]
     wishes = [dict.fromkeys(letters, n) for n in (1, 2, 3)]

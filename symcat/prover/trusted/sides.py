@@ -36,10 +36,11 @@ def pose(law: Law) -> Problem:
     sides: list[list[Var]] = []
     for builder, side in zip(builders, (law.lhs, law.rhs), strict=True):
         reader = Reader(builder, {}, free_indices=True)
+        reader.expect(listed(side))
         sides.append(
             [reader.define(value, "lhs" if not sides else "rhs") for value in listed(side)]
         )
-    if Space.of(sides[0]) != Space.of(sides[1]):
+    if Space.of(sides[0]).wires != Space.of(sides[1]).wires:
         raise SymcatError(
             f"The left side is in {Space.of(sides[0])} but the right in {Space.of(sides[1])}. "
             "Only values of one shape can be compared."

@@ -5,6 +5,9 @@ regions, and leaving those out would excuse a backward pass that forgets the mas
 
 Call some entries of the inputs *pivots* of a term if, for almost all values of the other entries,
 each level set of the term is null in the pivots. A tie is thin if its gap has pivots.
+
+Integers that are read from the data count as fixed. They take finitely many values, and a finite
+union of null sets is null.
 """
 
 import itertools
@@ -155,10 +158,10 @@ class Ties:
                 yield from itertools.starmap(frozenset.union, itertools.product(yes, no))
             case t.Given(_, body) | t.BatchMean(body) | t.Kink(body=body):
                 yield from self._pivots(body, facts)
-            case (
-                t.Number() | t.Count() | t.Call() | t.Reduce() | t.Slice() | t.Test() | t.Compare()
-            ):
+            case t.Number() | t.Count() | t.Call() | t.Reduce() | t.Matrix():
                 pass  # an opaque function may be constant
+            case t.Slice() | t.Test() | t.Compare():
+                pass
             case _:
                 assert_never(term)
 

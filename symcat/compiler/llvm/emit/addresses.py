@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from symcat.compiler.llvm.emit.code import SSA, Body, Integer, i64, table_element, vector
+from symcat.compiler.llvm.emit.code import SSA, Body, Integer, i64, suffix, table_element, vector
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Ranges, extent, slope
 from symcat.compiler.llvm.schedule.memory import Arena
-from symcat.ir.index import Factor, Index, Letter, Lookup
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick
 from symcat.ir.terms import Entry
 
 
@@ -80,6 +80,11 @@ class Addresses:
     def _atom(self, atom: Factor, slot: Slot) -> Integer:
         if isinstance(atom, Letter):
             return self.integer(Index.of(atom), slot)
+        if isinstance(atom, Pick):
+            # Padding and inactive branches hold anything, so even NaN is brought into range.
+            value = self.load(Entry(atom.var, atom.at), Slot(slot.shifts))
+            whole = self.code.call("i64", f"llvm.fptoui.sat.i64.{suffix(value)}", value)
+            return self.code.intrinsic("umin", whole, int(atom.below) - 1)
         if not isinstance(atom, Lookup):
             return self.quotient(atom.dividend, atom.divisor, slot)
         code, table = self.code, atom.table

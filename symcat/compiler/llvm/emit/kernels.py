@@ -19,7 +19,7 @@ from symcat.ir.terms import Monoid, Term, Test
 _INLINE = 300  # the work beyond which primitives are called and not inlined
 
 
-_UNITS = {Monoid.SUM: 0, Monoid.MAX: -math.inf}
+_UNITS = {Monoid.SUM: 0, Monoid.PRODUCT: 1, Monoid.MAX: -math.inf}
 
 
 def kernel(
@@ -152,7 +152,10 @@ class _Kernel:
         match monoid := self._first.monoid:
             case Monoid.SUM:
                 return self._code.binary("fadd", x, y)
-            case Monoid.MAX:
+            case Monoid.PRODUCT:
+                return self._code.binary("fmul", x, y)
+            case Monoid.MAX | Monoid.ARGMAX:
+                assert monoid is Monoid.MAX  # lowering leaves no argmax
                 return elementary.extreme(self._code, x, y)
         assert_never(monoid)
 

@@ -62,7 +62,15 @@ class Values:
                 value = code.binary(_COMPARISONS[comparison], self(lhs), self(rhs))
             case t.Count(index):
                 value = code.cast("sitofp", addresses.integers(index, self._point), addresses.real)
-            case t.Reduce() | t.Call() | t.Slice() | t.Given() | t.BatchMean() | t.Kink():
+            case (
+                t.Reduce()
+                | t.Call()
+                | t.Matrix()
+                | t.Slice()
+                | t.Given()
+                | t.BatchMean()
+                | t.Kink()
+            ):
                 refuse(term, "compile")
             case _:
                 assert_never(term)

@@ -34,6 +34,8 @@ class _Group:
         # A reduction runs first, so it cannot take a value from the others.
         if any(entry.var is s.var for member in reducing for entry in member.entries):
             return False
+        if any(entry.var is s.var for member in self.members for entry in member.picked):
+            return False
         return self.reads.get(s.var, set()) <= {s.target}
 
     def command(self) -> Command:

@@ -140,7 +140,7 @@ def _options(
         time += steps * sum(lane in guard.letters for guard in s.guards)
         reads = []
         for entry in s.entries:
-            if lane in entry.letters and entry is not s.target:
+            if lane in entry.letters and entry is not s.target and entry not in s.picked:
                 gather, copy = steps * width, _copy_time(entry.var, own)
                 if (along := unit_axis(entry, lane)) is None:
                     time += gather * 1.5

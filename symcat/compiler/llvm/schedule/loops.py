@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from symcat.compiler.backend import shape_of
-from symcat.ir.index import Factor, Index, Letter, Lookup
+from symcat.ir.index import Factor, Index, Letter, Lookup, Pick
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import Apply, Entry, Monoid, Power, Term, Test, subterms
 from symcat.ir.variables import Var
@@ -50,7 +50,14 @@ class Assign:
     def entries(self) -> tuple[Entry, ...]:
         """What it reads."""
         own = (self.target,) if self.scatters else ()
-        return (*(term for term in subterms(self.body) if isinstance(term, Entry)), *own)
+        values = (term for term in subterms(self.body) if isinstance(term, Entry))
+        return (*values, *own, *self.picked)
+
+    @cached_property
+    def picked(self) -> tuple[Entry, ...]:
+        """What its indices read. Those are loaded from memory, never passed in registers."""
+        nodes = subterms(self.body, self.target, *self.guards)
+        return tuple({Entry(pick.var, pick.at): None for node in nodes for pick in node.picks})
 
     @cached_property
     def work(self) -> int:
@@ -198,6 +205,8 @@ def _atom_extent(atom: Factor, ranges: Ranges) -> tuple[int, int]:
         return 0, max(ranges[atom] - 1, 0)
     if isinstance(atom, Lookup):
         return atom.table.least, atom.table.most
+    if isinstance(atom, Pick):
+        return 0, int(atom.below) - 1
     least, most = extent(atom.dividend, ranges)
     return least // atom.divisor, most // atom.divisor
 

@@ -71,6 +71,7 @@ class Definitions:
                 self._uses[body.var] += self._uses[var]
             else:
                 self._uses.update(term.var for term in subterms(body) if isinstance(term, Entry))
+            self._uses.update(2 * [pick.var for term in subterms(body) for pick in term.picks])
 
     def viewed(self, entry: Entry) -> Entry:
         """The entry that this one merely renames, through slices and transposes."""

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import assert_never
 
 from symcat.ir.budget import Budget
-from symcat.ir.index import Index, Letter, Shape
+from symcat.ir.index import Index, Letter, Pick, Shape
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Equation, Program, Step
 from symcat.ir.signs import holds
@@ -21,6 +21,7 @@ from symcat.ir.terms import (
     Entry,
     Given,
     Kink,
+    Matrix,
     Monoid,
     Mul,
     Number,
@@ -31,10 +32,12 @@ from symcat.ir.terms import (
     Term,
     Test,
     refuse,
+    substitute,
     subterms,
 )
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
+from symcat.prover.trusted.exact.elimination import Rows, inverted
 from symcat.prover.trusted.exact.numbers import NoValue, Value
 from symcat.prover.trusted.exact.standins import Place, StandIns, entries
 
@@ -57,7 +60,13 @@ class Point:
     entries: Mapping[tuple[Var, At], Fraction] = field(default_factory=dict)
 
     def entry(self, var: Var, at: At) -> Fraction:
-        return self.entries[var, at] if (var, at) in self.entries else self.draw(var, at)
+        """Any number stands for some integer in a variable's range."""
+        value = self.entries[var, at] if (var, at) in self.entries else self.draw(var, at)
+        if var.below is None:
+            return value
+        if (below := var.below.evaluate(self.sizes)) < 1:
+            raise NoValue
+        return Fraction(value.numerator % below)
 
 
 class Evaluation:
@@ -67,6 +76,7 @@ class Evaluation:
         self._program, self._point, self._budget = program, point, budget
         self.values: dict[tuple[Var, At], Value] = {}
         self.comparisons: list[tuple[Compare, Valuation]] = []
+        self._inverted: dict[tuple[Var, At], tuple[Value, Rows | None]] = {}
         self._uniform = {*program.inputs, *program.constants} if point.uniform else set()
         for var, body in program.definitions.items() if point.uniform else ():
             if self._is_uniform(body):
@@ -77,6 +87,8 @@ class Evaluation:
         return self._point.uniform and not any(
             (isinstance(t, Entry | Slice) and t.var not in self._uniform)
             or (isinstance(t, Count | Test) and any(x.kind != "given" for x in t.letters))
+            or (isinstance(t, Matrix) and bool(t.indices))
+            or any(pick.var not in self._uniform for pick in t.picks)
             or (isinstance(t, Call) and bool(t.indices or any(at for _, at in t.partials)))
             for t in subterms(term)
         )
@@ -129,7 +141,7 @@ class Evaluation:
         self._budget.spend()
         match term:
             case Entry(var, indices):
-                return self.entry(var, _evaluated(indices, letters))
+                return self.entry(var, self.place(indices, letters))
             case Number(value):
                 return value
             case Mul(factors):
@@ -137,7 +149,7 @@ class Evaluation:
             case Add(terms):
                 return numbers.total([self.term(summand, letters) for summand in terms])
             case Count(index):
-                return Fraction(*_evaluated((index,), letters))
+                return Fraction(*self.place((index,), letters))
             case Power(base, exponent):
                 return numbers.power(self.term(base, letters), exponent)
             case Apply(function, arguments):
@@ -157,6 +169,13 @@ class Evaluation:
                 return numbers.total(
                     [self.term(body, {**letters, letter: k}) for k in range(length)]
                 )
+            case Reduce(Monoid.PRODUCT, letter, size, body):
+                steps = range(size.evaluate(letters))
+                return numbers.product([self.term(body, {**letters, letter: k}) for k in steps])
+            case Reduce(Monoid.ARGMAX):
+                return self._argmax(term, letters)
+            case Matrix():
+                return self._matrix(term, letters)
             case Select(condition, then, otherwise):
                 return self.term(then if self.holds(condition, letters) else otherwise, letters)
             case Given(condition, body):
@@ -172,7 +191,7 @@ class Evaluation:
 
     def holds(self, condition: Term, letters: Valuation) -> bool:
         if isinstance(condition, Test):
-            return holds(condition.relation, *_evaluated((condition.index,), letters))
+            return holds(condition.relation, *self.place((condition.index,), letters))
         assert isinstance(condition, Compare)
         self.comparisons.append((condition, letters))
         return holds(condition.relation, numbers.sign(self.gap(condition, letters)))
@@ -182,24 +201,60 @@ class Evaluation:
             self.term(comparison.lhs, letters), self.term(comparison.rhs, letters)
         )
 
+    def place(self, indices: tuple[Index, ...], letters: Valuation) -> At:
+        """The values of indices."""
+
+        def picked(pick: Pick) -> Index:
+            at = self.place(pick.at, letters)
+            inside = all(0 <= k < n for k, n in zip(at, self.shape(pick.var.shape), strict=True))
+            if not (inside and isinstance(value := self.entry(pick.var, at), Fraction)):
+                raise NoValue
+            return Index.of(int(value))
+
+        try:
+            return tuple(index.repicked(picked).evaluate(letters) for index in indices)
+        except IndexError:  # a free index is outside a table
+            raise NoValue from None
+
+    def _argmax(self, term: Reduce, letters: Valuation) -> Value:
+        best, top = 0, substitute(term.body, {term.letter: Index()})
+        self.term(top, letters)
+        for k in range(1, term.size.evaluate(letters)):
+            rival = substitute(term.body, {term.letter: Index.of(k)})
+            if self.holds(Compare(">", rival, top), letters):
+                best, top = k, rival
+        return Fraction(best)
+
+    def _matrix(self, term: Matrix, letters: Valuation) -> Value:
+        var, leading = key = term.whole.var, self.place(term.whole.indices, letters)
+        if key not in self._inverted:
+            steps = range(self.shape(var.shape)[-1])
+            self._budget.spend(len(steps) ** 2)
+            rows = [[self.entry(var, (*leading, i, j)) for j in steps] for i in steps]
+            self._inverted[key] = inverted(rows, self._budget)
+        det, inverse = self._inverted[key]
+        if term.function == "det":
+            return det
+        if inverse is None:
+            raise NoValue
+        if term.function == "inverse":
+            row, column = self.place(term.indices, letters)
+            return inverse[row][column]
+        sign = Fraction(numbers.sign(det))
+        size = numbers.product([sign, det])
+        return sign if term.function == "sign" else numbers.applied(PRIMITIVES["log"], [size])
+
     def _call(self, call: Call, letters: Valuation) -> Value:
         arguments: dict[Place, Value] = {}
         for position, argument in enumerate(call.arguments):
             if isinstance(argument, Slice):
-                leading = _evaluated(argument.indices, letters)
+                leading = self.place(argument.indices, letters)
                 for at in entries(self.shape(argument.var.shape[len(leading) :])):
                     self._budget.spend(3)
                     arguments[position, at] = self.entry(argument.var, leading + at)
             else:
                 arguments[position, ()] = self.term(argument, letters)
-        partials = [(position, _evaluated(at, letters)) for position, at in call.partials]
+        partials = [(position, self.place(at, letters)) for position, at in call.partials]
         self._budget.spend(10)
-        at = _evaluated(call.indices, letters)
+        at = self.place(call.indices, letters)
         return self._point.functions.value(call.function, at, arguments, partials)
-
-
-def _evaluated(indices: tuple[Index, ...], letters: Valuation) -> At:
-    try:
-        return tuple(index.evaluate(letters) for index in indices)
-    except IndexError:  # a free index is outside a table
-        raise NoValue from None

@@ -48,7 +48,7 @@ class Interior(Evaluation):
         self._budget.spend()
         match term:
             case t.Entry(var, indices):
-                return self._entry_germ(var, tuple(index.evaluate(letters) for index in indices))
+                return self._entry_germ(var, self.place(indices, letters))
             case t.Add(terms):
                 return _total(self._germ(summand, letters) for summand in terms)
             case t.Reduce(t.Monoid.SUM, letter, size, body):

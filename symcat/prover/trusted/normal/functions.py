@@ -1,6 +1,7 @@
 """The identities of exp, log, roots, sin and cos, and of an opaque loss's inverse."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
@@ -28,6 +29,15 @@ def count(ring: Ring, index: Index) -> Rational:
         return ring.of(ring.atom(("count",), (), (atom,), signs=signs))
 
     return ring.sum(ring.product(factor(Index.of(a)) for a in m) * c for m, c in index.terms)
+
+
+def as_index(value: Rational) -> Index | None:
+    """The index that a value counts, if it is one."""
+    whole = all(c.denominator == 1 for c in value.top.values())
+    if not whole or value.bottom != polynomials.UNIT or any(x.kind != "count" for x in value.atoms):
+        return None
+    powers = ((c, [x.indices[0] for x, k in m for _ in range(k)]) for m, c in value.top.items())
+    return sum((math.prod(factors, start=Index.of(int(c))) for c, factors in powers), Index())
 
 
 def pieces(value: Rational, varies: Callable[[Atom], bool] = lambda atom: True) -> list[Rational]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar, assert_never
+from functools import partial
+from typing import Any, TypeVar, assert_never
 
 from symcat.ir import terms as t
-from symcat.ir.index import Index, Letter, Shape, at_axes, axes
+from symcat.ir.budget import Exhausted
+from symcat.ir.index import Index, Letter, Pick, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.signs import ANY, NONZERO, SATISFYING, Signs, sign, times
+from symcat.ir.signs import ANY, NONZERO, POSITIVE, SATISFYING, Signs, sign, times
 from symcat.ir.terms import Term, refuse, substitute
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal import functions
@@ -23,7 +25,7 @@ from symcat.prover.trusted.normal.cases import (
     factored,
 )
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
-from symcat.prover.trusted.normal.sums import array, summed
+from symcat.prover.trusted.normal.sums import array, multiplied, of_array, summed
 
 T = TypeVar("T")
 Leaf = tuple[tuple[AnyLiteral, ...], T]
@@ -62,7 +64,7 @@ class Normaliser:
             case t.Number(number):
                 return ring.constant(number)
             case t.Count(index):
-                return functions.count(ring, case.index(index))
+                return self._count(index, case)
             case t.Entry() | t.Slice():
                 return self._entry(term, case)
             case t.Add(terms):
@@ -75,12 +77,14 @@ class Normaliser:
                 return self._apply(term, case)
             case t.Call(function, arguments, indices, partials):
                 values = tuple(self.value(argument, case) for argument in arguments)
-                moved = [(position, tuple(map(case.index, at))) for position, at in partials]
-                return functions.call(
-                    ring, function, values, tuple(map(case.index, indices)), moved
-                )
+                moved = [(position, self._indices(at, case)) for position, at in partials]
+                return functions.call(ring, function, values, self._indices(indices, case), moved)
             case t.Reduce(t.Monoid.SUM):
                 return self._sum(term, case)
+            case t.Reduce(t.Monoid.PRODUCT):
+                return self._opening_less(Normaliser._product, term, case)
+            case t.Reduce(t.Monoid.ARGMAX) | t.Matrix():
+                return self._opening_less(Normaliser._of_array, term, case)
             case t.Select(condition, then, otherwise):
                 return self.value(then if self.holds(condition, case) else otherwise, case)
             case t.Given(condition, body):
@@ -96,18 +100,50 @@ class Normaliser:
 
     def holds(self, condition: Term, case: Case) -> bool:
         if isinstance(condition, t.Test):
-            return case.holds(IndexLiteral(condition.relation, condition.index))
+            (index,) = self._indices((condition.index,), case)
+            return case.holds(IndexLiteral(condition.relation, index))
         assert isinstance(condition, t.Compare)
         difference = self.value(condition.lhs, case) - self.value(condition.rhs, case)
         return case.holds(SignLiteral(difference, SATISFYING[condition.relation]))
 
-    def _entry(self, term: t.Entry | t.Slice, case: Case) -> Rational:
-        indices = tuple(map(case.index, term.indices))
-        var, body = self.resolve(term.var, indices, case)
+    def _indices(self, indices: Sequence[Index], case: Case) -> tuple[Index, ...]:
+        def picked(pick: Pick) -> Index:
+            at = tuple(map(case.index, pick.at))
+            var, body = self._resolved(pick.var, at, case)
+            found = body and not _is_argmax(body) and self._entry(t.Entry(var, at), case)
+            index = functions.as_index(found) if isinstance(found, Rational) else None
+            return _settled(pick._replace(var=var, at=at), case) if index is None else index
+
+        return tuple(case.index(case.index(index).repicked(picked)) for index in indices)
+
+    def _count(self, index: Index, case: Case) -> Rational:
+        """An index as a value. Integers that are computed as reals are, such as sums, open so."""
+
+        def factor(atom: Any) -> Rational:
+            if isinstance(atom, Pick):
+                body = self._resolved(atom.var, self._indices(atom.at, case), case)[1]
+                if body and not _is_argmax(body):
+                    return self.value(t.Entry(atom.var, atom.at), case)
+            return functions.count(self.ring, *self._indices([Index.of(atom)], case))
+
+        if not index.picks:
+            return functions.count(self.ring, *self._indices([index], case))
+        return self.ring.sum([self.ring.product([*map(factor, m)]) * c for m, c in index.terms])
+
+    def _resolved(self, var: Var, at: tuple[Index, ...], case: Case) -> tuple[Var, Term | None]:
+        var, body = self.resolve(var, at, case)
         # A recurrence opens once, unless its times are numbers, which run out.
-        times = (indices[k : k + 1] + var.shape[k : k + 1] for k in self.times.get(var, ()))
+        times = (at[k : k + 1] + var.shape[k : k + 1] for k in self.times.get(var, ()))
         finite = all(len(pair) == 2 and all(x.is_constant for x in pair) for pair in times)
-        if body is None or (var in self._opening and not finite):
+        return var, None if var in self._opening and not finite else body
+
+    def _entry(self, term: t.Entry | t.Slice, case: Case) -> Rational:
+        indices = self._indices(term.indices, case)
+        var, body = self._resolved(term.var, indices, case)
+        if body is None and var.below is not None and isinstance(term, t.Entry):
+            pick = Pick("pick", indices, case.index(var.below), var)
+            return functions.count(self.ring, _settled(pick, case))
+        if body is None:
             signs = self.signs.get(var, ANY) if isinstance(term, t.Entry) else ANY
             return self.ring.of(self.ring.atom(("entry", var), (), indices, signs=signs))
         if isinstance(term, t.Slice):
@@ -157,10 +193,67 @@ class Normaliser:
             case "cos" | "sin", _:
                 return functions.cos_and_sin(values[0])[name == "sin"]
             case "ipow", (_, t.Count(index)):
-                return functions.integer_power(values[0], case.index(index), case)
+                return functions.integer_power(values[0], self._indices([index], case)[0], case)
             case "ipow", (_, t.Number(number)):
                 return functions.power(values[0], number, case)
         return functions.primitive(ring, name, values)
+
+    def _opening_less(self, compute: Any, term: Term, case: Case) -> Rational:
+        """A function of a whole array. If that has no one formula, it stays closed instead."""
+
+        def resolve(var: Var, at: tuple[Index, ...], case: Case) -> tuple[Var, Term | None]:
+            var, body = self.resolve(var, at, case)
+            return var, body if isinstance(body, t.Entry) else None
+
+        for normaliser in (self, replace(self, resolve=resolve)):
+            if (value := compute(normaliser, term, case)) is not None:
+                return value
+        raise Exhausted("a product, an argmax or a matrix has entries with too many cases")
+
+    def _of_array(self, term: t.Reduce | t.Matrix, case: Case) -> Rational | None:
+        lengths = (term.size,) if isinstance(term, t.Reduce) else term.whole.var.shape[-2:]
+        shape, inner = tuple(map(case.index, lengths)), case
+        if not case.holds(IndexLiteral(">=", shape[0] - 1)):
+            raise Exhausted("an argmax or a matrix may have no entries")
+        for size in shape:
+            inner = _inside(inner, size)
+        at = [Index.of(letter) for letter in inner.levels[len(case.levels) :]]
+        if isinstance(term, t.Reduce):
+            body = substitute(term.body, {term.letter: at[0]})
+        else:
+            body = t.entry(term.whole.var, *term.whole.indices, *at)
+        try:
+            whole = array(inner.levels[len(case.levels) :], shape, self.value(body, inner))
+        except Split as split:
+            if split.literal.letters.isdisjoint(inner.levels[len(case.levels) :]):
+                raise
+            return None
+        if isinstance(term, t.Reduce):
+            return of_array("argmax", whole)
+        if term.function == "inverse":
+            return of_array("inverse", whole, self._indices(term.indices, case))
+        det = of_array("det", whole)
+        if term.function == "sign":
+            return self.ring.constant(1 if case.holds(SignLiteral(det, POSITIVE)) else -1)
+        return det if term.function == "det" else functions.log_abs(det)
+
+    def _product(self, term: t.Reduce, case: Case) -> Rational | None:
+        ring, size = self.ring, case.index(term.size)
+        if self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT:
+            steps = ({term.letter: Index.of(k)} for k in range(size.constant))
+            return ring.product([self.value(substitute(term.body, k), case) for k in steps])
+        if not case.holds(IndexLiteral(">=", size - 1)):
+            return ring.one
+        inside = _inside(case, size)
+        letter = inside.levels[-1]
+        body, factors = substitute(term.body, {term.letter: Index.of(letter)}), []
+        for more, value in self.leaves(partial(self.value, body), inside, letter):
+            literals = _range(Index.of(letter), size) + more
+            factor = value if value == ring.one else multiplied(letter, literals, value, case)
+            if factor is None:
+                return None
+            factors.append(factor)
+        return ring.product(factors)
 
     def _sum(self, term: t.Reduce, case: Case) -> Rational:
         ring, size = self.ring, case.index(term.size)
@@ -270,6 +363,19 @@ class _IndicesFirst(Exception):
 
     def __init__(self, split: Split) -> None:
         self.split = split
+
+
+def _is_argmax(body: Term) -> bool:
+    return any(isinstance(x, t.Reduce) and x.monoid is t.Monoid.ARGMAX for x in t.subterms(body))
+
+
+def _settled(pick: Pick, case: Case) -> Index:
+    """A pick, or its value where the case fixes that. A mask always has a case for each value."""
+    index = Index.of(pick)
+    if pick.below == Index.of(2):
+        return Index.of(int(case.holds(IndexLiteral(">=", index - 1))))
+    ends = (Index(), pick.below - 1)
+    return next((end for end in ends if case.facts.entails_zero(index - end)), index)
 
 
 def _inside(case: Case, size: Index) -> Case:

@@ -49,6 +49,7 @@ class Atom:
         parts: list[Atom | Index] = [*inner, *indices]
         self.letters: frozenset[Letter] = frozenset().union(*(p.letters for p in parts)) - {*bound}
         own = frozenset(part for part in head if isinstance(part, Var))
+        own |= {pick.var for index in indices for pick in index.picks}
         self.variables: frozenset[Var] = own.union(*(atom.variables for atom in inner))
         self.total: bool = all(value.total for value in values)
         self.height: int = max([0, *(atom.height for atom in inner)]) + bool(bound)

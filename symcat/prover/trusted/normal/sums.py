@@ -77,7 +77,12 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
         inner = {**change, **dict(zip(atom.bound, map(Index.of, letters), strict=True))}
         shape = tuple(size.substitute(change) for size in atom.indices)
         return array(letters, shape, substituted(atom.values[0], inner))
-    values = tuple(substituted(value, change) for value in atom.values)
+    try:
+        values = tuple(substituted(value, change) for value in atom.values)
+    except Undefined:
+        if atom.head == ("of array", "product"):
+            return ring.one  # it is defined only where it is empty
+        raise
     indices = tuple(index.substitute(change) for index in atom.indices)
     match atom.head:
         case ("exp",):
@@ -95,6 +100,8 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
             result = functions.cos_and_sin(values[0])[atom.kind == "sin"]
         case ("primitive", name):
             result = functions.primitive(ring, name, values)
+        case ("of array", function):
+            result = of_array(function, values[0], indices)
         case ("ipow",) if indices[0].is_constant:
             result = values[0] ** indices[0].constant
         case ("call", function, positions):
@@ -148,6 +155,50 @@ def array(letters: Letters, shape: tuple[Index, ...], formula: Rational) -> Rati
     return ring.of(ring.atom(("array",), (formula,), shape, bound=names))
 
 
+def of_array(function: str, whole: Rational, indices: tuple[Index, ...] = ()) -> Rational:
+    """The "product" or "argmax" of a vector, or the "det" or an entry of the "inverse" of a matrix.
+
+    A matrix and its transpose share their atoms.
+    """
+    ring, atom = whole.ring, whole.atom
+    assert atom
+    formula, size, signs = atom.values[0], atom.indices[0], ANY
+    if function == "product":
+        if size.is_constant and size.constant <= 1:
+            return (
+                substituted(formula, {atom.bound[0]: Index()}) if size.constant == 1 else ring.one
+            )
+        signs = times(map(polynomial_signs, (formula.top, formula.bottom))) | POSITIVE
+    elif function != "argmax":
+        letters = unused(2, formula.letters | size.letters)
+        swap = dict(zip(atom.bound, map(Index.of, letters[::-1]), strict=True))
+        turned = array(letters, atom.indices, substituted(formula, swap))
+        choices = (whole, indices), (turned, indices[::-1])
+        whole, indices = min(choices, key=lambda choice: (ring.serial(choice[0]), choice[1]))
+    head, total = ("of array", function), function != "inverse"
+    return ring.of(ring.atom(head, (whole,), indices, signs=signs, total=total))
+
+
+def multiplied(letter: Letter, literals: Literals, body: Rational, case: Case) -> Rational | None:
+    """The product of a body over the values that satisfy the literals, if they form intervals."""
+    for k, literal in enumerate(literals):
+        if isinstance(literal, SignLiteral):
+            return None
+        if literal.relation != ">=":
+            gap, rest = literal.index, literals[:k] + literals[k + 1 :]
+            parts = [(gap, -gap)] if literal.relation == "==" else [(gap - 1,), (-gap - 1,)]
+            rows = (tuple(IndexLiteral(">=", x) for x in part) for part in parts)
+            found = [multiplied(letter, rest + more, body, case) for more in rows]
+            factors = [x for x in found if x is not None]
+            return body.ring.product(factors) if len(factors) == len(found) else None
+    if (tidy := _SumRules(case, strict=True).tidied((letter,), literals)) is None:
+        return body.ring.one
+    if not (ends := interval(letter, tidy)) or ends[2]:
+        return None
+    shifted = substituted(body, {letter: Index.of(letter) + ends[0]})
+    return of_array("product", array((letter,), (ends[1] - ends[0],), shifted))
+
+
 def summed(letters: Letters, literals: Literals, body: Rational, case: Case) -> Rational:
     """The sum of a body over the letters' values that satisfy the literals."""
     return _SumRules(case, strict=True).of(letters, literals, body)
@@ -162,13 +213,16 @@ class _SumRules:
     def of(self, letters: Letters, literals: Literals, body: Rational) -> Rational:
         ring = body.ring
         ring.budget.spend(20 + 10 * len(literals))
-        if not body or (tidy := self._tidied(letters, literals)) is None:
+        if not body or (tidy := self.tidied(letters, literals)) is None:
             return ring.zero
         if not letters and not tidy:
             return body
         if (change := self._pinned(letters, tidy, body)) is not None:
             ring.uses["a sum over a delta"] = None
             return self._changed(letters, tidy, body, *change)
+        if (total := self._digit(letters, tidy, body)) is not None:
+            ring.uses["an index has one quotient and remainder"] = None
+            return total
         found = functions.pieces(body, lambda atom: not atom.letters.isdisjoint(letters))
         if len(found) > 1:
             ring.uses["sums are linear"] = None
@@ -189,7 +243,7 @@ class _SumRules:
             return body.ring.zero  # either no index gets here, or the whole sum is undefined
         return self.of(rest, literals, body)
 
-    def _tidied(self, letters: Letters, literals: Literals) -> Literals | None:
+    def tidied(self, letters: Letters, literals: Literals) -> Literals | None:
         """The literals that say something, each in normal form; None if they cannot hold."""
         kept: dict[AnyLiteral, None] = {}
         facts = self._facts(literals)
@@ -271,6 +325,23 @@ class _SumRules:
                             )
         return None
 
+    def _digit(self, letters: Letters, literals: Literals, body: Rational) -> Rational | None:
+        """Exactly one integer i has 0 <= n i + r < n, as when a reshape merges axes."""
+        rows = [x for x in literals if isinstance(x, IndexLiteral) and x.relation == ">="]
+        for (low, high), letter in itertools.product(itertools.permutations(rows, 2), letters):
+            width, facts = low.index + high.index + 1, self._facts(literals)
+            if (low.index.linear(letter) or [None])[0] != width or letter in width.letters:
+                continue
+            if not self.case.facts.entails(width - 1):
+                continue
+            for other in sorted(low.letters - width.letters - {letter}):
+                if facts.entails_zero(Index.of(letter) - Index.of(other)):
+                    return self._changed(letters, literals, body, {letter: Index.of(other)})
+            rest = tuple(x for x in literals if x not in (low, high))
+            if not any(letter in x.letters for x in (*rest, body)):
+                return self.of(tuple(x for x in letters if x != letter), rest, body)
+        return None
+
     def _piece(self, letters: Letters, literals: Literals, piece: Rational) -> Rational:
         ring, (monomial, *_) = piece.ring, piece.top
         for atom, exponent in monomial if len(piece.top) == 1 else ():
@@ -294,7 +365,10 @@ class _SumRules:
         for literal in literals if extensible(literals, piece) else ():
             rest = tuple(x for x in literals if x != literal)
             if isinstance(literal, IndexLiteral):
-                if literal.relation == "!=":
+                is_unset = literal.relation == ">=" and any(
+                    literal.index == -Index.of(pick) for pick in literal.index.picks
+                )
+                if literal.relation == "!=" or is_unset:
                     excluded = self.of(letters, (*rest, literal.negated()), piece)
                     return self.of(letters, rest, piece) - excluded
             elif literal.signs not in (POSITIVE, NIL):

@@ -1,0 +1,1 @@
+"""Tensors: NumPy's notation, as a front end to the same programs."""

@@ -1,0 +1,91 @@
+"""The functions that make tensors."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import sympy as sp
+
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_size
+from symcat.frontend.tensors import filling
+from symcat.frontend.tensors.node import Node, made
+from symcat.frontend.tensors.operands import several
+from symcat.frontend.tensors.tensor import Tensor
+from symcat.ir.terms import ZERO
+from symcat.ir.variables import Constant
+
+
+def tensor(name: str, *shape: Any, below: Any = None, init: float | None = None) -> Tensor:
+    """An array of reals with these sizes, or with `below` of integers from 0 to below that.
+
+    Integers carry no gradient, and `below=2` makes a mask. `init` is the value at which
+    `model.init` starts each entry of a parameter.
+
+    >>> import symcat as sc
+    >>> m, k = sc.sizes("m k")
+    >>> tensor("Z", m, k), tensor("t", m, below=k)
+    (<tensor Z of shape (m, k)>, <tensor t of shape (m,), of integers below k>)
+    """
+    if not isinstance(name, str) or not name:
+        raise SymcatError(f'A tensor needs a name first, as in tensor("X", m, n), not {name!r}.')
+    if init is not None and not (isinstance(init, Real) and math.isfinite(init) and below is None):
+        raise SymcatError(f"init is a finite number, for a tensor of reals, and not {init!r:.60}.")
+    return declared(sp.Symbol(name), shape, below, init)
+
+
+def declared(symbol: sp.Symbol, shape: Any, below: Any = None, init: Any = None) -> Tensor:
+    var = Constant(
+        symbol.name,
+        tuple(map(read_size, _sizes(shape))),
+        symbol=symbol,
+        below=None if below is None else read_size(below),
+        initial=None if init is None else float(init),
+    )
+    facts = made("", var.lengths, ZERO).facts
+    return Tensor(replace(Node(var, None, "float" if below is None else "int"), facts=facts))
+
+
+def _sizes(shape: Any) -> tuple[Any, ...]:
+    """Sizes are given one by one, or as NumPy's one tuple."""
+    return several(shape[0]) if len(shape) == 1 else shape
+
+
+def zeros(*shape: Any, dtype: Any = None) -> Tensor:
+    """`np.zeros`, at sizes that may be symbolic.
+
+    >>> import symcat as sc
+    >>> zeros(sc.sizes("n"), 2)
+    <tensor of shape (n, 2)>
+    """
+    return Tensor(filling.zeros(_sizes(shape), dtype))
+
+
+def ones(*shape: Any, dtype: Any = None) -> Tensor:
+    """`np.ones`, at sizes that may be symbolic.
+
+    >>> ones((2, 3), dtype=bool)
+    <tensor of shape (2, 3), of truths>
+    """
+    return Tensor(filling.ones(_sizes(shape), dtype))
+
+
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:
+    """`np.eye`, at sizes that may be symbolic.
+
+    >>> import symcat as sc
+    >>> eye(sc.sizes("n"))
+    <tensor of shape (n, n)>
+    """
+    return Tensor(filling.eye(N, M, k, dtype))
+
+
+def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
+    """`np.arange` of integers, whose ends may be symbolic.
+
+    >>> import symcat as sc
+    >>> arange(sc.sizes("n"))
+    <tensor of shape (n,), of integers below n>
+    """
+    return Tensor(filling.arange(start, stop, step, dtype))

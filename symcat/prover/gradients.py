@@ -1,0 +1,213 @@
+"""`verify_gradient`: a hand-written backward pass against the derivative of its forward pass."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symcat.categories.para import Para
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_index, write_index
+from symcat.frontend.sympy.watching import watched
+from symcat.frontend.tensors.declaring import declared
+from symcat.frontend.tensors.gradient import grad
+from symcat.frontend.tensors.operands import operand
+from symcat.frontend.tensors.tensor import Tensor
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Letter
+from symcat.ir.program import Equation
+from symcat.ir.terms import own_entry
+from symcat.ir.variables import Var
+from symcat.prover.trusted.law import Law
+from symcat.prover.verdict import Verdict
+from symcat.prover.verification import verify
+
+_MOST_BRANCHES = 6
+_SYMBOLIC_SIZES = (
+    " If a size is the cause: sizes are SymPy symbols here, so write n ** 0.5 for np.sqrt(n), "
+    "symcat.arange(n) for range(n), and symcat.zeros or np.zeros_like for np.zeros."
+)
+
+
+def verify_gradient(
+    forward: Callable[..., Any],
+    backward: Callable[..., Any],
+    *arguments: Any,
+    timeout: float | None = None,
+    budget: int | None = None,
+) -> Verdict:
+    """Decide whether `backward(d, *arguments)` is the gradient of `forward(*arguments)`.
+
+    `d` is the incoming gradient. `backward` gives one gradient for each argument, and None skips
+    one. The check is strict. The verdict has a part for each gradient, with the true one on the
+    left.
+
+    >>> import numpy as np, symcat as sc
+    >>> x = sc.tensor("x", sc.sizes("n"))
+    >>> verify_gradient(np.tanh, lambda d, x: d / np.cosh(x) ** 2, x)
+    proved for all n
+    >>> verify_gradient(np.square, lambda d, x: d * x, x).counterexample.arrays
+    {'x': array([1.]), 'd': array([1.])}
+    """
+    if not (callable(forward) and callable(backward)):
+        raise SymcatError("verify_gradient takes two functions first, and then their arguments.")
+    if any(isinstance(x, Tensor) and x._value().body is not None for x in arguments):
+        raise SymcatError("Each argument must come from symcat.tensor, or be a plain value.")
+    start = time.monotonic()
+
+    def decided(laws: Sequence[Law]) -> tuple[Verdict, ...]:
+        is_timed = isinstance(timeout, int | float) and timeout > 0
+        left = max(start + (timeout or 0) - time.monotonic(), 1e-9) if is_timed else timeout
+        return verify(list(laws), timeout=left and round(left, 9), budget=budget, strict=True).parts
+
+    parts: list[Verdict] = []
+    cases: list[dict[Letter, Index]] = [{}]
+    for sizes in cases:
+        check = _Check(forward, backward, [_resized(x, sizes) for x in arguments], sizes)
+        found = decided(check.laws(()))
+        # Python's == is false for a symbol, so the code that ran is not that for equal sizes.
+        if (gaps := check.comparisons()) and not all(found):
+            found = tuple(x for region in _apart(gaps) for x in decided(check.laws(region)))
+        parts += found
+        cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
+    return Verdict(parts=tuple(parts))
+
+
+class _Check:
+    """Both passes, run on one list of arguments."""
+
+    def __init__(
+        self, forward: Any, backward: Any, arguments: Sequence[Any], sizes: Mapping[Letter, Index]
+    ) -> None:
+        self._forward, self._backward, self._arguments = forward, backward, arguments
+        self._where = "".join(f", at {letter} = {size}" for letter, size in sizes.items())
+        self._inputs = [x for x in arguments if isinstance(x, Tensor)]
+        result = _run(forward, "forward", arguments)
+        self._is_several = isinstance(result, tuple | list)
+        self._outputs = [*map(_tensor, result if self._is_several else [result])]
+        taken = {x._value().var.name for x in self._inputs}
+        names = (
+            x for x in itertools.chain("d", (f"d{k}" for k in itertools.count(2))) if x not in taken
+        )
+        self._seeds = [declared(sp.Symbol(next(names)), (y.shape,)) for y in self._outputs]
+        self._results = self._paired(self._run_backward())
+
+    def _run_backward(self) -> Any:
+        seeds = [d.copy() for d in self._seeds]
+        incoming = tuple(seeds) if self._is_several else seeds[0]
+        return _run(self._backward, "backward", [incoming, *self._arguments])
+
+    def _paired(self, results: Any) -> list[tuple[Tensor, Tensor]]:
+        """Each argument that is to be checked, with its hand-written gradient."""
+        given = list(results) if isinstance(results, tuple | list) else [results]
+        reals = [x for x in self._inputs if x._value().kind == "float"]
+        owners = self._arguments if len(given) == len(self._arguments) else reals
+        if len(given) != len(owners):
+            raise SymcatError(
+                f"backward gave {len(given)} gradient(s) for {len(self._arguments)} argument(s). "
+                "Give one for each, with None for any that is not to be checked."
+            )
+        pairs = [(x, _tensor(dx)) for x, dx in zip(owners, given, strict=True) if dx is not None]
+        for x, dx in pairs:
+            if not any(x is real for real in reals):
+                raise SymcatError(f"The argument {x!r:.60} carries no gradient. Give None for it.")
+            if dx.shape != x.shape:
+                raise SymcatError(
+                    f"The gradient in {x._value().var} has the shape {dx.shape}, but must have "
+                    f"{x.shape}. Check for a missing transpose, or a sum over a broadcast axis."
+                )
+        if not pairs:
+            raise SymcatError("backward gave no gradient, so there is nothing to check.")
+        return pairs
+
+    def laws(self, premises: Sequence[Index]) -> list[Law]:
+        inputs = [*self._inputs, *self._seeds]
+        f = Para(self._outputs, inputs=self._inputs, name=_name(self._forward, "forward"))
+        weighed = sum((d * y).sum() for d, y in zip(self._seeds, self._outputs, strict=True))
+        laws = []
+        for x, dx in self._results:
+            program = Para(grad(weighed, x), inputs=inputs).program
+            port = program.inputs[[own is x for own in inputs].index(True)]
+            if (slope := program.outputs[0]).about is not port:
+                slope = Var(f"d{port}", port.shape, about=port, label="adjoint")
+                steps = (*program.steps, Equation(slope, own_entry(program.outputs[0])))
+                program = replace(program, steps=steps, outputs=(slope,))
+            program = replace(program, premises=(*program.premises, *premises))
+            true = Para.box(f"R[{f}]", program, "reverse derivative", f)
+            by_hand = Para(dx.astype(float), inputs=inputs, name=_name(self._backward, "backward"))
+            laws.append(Law(true, by_hand, f"the gradient in {port}{self._where}"))
+        return laws
+
+    def comparisons(self) -> list[Index]:
+        """The differences of the sizes that the code compares with == or !=."""
+        lengths = (n for x in self._inputs for n in x._value().var.lengths)
+        symbols = [*{letter.symbol for size in lengths for letter in size.letters}]
+        if not symbols:
+            return []
+        seen = watched(
+            lambda *_: (_run(self._forward, "forward", self._arguments), self._run_backward()),
+            symbols,
+        )
+        differences = (a - b if isinstance(a, sp.Expr) else a for a, b in seen.compared)
+        gaps = [read_index(x, {}, Facts()) for x in differences]
+        found = {max(x, -x): None for x in gaps if x and not Facts().excludes_zero(x)}
+        if seen.missed or None in gaps or len(found) > _MOST_BRANCHES:
+            raise SymcatError(
+                "This code branches on its sizes in a way that cannot be followed. Check it at "
+                "fixed sizes, or give each branch a function of its own."
+            )
+        return list(found)
+
+
+def _apart(gaps: Sequence[Index]) -> Iterator[list[Index]]:
+    """The regions of sizes in which no gap is 0, each as indices that are at least 0."""
+    for region in itertools.product(*((gap - 1, -gap - 1) for gap in gaps)):
+        if not any(Facts(frozenset(region)).entails(-bound - 1) for bound in region):
+            yield list(region)
+
+
+def _equated(sizes: Mapping[Letter, Index], gap: Index) -> dict[Letter, Index]:
+    """The sizes, with one more bound so that the gap is 0."""
+    for letter in sorted(gap.letters):
+        if (value := gap.solve(letter)) is not None and Facts().entails(value - 1):
+            change = {letter: value}
+            return {x: size.substitute(change) for x, size in sizes.items()} | change
+    raise SymcatError(
+        f"This code asks whether {gap} is 0, and that case cannot be checked for all sizes. Check "
+        "it at fixed sizes, or give each branch a function of its own."
+    )
+
+
+def _resized(value: Any, sizes: Mapping[Letter, Index]) -> Any:
+    if isinstance(value, sp.Basic):
+        return value.subs({x.symbol: write_index(n) for x, n in sizes.items()})
+    if not (sizes and isinstance(value, Tensor)):
+        return value
+    var = value._value().var
+    shape = tuple(size.substitute(sizes) for size in var.shape)
+    return declared(var.symbol, (shape,), var.below and var.below.substitute(sizes))
+
+
+def _run(function: Any, role: str, arguments: Sequence[Any]) -> Any:
+    """On copies, since NumPy code may assign to its arguments."""
+    try:
+        return function(*(x.copy() if isinstance(x, Tensor) else x for x in arguments))
+    except TypeError as error:
+        raise SymcatError(f"{role} cannot run on tensors: {error}.{_SYMBOLIC_SIZES}") from error
+
+
+def _tensor(value: Any) -> Tensor:
+    if isinstance(value, tuple | list | dict | None):
+        raise SymcatError(
+            f"A pass gives tensors, not {value!r:.60}. Leave a cache out: backward gets forward's "
+            "arguments, and may compute again whatever it needs."
+        )
+    return Tensor(operand(value))
+
+
+def _name(function: Any, otherwise: str) -> str:
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else otherwise

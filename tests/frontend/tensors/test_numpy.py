@@ -1,0 +1,75 @@
+"""The same NumPy code on arrays and on tensors. NumPy gives the values, and differences the slopes."""
+
+import numpy as np
+import pytest
+from frontend.tensors import numpy_code as code
+
+import symcat as sc
+
+SYMBOLS = dict(zip("mnk", sc.sizes("m n k"), strict=True))
+SIZES = code.SIZES[0]
+BOUND = {SYMBOLS[name]: size for name, size in SIZES.items()}
+TEMPLATES = code.templates(code.EXPRESSIONS + code.STATEMENTS)
+# What tensors refuse of valid NumPy: what depends on its memory or on the sizes' values, empty
+# arrays, and an axis of a scalar.
+REFUSALS = ("may share their entries", "not known to lie on an axis", "has no one length")
+REFUSALS += ("cannot cut", "cannot be empty", "with 0 axes")
+
+
+def morphism(lines, sizes):
+    """The program's result, and the gradients of the sum of its sines."""
+    tensors = code.declared(sizes)
+    result = code.run(lines, tensors)["result"]
+    gradients = sc.grad(np.sin(result).sum(), [tensors[name] for name in code.REALS])
+    return sc.Para([result, *gradients], inputs=list(tensors.values()))
+
+
+def slope(lines, arrays, name, direction, step=1e-6):
+    moved = (arrays | {name: arrays[name] + side * step * direction} for side in (1, -1))
+    ahead, behind = (np.sin(code.run(lines, x)["result"]).sum() for x in moved)
+    return (ahead - behind) / (2 * step)
+
+
+def check(lines, backends, sizes=SYMBOLS):
+    f, arrays = morphism(lines, sizes).subs(BOUND), code.data(SIZES, seed=1)
+    rng = np.random.default_rng(0)
+    directions = {name: rng.normal(size=np.shape(arrays[name])) for name in code.REALS}
+    slopes = [slope(lines, arrays, name, x) for name, x in directions.items()]
+    expected = code.run(lines, arrays)["result"]
+    for backend in backends:
+        result, *gradients = sc.lambdify(f, backend, "float64").I((), tuple(arrays.values()))
+        assert np.shape(result) == expected.shape, lines
+        np.testing.assert_allclose(result, expected, 1e-9, 1e-9, err_msg=str(lines))
+        found = [np.sum(g * x) for g, x in zip(gradients, directions.values(), strict=True)]
+        np.testing.assert_allclose(found, slopes, 1e-4, 1e-4, err_msg=str(lines))
+
+
+def is_checked(lines, backends, sizes=SYMBOLS):
+    try:
+        check(lines, backends, sizes)
+    except sc.SymcatError as error:
+        if not any(reason in str(error) for reason in REFUSALS):
+            raise
+        return False
+    return True
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_each_operation(template):
+    uses = (code.program(f"{template} {seed}", 1, template) for seed in range(12))
+    assert any(is_checked(lines, ["numpy", "llvm"]) for lines in uses)
+
+
+def check_or_refuse(seed, backends):
+    return is_checked(code.program(seed), backends, SIZES if seed % 3 == 0 else SYMBOLS)
+
+
+@pytest.mark.parametrize("first", range(0, 40, 10))
+def test_random_programs(first):
+    assert sum(check_or_refuse(seed, ["numpy", "llvm"]) for seed in range(first, first + 10)) >= 8
+
+
+@pytest.mark.parametrize("first", range(100, 130, 10))
+def test_random_programs_on_jax(first):
+    pytest.importorskip("jax")
+    assert sum(check_or_refuse(seed, ["jax"]) for seed in range(first, first + 10)) >= 8
