@@ -19,7 +19,8 @@ class TimedOut(Exception):
 @contextmanager
 def deadline(seconds: float | None) -> Iterator[None]:
     """Make `checkpoint` raise after some time. It needs no signal, so it works in any thread."""
-    token = _deadline.set(None if seconds is None else time.monotonic() + seconds)
+    ends = (_deadline.get(), None if seconds is None else time.monotonic() + seconds)
+    token = _deadline.set(min((end for end in ends if end is not None), default=None))
     try:
         yield
     finally:

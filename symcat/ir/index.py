@@ -229,10 +229,13 @@ class Index:
         return -self + other
 
     def __floordiv__(self, divisor: int) -> Index:
-        """Division by a positive integer. Whole multiples are taken out, to make it canonical."""
+        """Division by a positive integer. Whole multiples and common factors are taken out."""
         whole = Index((monomial, c // divisor) for monomial, c in self.terms)
-        rest = self - whole * divisor
-        return whole if rest.is_constant else whole + Index.of(Quotient("quotient", divisor, rest))
+        if (rest := self - whole * divisor).is_constant:
+            return whole
+        common = math.gcd(divisor, *(c for monomial, c in rest.terms if monomial))
+        rest = Index((monomial, c // common) for monomial, c in rest.terms)
+        return whole + Index.of(Quotient("quotient", divisor // common, rest))
 
     def __mod__(self, divisor: int) -> Index:
         return self - (self // divisor) * divisor

@@ -1,9 +1,9 @@
 """`verify_gradient`: a hand-written backward pass against the derivative of its forward pass."""
 
 import itertools
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -16,6 +16,7 @@ from symcat.frontend.tensors.declaring import declared
 from symcat.frontend.tensors.gradient import grad
 from symcat.frontend.tensors.operands import operand
 from symcat.frontend.tensors.tensor import Tensor
+from symcat.ir.budget import deadline
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Equation
@@ -23,7 +24,7 @@ from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 from symcat.prover.trusted.law import Law
 from symcat.prover.verdict import Verdict
-from symcat.prover.verification import verify
+from symcat.prover.verification import check_limits, verify
 
 _MOST_BRANCHES = 6
 _SYMBOLIC_SIZES = (
@@ -56,23 +57,21 @@ def verify_gradient(
         raise SymcatError("verify_gradient takes two functions first, and then their arguments.")
     if any(isinstance(x, Tensor) and x._value().body is not None for x in arguments):
         raise SymcatError("Each argument must come from symcat.tensor, or be a plain value.")
-    start = time.monotonic()
+    check_limits(timeout, budget)
 
-    def decided(laws: Sequence[Law]) -> tuple[Verdict, ...]:
-        is_timed = isinstance(timeout, int | float) and timeout > 0
-        left = max(start + (timeout or 0) - time.monotonic(), 1e-9) if is_timed else timeout
-        return verify(list(laws), timeout=left and round(left, 9), budget=budget, strict=True).parts
-
-    parts: list[Verdict] = []
+    plans: list[tuple[list[Law], list[Law]]] = []
     cases: list[dict[Letter, Index]] = [{}]
     for sizes in cases:
         check = _Check(forward, backward, [_resized(x, sizes) for x in arguments], sizes)
-        found = decided(check.laws(()))
         # Python's == is false for a symbol, so the code that ran is not that for equal sizes.
-        if (gaps := check.comparisons()) and not all(found):
-            found = tuple(x for region in _apart(gaps) for x in decided(check.laws(region)))
-        parts += found
+        regions = _apart(gaps) if (gaps := check.comparisons()) else ()
+        plans.append((check.laws(()), [law for region in regions for law in check.laws(region)]))
         cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
+    decided, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
+    with deadline(timeout):
+        for laws, by_region in plans:
+            verdict = decided(laws)
+            parts += (decided(by_region) if by_region and not verdict else verdict).parts
     return Verdict(parts=tuple(parts))
 
 

@@ -48,9 +48,7 @@ def verify(
     >>> verify(sp.Abs(x), x)
     refuted: at x = -1: value is 1 on the left and -1 on the right
     """
-    for name, limit in (("timeout", timeout), ("budget", budget)):
-        if limit is not None and not (isinstance(limit, Real) and limit > 0):
-            raise SymcatError(f"{name} must be a positive number, not {limit!r}.")
+    check_limits(timeout, budget)
     if not isinstance(strict, bool):
         raise SymcatError(f"strict must be True or False, not {strict!r:.60}.")
     claimed = stated(lhs) if rhs is None else Law(lhs, rhs)
@@ -61,6 +59,12 @@ def verify(
         return Verdict(
             parts=tuple(_verdict(replace(x, **options), strict, timeout, budget) for x in claimed)
         )
+
+
+def check_limits(timeout: Any, budget: Any) -> None:
+    for name, limit in (("timeout", timeout), ("budget", budget)):
+        if limit is not None and not (isinstance(limit, Real) and float(limit) > 0):
+            raise SymcatError(f"{name} must be a positive number, not {limit!r}.")
 
 
 def stated(claim: Any) -> Law | list[Law]:

@@ -14,6 +14,7 @@ FUNCTIONS = {
     "pi": lambda: math.pi,
     "logistic": lambda x: 1 / (1 + math.exp(-x)),
     "softplus": lambda x: math.log1p(math.exp(x)),
+    "logaddexp": lambda x, y: math.log(math.exp(x) + math.exp(y)),
     "ipow": lambda x, n: x ** int(n),
     "max": max,
     "min": min,

@@ -5,6 +5,7 @@ import random
 
 import pytest
 import sympy as sp
+from sympy.codegen import cfunctions, numpy_nodes
 
 import symcat as sc
 from symcat import Para
@@ -16,6 +17,9 @@ i, j = sp.symbols("i j", integer=True)
 NAMES = "exp log tanh sinh cosh asinh atanh sin cos tan asin acos atan erf erfc cot sech Abs"
 SCALARS = [
     *(getattr(sp, name)(x * y) for name in NAMES.split()),
+    sp.atan2(x, y - 1),
+    cfunctions.expm1(x * y) + cfunctions.log1p(x * y),
+    numpy_nodes.logaddexp(x, 2 * y),
     sp.acosh(2 + x * y),
     1 / (1 + sp.exp(-x * y)),
     sp.log(1 + sp.exp(x - y)),

@@ -92,7 +92,7 @@ def test_a_row_needs_a_meaning_or_every_spelling():
 
 
 UNARY = [name for name, row in PRIMITIVES.items() if row.sympy and name != "pi"]
-UNARY = [name for name in UNARY if name not in ("pow", "ipow", "max", "min")]
+UNARY = [name for name in UNARY if name not in ("pow", "ipow", "max", "min", "atan2")]
 
 
 @pytest.mark.parametrize("name", UNARY)

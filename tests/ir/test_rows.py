@@ -13,10 +13,11 @@ from symcat.ir.primitives import PRIMITIVES
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import Evaluation
 
-NAMES = "exp log tanh sinh cosh asinh atanh sin cos tan asin atan erf"
+NAMES = "exp log tanh sinh cosh asinh atanh sin cos tan asin atan erf expm1 log1p"
 UNARY = {name: getattr(mpmath, name) for name in NAMES.split()}
 UNARY |= {"logistic": mpmath.sigmoid, "softplus": lambda u: mpmath.log1p(mpmath.exp(u)), "abs": abs}
 BINARY = {"pow": mpmath.power, "ipow": mpmath.power, "max": max, "min": min}
+BINARY |= {"atan2": mpmath.atan2, "logaddexp": lambda u, v: mpmath.log(mpmath.e**u + mpmath.e**v)}
 FUNCTIONS = UNARY | BINARY
 SAMPLES = [Fraction(text) for text in ("-2", "-1", "-1/4", "0", "1/2", "1", "5/4", "3")]
 k = integer("k")
@@ -24,7 +25,7 @@ k = integer("k")
 
 def real(name, *at):
     """The function's value, or None if that is not a real number."""
-    if name == "pow" and at[0] < 0:
+    if (name == "pow" and at[0] < 0) or (name == "atan2" and not any(at)):
         return None
     try:
         value = FUNCTIONS[name](*map(float, at))
@@ -84,6 +85,8 @@ def test_slopes(name):
                 assert found == 0  # an integer does not vary
             elif real(name, *at) is None:
                 assert found is None
+            elif name == "atan2" and at[0] == 0 > at[1] and not position:
+                assert found == 1 / at[1]  # the angle jumps here, and has this slope on both sides
             elif None not in ends and (name, at[0]) != ("pow", 0):  # log(0) leaves that slope out
                 assert found == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-5, abs=1e-8)
 

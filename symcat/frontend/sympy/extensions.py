@@ -80,16 +80,25 @@ class OfMatrix(sp.Expr):
     def _of(self, matrix: sp.Matrix) -> sp.Expr:
         raise NotImplementedError
 
+    def _shown(self, printer: Any) -> list[str]:
+        """The arguments, with an array that only copies another under that one's name."""
+        whole, *indices = self.args
+        if isinstance(whole, Array) and isinstance(entry := whole.args[0], sp.Indexed):
+            letters = tuple(limit[0] for limit in whole.args[1:] if limit[1] == 0)
+            if entry.indices == letters and tuple(entry.base.shape or ()) == tuple(whole.shape):
+                whole = entry.base
+        return [*map(printer._print, (whole, *indices))]
+
 
 class Det(OfMatrix):
     def _of(self, matrix: sp.Matrix) -> sp.Expr:
         return matrix.det()
 
     def _sympystr(self, printer: Any) -> str:
-        return f"det({printer._print(self.args[0])})"
+        return "det({})".format(*self._shown(printer))
 
     def _latex(self, printer: Any) -> str:
-        return rf"\det\left({printer._print(self.args[0])}\right)"
+        return r"\det\left({}\right)".format(*self._shown(printer))
 
 
 class InverseEntry(OfMatrix):
@@ -97,7 +106,7 @@ class InverseEntry(OfMatrix):
         return matrix.inv()[self.args[1:]]
 
     def _sympystr(self, printer: Any) -> str:
-        return "inv({})[{}, {}]".format(*map(printer._print, self.args))
+        return "inv({})[{}, {}]".format(*self._shown(printer))
 
     def _latex(self, printer: Any) -> str:
-        return r"\left({}^{{-1}}\right)_{{{},{}}}".format(*map(printer._print, self.args))
+        return r"\left({}^{{-1}}\right)_{{{},{}}}".format(*self._shown(printer))

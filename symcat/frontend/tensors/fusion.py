@@ -46,7 +46,7 @@ def program(roots: Sequence[Node], kept: Collection[Var] = ()) -> Program:
     formulas: dict[Var, Term] = {}
     steps = []
     for var, body in bodies.items():
-        body = _stable(_opened(body, formulas))
+        body = _plainer(_opened(body, formulas))
         if var in hidden and body.weight <= HEAVIEST:
             formulas[var] = body
         else:
@@ -88,17 +88,21 @@ def _opened(term: Term, formulas: Mapping[Var, Term]) -> Term:
     return rewrite(term, rule) if any(var in formulas for var in term.reads) else term
 
 
-def _stable(term: Term) -> Term:
-    """With 1/(1 + exp(x)) as one function, whose slope does not overflow."""
+def _plainer(term: Term) -> Term:
+    """With 1/(1 + exp(x)) as one function, whose slope does not overflow, and with a comparison
+    such as `np.tril(ones) > 0` as the condition behind it."""
 
     def rule(node: Term) -> Term:
         match node:
             case t.Power(t.Add((one, t.Apply("exp", (x,)))), power) if one is ONE and power < 0:
                 return apply("logistic", -x) ** -power
+            case t.Select(t.Compare(relation, t.Select(test, a, b), t.Number() as c), yes, no):
+                if isinstance(a, t.Number) and isinstance(b, t.Number):
+                    sides = (yes if t.settled(t.Compare(relation, x, c)) else no for x in (a, b))
+                    return t.select(test, *sides)
         return node
 
-    has_exp = any(isinstance(node, t.Apply) and node.function == "exp" for node in subterms(term))
-    return rewrite(term, rule) if has_exp else term
+    return rewrite(term, rule)
 
 
 class _Use(NamedTuple):

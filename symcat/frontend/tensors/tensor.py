@@ -188,7 +188,7 @@ class Tensor(NDArrayOperatorsMixin, Held):
         if function is np.asarray and isinstance(arguments[0], Tensor) and len(arguments) == 1:
             return arguments[0].astype(options["dtype"], copy=False) if options else arguments[0]
         if function is np.diag and operand(arguments[0]).rank == 2:
-            function, options = np.diagonal, {"offset": x for x in options.values()}
+            function, options = np.diagonal, {"offset": options["k"]} if "k" in options else {}
         first = arguments[0] if arguments and isinstance(arguments[0], Tensor) else None
         if function in VIEWS and first is not None:
             found = called(name, VIEWS[function], (first._value(), *arguments[1:]), options)

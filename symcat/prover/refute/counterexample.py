@@ -249,5 +249,7 @@ class Counterexample:
 
 def _with_decimal(value: sp.Expr, digits: int) -> str:
     is_plain = value.is_Integer or value.is_Float or (value.is_Rational and len(str(value)) <= 7)
-    decimal = sp.sstr(sp.N(value, digits), full_prec=False)
+    rounded = sp.N(value, digits)
+    # SymPy gives no digits, and so no order, for a value that cancels to 0.
+    decimal = sp.sstr(rounded, full_prec=False) if rounded.is_comparable else "0"
     return str(value) if is_plain else f"{value} (about {decimal})"

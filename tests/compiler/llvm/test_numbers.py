@@ -76,7 +76,7 @@ def test_every_primitive_and_power(sizes, dtype):
     x = array("x", *sizes)
     u = t.own_entry(x)
     arguments = {"pi": (), "ipow": (-u, t.count(axis(0) - 3 if sizes else Index.of(3)))}
-    arguments |= dict.fromkeys(["pow", "max", "min"], (u, 1 - u))
+    arguments |= dict.fromkeys(["pow", "max", "min", "atan2", "logaddexp"], (u, 1 - u))
     bodies = [t.apply(name, *arguments.get(name, (u,))) for name in PRIMITIVES]
     bodies += [u ** Fraction(p, q) for p in (-7, -1, 0, 1, 2, 5) for q in (1, 2, 3)]
     steps = tuple(Equation(array("y", *sizes), body) for body in bodies)

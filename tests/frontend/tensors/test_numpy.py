@@ -1,4 +1,4 @@
-"""The same NumPy code on arrays and on tensors. NumPy gives the values, and differences the slopes."""
+"""The same NumPy code on arrays and on tensors. NumPy gives values, and differences slopes."""
 
 import numpy as np
 import pytest

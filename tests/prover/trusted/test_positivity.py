@@ -37,7 +37,8 @@ SIGNS = [
     (declared(nonpositive=True), "-0"),
     (opaque(x), "-0+"),
     (count(i + 1), "+"),
-    (count(i), "-0+"),
+    (count(i), "0+"),
+    (count(i - 1), "-0+"),
     (x * x, "0+"),
     (x * y, "-0+"),
     (-1 - x**2, "-"),
@@ -73,7 +74,7 @@ SIGNS = [
     (when(later, 1, -1), "-+"),
     (when(above(x), 1), "0+"),
     (when(later, count(i), 1), "+"),
-    (when(later, 1, count(i)), "-0+"),
+    (when(later, 1, count(i)), "0+"),
     (when(vanishes(i), 1, count(i)), "+"),
     # Powers of a number, against 1
     (1 - rate, "+"),

@@ -168,7 +168,14 @@ class Case:
         return times([frozenset({sign(factored(value)[0])}), *powers])
 
     def _factors(self, value: Rational) -> list[tuple[Rational, Any, Signs]]:
-        return [(f, k, self.signs(f) & (ANY if k > 0 else NONZERO)) for f, k in factored(value)[1]]
+        found = []
+        for factor, power in factored(value)[1]:
+            if factor.atom and factor.atom.kind == "root" and self.signs(factor) == NONNEGATIVE:
+                # A root has the sign of its base's square, so that one split settles both.
+                found += [(f, 2 * k * sign(power)) for f, k in factored(factor.atom.values[0])[1]]
+            else:
+                found.append((factor, power))
+        return [(f, k, self.signs(f) & (ANY if k > 0 else NONZERO)) for f, k in found]
 
     def signs(self, factor: Rational) -> Signs:
         """The signs that a polynomial can have here."""

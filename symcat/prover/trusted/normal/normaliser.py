@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, assert_never
@@ -85,8 +86,8 @@ class Normaliser:
                 return self._opening_less(Normaliser._product, term, case)
             case t.Reduce(t.Monoid.ARGMAX) | t.Matrix():
                 return self._opening_less(Normaliser._of_array, term, case)
-            case t.Select(condition, then, otherwise):
-                return self.value(then if self.holds(condition, case) else otherwise, case)
+            case t.Select():
+                return self._select(term, case)
             case t.Given(condition, body):
                 if not self.holds(condition, case):
                     raise Undefined
@@ -97,6 +98,18 @@ class Normaliser:
                 refuse(term, "normalise")
             case _:
                 assert_never(term)
+
+    def _select(self, term: t.Select, case: Case) -> Rational:
+        try:
+            truth = self.holds(term.condition, case)
+        except Split:
+            # A scatter of zeros needs no cases, as when a softmax is shifted by its maximum.
+            is_scatter = term.condition.picks and term.otherwise is t.ZERO
+            with suppress(Split, Undefined):
+                if is_scatter and not self.value(term.then, case):
+                    return self.ring.zero
+            raise
+        return self.value(term.then if truth else term.otherwise, case)
 
     def holds(self, condition: Term, case: Case) -> bool:
         if isinstance(condition, t.Test):
