@@ -18,6 +18,7 @@ from symcat.training.progress import Progress
 from symcat.training.wires import first_fault
 
 _SECONDS = 0.08  # for one call of compiled code
+_COPIES = 40  # or as long as this many copies of the parameters take, since each call makes a few
 _DIVERGED = (
     ": the next step is not finite. The last finite parameters are kept. Try a smaller step."
 )
@@ -128,6 +129,7 @@ class Training:
             error, most = 0.0, len(order)
             while self._seen < end:
                 loop, steps = self.loop(batch), min(self._steps, most, (end - self._seen) // batch)
+                before = time.perf_counter()
                 params, start = tuple(param.copy() for param in self.params), time.perf_counter()
                 rows = order[self._seen : self._seen + steps * batch]
                 after = loop(params, self.data, rows, rest, error)
@@ -139,7 +141,7 @@ class Training:
                     continue
                 self.params, self._seen, error = params, self._seen + len(rows), after
                 if steps == self._steps:
-                    self._steps = max(1, int(rate * _SECONDS))
+                    self._steps = max(1, int(rate * max(_SECONDS, _COPIES * (start - before))))
                 mean = (total + error * batch) / self._seen
                 progress.advance(epoch, self._seen, mean if self.has_error else None)
             total += error * batch

@@ -14,6 +14,7 @@ from symcat.compiler.llvm.schedule.layout import laid_out
 from symcat.compiler.llvm.schedule.loops import Ports
 from symcat.compiler.llvm.schedule.memory import allocated
 from symcat.compiler.llvm.schedule.pipelining import pipelined
+from symcat.compiler.llvm.schedule.tables import in_rows, rows_last
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 
@@ -25,10 +26,10 @@ class Compiled:
         self, program: Program, ports: Ports, machine: Machine, error: Var | None = None
     ) -> None:
         commands = flattened(replace(program, outputs=ports.outputs))
-        ports = ports.following(commands)
+        commands, ports = in_rows(commands, ports.following(commands))
         commands, lanes = laid_out(commands, ports, machine.width)
         commands, lanes, ports = pipelined(blocked(commands, machine), lanes, ports, machine)
-        commands, self._arena = allocated(commands, lanes, ports, machine.width)
+        commands, self._arena = allocated(rows_last(commands, ports), lanes, ports, machine.width)
         self._main = native(source(commands, self._arena, ports, error, machine))
         self._dtype = machine.dtype
 

@@ -165,6 +165,8 @@ class _Rules:
             c, core = _coefficient(term)
             match self._formula(core, facts):
                 case Select(Test() as test, then, otherwise) as choice if not choice.height:
+                    if test.picks:  # a delta on data stays a summand, since it can be scattered
+                        continue
                     sums = [[*terms[:n], x * c, *terms[n + 1 :]] for x in (then, otherwise)]
                     yes = self._added(sums[0], assuming(facts, test, True), guards - 1)
                     no = self._added(sums[1], assuming(facts, test, False), guards - 1)

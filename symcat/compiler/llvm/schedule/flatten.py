@@ -49,11 +49,11 @@ def flattened(program: Program) -> list[Command]:
         if not needed.isdisjoint(defined):
             context = _StepContext(definitions, defined)
             commands = _commands([step], context, {})
-            backwards += reversed(_pruned([*context.before, *commands], needed))
+            backwards += reversed(pruned([*context.before, *commands], needed))
     return backwards[::-1]
 
 
-def _pruned(commands: Sequence[Command], needed: set[Var]) -> list[Command]:
+def pruned(commands: Sequence[Command], needed: set[Var]) -> list[Command]:
     """Only the statements that are needed. What these read is added to `needed`."""
     waiting = list(statements(*commands))[::-1]
     while any(s.var in needed for s in waiting):

@@ -1,0 +1,108 @@
+"""Updating only those rows of a table that the data name.
+
+Under plain descent, an embedding's next value is itself plus a multiple of a scatter. Sending each
+summand straight to the table costs the same however many rows it has.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from symcat.compiler.llvm.schedule.flatten import pruned
+from symcat.compiler.llvm.schedule.loops import Assign, Command, Nest, Ports, statements, whole
+from symcat.compiler.llvm.schedule.sums import Contraction
+from symcat.ir.deltas import guarded, solutions
+from symcat.ir.index import Index, Letter
+from symcat.ir.terms import ONE, ZERO, Add, Entry, Mul, Select, Term, Test, mul
+from symcat.ir.variables import Var
+
+
+def in_rows(commands: Sequence[Command], ports: Ports) -> tuple[list[Command], Ports]:
+    """With scatters into the parameters themselves, which are then no longer carried."""
+    writers: dict[Var, list[Assign]] = defaultdict(list)
+    for command in commands:
+        if isinstance(command, Assign):
+            writers[command.var].append(command)
+    read = {entry.var for s in statements(*commands) for entry in s.entries}
+    carried, added = dict(ports.carried), list[Assign]()
+    for old, new in ports.carried.items():
+        parts = [*_summands(whole(new)[0], ONE, writers)]
+        if new in read or parts.count(itself := (ONE, whole(old)[0])) != 1:
+            continue
+        sums = [(c, _scatters(x, old, writers)) for c, x in parts if (c, x) != itself]
+        if sums and all(any(s.picked for s in found) for _, found in sums):
+            del carried[old]
+            for factor, found in sums:
+                added += (x for s in found for x in _scaled(s, factor, ports.carried))
+    if not added:
+        return list(commands), ports
+    gone = {new for old, new in ports.carried.items() if old not in carried}
+    outputs = tuple(var for var in ports.outputs if var not in gone)
+    needed = {*outputs, *(s.var for s in added)}
+    return pruned([*commands, *added], needed), replace(ports, outputs=outputs, carried=carried)
+
+
+def rows_last(commands: Sequence[Command], ports: Ports) -> list[Command]:
+    """Those scatters follow everything that reads the old tables."""
+    return sorted(
+        commands,
+        key=lambda x: isinstance(x, Nest) and x.first.scatters and x.first.var in ports.inputs,
+    )
+
+
+def _summands(
+    term: Term, factor: Term, writers: Mapping[Var, Sequence[Assign]]
+) -> Iterator[tuple[Term, Term]]:
+    """The term as a sum of multiples, through the arrays that are computed entry by entry."""
+    match term, writers.get(term.var, ()) if isinstance(term, Entry) else ():
+        case Entry(), [s] if s.target is term and not (s.over or s.guards or s.scatters):
+            yield from _summands(s.body, factor, writers)
+        case Add(terms), _:
+            yield from (found for x in terms for found in _summands(x, factor, writers))
+        case Mul(factors), _ if len(varying := [x for x in factors if x.letters]) == 1:
+            scalars = (x for x in factors if not x.letters)
+            yield from _summands(varying[0], mul(factor, *scalars), writers)
+        case _:
+            yield factor, term
+
+
+def _scatters(term: Term, table: Var, writers: Mapping[Var, Sequence[Assign]]) -> list[Assign]:
+    """Scatters that add the term to the table, if it is made by scatters or is 0 off a delta."""
+    target, sizes = whole(table)
+
+    def sent(s: Assign, places: Mapping[Letter, Index]) -> Assign:
+        at = Entry(table, tuple(index.substitute(places) for index in target.indices))
+        ranges = {**s.ranges, **{letter: n for letter, n in sizes.items() if letter not in places}}
+        return replace(s, target=at, ranges=ranges, scatters=True)
+
+    match term, writers.get(term.var, ()) if isinstance(term, Entry) else ():
+        case Entry(_, indices), [first, *rest] if first.target is term and first.body is ZERO:
+            letters = {k: index.letter for k, index in enumerate(indices) if index.letter}
+            moved = [sent(s, {x: s.target.indices[k] for k, x in letters.items()}) for s in rest]
+            return moved if all(s.scatters for s in rest) else []
+        case Select(Test()), _:
+            part, places = Contraction(term, {}), dict[Letter, Index]()
+            while isinstance(x := part.body, Select) and isinstance(x.condition, Test):
+                if x.otherwise is not ZERO:
+                    break
+                part = replace(part, body=x.then, guards=(*part.guards, x.condition))
+            while found := [s for s in solutions(part.guards, sizes) if s[0].picks]:
+                guard, letter, value = found[0]
+                part = part.fixing(letter, sizes[letter], value, guard)
+                places = {k: at.substitute({letter: value}) for k, at in places.items()}
+                places[letter] = value
+            s = Assign(target, {}, part.body, guards=part.needed_guards(sizes))
+            return [sent(s, places)] if places else []
+    return []
+
+
+def _scaled(s: Assign, factor: Term, changing: Collection[Var]) -> Iterator[Assign]:
+    """The scatter of a multiple. What it takes from parameters is read before any is written."""
+    body = factor * s.body
+    if any(var in changing for var in body.reads):
+        body = guarded(s.guards, body)
+        frame = {k: n for k, n in {**s.over, **s.ranges}.items() if k in body.letters}
+        var = Var("part", tuple(map(Index.of, frame.values())))
+        yield Assign(values := Entry(var, tuple(map(Index.of, frame))), frame, body)
+        body = values
+    yield replace(s, body=body)
