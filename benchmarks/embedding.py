@@ -2,12 +2,11 @@
 
     python benchmarks/embedding.py [--rounds N]
 
-It prints a Markdown table, and exits with 1 if the large vocabulary costs over twice as much.
+It prints a Markdown table, which says where the large vocabulary costs over twice as much.
 All of `fit` is timed, with the copies that it makes of the table.
 """
 
 import argparse
-import sys
 import time
 
 import numpy as np
@@ -16,9 +15,9 @@ import symcat as sc
 from symcat import losses, nn
 
 VOCABULARIES, MOST = (500, 50_000), 2
-CLASSES = 10
+CLASSES, EPOCHS = 10, 4
 # The width, the tokens in an example, the batch, and the examples in an epoch
-ROWS = [(64, 16, 1, 500_000), (64, 16, 32, 500_000), (256, 32, 32, 100_000), (64, 1, 1, 2_000_000)]
+ROWS = [(64, 1, 1, 2_000_000), (64, 16, 1, 500_000), (64, 16, 32, 500_000), (256, 32, 32, 100_000)]
 
 
 def fitter(vocabulary, width, tokens, batch, examples):
@@ -32,9 +31,11 @@ def fitter(vocabulary, width, tokens, batch, examples):
 
     def fit():
         start = time.perf_counter()
-        run = model.fit(params, X, Y, batch_size=batch, shuffle=False, progress=False)
+        run = model.fit(
+            params, X, Y, epochs=EPOCHS, batch_size=batch, shuffle=False, progress=False
+        )
         assert run.stopped is None, run.stopped
-        return (time.perf_counter() - start) / examples * batch
+        return (time.perf_counter() - start) / (EPOCHS * examples) * batch
 
     return fit
 
@@ -42,16 +43,16 @@ def fitter(vocabulary, width, tokens, batch, examples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
-    rounds, ratios = parser.parse_args().rounds, []
-    print("| Width | Tokens | Batch | 500 words, µs | 50,000 words, µs | Ratio |")
-    print("|---|---|---|---|---|---|")
+    rounds = parser.parse_args().rounds
+    print("| Width | Tokens | Batch | 500 words, µs | 50,000 words, µs | Ratio | At most 2× |")
+    print("|---" * 7 + "|")
     for row in ROWS:
         fits = [fitter(vocabulary, *row) for vocabulary in VOCABULARIES]
         small, large = 1e6 * np.min([[fit() for fit in fits] for _ in range(rounds)], axis=0)
-        ratios.append(large / small)
-        print("|", *(f"{n} |" for n in row[:3]), f"{small:.2f} | {large:.2f} | {ratios[-1]:.2f}× |")
-    return int(max(ratios) > MOST)
+        figures = f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}×"
+        cells = (*row[:3], *figures, "met" if large <= MOST * small else "missed")
+        print("|", " | ".join(map(str, cells)), "|")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

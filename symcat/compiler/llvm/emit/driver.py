@@ -8,11 +8,14 @@ from symcat.compiler.llvm.emit.kernels import kernel
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Command, Loop, Nest, Ports, Ranges, statements
 from symcat.compiler.llvm.schedule.memory import Arena
+from symcat.compiler.llvm.schedule.tables import looked_up
 from symcat.compiler.llvm.schedule.tiling import tiling
 from symcat.ir.index import Letter
 from symcat.ir.variables import Var
 
 _ARGUMENTS = ("ptr", "ptr", "ptr", "i64", "double")
+_CACHED = 2**20  # bytes of a table that need no prefetching
+_AHEAD, _MOST_AHEAD = 2**13, 4  # the bytes and the steps of rows that are fetched before their time
 
 
 def source(
@@ -77,9 +80,9 @@ class _Driver:
             for var in ports.streams:
                 self._gather(var, var, i64(number))
             for var, early in ports.ahead.items():
-                last = code.binary("sub", self._steps, 1)
-                following = code.intrinsic("smin", code.binary("add", i64(number), 1), last)
-                self._gather(var, early, following)
+                self._gather(var, early, self._later(i64(number), 1))
+            for table, stream in looked_up(commands, ports):
+                self._prefetch_rows(table, stream, i64(number))
             self._run(commands, {}, {})
             if error is None:
                 return state
@@ -115,29 +118,64 @@ class _Driver:
 
         self._code.count(0, loop.size, 1, turn)
 
+    def _later(self, step: SSA, distance: int) -> SSA:
+        last = self._code.binary("sub", self._steps, 1)
+        return self._code.intrinsic("smin", self._code.binary("add", step, distance), last)
+
+    def _example(self, stream: Var, position: SSA) -> SSA:
+        """Where the data hold the example at a position in the order."""
+        code, length = self._code, volume(stream) // shape_of(stream)[0]
+        data = code.load("ptr", code.offset("ptr", self._data, self._ports.streams.index(stream)))
+        number = code.load("i64", code.offset("i64", self._order, position), pure=False)
+        return code.offset(self._real, data, code.binary("mul", number, length))
+
+    def _prefetch(self, pointer: SSA, start: Integer) -> None:
+        hints = (SSA("i32", hint) for hint in "021")  # to read, soon, data
+        wanted = self._code.offset(self._real, pointer, start)
+        self._code.call("void", "llvm.prefetch.p0", wanted, *hints, pure=False)
+
+    def _prefetch_rows(self, table: Var, stream: Var, step: SSA) -> None:
+        """Ask for the rows that a batch names all at once. A prefetch is safe at any address."""
+        code, buffer, size = self._code, self._arena.buffers[table], self._machine.dtype.itemsize
+        batch, stride = shape_of(stream)[0], buffer.strides[0]
+        if buffer.size * size < _CACHED or stride < max(buffer.strides):
+            return
+        distance = min(_MOST_AHEAD, _AHEAD // (volume(stream) * stride * size))
+        first = code.binary("mul", self._later(step, distance), batch)
+
+        def example(k: Integer, state: State) -> State:
+            tokens = self._example(stream, code.binary("add", first, i64(k)))
+
+            def row(n: Integer, state: State) -> State:
+                token = code.load(self._real, code.offset(self._real, tokens, n), pure=False)
+                start = code.binary("mul", code.cast("fptosi", token, "i64"), stride)
+                pointer = code.offset(self._real, self._array(buffer.offset), start)
+                length = volume(table) // shape_of(table)[0]
+                for line in range(0, min(length, _AHEAD // size), 64 // size):
+                    self._prefetch(pointer, line)
+                return state
+
+            return code.count(0, volume(stream) // batch, 1, row)
+
+        code.count(0, batch, 1, example)
+
     def _gather(self, stream: Var, var: Var, step: SSA) -> None:
         """Copy a batch's rows into the arena, prefetching each next row."""
         code, real = self._code, self._real
-        data = code.load("ptr", code.offset("ptr", self._data, self._ports.streams.index(stream)))
         batch = shape_of(var)[0]
         length, line = volume(var) // batch, 64 // self._machine.dtype.itemsize
         last = code.binary("sub", code.binary("mul", self._steps, batch), 1)
         destination = self._array(self._arena.buffers[var].offset)
 
-        def row_at(position: SSA) -> SSA:
-            number = code.load("i64", code.offset("i64", self._order, position), pure=False)
-            return code.offset(real, data, code.binary("mul", number, length))
-
         def row(k: Integer, state: State) -> State:
             position = code.binary("add", code.binary("mul", step, batch), i64(k))
-            source = row_at(position)
-            ahead = row_at(code.intrinsic("smin", code.binary("add", position, 1), last))
+            source = self._example(stream, position)
+            following = code.intrinsic("smin", code.binary("add", position, 1), last)
+            ahead = self._example(stream, following)
             target = code.offset(real, destination, code.binary("mul", i64(k), length))
 
             def piece(start: Integer, state: State, lanes: int = line) -> State:
-                hints = (SSA("i32", hint) for hint in "021")  # to read, soon, data
-                wanted = code.offset(real, ahead, start)
-                code.call("void", "llvm.prefetch.p0", wanted, *hints, pure=False)
+                self._prefetch(ahead, start)
                 value = code.load(vector(real, lanes), code.offset(real, source, start), pure=False)
                 code.store(value, code.offset(real, target, start))
                 return state

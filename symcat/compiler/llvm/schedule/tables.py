@@ -50,6 +50,14 @@ def rows_last(commands: Sequence[Command], ports: Ports) -> list[Command]:
     )
 
 
+def looked_up(commands: Sequence[Command], ports: Ports) -> list[tuple[Var, Var]]:
+    """Each input whose rows a stream names, with that stream."""
+    entries = (x for s in statements(*commands) for x in s.entries if x.var in ports.inputs)
+    rows = ((x.var, index) for x in entries for index in x.indices[:1])
+    pairs = [(table, x.var) for table, row in rows for x in row.picks if row == x.var.pick(*x.at)]
+    return [pair for pair in dict.fromkeys(pairs) if pair[1] in ports.streams]
+
+
 def _summands(
     term: Term, factor: Term, writers: Mapping[Var, Sequence[Assign]]
 ) -> Iterator[tuple[Term, Term]]:
