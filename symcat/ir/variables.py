@@ -63,7 +63,7 @@ class Constant(Var):
         return isinstance(other, Constant) and own == (other.symbol, other.shape, other.below)
 
     def __hash__(self) -> int:
-        return hash(self.name)
+        return hash((self.name, getattr(self.symbol, "dummy_index", 0)))
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
 from symcat.categories.para import Para
-from symcat.categories.spaces import Space
 from symcat.categories.wiring import whole
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.numerals import read_size, write_index
-from symcat.ir.builder import Builder
-from symcat.ir.deltas import guarded, summed_over
-from symcat.ir.index import Index, Shape, axes, fresh
-from symcat.ir.terms import Term, apply, entry, nonnegative, own_entry
-from symcat.ir.variables import Var
+from symcat.nn.boxes import box, tensor
 from symcat.nn.layers import activated
-from symcat.nn.reshaping import shape_of
 
 
 def conv2d(
@@ -30,19 +26,13 @@ def conv2d(
     >>> conv2d((1, 28, 28), 8, 5)
     Para conv2d(1, 8, 5): R(1, 28, 28) -> R(8, 24, 24)
     """
-    x, k, stride = _image(shape), read_size(kernel), whole(stride, "The stride", 1)
-    W = Var("K", (read_size(channels), x.shape[0], k, k), "parameter")
-    b = Var("b", W.shape[:1], "parameter")
-    builder = Builder([W, x])
-    image = _padded(builder, x, whole(padding, "The padding"))
-    out = (W.shape[0], *_windows(builder, image, k, stride))
-    ranges = [(fresh(), size) for size in W.shape[1:]]
-    (o, i, j), (c, u, v) = axes(3), (Index.of(letter) for letter, _ in ranges)
-    products = entry(W, o, c, u, v) * entry(image, c, stride * i + u, stride * j + v)
-    s = builder.define("s", out, summed_over(ranges, products))
-    z = builder.define("z", out, own_entry(s) + entry(b, o))
-    layer = Para.box("convolution", builder.build([W, b, x], [z]))
-    return activated(layer, activation).named("conv2d", write_index(x.shape[0]), channels, kernel)
+    x, margin = _image(shape), whole(padding, "The padding")
+    K, b = tensor("K", (channels, x.shape[0], kernel, kernel)), tensor("b", [channels])
+    image = np.pad(x, [(0, 0), (margin, margin), (margin, margin)])
+    windows = _windows(image, K.shape[-1], whole(stride, "The stride", 1))
+    s = np.einsum("ocuv,cijuv->oij", K, windows).named("s")
+    layer = box("convolution", (s + b[:, None, None]).named("z"), [K, b], x)
+    return activated(layer, activation).named("conv2d", x.shape[0], channels, kernel)
 
 
 def max_pool(shape: Any, size: int = 2) -> Para:
@@ -52,13 +42,10 @@ def max_pool(shape: Any, size: int = 2) -> Para:
     Para max_pool(2): R(8, 24, 24) -> R(8, 12, 12)
     """
     x, k = _image(shape), whole(size, "The size of a pool", 1)
-    builder, (c, i, j) = Builder([x]), axes(3)
-    height, width = _windows(builder, x, Index.of(k), k)
-    in_row = _greatest([entry(x, c, i, k * j + v) for v in range(k)])
-    rows = builder.define("u", (x.shape[0], k * height, width), in_row)
-    in_block = _greatest([entry(rows, c, k * i + u, j) for u in range(k)])
-    pooled = builder.define("m", (x.shape[0], height, width), in_block)
-    return Para.box(f"max_pool({k})", builder.build([x], [pooled]))
+    _, height, width, *_ = _windows(x, k, k).shape
+    rows = _greatest([x[:, : k * height, v : k * width : k] for v in range(k)]).named("u")
+    pooled = _greatest([rows[:, u::k] for u in range(k)]).named("m")
+    return box(f"max_pool({k})", pooled, inputs=x)
 
 
 def average_pool(shape: Any, size: int = 2) -> Para:
@@ -68,45 +55,22 @@ def average_pool(shape: Any, size: int = 2) -> Para:
     x[0, 0, 0]/4 + x[0, 0, 1]/4 + x[0, 1, 0]/4 + x[0, 1, 1]/4
     """
     x, k = _image(shape), whole(size, "The size of a pool", 1)
-    builder, ranges = Builder([x]), [(fresh(), Index.of(k)) for _ in range(2)]
-    (c, i, j), (u, v) = axes(3), (Index.of(letter) for letter, _ in ranges)
-    mean = summed_over(ranges, entry(x, c, k * i + u, k * j + v) / k**2)
-    pooled = builder.define("m", (x.shape[0], *_windows(builder, x, Index.of(k), k)), mean)
-    return Para.box(f"average_pool({k})", builder.build([x], [pooled]))
+    return box(f"average_pool({k})", _windows(x, k, k).mean(axis=(3, 4)).named("m"), inputs=x)
 
 
-def _image(shape: Any) -> Var:
-    x = Var("x", shape_of(shape), "input")
-    if len(x.shape) != 3:
+def _image(shape: Any) -> Any:
+    if (x := tensor("x", shape)).ndim != 3:
         raise SymcatError(
             f"An image has the shape (channels, height, width), as in (1, 28, 28), not {x.shape}."
         )
     return x
 
 
-def _padded(builder: Builder, x: Var, margin: int) -> Var:
-    if not margin:
-        return x
-    (c, i, j), (channels, height, width) = axes(3), x.shape
-    i, j = i - margin, j - margin
-    inside = [nonnegative(room) for room in (i, height - i - 1, j, width - j - 1)]
-    shape = (channels, height + 2 * margin, width + 2 * margin)
-    return builder.define("u", shape, guarded(inside, entry(x, c, i, j)))
+def _windows(image: Any, size: Any, stride: int) -> Any:
+    """The whole windows: by channel, down and across the image, and then within each."""
+    return sliding_window_view(image, (size, size), (1, 2))[:, ::stride, ::stride]
 
 
-def _windows(builder: Builder, x: Var, size: Index, stride: int) -> Shape:
-    """How many whole windows fit down and across an image."""
-    rooms = [side - size for side in x.shape[1:]]
-    if any(builder.facts.entails(-room - 1) for room in rooms):
-        raise SymcatError(
-            f"A window of {size} × {size} does not fit in {Space.of([x])}. Use a smaller one."
-        )
-    builder.require(rooms)
-    return tuple(room // stride + 1 for room in rooms)
-
-
-def _greatest(values: list[Term]) -> Term:
-    if len(values) == 1:
-        return values[0]
+def _greatest(values: list[Any]) -> Any:
     half = len(values) // 2
-    return apply("max", _greatest(values[:half]), _greatest(values[half:]))
+    return np.maximum(_greatest(values[:half]), _greatest(values[half:])) if half else values[0]

@@ -6,6 +6,8 @@ Each acts entry by entry on any space. Add, zero, copy and discard make every sp
 (p*x + p_2*x,)
 """
 
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,18 +15,15 @@ import sympy as sp
 
 from symcat.categories.para import Para
 from symcat.categories.parametrised import listed, ports
-from symcat.categories.spaces import R, Space, space
+from symcat.categories.spaces import R, Space
 from symcat.categories.wiring import as_para, route, whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
-from symcat.frontend.sympy.derivative import scalar_program
-from symcat.frontend.sympy.reader import Reader
-from symcat.ir import terms
-from symcat.ir.builder import Builder
-from symcat.ir.index import Index, axis, fresh
-from symcat.ir.mapping import entrywise
-from symcat.ir.terms import Term, entry, own_entry, summed
-from symcat.ir.variables import Var
+from symcat.frontend.sympy.symbols import as_symbol
+from symcat.frontend.tensors.declaring import zeros
+from symcat.frontend.tensors.operands import finite
+from symcat.frontend.tensors.tensor import Tensor
+from symcat.nn.boxes import box, tensor, tensors
 
 
 def copy(wires: Space = R, copies: int = 2) -> Para:
@@ -51,7 +50,8 @@ def add(wires: Space = R, summands: int = 2) -> Para:
     >>> add().I
     (x + x_2,)
     """
-    return _combined("add", terms.add, wires, whole(summands, "The number of summands"))
+    count = whole(summands, "The number of summands")
+    return _combined("add", operator.add, wires, count) if count else zero(wires)
 
 
 def zero(wires: Space = R) -> Para:
@@ -60,7 +60,7 @@ def zero(wires: Space = R) -> Para:
     >>> zero().I
     (0,)
     """
-    return _combined("zero", terms.add, wires, 0)
+    return box("zero", [zeros(x.shape).named("u") for x in tensors("x", wires)], origin="generator")
 
 
 def multiply(wires: Space = R) -> Para:
@@ -69,17 +69,13 @@ def multiply(wires: Space = R) -> Para:
     >>> multiply(R(3)).I[0][1]
     x[1]*x_2[1]
     """
-    return _combined("multiply", terms.mul, wires, 2)
+    return _combined("multiply", operator.mul, wires, 2)
 
 
-def _combined(label: str, operation: Callable[..., Term], wires: Space, arity: int) -> Para:
-    operands = [space(wires, "wires").variables("x", "input") for _ in range(arity)]
-    builder = Builder(space(wires, "wires").variables("x", "input"))
-    outputs = [
-        builder.define("u", shape, operation(*(own_entry(operand[k]) for operand in operands)))
-        for k, shape in enumerate(wires.wires)
-    ]
-    return Para.box(label, builder.build(sum(operands, ()), outputs), "generator")
+def _combined(label: str, operation: Callable[..., Any], wires: Space, arity: int) -> Para:
+    operands = [tensors("x", wires) for _ in range(arity)]
+    outputs = [functools.reduce(operation, xs).named("u") for xs in zip(*operands, strict=True)]
+    return box(label, outputs, (), [x for operand in operands for x in operand], "generator")
 
 
 def scalar(wires: Space = R) -> Para:
@@ -88,10 +84,8 @@ def scalar(wires: Space = R) -> Para:
     >>> scalar().I
     (p*x,)
     """
-    p, inputs = Var("p", (), "parameter"), space(wires, "wires").variables("x", "input")
-    builder = Builder(inputs)
-    outputs = [builder.define("u", x.shape, entry(p) * own_entry(x)) for x in inputs]
-    return Para.box("scalar", builder.build([p, *inputs], outputs), "generator")
+    p, inputs = tensor("p", R), tensors("x", wires)
+    return box("scalar", [(p * x).named("u") for x in inputs], p, inputs, "generator")
 
 
 def parameter(wires: Space = R) -> Para:
@@ -100,8 +94,8 @@ def parameter(wires: Space = R) -> Para:
     >>> parameter().I
     (p,)
     """
-    params = space(wires, "wires").variables("p", "parameter")
-    return Para.box("parameter", Builder(params).build(params, params), "generator")
+    params = tensors("p", wires)
+    return box("parameter", params, params, origin="generator")
 
 
 def bias(wires: Space = R) -> Para:
@@ -110,14 +104,9 @@ def bias(wires: Space = R) -> Para:
     >>> bias(R).I
     (b + x,)
     """
-    params = space(wires, "wires").variables("b", "parameter")
-    inputs = wires.variables("x", "input")
-    builder = Builder(inputs)
-    outputs = [
-        builder.define("z", x.shape, own_entry(x) + own_entry(b))
-        for b, x in zip(params, inputs, strict=True)
-    ]
-    return Para.box("bias", builder.build([*params, *inputs], outputs))
+    params, inputs = tensors("b", wires), tensors("x", wires)
+    outputs = [(x + b).named("z") for b, x in zip(params, inputs, strict=True)]
+    return box("bias", outputs, params, inputs)
 
 
 def activation(function: Any, wires: Space = R) -> Para:
@@ -130,39 +119,28 @@ def activation(function: Any, wires: Space = R) -> Para:
         raise SymcatError(
             f"An activation must be a function, such as nn.sigmoid or sympy.tanh, not {function!r}."
         )
-    formula = scalar_program(function, 1, ())
-    inputs = space(wires, "wires").variables("x", "input")
-    builder = Builder(inputs)
-    outputs = [entrywise(builder, formula, x.shape, [x])[0] for x in inputs]
-    name = getattr(function, "__name__", "")
-    return Para.box(name if name.isidentifier() else "activation", builder.build(inputs, outputs))
+    inputs, name = tensors("x", wires), getattr(function, "__name__", "")
+    outputs = [x.map(function) for x in inputs]
+    return box(name if name.isidentifier() else "activation", outputs, inputs=inputs)
 
 
 def linear_map(matrix: Any) -> Para:
     """A fixed (n, m) matrix as a map R(m) -> R(n) without parameters: the functor from FinVect.
 
-    The matrix is a list of rows, a NumPy or SymPy matrix, an `array` or an IndexedBase.
+    The matrix is a list of rows, a NumPy or SymPy matrix, a tensor, an `array` or an IndexedBase.
 
     >>> linear_map([[1, 2], [3, 4]]).I[0][1].doit()
     3*x[0] + 4*x[1]
     """
-    builder = Builder()
-    M = Reader(builder, {}).define(_matrix(matrix), "M")
-    if len(M.shape) != 2:
-        raise SymcatError(f"A linear map needs a matrix, with two axes, not {Space.of([M])}.")
-    x = Var("x", M.shape[1:], "input")
-    return Para.box("linear map", builder.build([x], [product(builder, M, x)]))
-
-
-def product(builder: Builder, matrix: Var, x: Var) -> Var:
-    """A matrix times a vector."""
-    i = fresh()
-    body = summed(i, x.shape[0], entry(matrix, axis(0), Index.of(i)) * entry(x, Index.of(i)))
-    return builder.define("s", matrix.shape[:1], body)
+    M = Tensor(finite(_matrix(matrix), "A linear map")).named("M")
+    if M.ndim != 2:
+        raise SymcatError(f"A linear map needs a matrix, with two axes, not {R(*M.shape)}.")
+    x = tensor("x", M.shape[1:])
+    return box("linear map", (M @ x).named("s"), inputs=x)
 
 
 def _matrix(matrix: Any) -> Any:
-    if isinstance(matrix, sp.Basic):
+    if isinstance(matrix, sp.Basic | Tensor):
         return matrix
     rows = listed(matrix.tolist() if hasattr(matrix, "tolist") else matrix)
     lengths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
@@ -181,7 +159,7 @@ def params_to_inputs(f: Para, params: Any = None) -> Para:
         raise SymcatError(f"params_to_inputs takes a Para, not {f!r}.")
     own = dict(zip(f.params, ports(f.program, "parameter"), strict=True))
     moved = []
-    for symbol in f.params if params is None else listed(params):
+    for symbol in f.params if params is None else map(as_symbol, listed(params)):
         if not isinstance(symbol, sp.Basic) or symbol not in own:
             raise SymcatError(f"{symbol} is not among the parameters left in {f}: {tuple(own)}.")
         moved.append(own.pop(symbol))

@@ -6,10 +6,8 @@ from typing import Any
 
 from symcat.categories.para import Para
 from symcat.errors import SymcatError
-from symcat.ir.builder import Builder
-from symcat.ir.terms import add, entry
-from symcat.ir.variables import Var
-from symcat.nn.generators import activation
+from symcat.frontend.tensors.tensor import Tensor
+from symcat.nn.boxes import box, tensor
 
 
 def graph(
@@ -31,8 +29,8 @@ def graph(
     """
     pairs, inputs, outputs = _checked(edges, inputs, outputs)
     vertices = list(dict.fromkeys([*(v for pair in pairs for v in pair), *(inputs or ())]))
-    weights = [Var(f"w{k}", (), "parameter") for k in range(1, len(pairs) + 1)]
-    entering: dict[Hashable, list[tuple[Hashable, Var]]] = {vertex: [] for vertex in vertices}
+    weights = [tensor(f"w{k}", ()) for k in range(1, len(pairs) + 1)]
+    entering: dict[Hashable, list[tuple[Hashable, Tensor]]] = {vertex: [] for vertex in vertices}
     for (start, end), weight in zip(pairs, weights, strict=True):
         entering[end].append((start, weight))
     sources, left = [v for v in vertices if not entering[v]], {start for start, _ in pairs}
@@ -44,16 +42,13 @@ def graph(
         raise SymcatError(f"The output {missing[0]!r} is not a vertex of any edge.")
     functions = _by_vertex(activations, [v for v in vertices if entering[v]])
 
-    builder = Builder()
-    values = {v: Var(_name(v, "x"), (), "input") for v in inputs}
+    values = {v: tensor(_name(v, "x"), ()) for v in inputs}
     for vertex in _in_order({v: [start for start, _ in entering[v]] for v in vertices}):
         if entering[vertex]:
-            total = add(*(entry(w) * entry(values[start]) for start, w in entering[vertex]))
-            values[vertex] = builder.define("z", (), total)
-            if (function := functions[vertex]) is not None:
-                (values[vertex],) = builder.inline(activation(function).program, [values[vertex]])
-    ports = [*weights, *(values[v] for v in inputs)]
-    return Para.box("graph", builder.build(ports, [values[v] for v in outputs]))
+            first, *rest = (w * values[start] for start, w in entering[vertex])
+            z, function = sum(rest, first).named("z"), functions[vertex]
+            values[vertex] = z if function is None else z.map(function).named("h")
+    return box("graph", [values[v] for v in outputs], weights, [values[v] for v in inputs])
 
 
 def _checked(edges: Any, *ends: Any) -> tuple[Any, ...]:

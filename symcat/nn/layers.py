@@ -2,13 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from symcat.categories.para import Para
 from symcat.categories.spaces import R
-from symcat.ir.builder import Builder
-from symcat.ir.variables import Var
 from symcat.nn import generators
-from symcat.nn.reshaping import shape_of
-from symcat.nn.softmax_loss import probabilities
+from symcat.nn.boxes import box, tensor
 
 
 def linear(m: Any, n: Any) -> Para:
@@ -17,9 +16,8 @@ def linear(m: Any, n: Any) -> Para:
     >>> linear(3, 2).I[0][0]
     Sum(W[0, j]*x[j], (j, 0, 2))
     """
-    (W,), (x,) = R(n, m).variables("W", "parameter"), R(m).variables("x", "input")
-    builder = Builder([W])
-    return Para.box("linear", builder.build([W, x], [generators.product(builder, W, x)]))
+    W, x = tensor("W", (n, m)), tensor("x", R(m))
+    return box("linear", (W @ x).named("s"), W, x)
 
 
 def dense(m: Any, n: Any, activation: Any = None) -> Para:
@@ -44,6 +42,6 @@ def softmax(shape: Any) -> Para:
     >>> softmax(2).I[0][0].doit()
     exp(x[0])/(exp(x[0]) + exp(x[1]))
     """
-    x = Var("x", shape_of(shape, least=1), "input")
-    builder = Builder([x])
-    return Para.box("softmax", builder.build([x], [probabilities(builder, x)]))
+    x = tensor("x", shape, least=1)
+    Z = np.exp(x).sum(axis=-1).named("Z")
+    return box("softmax", (np.exp(x) / Z[..., None]).named("q"), inputs=x)

@@ -22,15 +22,15 @@ class SoftmaxCrossEntropy(ErrorFunction):
         return total(builder, builder.define("e", row, log(normaliser) - own_entry(agreement)))
 
     def slope(self, builder: Builder, x: Var, y: Var) -> Var:
-        q = probabilities(builder, x)
+        q = _probabilities(builder, x)
         return builder.define("de", x.shape, own_entry(q) - own_entry(y), "adjoint", x)
 
     def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
-        q = probabilities(builder, x)
+        q = _probabilities(builder, x)
         return builder.define("r", x.shape, own_entry(q) - own_entry(g), "request", x)
 
 
-def probabilities(builder: Builder, x: Var) -> Var:
+def _probabilities(builder: Builder, x: Var) -> Var:
     normaliser = _row_sums(builder, x, "Z", lambda at: exp(entry(x, *at)))
     return builder.define("q", x.shape, exp(own_entry(x)) / own_entry(normaliser))
 

@@ -12,7 +12,7 @@ from symcat.categories.para import Para
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_index, write_index
 from symcat.frontend.sympy.watching import watched
-from symcat.frontend.tensors.declaring import declared
+from symcat.frontend.tensors.declaring import declared, tensor
 from symcat.frontend.tensors.gradient import grad
 from symcat.frontend.tensors.operands import operand
 from symcat.frontend.tensors.tensor import Tensor
@@ -91,7 +91,7 @@ class _Check:
         names = (
             x for x in itertools.chain("d", (f"d{k}" for k in itertools.count(2))) if x not in taken
         )
-        self._seeds = [declared(sp.Symbol(next(names)), (y.shape,)) for y in self._outputs]
+        self._seeds = [tensor(next(names), y.shape) for y in self._outputs]
         self._results = self._paired(self._run_backward())
 
     def _run_backward(self) -> Any:
@@ -187,7 +187,7 @@ def _resized(value: Any, sizes: Mapping[Letter, Index]) -> Any:
         return value
     var = value._value().var
     shape = tuple(size.substitute(sizes) for size in var.shape)
-    return declared(var.symbol, (shape,), var.below and var.below.substitute(sizes))
+    return declared(var.symbol, shape, var.below and var.below.substitute(sizes))
 
 
 def _run(function: Any, role: str, arguments: Sequence[Any]) -> Any:

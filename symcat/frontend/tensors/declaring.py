@@ -13,6 +13,7 @@ from symcat.frontend.tensors import filling
 from symcat.frontend.tensors.node import Node, made
 from symcat.frontend.tensors.operands import several
 from symcat.frontend.tensors.tensor import Tensor
+from symcat.ir.index import Index, Shape
 from symcat.ir.terms import ZERO
 from symcat.ir.variables import Constant
 
@@ -32,17 +33,14 @@ def tensor(name: str, *shape: Any, below: Any = None, init: float | None = None)
         raise SymcatError(f'A tensor needs a name first, as in tensor("X", m, n), not {name!r}.')
     if init is not None and not (isinstance(init, Real) and math.isfinite(init) and below is None):
         raise SymcatError(f"init is a finite number, for a tensor of reals, and not {init!r:.60}.")
-    return declared(sp.Symbol(name), shape, below, init)
+    sizes, bound = tuple(map(read_size, _sizes(shape))), None if below is None else read_size(below)
+    return declared(sp.Symbol(name), sizes, bound, None if init is None else float(init))
 
 
-def declared(symbol: sp.Symbol, shape: Any, below: Any = None, init: Any = None) -> Tensor:
-    var = Constant(
-        symbol.name,
-        tuple(map(read_size, _sizes(shape))),
-        symbol=symbol,
-        below=None if below is None else read_size(below),
-        initial=None if init is None else float(init),
-    )
+def declared(
+    symbol: sp.Symbol, shape: Shape, below: Index | None, initial: float | None = None
+) -> Tensor:
+    var = Constant(symbol.name, shape, symbol=symbol, below=below, initial=initial)
     facts = made("", var.lengths, ZERO).facts
     return Tensor(replace(Node(var, None, "float" if below is None else "int"), facts=facts))
 

@@ -13,7 +13,8 @@ from symcat.frontend.sympy.operations import is_partial
 from symcat.frontend.sympy.reader import HEAVIEST
 from symcat.frontend.tensors.node import Node, is_one
 from symcat.ir import terms as t
-from symcat.ir.index import Index, Letter, Shape, at_axes
+from symcat.ir.facts import Facts, tightened
+from symcat.ir.index import Index, Letter, Quotient, Shape, at_axes
 from symcat.ir.program import Equation, Program
 from symcat.ir.terms import ONE, Entry, Term, apply, own_entry, rewrite, substitute, subterms
 from symcat.ir.variables import Var
@@ -51,9 +52,23 @@ def program(roots: Sequence[Node], kept: Collection[Var] = ()) -> Program:
             formulas[var] = body
         else:
             steps.append(Equation(var, body))
-    premises = tuple(sorted(frozenset[Index]().union(*(root.facts.known for root in roots))))
+    premises = _fewest({known for root in roots for known in root.facts.known})
     roundings = tuple(dict.fromkeys(x for root in roots for x in root.roundings))
     return Program((), tuple(steps), (), premises, roundings).giving(outputs)
+
+
+def _fewest(nonnegative: Collection[Index]) -> tuple[Index, ...]:
+    """The same demands on the sizes, as a reader would want them: n ≥ 3 for 3⌊n/3⌋ ≥ 1, once."""
+    kept = set[Index]()
+    for index in map(tightened, nonnegative):
+        match (index - index.constant).terms:
+            case [((Quotient(_, divisor, dividend),), 1)]:
+                index = dividend + index.constant * divisor
+        kept.add(index)
+    for index in sorted(kept):
+        if Facts(frozenset(kept - {index})).entails(index):
+            kept.remove(index)
+    return tuple(sorted(kept))
 
 
 def _without_views(
