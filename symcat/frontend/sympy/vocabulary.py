@@ -41,8 +41,8 @@ _KINDS = (
 
 
 def check_kind(expr: sp.Basic) -> None:
-    """Refuse a subclass of one of SymPy's nodes."""
-    if type(expr) not in _KINDS and isinstance(expr, _KINDS):
+    """Refuse a subclass of one of SymPy's nodes. Its own two for matrices are read apart."""
+    if type(expr) not in (*_KINDS, sp.MatAdd, sp.MatMul) and isinstance(expr, _KINDS):
         raise SymcatError(
             f"{type(expr).__name__} is not supported, in {expr!s:.60}: a subclass need not mean "
             "what its parent does. Write out its entries or its formula with SymPy's own functions."

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symcat.errors import SymcatError
@@ -298,9 +299,11 @@ def astype(x: Any, dtype: Any) -> Node:
 
 
 def mapped(x: Any, function: Any) -> Node:
-    """A function of one SymPy expression, at each entry."""
+    """A function of one SymPy expression, or one of NumPy's, at each entry."""
     if not callable(function):
         raise SymcatError(f"map takes a function, such as sympy.tanh, not {function!r:.60}.")
+    if isinstance(function, np.ufunc) and function.nin == 1:
+        return ufunc(function.__name__, x)
     node, builder = astype(finite(x, "map"), float), Builder()
     outputs = entrywise(builder, scalar_program(function, 1, ()), node.shape, [node.var])
     return adopted(builder.build((), outputs), [node])[0] if builder.steps else node

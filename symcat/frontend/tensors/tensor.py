@@ -27,7 +27,8 @@ from symcat.frontend.tensors.entrywise import unsupported
 from symcat.frontend.tensors.functions import COPIES, PERHAPS_VIEWS, VIEWS, called
 from symcat.frontend.tensors.indexing import Mask
 from symcat.frontend.tensors.node import Node, shown
-from symcat.frontend.tensors.operands import Held, axes_of, constant, finite, operand
+from symcat.frontend.tensors.operands import Held, axes_of, finite, operand
+from symcat.frontend.tensors.selection import NoSuchMethod, Selection
 from symcat.frontend.tensors.views import View
 from symcat.ir.index import axes
 from symcat.ir.program import Program
@@ -37,10 +38,6 @@ _METHODS = """all any argmax argmin clip cumprod cumsum diagonal dot max mean mi
     squeeze std sum swapaxes take trace var"""
 _IN_SYMPY = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}
 _IN_SYMPY |= {np.divide: operator.truediv, np.power: operator.pow}
-
-
-class _NoSuchMethod(SymcatError, AttributeError):
-    pass
 
 
 class Tensor(NDArrayOperatorsMixin, Held):
@@ -173,7 +170,7 @@ class Tensor(NDArrayOperatorsMixin, Held):
                 getattr(np, name), (), (self, *arguments), options
             )
         if name[0] != "_" and hasattr(np.ndarray, name):
-            raise _NoSuchMethod(str(unsupported(f"The array's {name}")))
+            raise NoSuchMethod(str(unsupported(f"The array's {name}")))
         raise AttributeError(f"A tensor has no attribute {name!r}.")
 
     def __dir__(self) -> list[str]:
@@ -262,7 +259,7 @@ class Tensor(NDArrayOperatorsMixin, Held):
             ends = zip(parts, self.shape, strict=True)
             return self._sympy_()[*(k + n if isinstance(k, int) and k < 0 else k for k, n in ends)]
         if isinstance(view := indexing.located(self._value(), key), Mask):
-            return Selection(self._value(), view)
+            return Selection(self._value(), view, Tensor)
         is_copy = view.sources or not view.shape
         return Tensor(view.of(self._value())) if is_copy else self._viewed(view)
 
@@ -390,70 +387,3 @@ _WRITING: dict[Any, Callable[..., Node]] = {
     np.put_along_axis: _put_along_axis,
     np.fill_diagonal: _fill_diagonal,
 }
-
-
-class Selection(NDArrayOperatorsMixin):
-    """`x[mask]`, whose length depends on the data. It is all of x, to be read only under the mask.
-
-    It takes arithmetic, and can be summed or assigned through the same mask.
-    """
-
-    def __init__(self, whole: Node, mask: Mask) -> None:
-        self._whole, self._mask = whole, mask
-
-    def values(self, like: Node, mask: Mask) -> Node:
-        """The whole array, if this selects as the mask does from one like it."""
-        own, other = (
-            (x.shape, m.first, m.flags.at(*axes(m.flags.rank)))
-            for x, m in ((self._whole, self._mask), (like, mask))
-        )
-        if own != other:
-            raise SymcatError(
-                "x[mask] can meet only a selection by the same mask from an array of the same "
-                "shape. Use np.where(mask, x, y)."
-            )
-        return self._whole
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        after = self._whole.rank - self._mask.first - self._mask.flags.rank
-        others = [x for x in inputs if not isinstance(x, Selection)]
-        is_plain = method == "__call__" and options.keys() <= {"out"} and ufunc is not np.matmul
-        if not is_plain or any(operand(x).rank > after for x in others):
-            raise self._refusal()
-        nodes = (
-            x.values(self._whole, self._mask) if isinstance(x, Selection) else x for x in inputs
-        )
-        result = entrywise.ufunc(ufunc.__name__, *nodes)
-        if result.shape != self._whole.shape or options.get("out", (self,))[0] is not self:
-            raise self._refusal()
-        if "out" in options:
-            self._whole = indexing.stored(result, self._whole, result.shape)
-            return self
-        return Selection(result, self._mask)
-
-    def sum(self) -> Tensor:
-        flags = self._mask.spread(self._whole)
-        return Tensor(reductions.total(entrywise.where(flags, self._whole, False)))
-
-    def mean(self) -> Tensor:
-        ones = constant(self._whole.shape, True, "float")
-        return self.sum() / Selection(ones, self._mask).sum()
-
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
-        if function not in (np.sum, np.mean) or len(arguments) > 1 or options:
-            raise self._refusal()
-        return getattr(self, function.__name__)()
-
-    def __getattr__(self, name: str) -> Any:
-        raise _NoSuchMethod(str(self._refusal()))
-
-    def _refusal(self) -> SymcatError:
-        return SymcatError(
-            "The length of x[mask] depends on the data, so it takes only entrywise arithmetic, "
-            "sum, mean and assignment through the same mask. Use np.where(mask, x, 0)."
-        )
-
-    def _refuse(self, *_: Any, **__: Any) -> Any:
-        raise self._refusal()
-
-    __array__ = __bool__ = __len__ = __getitem__ = __setitem__ = _refuse
