@@ -66,6 +66,8 @@ def test_domain_meaning_and_sign(name):
         assert all(evaluation.holds(c, evaluation.at(())) for c in domain) == (expected is not None)
         if row.meaning:
             assert value(row.expanded(*arguments), evaluation) == pytest.approx(expected)
+        if expected is not None and callable(row.llvm):
+            assert value(row.llvm(*arguments), evaluation) == pytest.approx(expected)
         if expected is not None:
             signs = (frozenset({int(mpmath.sign(float(u)))}) for u in at)
             assert mpmath.sign(expected) in row.signs(*signs)

@@ -22,10 +22,12 @@ from prover.trusted.handmade import (
 )
 
 from symcat.ir import terms as t
+from symcat.ir.index import Index, fresh
 from symcat.ir.terms import count, nonnegative, vanishes
 from symcat.prover.trusted.positivity import Positivity
 
 always, never, later = nonnegative(i), nonnegative(i - n), nonnegative(i - 1)
+k = fresh()
 rate = call("ipow", HALF, count(n))
 causal = named(when(nonnegative(i - j), call("exp", v[j])), n, n)
 copied = named(when(above(x), causal[i, j], 1), n, n)
@@ -68,6 +70,10 @@ SIGNS = [
     (total(n, lambda k: causal[i, k]), "+"),
     (total(n, lambda k: copied[i, k]), "+"),
     (causal[i, j], "0+"),
+    # Products
+    (t.reduced(t.Monoid.PRODUCT, k, n, call("exp", v[Index.of(k)])), "+"),
+    (t.reduced(t.Monoid.PRODUCT, k, n, v[Index.of(k)] ** 2), "0+"),
+    (t.reduced(t.Monoid.PRODUCT, k, n, -call("exp", v[Index.of(k)])), "-+"),
     # Branches
     (when(always, 1, -1), "+"),
     (when(never, 1, -1), "-"),
