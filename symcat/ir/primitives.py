@@ -85,6 +85,11 @@ def _angle(y: Term, x: Term) -> Term:
     return select(positive(x), slope, select(positive(-x), behind, upright))
 
 
+def _log_add_exp(x: Term, y: Term) -> Term:
+    gap = select(Compare("==", x, y), ZERO, x - y)  # two infinities have no difference
+    return apply("max", x, y) + apply("softplus", -apply("abs", gap))
+
+
 # fmt: off
 PRIMITIVES: dict[str, Primitive] = {
     "pi": Primitive(
@@ -111,7 +116,7 @@ PRIMITIVES: dict[str, Primitive] = {
         slopes=lambda v, x, y: (apply("logistic", x - y), apply("logistic", y - x)), domain=None,
         meaning=lambda x, y: log(exp(x) + exp(y)),
         sympy=None, arb=None, numpy="np.logaddexp", printed="logaddexp",
-        llvm=lambda x, y: apply("max", x, y) + apply("softplus", -apply("abs", x - y))),
+        llvm=_log_add_exp),
     "logistic": Primitive(
         slopes=lambda v, x: (v * (1 - v),), domain=None, signs=lambda x: POSITIVE,
         meaning=lambda x: (1 + exp(-x)) ** -1, nowhere_constant=True,

@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symcat.categories.para import Para
@@ -16,12 +18,13 @@ from symcat.frontend.tensors.declaring import declared, tensor
 from symcat.frontend.tensors.gradient import grad
 from symcat.frontend.tensors.operands import operand
 from symcat.frontend.tensors.tensor import Tensor
-from symcat.ir.budget import deadline
+from symcat.ir.budget import TimedOut, deadline
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Equation
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
+from symcat.prover.replay import replay
 from symcat.prover.trusted.law import Law
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import check_limits, verify
@@ -64,7 +67,10 @@ def verify_gradient(
     for sizes in cases:
         check = _Check(forward, backward, [_resized(x, sizes) for x in arguments], sizes)
         # Python's == is false for a symbol, so the code that ran is not that for equal sizes.
-        regions = _apart(gaps) if (gaps := check.comparisons()) else ()
+        gaps, lengths = check.questions()
+        regions = _apart(gaps) if gaps else ()
+        with suppress(TimedOut), deadline(timeout):
+            check.replay(gaps, lengths)
         plans.append((check.laws(()), [law for region in regions for law in check.laws(region)]))
         cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
     decided, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
@@ -86,8 +92,12 @@ class _Check:
         self._inputs = [x for x in arguments if isinstance(x, Tensor)]
         result = _run(forward, "forward", arguments)
         self._is_several = isinstance(result, tuple | list)
-        self._outputs = [*map(_tensor, result if self._is_several else [result])]
-        taken = {x._value().var.name for x in self._inputs}
+        self._outputs = [*map(_tensor, _listed(result))]
+        # The passes may read other tensors than their arguments, and no name may be captured.
+        self._seeds = [declared(sp.Dummy(), y._value().shape, None) for y in self._outputs]
+        draft = [*self._outputs, *(dx for _, dx in self._paired(self._run_backward()))]
+        others = Tensor._program([*self._inputs, *draft]).constants
+        taken = {var.name for var in others}
         names = (
             x for x in itertools.chain("d", (f"d{k}" for k in itertools.count(2))) if x not in taken
         )
@@ -95,13 +105,12 @@ class _Check:
         self._results = self._paired(self._run_backward())
 
     def _run_backward(self) -> Any:
-        seeds = [d.copy() for d in self._seeds]
-        incoming = tuple(seeds) if self._is_several else seeds[0]
+        incoming = tuple(self._seeds) if self._is_several else self._seeds[0]
         return _run(self._backward, "backward", [incoming, *self._arguments])
 
     def _paired(self, results: Any) -> list[tuple[Tensor, Tensor]]:
         """Each argument that is to be checked, with its hand-written gradient."""
-        given = list(results) if isinstance(results, tuple | list) else [results]
+        given = _listed(results)
         reals = [x for x in self._inputs if x._value().kind == "float"]
         owners = self._arguments if len(given) == len(self._arguments) else reals
         if len(given) != len(owners):
@@ -140,12 +149,29 @@ class _Check:
             laws.append(Law(true, by_hand, f"the gradient in {port}{self._where}"))
         return laws
 
-    def comparisons(self) -> list[Index]:
-        """The differences of the sizes that the code compares with == or !=."""
+    def replay(self, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
+        inputs = [*self._inputs, *self._seeds]
+        results = [*self._outputs, *(dx for _, dx in self._results)]
+
+        def on_arrays(arrays: Sequence[Any], sizes: Mapping[Letter, Index]) -> list[Any]:
+            own = iter(arrays)
+            given = [
+                next(own) if isinstance(x, Tensor) else _plain(x, sizes) for x in self._arguments
+            ]
+            result = _run(self._forward, "forward", given)
+            incoming = tuple(own) if self._is_several else next(own)
+            slopes = _run(self._backward, "backward", [incoming, *given])
+            return [*_listed(result), *(dx for dx in _listed(slopes) if dx is not None)]
+
+        replay(Para(results, inputs=inputs).program, on_arrays, gaps, lengths)
+
+    def questions(self) -> tuple[list[Index], list[sp.Expr]]:
+        """The differences of the sizes that the code compares with == or !=, and all that it
+        computes from sizes."""
         lengths = (n for x in self._inputs for n in x._value().var.lengths)
         symbols = [*{letter.symbol for size in lengths for letter in size.letters}]
         if not symbols:
-            return []
+            return [], []
         seen = watched(
             lambda *_: (_run(self._forward, "forward", self._arguments), self._run_backward()),
             symbols,
@@ -158,7 +184,7 @@ class _Check:
                 "This code branches on its sizes in a way that cannot be followed. Check it at "
                 "fixed sizes, or give each branch a function of its own."
             )
-        return list(found)
+        return list(found), seen.values
 
 
 def _apart(gaps: Sequence[Index]) -> Iterator[list[Index]]:
@@ -190,12 +216,29 @@ def _resized(value: Any, sizes: Mapping[Letter, Index]) -> Any:
     return declared(var.symbol, shape, var.below and var.below.substitute(sizes))
 
 
+def _plain(value: Any, sizes: Mapping[Letter, Index]) -> Any:
+    value = _resized(value, sizes)
+    return int(value) if isinstance(value, sp.Integer) else value
+
+
+def _listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, tuple | list) else [results]
+
+
 def _run(function: Any, role: str, arguments: Sequence[Any]) -> Any:
     """On copies, since NumPy code may assign to its arguments."""
     try:
-        return function(*(x.copy() if isinstance(x, Tensor) else x for x in arguments))
+        return function(*map(_own, arguments))
     except TypeError as error:
         raise SymcatError(f"{role} cannot run on tensors: {error}.{_SYMBOLIC_SIZES}") from error
+
+
+def _own(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(_own, value))
+    if isinstance(value, Tensor):
+        return Tensor(value._value())
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def _tensor(value: Any) -> Tensor:

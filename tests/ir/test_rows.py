@@ -19,7 +19,7 @@ UNARY |= {"logistic": mpmath.sigmoid, "softplus": lambda u: mpmath.log1p(mpmath.
 BINARY = {"pow": mpmath.power, "ipow": mpmath.power, "max": max, "min": min}
 BINARY |= {"atan2": mpmath.atan2, "logaddexp": lambda u, v: mpmath.log(mpmath.e**u + mpmath.e**v)}
 FUNCTIONS = UNARY | BINARY
-SAMPLES = [Fraction(text) for text in ("-2", "-1", "-1/4", "0", "1/2", "1", "5/4", "3")]
+SAMPLES = [Fraction(text) for text in ("-2", "-3/2", "-1", "-1/4", "0", "1/2", "1", "5/4", "3")]
 k = integer("k")
 
 
@@ -88,7 +88,7 @@ def test_slopes(name):
             elif real(name, *at) is None:
                 assert found is None
             elif name == "atan2" and at[0] == 0 > at[1] and not position:
-                assert found == 1 / at[1]  # the angle jumps here, and has this slope on both sides
+                assert found == float(1 / at[1])  # the angle jumps, with this slope on both sides
             elif None not in ends and (name, at[0]) != ("pow", 0):  # log(0) leaves that slope out
                 assert found == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-5, abs=1e-8)
 

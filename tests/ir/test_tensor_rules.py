@@ -89,3 +89,8 @@ def test_the_slope_of_an_inverse_needs_a_matrix_that_has_one():
         (condition,) = sc.verify(value, value.copy()).conditions
         assert isinstance(condition, sp.Ne) and condition.rhs == 0
     assert sc.verify(np.linalg.det(M), np.linalg.det(M)).conditions == ()
+
+
+def test_an_argmax_in_a_branch_has_its_ties():
+    verdict = reverse(np.where(sc.arange(n) == x.argmax(), x, 0).sum(), d * best)
+    assert verdict and "kink" in repr(verdict)

@@ -1,7 +1,6 @@
 """The functions that make tensors."""
 
 import math
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,7 +9,7 @@ import sympy as sp
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_size
 from symcat.frontend.tensors import filling
-from symcat.frontend.tensors.node import Node, made
+from symcat.frontend.tensors.node import Kind, Node, made
 from symcat.frontend.tensors.operands import several
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.index import Index, Shape
@@ -42,7 +41,8 @@ def declared(
 ) -> Tensor:
     var = Constant(symbol.name, shape, symbol=symbol, below=below, initial=initial)
     facts = made("", var.lengths, ZERO).facts
-    return Tensor(replace(Node(var, None, "float" if below is None else "int"), facts=facts))
+    kind: Kind = "float" if below is None else "int"
+    return Tensor(Node(var, None, kind, facts=facts, is_flag=below == Index.of(2)))
 
 
 def _sizes(shape: Any) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """NumPy's functions of single entries, with broadcasting."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,16 +22,19 @@ from symcat.frontend.tensors.node import (
     aligned,
     branch,
     broadcast,
+    check_meaning,
     compared,
     defined,
     made,
     masked,
+    may_fail,
     selected,
     widest,
+    written,
 )
 from symcat.frontend.tensors.operands import finite, kind_of, operand
 from symcat.ir.builder import Builder
-from symcat.ir.index import Index, axes
+from symcat.ir.index import axes
 from symcat.ir.mapping import entrywise
 from symcat.ir.primitives import HALF, log
 from symcat.ir.terms import (
@@ -146,11 +149,13 @@ _DIVISIONS = ("floor_divide", "remainder")
 
 def ufunc(name: str, *values: Any) -> Node:
     """The ufunc of this name."""
-    name = {"fmax": "maximum", "fmin": "minimum", "conjugate": "positive"}.get(name, name)
-    nodes = [operand(value, is_level=name in _LEVELS) for value in values]
+    name = "positive" if name == "conjugate" else name
+    nodes = [written(operand(value, is_level=name in _LEVELS)) for value in values]
     if any(node.absent for node in nodes):
         return _with_infinity(name, *nodes)
     kind, title = widest(nodes), f"np.{name}"
+    if name == "add":
+        check_meaning(title, *nodes)
     is_bitwise = name in _LOGIC and name not in _ARITHMETIC
     if name in _LOGIC and (kind == "bool" or (is_bitwise and all(map(is_mask, nodes)))):
         return _each(title, _LOGIC[name], nodes, "bool")
@@ -180,11 +185,7 @@ def unsupported(name: str) -> SymcatError:
 
 
 def is_mask(node: Node) -> bool:
-    """Whether it holds truths, or was declared as integers below 2, or only moves such."""
-    if node.kind == "int" and node.var.below == Index.of(2):
-        body = node.at(*axes(node.rank))
-        return isinstance(body, Count) and body.index.terms[0][0] == body.picks[-1:] != ()
-    return node.kind == "bool"
+    return node.kind == "bool" or node.is_flag
 
 
 def _divided(name: str, x: Node, y: Node) -> Node:
@@ -217,14 +218,16 @@ def _with_infinity(name: str, *nodes: Node) -> Node:
         both = ufunc("logical_and", p, q)
         return masked(where(p, y, where(q, x, ufunc(name, x, y))), _like(both, x, y), *nodes)
     if name in ("add", "minimum"):
-        return masked(ufunc(name, x, y), _like(ufunc("logical_or", p, q), x, y), *nodes)
-    if name == "subtract":
-        other = defined(nodes[1]) if nodes[0].absent else finite(nodes[1], "np.subtract")
-        return masked(ufunc(name, x, other), _like(p, x, y), nodes[0])
+        # Both masks are read, since either may be undefined.
+        gone = _each(name, lambda a, b: branch(a, branch(b, ONE, ONE), b), [p, q], "bool")
+        return _masked(ufunc(name, x, y), gone, nodes)
+    if name == "subtract" and nodes[0].absent:
+        values = ufunc(name, x, defined(nodes[1]))
+        return _masked(values, p, [nodes[0], y], ufunc("logical_not", q))
     if name in ("multiply", "divide") and not (nodes[1].absent and name == "divide"):
         scale, gone = (x, q) if nodes[1].absent else (y, p)
         if not (nodes[0].absent and nodes[1].absent) and not any(node.is_rare for node in nodes):
-            return masked(_scaled(ufunc(name, x, y), scale), _like(gone, x, y), *nodes)
+            return _masked(ufunc(name, x, y), gone, nodes, _positive(scale, gone))
     if name in _COMPARISONS and not name.startswith("logical"):
         ranks = (where(gone, 0, 1) for gone in (p, q))
         return where(ufunc("logical_or", p, q), ufunc(name, *ranks), ufunc(name, x, y))
@@ -236,14 +239,40 @@ def _like(mask: Node, *nodes: Node) -> Node:
     return made("mask", shape, mask.over(shape), (mask, *nodes), "bool")
 
 
-def _scaled(product: Node, scale: Node) -> Node:
-    """A multiple of −∞ is a mask only if the scale is positive."""
-    if _is_positive(factor := scale.over(product.shape), scale):
-        return product
-    body = given(Compare(">", factor, ZERO), product.at(*axes(product.rank)))
-    if not factor.reads:
-        raise SymcatError("−∞ can be scaled only by a positive number. Use np.where for a mask.")
-    return made("u", product.shape, body, (product, scale))
+def _masked(values: Node, gone: Node, operands: Sequence[Node], need: Node | None = None) -> Node:
+    """−∞ where it is `gone`. That hides the values, so the mask itself is undefined where NumPy has
+    NaN or +∞: where the `need` fails, or an operand is undefined."""
+    shape, finites = values.shape, [x for x in operands if not x.absent]
+    body = branch(need.over(shape), ONE, given(Compare("!=", ZERO, ZERO), ONE)) if need else ONE
+    for x in filter(_may_be_undefined, finites):
+        body = given(Compare("==", x.over(shape), x.over(shape)), body)
+    sources = (gone, values, *finites, *filter(None, [need]))
+    mask = made("mask", shape, branch(gone.over(shape), body, ZERO), sources, "bool")
+    return masked(values, mask, *operands)
+
+
+def _may_be_undefined(x: Node) -> bool:
+    """Whether it may be at some entries alone. A sum has an equation, which is defined at all."""
+    pending, seen = [x], {x}
+    for node in pending:
+        if node.body and not node.body.height:
+            if may_fail(node.body):
+                return True
+            pending += (new := [source for source in node.sources if source not in seen])
+            seen.update(new)
+    return False
+
+
+def _positive(scale: Node, gone: Node) -> Node | None:
+    """Where a scale keeps −∞ a mask, unless it plainly does everywhere."""
+    if _is_positive(factor := scale.at(*axes(scale.rank)), scale):
+        return None
+    if gone.body is ONE or not factor.reads:
+        raise SymcatError(
+            "−∞ can be scaled only by a positive number: 0 times it is NaN. For a mask, write "
+            "np.where(mask, x, -np.inf)."
+        )
+    return ufunc("greater", scale, 0)
 
 
 def _is_positive(term: Term, node: Node) -> bool:
@@ -287,7 +316,7 @@ def copied(a: Any, order: Any = None) -> Node:
 def astype(x: Any, dtype: Any) -> Node:
     node, kind = operand(x), kind_of(dtype)
     if kind == node.kind:
-        return copied(node)
+        return replace(copied(node), is_flag=False)
     if kind == "bool":
         return ufunc("not_equal", node, 0)
     if node.kind == "float":

@@ -1,5 +1,6 @@
 """Arrays that read no other: constants, ranges and identities, at symbolic sizes."""
 
+from dataclasses import replace
 from typing import Any
 
 from symcat.errors import SymcatError
@@ -41,6 +42,18 @@ def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:
 
 def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:
     return full_like(a, True, dtype, shape=shape)
+
+
+def empty(shape: Any, dtype: Any = None) -> Node:
+    """Its entries are undefined until they are assigned."""
+    if kind_of(dtype) != "float":
+        raise SymcatError("np.empty gives only reals here. Use np.zeros_like or symcat.zeros.")
+    return replace(zeros(shape), absent=ones(shape, bool), is_unset=True)
+
+
+def empty_like(prototype: Any, dtype: Any = None, *, shape: Any = None) -> Node:
+    x = operand(prototype)
+    return empty(x.shape if shape is None else shape, kind_of(dtype, x.kind))
 
 
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Node:

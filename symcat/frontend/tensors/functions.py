@@ -55,7 +55,8 @@ VIEWS: dict[Any, Operation] = {
 PERHAPS_VIEWS: dict[Any, Operation] = {np.reshape: _reshape, np.ravel: joins.ravel}
 COPIES: dict[Any, Operation] = {
     **_named(entrywise, "clip"),
-    **_named(filling, "zeros ones full zeros_like ones_like full_like eye tri arange array"),
+    **_named(filling, "zeros ones full empty eye tri arange array"),
+    **_named(filling, "zeros_like ones_like full_like empty_like"),
     **_named(joins, "concatenate stack vstack hstack column_stack repeat tile roll pad"),
     **_named(joins, "tril triu diag"),
     **_named(linear, "dot inner outer vdot tensordot einsum trace"),
@@ -74,9 +75,9 @@ COPIES: dict[Any, Operation] = {
     np.take: indexing.take,
     np.take_along_axis: _take_along_axis,
     np.identity: lambda n, dtype=None: filling.eye(n, dtype=dtype),
-    np.empty: filling.zeros,
-    np.empty_like: filling.zeros_like,
 }
+# Without axes, these still give an array, which can be assigned to. The others give a scalar.
+ARRAYS = {*_named(filling, "zeros_like ones_like full_like empty_like array"), np.where, np.copy}
 
 _signature = cache(inspect.signature)
 

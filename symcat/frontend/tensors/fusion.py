@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from symcat.frontend.sympy.operations import is_partial
 from symcat.frontend.sympy.reader import HEAVIEST
-from symcat.frontend.tensors.node import Node, is_one
+from symcat.frontend.tensors.node import Node, is_one, may_fail
 from symcat.ir import terms as t
 from symcat.ir.facts import Facts, tightened
 from symcat.ir.index import Index, Letter, Quotient, Shape, at_axes
@@ -54,7 +54,10 @@ def program(roots: Sequence[Node], kept: Collection[Var] = ()) -> Program:
             steps.append(Equation(var, body))
     premises = _fewest({known for root in roots for known in root.facts.known})
     roundings = tuple(dict.fromkeys(x for root in roots for x in root.roundings))
-    return Program((), tuple(steps), (), premises, roundings).giving(outputs)
+    result = Program((), tuple(steps), (), premises, roundings).giving(outputs)
+    # A step whose node was lost would pass for a constant, and be given any value.
+    assert all(var.symbol is not None for var in result.constants)
+    return result
 
 
 def _fewest(nonnegative: Collection[Index]) -> tuple[Index, ...]:
@@ -131,10 +134,8 @@ class _Use(NamedTuple):
 def _inlinable(bodies: dict[Var, Term], fixed: set[Var], named: Collection[Var]) -> set[Var]:
     entrywise: dict[Var, bool] = {}  # and whether it may be undefined
     for var, body in bodies.items():
-        parts = list(subterms(body))
-        if not any(isinstance(part, t.Reduce | t.Matrix) for part in parts):
-            own = any(is_partial(part) and part.reads for part in parts)
-            entrywise[var] = own or any(entrywise.get(read) for read in body.reads)
+        if not any(isinstance(part, t.Reduce | t.Matrix) for part in subterms(body)):
+            entrywise[var] = may_fail(body) or any(entrywise.get(read) for read in body.reads)
     uses: dict[Var, list[_Use]] = defaultdict(list)
     hidden: set[Var] = set()
     for var, body in reversed(bodies.items()):

@@ -14,6 +14,7 @@ from symcat.frontend.tensors.node import (
     aligned,
     branch,
     broadcast,
+    check_meaning,
     is_one,
     made,
     selected,
@@ -40,7 +41,7 @@ class Mask(NamedTuple):
 
 
 def located(x: Node, key: Any) -> View | Mask:
-    """What a key selects. A view with `sources` is a copy in NumPy."""
+    """What a key selects."""
     parts = [_part(item) for item in (key if isinstance(key, tuple) else (key,))]
     if (mask := _mask(x, parts)) is not None:
         return mask
@@ -69,7 +70,8 @@ def located(x: Node, key: Any) -> View | Mask:
                 shape, needs = [*shape, length], [*needs, *more]
             elif isinstance(part, Node):
                 needs += _room(part, size := x.shape[len(at)], facts)
-                at.append(_gathered(part, own, size, facts.plus(*needs).over(tuple(shape))))
+                index, read = _gathered(part, own, size, facts.plus(*needs).over(tuple(shape)))
+                at, arrays = [*at, index], [*arrays, read] if read is not part else arrays
             else:
                 index = from_start(part, size := x.shape[len(at)], facts)
                 if facts.entails(-index - 1) or facts.entails(index - size):
@@ -128,13 +130,13 @@ def _room(array: Node, size: Index, facts: Facts) -> list[Index]:
     return [size - below] if below and is_fixed and not facts.entails(below - size - 1) else []
 
 
-def _gathered(array: Node, at: Sequence[Index], size: Index, facts: Facts) -> Index:
-    """An entry of an array of indices, which must be known to lie on the axis."""
+def _gathered(array: Node, at: Sequence[Index], size: Index, facts: Facts) -> tuple[Index, Node]:
+    """An entry of an array of indices, known to lie on the axis, and the node that it reads."""
     own = aligned(array.shape, at)
     candidates = [array.index(*own), array.var.pick(*own) if array.var.below else None]
     for index in (index for index in candidates if index is not None):
         if facts.within(index, size) or facts.within(index + size, size):
-            return from_start(index, size, facts)
+            return from_start(index, size, facts), array
     if (signed := candidates[0]) is not None and facts.within(signed + size, 2 * size):
         return _gathered(ufunc("remainder", array, counted(size)), at, size, facts)
     known = f" are below {array.var.below}, and" if array.var.below else ""
@@ -151,8 +153,8 @@ def take(a: Any, indices: Any, axis: Any = None) -> Node:
     k = axis_of(axis or 0, x.rank)
     shape = (*x.shape[:k], *array.shape, *x.shape[k + 1 :])
     at, facts = axes(len(shape)), x.facts.plus(*array.facts.known).over(shape)
-    index = _gathered(array, at[k : k + array.rank], x.shape[k], facts)
-    return View(shape, (*at[:k], index, *at[k + array.rank :]), (), (array,)).of(x)
+    index, read = _gathered(array, at[k : k + array.rank], x.shape[k], facts)
+    return View(shape, (*at[:k], index, *at[k + array.rank :]), (), (read,)).of(x)
 
 
 def along_axis(x: Node, indices: Any, axis: Any) -> View:
@@ -164,8 +166,8 @@ def along_axis(x: Node, indices: Any, axis: Any) -> View:
     shape = broadcast("np.take_along_axis", others, array.shape)
     at = aligned(others, axes(x.rank))
     facts = x.facts.plus(*array.facts.known).over(shape)
-    at[k] = _gathered(array, axes(x.rank), x.shape[k], facts)
-    return View(shape, tuple(at), (), (array,))
+    at[k], read = _gathered(array, axes(x.rank), x.shape[k], facts)
+    return View(shape, tuple(at), (), (read,))
 
 
 def stored(value: Any, x: Node, shape: Shape) -> Node:
@@ -267,6 +269,7 @@ def added_at(x: Node, view: View, value: Any) -> Node:
     """`np.add.at`. Where indices repeat, every value counts."""
     if x.kind == "bool":
         raise SymcatError("np.add.at cannot count in a tensor of truths. Use x[key] = True.")
+    check_meaning("np.add.at", x)
     new = finite(stored(value, x, view.shape), "np.add.at")
     at, ranges, guards = _inverted(view)
     body = summed_over(ranges, guarded(guards, new.over(view.shape, at)))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import joins, reductions, views
 from symcat.frontend.tensors.entrywise import astype, copied
-from symcat.frontend.tensors.node import Node, differing, is_one, made, shown, widest
+from symcat.frontend.tensors.node import Node, check_meaning, differing, is_one, made, shown, widest
 from symcat.frontend.tensors.operands import axes_of, finite, several, whole
 from symcat.ir.deltas import summed_over
 from symcat.ir.index import Index, axes, fresh
@@ -42,6 +42,8 @@ def _contracted(
         for node, own in zip(nodes, labels, strict=True)
     )
     body = summed_over([(letter, sizes[x]) for x, letter in summed.items()], mul(*factors))
+    if summed:
+        check_meaning(operation, *nodes)
     shape, kind = [sizes[label] for label in result], widest(nodes)
     total = made("s" if summed else "u", shape, body, nodes, widest(nodes, "int"))
     return astype(total, bool) if kind == "bool" else total

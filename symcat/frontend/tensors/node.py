@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.integers import as_index, range_of
-from symcat.frontend.sympy.operations import in_integers
+from symcat.frontend.sympy.operations import in_integers, is_partial
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape, at_axes, axes
 from symcat.ir.program import Program, Rounding
@@ -17,12 +17,15 @@ from symcat.ir.terms import (
     UNDEFINED,
     ZERO,
     Compare,
+    Given,
     Select,
     Term,
     count,
     entry,
+    given,
     select,
     substitute,
+    subterms,
     unkinked,
 )
 from symcat.ir.variables import Var
@@ -40,6 +43,7 @@ class Node:
 
     `facts` are what the sizes must satisfy, here and in all `sources`. Where the mask `absent`
     holds, the entry is −∞ instead. That `is_rare` if it takes a whole row of them, as in a maximum.
+    With `is_unset`, such entries are those of `np.empty` that nothing was assigned to.
     """
 
     var: Var
@@ -50,6 +54,8 @@ class Node:
     roundings: tuple[Rounding, ...] = ()
     absent: Node | None = None
     is_rare: bool = False
+    is_unset: bool = False
+    is_flag: bool = False  # declared with below=2, so it stands for truths or for integers
     is_named: bool = False
     is_literal: bool = False  # it came from a number, so nobody can ask for the slope in it
 
@@ -123,11 +129,15 @@ def selected(
 
     It keeps their kind, their range and their entries of −∞.
     """
+    if any(x.absent and not x.is_unset for x in arrays):
+        arrays = [*map(written, arrays)]
     needs, sources = tuple(needs), (*arrays, *others)
     kind, ranges = widest(arrays), {array.var.below for array in arrays}
     body = choose(*(array.at for array in arrays))
     below = ranges.pop() if len(ranges) == 1 and kind != "float" else None
     result = made(name, shape, body, sources, kind, needs=needs, below=below)
+    if kind == "int" and all(x.is_flag or x.kind == "bool" for x in arrays):
+        result = replace(result, is_flag=True)
     if masks := [array.absent for array in arrays if array.absent]:
         body = choose(*(x.absent.at if x.absent else lambda *_: ZERO for x in arrays))
         absent = made("mask", shape, body, (*masks, *others), "bool", needs=needs)
@@ -138,7 +148,10 @@ def selected(
 def masked(values: Node, absent: Node, *origins: Node) -> Node:
     """The values with −∞ under a mask, which came from those of the origins."""
     is_rare = bool(origins) and all(x.is_rare for x in origins if x.absent)
-    return replace(values, absent=None if absent.body is ZERO else absent, is_rare=is_rare)
+    if absent.body is ZERO:
+        return replace(values, absent=None)
+    is_unset = any(x.is_unset for x in origins)
+    return replace(values, absent=absent, is_rare=is_rare, is_unset=is_unset)
 
 
 def defined(x: Node) -> Node:
@@ -147,6 +160,25 @@ def defined(x: Node) -> Node:
         return x
     body = branch(x.absent.at(*axes(x.rank)), UNDEFINED, x.at(*axes(x.rank)))
     return made("u", x.shape, body, (x, x.absent))
+
+
+def written(x: Node) -> Node:
+    """With the entries that were never set as undefined ones."""
+    return defined(x) if x.is_unset else x
+
+
+def may_fail(body: Term) -> bool:
+    """Whether a term's own operations are undefined for some values of what it reads."""
+    return any(is_partial(x) and (x.reads or x in UNDEFINED.children) for x in subterms(body))
+
+
+def check_meaning(operation: str, *nodes: Node) -> None:
+    """Refuse what gives one result for truths and another for integers, if these may be either."""
+    if any(x.is_flag for x in nodes) and all(x.is_flag or x.kind == "bool" for x in nodes):
+        raise SymcatError(
+            f"A tensor with below=2 may hold truths or integers, and {operation} treats those "
+            "differently. Say which with astype(bool) or astype(int)."
+        )
 
 
 def adopted(program: Program, sources: Sequence[Node] = ()) -> list[Node]:
@@ -175,6 +207,8 @@ def branch(flag: Term, yes: Term, no: Term) -> Term:
     """`yes` where a term is not 0, and `no` elsewhere. Conditions keep their comparisons."""
     if flag is ONE or flag is ZERO:
         return yes if flag is ONE else no
+    if isinstance(flag, Given):
+        return given(flag.condition, branch(flag.body, yes, no))
     if isinstance(flag, Select) and flag is unkinked(flag):
         then, otherwise = (branch(x, yes, no) for x in (flag.then, flag.otherwise))
         return then if then is otherwise else select(flag.condition, then, otherwise)

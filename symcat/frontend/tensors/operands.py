@@ -15,7 +15,7 @@ from symcat.frontend.sympy.arrays import Computed, expression
 from symcat.frontend.sympy.floats import read_number
 from symcat.frontend.sympy.numerals import read_index
 from symcat.frontend.sympy.reader import Reader
-from symcat.frontend.tensors.node import Kind, Node, adopted, defined, made, masked
+from symcat.frontend.tensors.node import Kind, Node, adopted, defined, made, masked, written
 from symcat.ir.builder import Builder
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape, Table, axes, position
@@ -34,7 +34,7 @@ class Held(Computed):
 
 def finite(value: Any, operation: str, *, is_level: bool = False) -> Node:
     """An operand in which no entry is −∞, or else it is undefined in the rare case that one is."""
-    if (result := operand(value, is_level=is_level)).absent and not result.is_rare:
+    if (result := written(operand(value, is_level=is_level))).absent and not result.is_rare:
         raise SymcatError(
             f"{operation} cannot take −∞, which is only a mask. Add to it, scale it by a positive "
             "number, and then take exp, max or maximum; or replace it with np.where."
@@ -161,10 +161,14 @@ def axes_of(value: Any, rank: int) -> tuple[int, ...]:
 
 
 def kind_of(dtype: Any, otherwise: Kind = "float") -> Kind:
-    """Every type of float stands for the reals."""
-    if dtype is not None and np.dtype(dtype).kind not in _KINDS:
-        raise SymcatError(f"A tensor holds reals, integers or truths, not {np.dtype(dtype)}.")
-    return otherwise if dtype is None else _KINDS[np.dtype(dtype).kind]
+    """Every type of float stands for the reals, and int32 and int64 for the integers."""
+    if dtype is None:
+        return otherwise
+    if (own := np.dtype(dtype)).kind not in _KINDS:
+        raise SymcatError(f"A tensor holds reals, integers or truths, not {own}.")
+    if _KINDS[own.kind] == "int" and not np.can_cast(np.int32, own):
+        raise SymcatError(f"Arithmetic in {own} wraps round, and a tensor's does not. Use int.")
+    return _KINDS[own.kind]
 
 
 def constant(shape: Iterable[Index], truth: bool, kind: Kind, like: Sequence[Node] = ()) -> Node:

@@ -10,7 +10,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.tensors import joins, views
 from symcat.frontend.tensors.entrywise import astype, ufunc, where
 from symcat.frontend.tensors.indexing import located
-from symcat.frontend.tensors.node import Node, made, masked, widest
+from symcat.frontend.tensors.node import Node, check_meaning, made, masked, widest, written
 from symcat.frontend.tensors.operands import (
     axes_of,
     axis_of,
@@ -42,6 +42,8 @@ def _kept(result: Node, along: tuple[int, ...], keepdims: Any) -> Node:
 
 def _cast(a: Any, dtype: Any, operation: str) -> Node:
     x = finite(a, operation)
+    if dtype is not None and kind_of(dtype) == "bool":
+        raise SymcatError(f"{operation} takes no dtype=bool here. Use np.any or np.all.")
     return x if kind_of(dtype, x.kind) == x.kind else astype(x, dtype)
 
 
@@ -73,6 +75,8 @@ def _count(x: Node, axis: Any) -> Node:
 
 
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Node:
+    if kind_of(dtype) != "float":
+        raise SymcatError("A mean cannot be rounded to an integer. Leave dtype out.")
     return ufunc("divide", total(a, axis, dtype, keepdims=keepdims), _count(operand(a), axis))
 
 
@@ -102,7 +106,7 @@ def _filled(x: Node, k: int) -> Node:
 
 
 def _place(sign: int, a: Any, axis: Any = None, *, keepdims: Any = False) -> Node:
-    whole_array = operand(a)
+    whole_array = written(operand(a))
     x = joins.ravel(whole_array) if axis is None else whole_array
     k = axis_of(axis or 0, x.rank)
     result = _reduced(
@@ -116,7 +120,7 @@ argmax, argmin = partial(_place, 1), partial(_place, -1)
 
 def _extreme(sign: int, a: Any, axis: Any = None, *, keepdims: Any = False) -> Node:
     """The entry at the argmax, along one axis after another. At a tie, the first has the slope."""
-    x = operand(a) if sign > 0 else finite(a, "np.min")
+    x = written(operand(a)) if sign > 0 else finite(a, "np.min")
     along = axes_of(axis, x.rank)
     for k in sorted(along, reverse=True):
         values = _filled(x, k)
@@ -167,6 +171,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> No
 
 def diff(a: Any, n: Any = 1, axis: Any = -1) -> Node:
     x = finite(a, "np.diff")
+    check_meaning("np.diff", x)
     before = (slice(None),) * axis_of(axis, x.rank)
     for _ in range(whole(n, "The order of np.diff")):
         later, earlier = (located(x, (*before, part)) for part in (slice(1, None), slice(-1)))

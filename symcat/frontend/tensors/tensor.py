@@ -24,9 +24,9 @@ from symcat.frontend.sympy.numerals import write_index
 from symcat.frontend.sympy.writer import Writer
 from symcat.frontend.tensors import entrywise, fusion, indexing, joins, linear, reductions, views
 from symcat.frontend.tensors.entrywise import unsupported
-from symcat.frontend.tensors.functions import COPIES, PERHAPS_VIEWS, VIEWS, called
+from symcat.frontend.tensors.functions import ARRAYS, COPIES, PERHAPS_VIEWS, VIEWS, called
 from symcat.frontend.tensors.indexing import Mask
-from symcat.frontend.tensors.node import Node, shown
+from symcat.frontend.tensors.node import Node, shown, written
 from symcat.frontend.tensors.operands import Held, axes_of, finite, operand
 from symcat.frontend.tensors.selection import NoSuchMethod, Selection
 from symcat.frontend.tensors.views import View
@@ -58,6 +58,12 @@ class Tensor(NDArrayOperatorsMixin, Held):
         self._origin = node
         self._parent, self._view = parent, view
         self._seen = parent._value() if parent is not None else None
+        self._is_array: bool = parent is not None and bool(parent.ndim or parent._is_array)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_":
+            raise SymcatError(f"A tensor's {name} cannot be set. Use x[...] = value, or reshape.")
+        super().__setattr__(name, value)
 
     def _value(self) -> Node:
         if self._parent is not None and (now := self._parent._value()) is not self._seen:
@@ -148,7 +154,9 @@ class Tensor(NDArrayOperatorsMixin, Held):
 
     def copy(self) -> Tensor:
         """The same value, which assignments to this one leave alone."""
-        return Tensor(self._value())
+        result = Tensor(entrywise.copied(self))
+        result._is_array = self._is_array
+        return result
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """As in NumPy, but reals cannot become integers."""
@@ -196,8 +204,9 @@ class Tensor(NDArrayOperatorsMixin, Held):
             found = called(name, COPIES[function], arguments, options)
             if isinstance(found, tuple):
                 return type(found)(*map(Tensor, found))
-            is_alias = function is np.einsum and len(arguments) == 2 and not found.body.height
-            return Tensor(found, arguments[1] if is_alias and found.rank else None)
+            result = Tensor(found, _aliased(function, arguments, found))
+            result._is_array |= function in ARRAYS
+            return result
         if function in _WRITING and first is not None:
             return first._write(called(name, _WRITING[function], arguments, options))
         if all(x._is_constant() for x in arguments if isinstance(x, Tensor)) and first is not None:
@@ -245,7 +254,8 @@ class Tensor(NDArrayOperatorsMixin, Held):
         if flags is not True:
             result = entrywise.where(flags, result, out)
         # NumPy's scalars are immutable, so `s += 1` makes a new one.
-        is_rebound = out is None or (out is inputs[0] and isinstance(out, Tensor) and not out.ndim)
+        is_scalar = isinstance(out, Tensor) and not (out.ndim or out._is_array)
+        is_rebound = out is None or (out is inputs[0] and is_scalar)
         return Tensor(result) if is_rebound else _into(out, Tensor(result), title)
 
     def __getitem__(self, key: Any) -> Any:
@@ -260,7 +270,9 @@ class Tensor(NDArrayOperatorsMixin, Held):
             return self._sympy_()[*(k + n if isinstance(k, int) and k < 0 else k for k, n in ends)]
         if isinstance(view := indexing.located(self._value(), key), Mask):
             return Selection(self._value(), view, Tensor)
-        is_copy = view.sources or not view.shape
+        # A scalar indexes as a plain integer does, and any array makes a copy.
+        is_gather = any(x.rank for x in view.sources) or any(map(_is_array, parts))
+        is_copy = is_gather or not (view.shape or any(part is ... for part in parts))
         return Tensor(view.of(self._value())) if is_copy else self._viewed(view)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -315,7 +327,7 @@ class Tensor(NDArrayOperatorsMixin, Held):
 
     def _sympy_(self) -> Any:
         """The closed form, in which only named tensors stay shared."""
-        x = self._value()
+        x = written(self._value())
         if x.absent:
             values, gone = (Tensor(y)._sympy_() for y in (replace(x, absent=None), x.absent))
             at = [sp.Symbol(f"i_{k}", integer=True) for k in range(x.rank)]
@@ -341,6 +353,15 @@ class Tensor(NDArrayOperatorsMixin, Held):
         return f"<tensor{name} of shape {shown(x.shape)}{kind}{below}>"
 
 
+def _aliased(function: Any, arguments: Any, result: Node) -> Tensor | None:
+    """The argument that NumPy hands back or views, where there is nothing to compute."""
+    if not (result.rank and result.body and not result.body.height):
+        return None
+    if function is np.einsum and len(arguments) == 2:
+        return arguments[1]
+    return arguments[0] if function is np.linalg.matrix_power and arguments[1:] != (-1,) else None
+
+
 def _measure(function: Any, a: Tensor, axis: Any = None) -> Any:
     if function is not np.size:
         return getattr(a, function.__name__)
@@ -358,6 +379,10 @@ def _into(out: Any, value: Tensor, operation: str) -> Any:
             "np.zeros_like(x) or symcat.zeros(...) in place of np.zeros."
         )
     return out
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or (isinstance(value, Tensor) and value._is_array)
 
 
 def _is_size(value: sp.Basic) -> bool:

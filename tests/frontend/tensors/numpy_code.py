@@ -47,6 +47,7 @@ np.broadcast_to({a}, {b}.shape) * 1; windows({a}, 2, axis={x}).sum(axis=-1); {a}
 {a}[{t}[::-1]]; {a}[{t}[:, None], arange({a}.shape[1])]; {a}[{b}.argmin(axis={x})]
 np.take_along_axis({a}, {b}.argmax(axis={x}, keepdims=True), {x}); eye({a}.shape[-1])[{t}] * {a}
 {a}[np.concatenate([{t}, {t}])]; {a}[{t}.reshape(-1)]; {a}[np.where({t} > 0, {t} - 1, 0)]
+{a}[{t} - 1]; {a}[[0, -1]]; np.take({a}, -{t}, axis={x}); {a}[{b}.argmax()]; {a}[:, c]; {a}[0, ...]
 ({t}[..., None] == arange({a}.shape[-1])) * {a}; {a}[{a} > 0.1].sum(); np.ones_like({a}) * {b}
 np.exp(np.where({a} > -0.3, np.tanh({b}), -np.inf)); np.full_like({a}, 0.3) + {b}
 np.where(np.tri(*{a}.shape[-2:], like={a}) > 0, {a}, -np.inf).max(axis=-1)
@@ -59,6 +60,7 @@ STATEMENTS = """
 {a}[1:] = {b}[:-1]; {a}[::2] += 1; {a}[..., 0] = s; {a}[-1] -= {b}; {a}[::-1] = {b}; {a}[{t}] = {b}
 {a}[arange({a}.shape[0]), {t}] -= 1; {a}[{t}] += {b}; {a}[{t}] = 0; {a}[:, {t}] = {b}
 np.add.at({a}, {t}, {b}); np.add.at({a}, (arange({a}.shape[0]), {t}), s); np.add.at({a}, {t}, 1)
+{a}[{t} - 1] = {b}; np.add.at({a}, {t} - 1, s); {a}[c][0] += s; {a}[[-1, 0]] *= 2
 np.fill_diagonal({a}[1:, 1:] if {a}.shape[0] == {a}.shape[1] else None, s)
 """
 
@@ -71,7 +73,7 @@ def data(sizes, seed=0):
     rng, sizes = np.random.default_rng(seed), {**sizes, 2: 2}
     arrays = {name: rng.normal(size=[sizes[n] for n in shape])[()] for name, shape in REALS.items()}
     for name, (shape, below) in LABELS.items():
-        arrays[name] = rng.integers(sizes[below], size=[sizes[n] for n in shape])
+        arrays[name] = rng.integers(sizes[below], size=[sizes[n] for n in shape])[()]
     return arrays
 
 

@@ -109,6 +109,7 @@ def test_a_term_with_kinks_has_no_conditions_read():
         (when(above(x), 0, log(x)), True),
         (when(above(x), log(named(2 * x))), False),
         (when(above(call("exp", x)), 0, log(y)), False),
+        (when(above(call("exp", x)), log(y)), True),
         (when(above(-(x**2)), log(y)), False),
         (when(above(-(x**2)), 0, log(y)), True),
         (log(1), False),
