@@ -6,6 +6,7 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Para
+from symcat.ir.terms import Kink, subterms
 
 random = np.random.default_rng(0)
 A, t = sc.tensor("A", 2, 3, 3), sc.tensor("t", 4, below=3)
@@ -94,3 +95,20 @@ def test_the_slope_of_an_inverse_needs_a_matrix_that_has_one():
 def test_an_argmax_in_a_branch_has_its_ties():
     verdict = reverse(np.where(sc.arange(n) == x.argmax(), x, 0).sum(), d * best)
     assert verdict and "kink" in repr(verdict)
+
+
+def test_a_forward_slope_through_a_branch_on_an_argmax_has_its_ties():
+    value = np.where(sc.arange(n) == x.argmax(), x, 0).sum()
+    assert forward(value, (v * best).sum()).status != "refuted"
+
+
+def test_where_an_argmax_jumps_there_is_no_slope_to_differ_from():
+    y = sc.tensor("y", 2)
+    true = sc.reverse_derivative(Para(y.argmax() + y.sum(), inputs=[y]))
+    by_hand = Para(d * np.where(y[0] == y[1], 2 + 0 * y, 1), inputs=[y, d])
+    assert sc.verify(true, by_hand).status != "refuted"
+
+
+def test_an_argmax_marks_its_ties_though_no_gradient_reaches_it():
+    program = sc.reverse_derivative(Para(x.max(), inputs=[x])).program
+    assert any(isinstance(term, Kink) for term in subterms(*program.definitions.values()))
