@@ -21,7 +21,7 @@ from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.budget import TimedOut, deadline
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
-from symcat.ir.program import Equation
+from symcat.ir.program import Equation, Program
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 from symcat.prover.replay import replay
@@ -62,20 +62,21 @@ def verify_gradient(
         raise SymcatError("Each argument must come from symcat.tensor, or be a plain value.")
     check_limits(timeout, budget)
 
-    plans: list[tuple[list[Law], list[Law]]] = []
+    decided, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
     cases: list[dict[Letter, Index]] = [{}]
+    plans = []
     for sizes in cases:
         check = _Check(forward, backward, [_resized(x, sizes) for x in arguments], sizes)
         # Python's == is false for a symbol, so the code that ran is not that for equal sizes.
         gaps, lengths = check.questions()
         regions = _apart(gaps) if gaps else ()
-        with suppress(TimedOut), deadline(timeout):
-            check.replay(gaps, lengths)
-        plans.append((check.laws(()), [law for region in regions for law in check.laws(region)]))
+        by_region = [law for region in regions for law in check.laws(region)]
+        plans.append((partial(replay, check, gaps, lengths), check.laws(()), by_region))
         cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
-    decided, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
     with deadline(timeout):
-        for laws, by_region in plans:
+        for guard, laws, by_region in plans:
+            with suppress(TimedOut):  # the proofs then have no time either
+                guard()
             verdict = decided(laws)
             parts += (decided(by_region) if by_region and not verdict else verdict).parts
     return Verdict(parts=tuple(parts))
@@ -149,21 +150,20 @@ class _Check:
             laws.append(Law(true, by_hand, f"the gradient in {port}{self._where}"))
         return laws
 
-    def replay(self, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
-        inputs = [*self._inputs, *self._seeds]
-        results = [*self._outputs, *(dx for _, dx in self._results)]
+    def run(self, inputs: Sequence[Any], sizes: Mapping[Letter, Index]) -> list[Any]:
+        """The outputs and the gradients, on other values of the arguments and the seeds."""
+        own = iter(inputs)
+        given = [next(own) if isinstance(x, Tensor) else _plain(x, sizes) for x in self._arguments]
+        result = _run(self._forward, "forward", given)
+        incoming = tuple(own) if self._is_several else next(own)
+        slopes = _run(self._backward, "backward", [incoming, *given])
+        return [*_listed(result), *(dx for dx in _listed(slopes) if dx is not None)]
 
-        def on_arrays(arrays: Sequence[Any], sizes: Mapping[Letter, Index]) -> list[Any]:
-            own = iter(arrays)
-            given = [
-                next(own) if isinstance(x, Tensor) else _plain(x, sizes) for x in self._arguments
-            ]
-            result = _run(self._forward, "forward", given)
-            incoming = tuple(own) if self._is_several else next(own)
-            slopes = _run(self._backward, "backward", [incoming, *given])
-            return [*_listed(result), *(dx for dx in _listed(slopes) if dx is not None)]
-
-        replay(Para(results, inputs=inputs).program, on_arrays, gaps, lengths)
+    def traced(self, sizes: Mapping[Letter, Index]) -> Program:
+        inputs = [_resized(x, sizes) for x in (*self._inputs, *self._seeds)]
+        if sizes:
+            return Para([*map(_tensor, self.run(inputs, sizes))], inputs=inputs).program
+        return Para([*self._outputs, *(dx for _, dx in self._results)], inputs=inputs).program
 
     def questions(self) -> tuple[list[Index], list[sp.Expr]]:
         """The differences of the sizes that the code compares with == or !=, and all that it

@@ -1,7 +1,7 @@
-"""A guard on tracing: code must compute on arrays what it computed on tensors.
+"""A guard on tracing: code must compute at fixed sizes what it computed at symbolic ones.
 
 Python does not tell a symbol when its truth or its type is asked for, so `if n % 2` would be traced
-along one branch alone. This runs the code on arrays at a few sizes. It can only refuse.
+along one branch alone. This runs the code again at a few sizes. It can only refuse.
 """
 
 import itertools
@@ -9,13 +9,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import sympy as sp
 
 from symcat.errors import SymcatError
-from symcat.ir.budget import Budget, Exhausted
+from symcat.ir.budget import Budget, Exhausted, checkpoint
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
@@ -23,88 +24,134 @@ from symcat.prover.trusted.exact.evaluation import Evaluation, Point
 from symcat.prover.trusted.exact.numbers import NoValue, approximately
 from symcat.prover.trusted.exact.standins import StandIns, entries
 
-Sizes: TypeAlias = dict[Letter, int]
-Code: TypeAlias = Callable[[Sequence[Any], Mapping[Letter, Index]], Sequence[Any]]
+Sizes: TypeAlias = Mapping[Letter, int]
+Arrays: TypeAlias = list[Any]
+T = TypeVar("T")
 
 _PROBES, _LARGEST, _MOST_ENTRIES, _WORK = 5, 32, 10**6, 10_000
+_STEPS = 4096  # of a drawn number between 0 and 1
 _TOLERANCE = 1e-2  # code may round to half precision on the way
 
 
-def replay(program: Program, code: Code, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
-    """Refuse code whose results on the inputs' arrays are not the program's outputs.
+class Code(Protocol):
+    """Code that can run again. Code with symbols of its own gives no numbers, but can be traced."""
 
-    The program stands for sizes at which no gap is 0. The code may ask whether a length is.
+    def run(self, inputs: Sequence[Any], sizes: Mapping[Letter, Index]) -> Sequence[Any]: ...
+
+    def traced(self, sizes: Mapping[Letter, Index]) -> Program: ...
+
+
+def replay(code: Code, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
+    """Refuse code whose results at fixed sizes are not those of its trace.
+
+    The trace stands for sizes at which no gap is 0. The code may ask whether a length is.
     """
-    if program.constants or program.functions:
-        return  # the code holds symbols of its own, so it gives no numbers
-    for sizes in _probes(program, gaps, lengths):
-        if _differs(program, code, sizes):
-            where = ", ".join(f"{letter} = {size}" for letter, size in sizes.items())
-            raise SymcatError(
-                f"This code gives other values on NumPy arrays{where and f' at {where}'} than on "
-                "tensors, so a verdict would not be about it. It may test the truth of a size, as "
-                "`if n % 2` does, or a type, or draw random numbers. Check it at fixed sizes, give "
-                "each branch a function of its own, and pass random numbers in as tensors."
+    program = code.traced({})
+    allowed = list(_allowed(program, gaps))
+    zeros = {x: sizes for x in lengths for sizes in reversed(allowed) if _is_zero(x, sizes)}
+    first, has_run = allowed[:_PROBES], False
+    for sizes in [*first, *(x for x in allowed[_PROBES:] if x in zeros.values())]:
+        for agrees in _trials(program, code, sizes):
+            has_run |= 1 not in sizes.values()  # an axis of length 1 broadcasts against any
+            if not agrees:
+                where = ", ".join(f"{letter} = {size}" for letter, size in sizes.items())
+                raise SymcatError(
+                    f"This code gives other values when it runs again{where and f' at {where}'}, "
+                    "so a verdict would not be about it. It may test the truth of a size, as "
+                    "`if n % 2` does, or a type, or draw random numbers. Check it at fixed sizes, "
+                    "give each branch a function of its own, and pass random numbers in as tensors."
+                )
+    if zeros and not has_run:
+        raise SymcatError(
+            f"This code computes {next(iter(zeros))}, which may be 0, and cannot be run at fixed "
+            "sizes to see whether it branches on that. Pass it every tensor as an argument and "
+            "read sizes from `shape`, or check it at fixed sizes."
+        )
+
+
+def _allowed(program: Program, gaps: Sequence[Index]) -> Iterator[Sizes]:
+    """Small sizes for which the trace stands, the least first."""
+    spreads = (0, 1) if len(program.sizes) > 1 else (0,)
+    for base, spread in itertools.product(range(1, _LARGEST + 1 if program.sizes else 2), spreads):
+        sizes = {x: base + spread * (k % 3) for k, x in enumerate(program.sizes)}
+        is_allowed = all(x.evaluate(sizes) >= 0 for x in program.premises)
+        if is_allowed and all(gap.evaluate(sizes) for gap in gaps):
+            yield sizes
+
+
+def _is_zero(length: sp.Expr, sizes: Sizes) -> bool:
+    return bool(length.xreplace({x.symbol: sp.Integer(n) for x, n in sizes.items()}) == 0)
+
+
+def _trials(program: Program, code: Code, sizes: Sizes) -> Iterator[bool]:
+    """At each point where the code runs, whether it agrees with the program."""
+    shapes = {
+        var: [n.evaluate(sizes) for n in var.shape] for var in (*program.inputs, *program.constants)
+    }
+    if any(math.prod(shape) > _MOST_ENTRIES for shape in shapes.values()):
+        return
+    random, fixed = np.random.default_rng(0), {x: Index.of(n) for x, n in sizes.items()}
+    # Only positive numbers are in the domain of a logarithm or a root.
+    for least in (-_STEPS, 1):
+        arrays = {
+            var: np.asarray(
+                random.integers(0, var.below.evaluate(sizes), shape)
+                if var.below
+                else random.integers(least, _STEPS, shape) / _STEPS
+            )
+            for var, shape in shapes.items()
+        }
+        if runs := _on_arrays(program, code, arrays, fixed):
+            yield any(map(partial(_agree, _values(program, arrays, sizes)), runs))
+        elif again := _attempt(partial(code.traced, fixed)):
+            inputs = {x: arrays[own] for x, own in zip(again.inputs, program.inputs, strict=True)}
+            is_known = {*again.constants, *again.sizes} <= {*arrays, *sizes}
+            yield is_known and _agree(
+                _values(program, arrays, sizes), _values(again, arrays | inputs, sizes)
             )
 
 
-def _probes(program: Program, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> Iterator[Sizes]:
-    """The least sizes, and the least at which each length is 0."""
-    letters, found = program.sizes, list[Sizes]()
-    for base, spread in itertools.product(range(1, _LARGEST + 1), (0, 1)):
-        sizes = {x: base + spread * (k % 3) for k, x in enumerate(letters)}
-        is_allowed = all(x.evaluate(sizes) >= 0 for x in program.premises)
-        if is_allowed and all(gap.evaluate(sizes) for gap in gaps) and sizes not in found:
-            found.append(sizes)
-    chosen = found[:_PROBES]
-    for length in dict.fromkeys(lengths):
-        zeros = (sizes for sizes in found if length.xreplace(_symbols(sizes)) == 0)
-        chosen += (sizes for sizes in itertools.islice(zeros, 1) if sizes not in chosen)
-    return iter(chosen)
-
-
-def _symbols(sizes: Sizes) -> dict[sp.Symbol, sp.Integer]:
-    return {letter.symbol: sp.Integer(size) for letter, size in sizes.items()}
-
-
-def _differs(program: Program, code: Code, sizes: Sizes) -> bool:
-    random, arrays = np.random.default_rng(0), dict[Var, Any]()
-    for var in program.inputs:
-        if math.prod(shape := [n.evaluate(sizes) for n in var.shape]) > _MOST_ENTRIES:
-            return False
-        ends = (0, var.below.evaluate(sizes)) if var.below else (-4096, 4096)
-        arrays[var] = np.asarray(random.integers(*ends, shape))
-    # Only positive numbers are in the domain of a logarithm or a root.
-    for fold in (np.positive, np.abs):
-        own = {var: x if var.below else np.asarray(fold(x) / 4096) for var, x in arrays.items()}
-        # A tensor with below=2 stands for truths or for integers.
-        truths = {var: x.astype(bool) for var, x in own.items() if var.below == Index.of(2)}
-        choices = [own | truths, own] if truths else [own]
-        runs = [results for x in choices if (results := _results(code, x, sizes)) is not None]
-        if runs and not any(_agrees(program, own, sizes, results) for results in runs):
-            return True
-    return False
-
-
-def _results(code: Code, arrays: Mapping[Var, Any], sizes: Sizes) -> list[Any] | None:
-    """None if the code does not run on arrays, as when it names a tensor."""
+def _attempt(run: Callable[[], T]) -> T | None:
+    """None if the code cannot run so, as when it reads a tensor of symbolic size from outside."""
+    result = None
     with suppress(Exception), np.errstate(all="ignore"):
-        results = code([x[()] for x in arrays.values()], {x: Index.of(n) for x, n in sizes.items()})
-        return [np.asarray(x, float) for x in results]
-    return None
+        result = run()
+    checkpoint()
+    return result
 
 
-def _agrees(program: Program, arrays: Mapping[Var, Any], sizes: Sizes, results: list[Any]) -> bool:
-    point = Point(sizes, StandIns(0, 1, frozenset()), lambda x, at: Fraction(arrays[x][at].item()))
+def _on_arrays(
+    program: Program, code: Code, arrays: Mapping[Var, Any], sizes: Mapping[Letter, Index]
+) -> list[Arrays]:
+    """The results, if they are numbers. A tensor with below=2 stands for truths or for integers."""
+
+    def run(changes: Mapping[Var, Any]) -> Arrays:
+        inputs = [changes.get(var, arrays[var])[()] for var in program.inputs]
+        return [np.asarray(x, float) for x in code.run(inputs, sizes)]
+
+    truths = {var: arrays[var].astype(bool) for var in program.inputs if var.below == Index.of(2)}
+    return [x for own in ([truths, {}] if truths else [{}]) if (x := _attempt(partial(run, own)))]
+
+
+def _values(program: Program, arrays: Mapping[Var, Any], sizes: Sizes) -> Arrays:
+    """The outputs, with NaN where an entry has no value or costs too much."""
+    point = Point(sizes, StandIns(0, 2, frozenset()), lambda x, at: Fraction(arrays[x][at].item()))
     evaluation = Evaluation(program, point, Budget(_WORK))
-    if [evaluation.shape(var.shape) for var in program.outputs] != [x.shape for x in results]:
-        return False
+    results = [np.full(evaluation.shape(var.shape), np.nan) for var in program.outputs]
     with suppress(Exhausted, RecursionError):
         for var, result in zip(program.outputs, results, strict=True):
-            scale = np.abs(result[np.isfinite(result)]).max(initial=0.01)
             for at in entries(result.shape):
                 with suppress(NoValue):
-                    gap = abs(approximately(evaluation.entry(var, at)) - result[at])
-                    if math.isfinite(gap) and gap > _TOLERANCE * scale:
-                        return False
+                    result[at] = approximately(evaluation.entry(var, at))
+    return results
+
+
+def _agree(traced: Arrays, results: Arrays) -> bool:
+    if [x.shape for x in traced] != [x.shape for x in results]:
+        return False
+    for x, y in zip(traced, results, strict=True):
+        both = np.isfinite(x) & np.isfinite(y)
+        scale = np.abs(y[np.isfinite(y)]).max(initial=0.01)
+        if (np.abs(x[both] - y[both]) > _TOLERANCE * scale).any():
+            return False
     return True

@@ -1,7 +1,10 @@
 """Code that means one thing to NumPy must never be proved as another."""
 
+import time
+
 import numpy as np
 import pytest
+import sympy as sp
 from prover.passes import A, X, m, n, x
 
 import symcat as sc
@@ -77,8 +80,48 @@ def test_an_empty_array_can_be_filled_by_parts():
     ],
 )
 def test_a_branch_that_tracing_cannot_see_is_refused(question):
-    with pytest.raises(sc.SymcatError, match="other values on NumPy arrays at n = "):
+    with pytest.raises(sc.SymcatError, match="other values when it runs again at n = "):
         sc.verify_gradient(lambda x: 2 * x, lambda d, x: 2 * d if question(x) else d, x)
+
+
+GAIN, SIGMA, OUTER = sp.Symbol("gain"), sp.Function("sigma"), sc.tensor("w", n)
+FACTORS = {
+    "a symbol": (lambda: GAIN, "other values when it runs again at n = 2"),
+    "an opaque function": (lambda: SIGMA(GAIN), "other values when it runs again at n = 2"),
+    "a scalar tensor": (lambda: s, "other values when it runs again at n = 2"),
+    "a tensor of symbolic size": (lambda: OUTER, r"computes Mod\(n, 2\), which may be 0"),
+    "a symbolic size": (lambda: sc.arange(n), r"computes Mod\(n, 2\), which may be 0"),
+}
+
+
+@pytest.mark.parametrize(("factor", "message"), FACTORS.values(), ids=FACTORS)
+def test_such_a_branch_is_refused_in_code_that_gives_no_numbers(factor, message):
+    def forward(x):
+        return x * factor()
+
+    assert sc.verify_gradient(forward, lambda d, x: d * factor(), x)
+    with pytest.raises(sc.SymcatError, match=message):
+        sc.verify_gradient(forward, lambda d, x: d * factor() if x.shape[0] % 2 else d, x)
+
+
+def test_such_a_branch_may_not_bring_a_new_symbol():
+    with pytest.raises(sc.SymcatError, match="other values when it runs again at n = 2"):
+        sc.verify_gradient(np.copy, lambda d, x: d if x.shape[0] % 2 else GAIN * d, x)
+
+
+def test_code_with_symbols_may_compute_a_length_that_can_be_zero():
+    def scaled(x):
+        return GAIN * x / (x.shape[0] - 1)
+
+    assert sc.verify_gradient(scaled, lambda d, x: scaled(d), x)
+
+
+def test_a_timeout_that_cuts_the_guard_short_proves_nothing():
+    def backward(d, x):
+        time.sleep(0.02)
+        return d if x.shape[0] % 16 else 2 * d
+
+    assert sc.verify_gradient(np.copy, backward, x, timeout=0.05).status == "unknown"
 
 
 def test_the_incoming_gradient_captures_no_tensor_of_its_name():
