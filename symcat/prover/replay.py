@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,7 +48,8 @@ def replay(code: Code, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> Non
     """
     program = code.traced({})
     allowed = list(_allowed(program, gaps))
-    zeros = {x: sizes for x in lengths for sizes in reversed(allowed) if _is_zero(x, sizes)}
+    least = {x: next(filter(partial(_is_zero, x), allowed), None) for x in dict.fromkeys(lengths)}
+    zeros = {x: sizes for x, sizes in least.items() if sizes}
     first, has_run = allowed[:_PROBES], False
     for sizes in [*first, *(x for x in allowed[_PROBES:] if x in zeros.values())]:
         for agrees in _trials(program, code, sizes):
@@ -91,6 +92,7 @@ def _trials(program: Program, code: Code, sizes: Sizes) -> Iterator[bool]:
     if any(math.prod(shape) > _MOST_ENTRIES for shape in shapes.values()):
         return
     random, fixed = np.random.default_rng(0), {x: Index.of(n) for x, n in sizes.items()}
+    retraced = cache(lambda: _attempt(partial(code.traced, fixed)))
     # Only positive numbers are in the domain of a logarithm or a root.
     for least in (-_STEPS, 1):
         arrays = {
@@ -103,7 +105,7 @@ def _trials(program: Program, code: Code, sizes: Sizes) -> Iterator[bool]:
         }
         if runs := _on_arrays(program, code, arrays, fixed):
             yield any(map(partial(_agree, _values(program, arrays, sizes)), runs))
-        elif again := _attempt(partial(code.traced, fixed)):
+        elif again := retraced():
             inputs = {x: arrays[own] for x, own in zip(again.inputs, program.inputs, strict=True)}
             is_known = {*again.constants, *again.sizes} <= {*arrays, *sizes}
             yield is_known and _agree(
