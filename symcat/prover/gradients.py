@@ -71,7 +71,7 @@ def verify_gradient(
         gaps, lengths = check.questions()
         regions = _apart(gaps) if gaps else ()
         by_region = [law for region in regions for law in check.laws(region)]
-        plans.append((partial(replay, check, gaps, lengths), check.laws(()), by_region))
+        plans.append((partial(check.replay, gaps, lengths), check.laws(()), by_region))
         cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
     with deadline(timeout):
         for guard, laws, by_region in plans:
@@ -150,6 +150,10 @@ class _Check:
             laws.append(Law(true, by_hand, f"the gradient in {port}{self._where}"))
         return laws
 
+    def replay(self, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
+        results = [*self._outputs, *(dx for _, dx in self._results)]
+        replay(Para(results, inputs=[*self._inputs, *self._seeds]).program, self, gaps, lengths)
+
     def run(self, inputs: Sequence[Any], sizes: Mapping[Letter, Index]) -> list[Any]:
         """The outputs and the gradients, on other values of the arguments and the seeds."""
         own = iter(inputs)
@@ -161,9 +165,7 @@ class _Check:
 
     def traced(self, sizes: Mapping[Letter, Index]) -> Program:
         inputs = [_resized(x, sizes) for x in (*self._inputs, *self._seeds)]
-        if sizes:
-            return Para([*map(_tensor, self.run(inputs, sizes))], inputs=inputs).program
-        return Para([*self._outputs, *(dx for _, dx in self._results)], inputs=inputs).program
+        return Para([*map(_tensor, self.run(inputs, sizes))], inputs=inputs).program
 
     def questions(self) -> tuple[list[Index], list[sp.Expr]]:
         """The differences of the sizes that the code compares with == or !=, and all that it

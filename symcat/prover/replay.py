@@ -6,7 +6,7 @@ along one branch alone. This runs the code again at a few sizes. It can only ref
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache, partial
@@ -29,6 +29,7 @@ Arrays: TypeAlias = list[Any]
 T = TypeVar("T")
 
 _PROBES, _LARGEST, _MOST_ENTRIES, _WORK = 5, 32, 10**6, 10_000
+_LARGEST_NAMED = 4096  # code may make arrays of a size's square
 _STEPS = 4096  # of a drawn number between 0 and 1
 _TOLERANCE = 1e-2  # code may round to half precision on the way
 
@@ -41,17 +42,23 @@ class Code(Protocol):
     def traced(self, sizes: Mapping[Letter, Index]) -> Program: ...
 
 
-def replay(code: Code, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
-    """Refuse code whose results at fixed sizes are not those of its trace.
+def replay(program: Program, code: Code, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
+    """Refuse code whose results at fixed sizes are not those of its trace, the program.
 
     The trace stands for sizes at which no gap is 0. The code may ask whether a length is.
     """
-    program = code.traced({})
-    allowed = list(_allowed(program, gaps))
-    least = {x: next(filter(partial(_is_zero, x), allowed), None) for x in dict.fromkeys(lengths)}
-    zeros = {x: sizes for x, sizes in least.items() if sizes}
-    first, has_run = allowed[:_PROBES], False
-    for sizes in [*first, *(x for x in allowed[_PROBES:] if x in zeros.values())]:
+
+    def is_allowed(sizes: Sizes) -> bool:
+        holds = all(x.evaluate(sizes) >= 0 for x in program.premises)
+        return holds and all(gap.evaluate(sizes) for gap in gaps)
+
+    small, zeros = list(filter(is_allowed, _small(program.sizes))), dict[sp.Expr, Sizes]()
+    for length in dict.fromkeys(lengths):
+        candidates = itertools.chain(small, filter(is_allowed, _named(program.sizes, length)))
+        if zero := next(filter(partial(_is_zero, length), candidates), None):
+            zeros[length] = zero
+    has_run = False
+    for sizes in _distinct([*small[:_PROBES], *zeros.values()]):
         for agrees in _trials(program, code, sizes):
             has_run |= 1 not in sizes.values()  # an axis of length 1 broadcasts against any
             if not agrees:
@@ -70,14 +77,24 @@ def replay(code: Code, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> Non
         )
 
 
-def _allowed(program: Program, gaps: Sequence[Index]) -> Iterator[Sizes]:
-    """Small sizes for which the trace stands, the least first."""
-    spreads = (0, 1) if len(program.sizes) > 1 else (0,)
-    for base, spread in itertools.product(range(1, _LARGEST + 1 if program.sizes else 2), spreads):
-        sizes = {x: base + spread * (k % 3) for k, x in enumerate(program.sizes)}
-        is_allowed = all(x.evaluate(sizes) >= 0 for x in program.premises)
-        if is_allowed and all(gap.evaluate(sizes) for gap in gaps):
-            yield sizes
+def _small(letters: Sequence[Letter]) -> list[Sizes]:
+    """Equal and unequal sizes, the least first."""
+    return _distinct(
+        {x: base + spread * (k % 3) for k, x in enumerate(letters)}
+        for base, spread in itertools.product(range(1, _LARGEST + 1), (0, 1))
+    )
+
+
+def _named(letters: Sequence[Letter], length: sp.Expr) -> Iterator[Sizes]:
+    """One size at or beside a number that the length names, with the others small."""
+    numbers = {abs(int(x)) + step for x in length.atoms(sp.Integer) for step in (-1, 0, 1)}
+    fitting = sorted(x for x in numbers if 1 <= x <= _LARGEST_NAMED)
+    for number, letter in itertools.product(fitting, letters):
+        yield dict.fromkeys(letters, 2) | {letter: number}
+
+
+def _distinct(choices: Iterable[Sizes]) -> list[Sizes]:
+    return list({tuple(sizes.values()): sizes for sizes in choices}.values())
 
 
 def _is_zero(length: sp.Expr, sizes: Sizes) -> bool:
@@ -138,10 +155,12 @@ def _on_arrays(
 def _values(program: Program, arrays: Mapping[Var, Any], sizes: Sizes) -> Arrays:
     """The outputs, with NaN where an entry has no value or costs too much."""
     point = Point(sizes, StandIns(0, 2, frozenset()), lambda x, at: Fraction(arrays[x][at].item()))
-    evaluation = Evaluation(program, point, Budget(_WORK))
-    results = [np.full(evaluation.shape(var.shape), np.nan) for var in program.outputs]
-    with suppress(Exhausted, RecursionError):
-        for var, result in zip(program.outputs, results, strict=True):
+    results = []
+    for var in program.outputs:
+        # Each has its own budget, or a large forward pass would leave the gradients unread.
+        evaluation = Evaluation(program, point, Budget(_WORK))
+        results.append(result := np.full(evaluation.shape(var.shape), np.nan))
+        with suppress(Exhausted, RecursionError):
             for at in entries(result.shape):
                 with suppress(NoValue):
                     result[at] = approximately(evaluation.entry(var, at))

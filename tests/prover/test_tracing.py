@@ -75,6 +75,9 @@ def test_an_empty_array_can_be_filled_by_parts():
         lambda x: x.shape[0] - 1,
         lambda x: x.shape[0] // 2,
         lambda x: x.shape[0] % 16,
+        lambda x: x.shape[0] % 64,
+        lambda x: (x.shape[0] + 1) % 128,
+        lambda x: x.shape[0] - 100,
         lambda x: not isinstance(x, np.ndarray),
         lambda x: not isinstance(x.shape[0], int),
     ],
@@ -102,6 +105,25 @@ def test_such_a_branch_is_refused_in_code_that_gives_no_numbers(factor, message)
     assert sc.verify_gradient(forward, lambda d, x: d * factor(), x)
     with pytest.raises(sc.SymcatError, match=message):
         sc.verify_gradient(forward, lambda d, x: d * factor() if x.shape[0] % 2 else d, x)
+
+
+@pytest.mark.parametrize("block", [32, 512])
+def test_such_a_branch_is_found_behind_a_costly_forward_pass(block):
+    def softmax(X):
+        return np.exp(X) / np.exp(X).sum(1, keepdims=True)
+
+    def backward(d, X):
+        p = softmax(X)
+        return p * (d - (d * p).sum(1, keepdims=True)) if X.shape[1] % block else d
+
+    with pytest.raises(sc.SymcatError, match=f"runs again at m = .*, n = {block}"):
+        sc.verify_gradient(softmax, backward, X)
+
+
+def test_code_with_symbols_that_changes_between_runs_is_refused_at_fixed_sizes():
+    factors = iter([1])
+    with pytest.raises(sc.SymcatError, match="other values when it runs again,"):
+        sc.verify_gradient(lambda s: GAIN * s * next(factors, 2), lambda d, s: GAIN * d, s)
 
 
 def test_such_a_branch_may_not_bring_a_new_symbol():
