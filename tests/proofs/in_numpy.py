@@ -54,7 +54,7 @@ def train(update, sequences, state, then, at=lambda p, *_: p):
 
 @cache
 def compiled(file):
-    return compile(Path(file).read_text(), file, "exec")
+    return compile(Path(file).read_text("utf-8"), file, "exec")
 
 
 class Run:

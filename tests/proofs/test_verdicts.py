@@ -2,7 +2,7 @@
 
 import pytest
 
-from symcat.prover.claims.declaration import load
+from symcat.prover.claims.declaration import catalogue, load
 
 PROVED = """
     L-compose-const-alpha L-tensor-const-alpha L-compose-request-printed L-compose-alpha-domain
@@ -23,7 +23,7 @@ REFUTED = """
     L-well-defined GD-is-ParaL-literal request-inverse-slot learn-cartesian bimonoid-not-special
     rnn-printed-X-eq-Y rnn-order rnn-commutes-any-alpha
 """.split()  # noqa: SIM905
-CLAIMS = {claim.name: claim for claim in load()}
+CLAIMS = {claim.name: claim for claim in load(sorted(catalogue().glob("*.py")))}
 
 
 def test_the_catalogue_is_complete_and_documented():

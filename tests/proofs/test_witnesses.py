@@ -4,9 +4,9 @@ import pytest
 import sympy as sp
 from categories.exact import at
 
-from symcat.prover.claims.declaration import load
+from symcat.prover.claims.declaration import catalogue, load
 
-CLAIMS = {claim.name: claim for claim in load()}
+CLAIMS = {claim.name: claim for claim in load(sorted(catalogue().glob("*.py")))}
 Q = sp.Rational
 
 # The component, the point (parameters, inputs, targets), and the two sides there.
