@@ -25,7 +25,7 @@ from symcat.ir.program import Equation, Program
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 from symcat.prover.replay import replay
-from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.law import Law, assumptions
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import check_limits, verify
 
@@ -42,6 +42,7 @@ def verify_gradient(
     *arguments: Any,
     timeout: float | None = None,
     budget: int | None = None,
+    assuming: Any = (),
 ) -> Verdict:
     """Decide whether `backward(d, *arguments)` is the gradient of `forward(*arguments)`.
 
@@ -62,7 +63,7 @@ def verify_gradient(
         raise SymcatError("Each argument must come from symcat.tensor, or be a plain value.")
     check_limits(timeout, budget)
 
-    decided, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
+    limited, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
     cases: list[dict[Letter, Index]] = [{}]
     plans = []
     for sizes in cases:
@@ -71,10 +72,11 @@ def verify_gradient(
         gaps, lengths = check.questions()
         regions = _apart(gaps) if gaps else ()
         by_region = [law for region in regions for law in check.laws(region)]
-        plans.append((partial(check.replay, gaps, lengths), check.laws(()), by_region))
+        plans.append((partial(check.replay, gaps, lengths), check.laws(()), by_region, sizes))
         cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
     with deadline(timeout):
-        for guard, laws, by_region in plans:
+        for guard, laws, by_region, sizes in plans:
+            decided = partial(limited, assuming=[_resized(x, sizes) for x in assumptions(assuming)])
             with suppress(TimedOut):  # the proofs then have no time either
                 guard()
             verdict = decided(laws)
@@ -213,6 +215,11 @@ def _resized(value: Any, sizes: Mapping[Letter, Index]) -> Any:
         return value.subs({x.symbol: write_index(n) for x, n in sizes.items()})
     if not (sizes and isinstance(value, Tensor)):
         return value
+    if value._value().body is not None:
+        raise SymcatError(
+            "This code branches on its sizes, and an assumption about tensors cannot follow it "
+            "there. Check it at fixed sizes, or give each branch a function of its own."
+        )
     var = value._value().var
     shape = tuple(size.substitute(sizes) for size in var.shape)
     return declared(var.symbol, shape, var.below and var.below.substitute(sizes))

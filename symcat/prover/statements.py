@@ -11,8 +11,7 @@ from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import upstream
 from symcat.ir.signs import ANY, SATISFYING, Signs
-from symcat.prover.trusted.conditions import Condition, Guard, Side
-from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.problem import Condition, Guard, Problem, Side
 
 _LONGEST_CLOSED_FORM = 400
 _LONGEST_IN_WORDS = 40

@@ -10,16 +10,16 @@ from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
+from symcat.ir.signs import declared
 from symcat.ir.terms import having, own_entry
 from symcat.ir.variables import Var
 from symcat.presentation import Presented
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.statements import Statement, abridged, sentences, stated
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.kernel import Theorem
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
-from symcat.prover.trusted.problem import Inference, Problem
+from symcat.prover.trusted.problem import Condition, Inference, Problem
 from symcat.prover.trusted.sides import OPTIMISER_RANGE
 
 Status = Literal["proved", "refuted", "unknown"]
@@ -100,7 +100,8 @@ class Verdict(Presented):
         """The conditions, each with the sides that need it and a readable `str`."""
         if self.problem is None:
             return tuple(x for part in self.parts for x in part.domain)
-        conditions = self._all_conditions
+        assumed = {x.term for x in self.problem.assumptions if not (x.shape or x.guards)}
+        conditions = tuple(x for x in self._all_conditions if x.term not in assumed)
         if self._theorem and self._theorem.strict:  # the right side's follow from the left's
             own = (x for x in conditions if x.side != "right")
             conditions = tuple(replace(x, side="both") if x.side == "left" else x for x in own)
@@ -118,9 +119,13 @@ class Verdict(Presented):
 
     @cached_property
     def assumptions(self) -> tuple[sp.Basic, ...]:
-        """The caller's own hypotheses: declared signs, and the inverse law of an opaque loss."""
+        """The caller's hypotheses: `assuming`, declared signs, and an opaque loss's inverse law."""
         found = [assumption for part in self.parts for assumption in part.assumptions]
         if problem := self.problem:
+            found += [
+                Statement(x.term, x.shape, x.guards, x.side, problem=problem).relation
+                for x in problem.assumptions
+            ]
             found += [
                 x for var, symbol in problem.hypotheses for x in _stated(problem, var, symbol)
             ]
@@ -243,7 +248,7 @@ def _up_to(law: Law) -> str:
 
 
 def _stated(problem: Problem, var: Var, symbol: sp.Symbol) -> list[sp.Basic]:
-    value, sign = problem.writer.write(own_entry(var)), having(own_entry(var), problem.signs[var])
+    value, sign = problem.writer.write(own_entry(var)), having(own_entry(var), declared(symbol))
     found = [problem.writer.write(sign)] if sign else []
     found = [x.reversed if x.lhs.is_number else x for x in found]
     kind = next((fact for fact in _KINDS if getattr(symbol, f"is_{fact}")), None)

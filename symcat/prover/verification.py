@@ -18,7 +18,7 @@ from symcat.prover.search import Search
 from symcat.prover.statements import abridged
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.kernel import Kernel, Stuck, Unproved
-from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.law import Law, assumptions
 from symcat.prover.trusted.problem import Goal, Problem
 from symcat.prover.verdict import Verdict
 
@@ -34,12 +34,14 @@ def verify(
     timeout: float | None = None,
     budget: int | None = None,
     strict: bool = False,
+    assuming: Any = (),
 ) -> Verdict:
     """Decide a law, a list of laws, or the equality of two morphisms, expressions or arrays.
 
     `up_to` maps the left side's parameters to the right side's; `only` picks "I", "U" or "r".
     `budget` limits the work on each law, and `timeout` the seconds on all of them. With
-    `strict`, the right side must also be defined wherever the left is.
+    `strict`, the right side must also be defined wherever the left is. `assuming` lists SymPy
+    relations, and comparisons of tensors that hold at every entry.
 
     >>> import sympy as sp
     >>> x = sp.Symbol("x")
@@ -53,12 +55,16 @@ def verify(
         raise SymcatError(f"strict must be True or False, not {strict!r:.60}.")
     claimed = stated(lhs) if rhs is None else Law(lhs, rhs)
     options = {name: x for name, x in (("up_to", up_to), ("only", only)) if x is not None}
+
+    def verdict(law: Law) -> Verdict:
+        assumed = law.assuming + assumptions(assuming)
+        law = replace(law, **options, assuming=assumed, strict=strict or law.strict)
+        return _verdict(law, timeout, budget)
+
     with deadline(timeout), flint.ctx.workprec(numbers.PRECISION):
         if isinstance(claimed, Law):
-            return _verdict(replace(claimed, **options), strict, timeout, budget)
-        return Verdict(
-            parts=tuple(_verdict(replace(x, **options), strict, timeout, budget) for x in claimed)
-        )
+            return verdict(claimed)
+        return Verdict(parts=tuple(map(verdict, claimed)))
 
 
 def check_limits(timeout: Any, budget: Any) -> None:
@@ -91,19 +97,19 @@ def stated(claim: Any) -> Law | list[Law]:
     )
 
 
-def _verdict(law: Law, strict: bool, timeout: float | None, budget: int | None) -> Verdict:
+def _verdict(law: Law, timeout: float | None, budget: int | None) -> Verdict:
     problem = None
     try:
-        kernel = Kernel(law, strict=strict, units=budget and max(int(budget), 1))
+        kernel = Kernel(law, units=budget and max(int(budget), 1))
         problem = kernel.problem
-        return _decided(law, kernel, strict)
+        return _decided(law, kernel)
     except TimedOut:
         return Verdict(law, problem, f"the timeout of {timeout} s passed")
 
 
-def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
+def _decided(law: Law, kernel: Kernel) -> Verdict:
     problem, sampling = kernel.problem, Budget(kernel.units)
-    witnesses = Witnesses(problem, kernel.conditions, sampling, strict=strict, law=law)
+    witnesses = Witnesses(problem, kernel.conditions, sampling, strict=law.strict, law=law)
     search = Search(kernel, witnesses.lookalikes)
 
     def refuted(witness: Witness) -> Verdict:
@@ -124,7 +130,7 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
             if ties and (witness := witnesses.at_ties(unmatched, _AT_TIES)):
                 return refuted(witness)
         with sampling.at_most(kernel.units // 10):
-            if witness := _beyond_conditions(law, kernel, sampling, strict):
+            if witness := _beyond_conditions(law, kernel, sampling):
                 return refuted(witness)
         theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))
     except Unproved as failure:
@@ -134,7 +140,7 @@ def _decided(law: Law, kernel: Kernel, strict: bool) -> Verdict:
     return Verdict(law, problem, theorem, _regions=left_out(theorem, kernel.conditions))
 
 
-def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget, strict: bool) -> Witness | None:
+def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget) -> Witness | None:
     """A difference that a condition hides, because only an inactive branch or another component
     needs it."""
     problem = kernel.problem
@@ -142,7 +148,9 @@ def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget, strict: bool) -
         goals = tuple(goal for goal in problem.goals if goal.component in (component, "I"))
         cone = upstream(problem.program.steps, [x for goal in goals for x in (goal.lhs, goal.rhs)])
         own = [x for x in kernel.conditions if x.owner is None or x.owner in cone]
-        witnesses = Witnesses(replace(problem, goals=goals), own, budget, strict=strict, law=law)
+        witnesses = Witnesses(
+            replace(problem, goals=goals), own, budget, strict=law.strict, law=law
+        )
         if len(own) < len(kernel.conditions) or witnesses.values.exceed_conditions:
             with budget.at_most(budget.left // 2):
                 if witness := witnesses.refute(goals) or witnesses.refute(goals, _BEYOND):

@@ -29,9 +29,8 @@ from symcat.display.math.spelling import label
 from symcat.display.math.tidying import foldable, folded, inlinable, titles
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
-from symcat.prover.trusted.problem import Goal, Inference
+from symcat.prover.trusted.problem import Condition, Goal, Inference
 from symcat.prover.verdict import Verdict
 
 LONGEST = 160  # the weight of the heaviest side that a statement writes out in one piece

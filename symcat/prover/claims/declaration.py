@@ -194,12 +194,20 @@ def _declared_in(file: Path) -> list[Claim]:
 
 @contextmanager
 def _importing_beside(file: Path) -> Iterator[None]:
-    """Let a proof file import its neighbours, as a script can."""
+    """Let a proof file import its neighbours, as a script can.
+
+    They are then forgotten, so that they travel to workers by value, and another folder may have
+    its own of the same names.
+    """
+    before = set(sys.modules)
     sys.path.insert(0, str(file.parent))
     try:
         yield
     finally:
         sys.path.remove(str(file.parent))
+        for name in sys.modules.keys() - before:
+            if getattr(sys.modules[name], "__file__", None) == str(file.with_name(f"{name}.py")):
+                del sys.modules[name]
 
 
 def _located(error: BaseException, file: str, line: int) -> str:

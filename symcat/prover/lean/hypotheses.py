@@ -10,8 +10,7 @@ from symcat.ir.terms import Term, Test, having, own_entry
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.notation import Derivative, Translation
 from symcat.prover.lean.syntax import ROOT
-from symcat.prover.trusted.conditions import Condition, Guard
-from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.problem import Condition, Guard, Problem
 
 # Each is true of the real functions, however `log` and the roots are extended beyond their domains.
 _LAWS = {

@@ -24,11 +24,11 @@ from symcat.prover.lean.statement import is_defined
 from symcat.prover.lean.syntax import ROOT, Unsupported
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.witness import Witnesses
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
 from symcat.prover.trusted.exact.numbers import NoValue, Value
 from symcat.prover.trusted.exact.standins import entries
+from symcat.prover.trusted.problem import Condition
 
 _WORK = 20_000  # Lean's kernel computes a shared value each time that it is read
 _MOST_ENTRIES = 400

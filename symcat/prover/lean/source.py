@@ -14,8 +14,7 @@ from symcat.prover.lean.statement import Preamble
 from symcat.prover.lean.steps import BINDERS, Steps
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.refute.counterexample import Counterexample
-from symcat.prover.trusted.conditions import Condition
-from symcat.prover.trusted.problem import Inference, Problem
+from symcat.prover.trusted.problem import Condition, Inference, Problem
 
 _HEADER = """/-
 Written by symcat, for Lean 4 without Mathlib. To check it, run `lean` on this file.

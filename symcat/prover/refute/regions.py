@@ -9,11 +9,12 @@ from symcat.ir.program import upstream
 from symcat.ir.terms import ZERO, Call, Compare, settled, subterms
 from symcat.prover.refute.witness import Witnesses
 from symcat.prover.trusted import scope
-from symcat.prover.trusted.conditions import Condition, implied
+from symcat.prover.trusted.conditions import implied
+from symcat.prover.trusted.exact.evaluation import Evaluation
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.kernel import Theorem
 from symcat.prover.trusted.normal.rational import Ring
-from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.problem import Condition, Problem
 
 _WORK = 100_000  # its own, so that a caller's low budget hides nothing
 _ALONE = "but the {} side {} undefined on a whole region where the other is defined"
@@ -22,7 +23,7 @@ _ROOT = "but not on a whole region where a root is 0 and so has no slope"
 
 def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ...]:
     """Those regions in words. `conditions` are the sides' own, before any was restated."""
-    problem, budget = theorem.problem, Budget(_WORK)
+    problem, program, budget = theorem.problem, theorem.problem.program, Budget(_WORK)
     witnesses = Witnesses(problem, conditions, budget, strict=False)
     values = witnesses.values
     sides = ["left"] if theorem.strict else ["left", "right"]
@@ -30,6 +31,8 @@ def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ..
     seen: set[str] = set()
     for around in witnesses.neighbourhoods() if lone or values.has_roots else ():
         with suppress(NoValue, Exhausted, RecursionError), budget.at_most(budget.left // 4):
+            if scope.failing(problem.assumptions, Evaluation(program, around.point, budget)):
+                continue
             around.prepare(tolerant=True)
             if (failed := scope.failing(conditions, around)) and values.only_roots_fail(around):
                 seen.add(_ROOT)

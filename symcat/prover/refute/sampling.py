@@ -10,6 +10,7 @@ from symcat.frontend.sympy.symbols import UNBOUNDED
 from symcat.ir.index import Letter
 from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
 from symcat.ir.variables import Var
+from symcat.prover.refute.obeying import Obeying
 from symcat.prover.trusted.exact.evaluation import At, Point
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.exact.standins import StandIns
@@ -52,16 +53,22 @@ class Draw:
             return Fraction(start % 5040)  # the point brings it into range
         turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
         signed = (-x if var in self.negated else x for x in turned)
-        for value in itertools.chain(signed, _WIDER, _POSITIVE):
+        for value in itertools.chain(signed, self._near_limits(var, start), _WIDER, _POSITIVE):
             if self.problem.admits(var, value):
                 return value
         raise NoValue
+
+    def _near_limits(self, var: Var, start: int) -> Iterator[Fraction]:
+        limits = sorted(limit for limit, _ in self.problem.limits.get(var, ()))
+        part = _WITHIN_ONE[start % len(_WITHIN_ONE)]
+        yield from (low + (high - low) * part for low, high in itertools.pairwise(limits))
+        yield from (limit + side * part for side in (1, -1, 0) for limit in limits)
 
 
 class Sampler:
     def __init__(self, problem: Problem) -> None:
         program = problem.program
-        self._problem = problem
+        self._problem, self._obeying = problem, Obeying(problem)
         self._numbering = {var: k for k, var in enumerate(problem.ports)}
         self._nodes = list(subterms(*program.definitions.values()))
         calls = [node for node in self._nodes if isinstance(node, Call)]
@@ -120,7 +127,7 @@ class Sampler:
         uniform: bool = False,
     ) -> Point:
         draw = Draw(seed, pool, self._numbering, self._problem)
-        return Point(sizes, StandIns(seed, degree, self._losses), draw, uniform)
+        return self._obeying(Point(sizes, StandIns(seed, degree, self._losses), draw, uniform))
 
     def generic(self) -> Point | None:
         """A point at which unequal variables are unlikely to agree."""
@@ -152,7 +159,7 @@ class Sampler:
             point = self.point(sizes, 0, _POSITIVE, 1, uniform=True)
             negative = [var for var in ports if odd in (var, None)]
             draw = Draw(0, _POSITIVE, self._numbering, self._problem, frozenset(negative))
-            yield replace(point, draw=draw)
+            yield self._obeying(replace(point, draw=draw, entries={}))
 
     def tied(self) -> Iterator[Point]:
         """Points at which many ties hold at once, as where a masked entry is also at a kink."""

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from symcat.ir import terms as t
 from symcat.ir.program import upstream
 from symcat.prover.trusted import scope
-from symcat.prover.trusted.conditions import Condition, needed_by
+from symcat.prover.trusted.conditions import needed_by
 from symcat.prover.trusted.exact.evaluation import Evaluation
 from symcat.prover.trusted.exact.numbers import NoValue, Undecided
-from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.problem import Condition, Problem
 
 
 class Values:

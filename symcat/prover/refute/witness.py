@@ -18,13 +18,12 @@ from symcat.prover.refute.rounding import Doubts
 from symcat.prover.refute.sampling import Sampler
 from symcat.prover.refute.values import Values
 from symcat.prover.trusted import scope
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
 from symcat.prover.trusted.exact.interior import Interior
 from symcat.prover.trusted.exact.numbers import NoValue, Undecided
 from symcat.prover.trusted.law import Law
-from symcat.prover.trusted.problem import Goal, Problem
+from symcat.prover.trusted.problem import Condition, Goal, Problem
 
 _MOST_ENTRIES = 48
 _MOST_PASSED_OVER = 80
@@ -141,6 +140,8 @@ class Witnesses:
             evaluation = Evaluation(self._problem.program, point, self._budget)
             for var, _ in self._problem.hypotheses:
                 evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
+            if scope.failing(self._problem.assumptions, evaluation):
+                return None
             evaluation.prepare(tolerant=True)
             if (failed := self.values.lacking(evaluation)) and not (
                 self._strict and failed == "right"

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import Literal, assert_never
+from typing import assert_never
 
 from symcat.ir import terms as t
 from symcat.ir.budget import Budget, Exhausted, checkpoint
@@ -21,45 +21,11 @@ from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.positivity import Positivity
-from symcat.prover.trusted.problem import Problem
-
-Guard = tuple[Term, bool]
-# A "tie" is needed by neither side: there, a slope may have a kink.
-Side = Literal["left", "right", "both", "tie"]
+from symcat.prover.trusted.problem import Condition, Guard, Problem, Side
 
 _QUICK_WORK = 4_000
 _MOST_INSTANCES = 8
 _DEEPEST = 8
-
-
-@dataclass(frozen=True)
-class Condition:
-    """`term` holds at all indices of a shape at which the guards have their truth.
-
-    `side` needs it, for the equation of `owner`.
-    """
-
-    term: Term
-    shape: Shape
-    guards: tuple[Guard, ...]
-    side: Side
-    owner: Var | None = field(default=None, compare=False)
-
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return (self.term, *(guard for guard, _ in self.guards))
-
-    def mapped(self, change: Callable[[Term], Term]) -> "Condition":
-        guards = tuple((change(guard), truth) for guard, truth in self.guards)
-        return replace(self, term=change(self.term), guards=guards)
-
-    def renamed(self, representative: Callable[[Var], Var]) -> "Condition":
-        names = {var: representative(var) for term in self.terms for var in term.reads}
-        return self.mapped(lambda term: t.substitute(term, {}, names))
-
-    def fails(self, holds: Callable[[Term], bool]) -> bool:
-        """Whether it is reached and false at one index, where `holds` decides comparisons."""
-        return all(holds(guard) == truth for guard, truth in self.guards) and not holds(self.term)
 
 
 def collect(problem: Problem, budget: Budget) -> list[Condition]:
@@ -91,6 +57,7 @@ def collect(problem: Problem, budget: Budget) -> list[Condition]:
     for var, body in program.definitions.items():
         checkpoint()
         side: Side = "left" if var in problem.left else "right"
+        side = "both" if var in problem.auxiliary else side
         found += itertools.filterfalse(always, needed_by(var, body, side, problem))
     return found
 

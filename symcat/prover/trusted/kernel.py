@@ -19,22 +19,14 @@ from symcat.ir.program import downstream, equations, upstream
 from symcat.ir.terms import Compare, Term, entry, own_entry, substitute
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
-from symcat.prover.trusted.conditions import (
-    Condition,
-    collect,
-    implied,
-    merged,
-    needed_by,
-    solved,
-    unguarded,
-)
+from symcat.prover.trusted.conditions import collect, implied, merged, needed_by, solved, unguarded
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.normal.regrouping import vanishes
-from symcat.prover.trusted.problem import Goal, Inference, Problem
+from symcat.prover.trusted.problem import Condition, Goal, Inference, Problem
 from symcat.prover.trusted.sides import pose
 from symcat.prover.trusted.ties import Ties
 
@@ -82,7 +74,7 @@ class Kernel:
     """Classes of variables that are proved equal. Each class is known by its earliest member."""
 
     def __init__(self, law: Law, *, strict: bool = False, units: int | None = None) -> None:
-        self._law, self._strict, self._problem = law, strict, pose(law)
+        self._law, self._strict, self._problem = law, strict or law.strict, pose(law)
         program = self._problem.program
         self.units = units or BUDGET + _PER_EQUATION * len(program.definitions)
         self.budget = Budget(self.units)
@@ -228,7 +220,7 @@ class Kernel:
         own = (*self._conditions, *(x for x in domain if x.side == "tie"))
         met = [x.sizes for x in points if scope.is_interior(problem, own, x, budget)]
         if isinstance(unmet := scope.unmet(scope.probes(problem, own), met), str):
-            raise Unproved(unmet)
+            raise Unproved(unmet + ", and the assumptions hold" * bool(problem.assumptions))
         fields = {"conditions": domain, "unmet": unmet, "steps": tuple(self._steps)}
         return Theorem(_SEAL, law=self._law, problem=problem, strict=self._strict, **fields)
 

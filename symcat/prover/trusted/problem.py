@@ -1,18 +1,58 @@
 """What is to be proved, and the record of how it was."""
 
 import math
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import Literal
 
 import sympy as sp
 
 from symcat.frontend.sympy.writer import Writer
-from symcat.ir.index import Index
-from symcat.ir.program import Program
-from symcat.ir.signs import ANY, declared
-from symcat.ir.terms import Term, own_entry
+from symcat.ir.index import Index, Shape
+from symcat.ir.program import Program, upstream
+from symcat.ir.signs import ANY, SATISFYING, Signs, declared, sign
+from symcat.ir.terms import Compare, Number, Term, own_entry, substitute
 from symcat.ir.variables import Var
+
+Guard = tuple[Term, bool]
+# A "tie" is needed by neither side: there, a slope may have a kink.
+Side = Literal["left", "right", "both", "tie"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`term` holds at all indices of a shape at which the guards have their truth.
+
+    `side` needs it, for the equation of `owner`.
+    """
+
+    term: Term
+    shape: Shape
+    guards: tuple[Guard, ...]
+    side: Side
+    owner: Var | None = field(default=None, compare=False)
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return (self.term, *(guard for guard, _ in self.guards))
+
+    @property
+    def is_equation(self) -> bool:
+        return isinstance(self.term, Compare) and self.term.relation == "=="
+
+    def mapped(self, change: Callable[[Term], Term]) -> "Condition":
+        guards = tuple((change(guard), truth) for guard, truth in self.guards)
+        return replace(self, term=change(self.term), guards=guards)
+
+    def renamed(self, representative: Callable[[Var], Var]) -> "Condition":
+        names = {var: representative(var) for term in self.terms for var in term.reads}
+        return self.mapped(lambda term: substitute(term, {}, names))
+
+    def fails(self, holds: Callable[[Term], bool]) -> bool:
+        """Whether it is reached and false at one index, where `holds` decides comparisons."""
+        return all(holds(guard) == truth for guard, truth in self.guards) and not holds(self.term)
 
 
 def admits(symbol: sp.Symbol, value: Fraction | int) -> bool:
@@ -40,6 +80,7 @@ class Problem:
     `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
     `synonyms` pairs the right side's own symbols with the shared inputs that they stand for.
     `bounds` are the program's premises on sizes that the right side alone needs.
+    `assumptions` are the caller's relations, and `auxiliary` the variables that neither side needs.
     """
 
     program: Program
@@ -49,6 +90,29 @@ class Problem:
     hypotheses: tuple[tuple[Var, sp.Symbol], ...] = ()
     synonyms: tuple[tuple[sp.Basic, Var], ...] = ()
     bounds: tuple[Index, ...] = ()
+    assumptions: tuple[Condition, ...] = ()
+    auxiliary: frozenset[Var] = frozenset()
+
+    @cached_property
+    def limits(self) -> dict[Var, list[tuple[Fraction, Signs]]]:
+        """The numbers that assumptions compare all of a port's entries with, and the signs that
+        they leave to the difference."""
+        found: dict[Var, list[tuple[Fraction, Signs]]] = {}
+        for x in self.assumptions:
+            if isinstance(x.term, Compare) and not x.guards and len(x.term.reads) == 1:
+                (var,), signs = x.term.reads, SATISFYING[x.term.relation]
+                for side in (1, -1) if var in self.ports and var.shape == x.shape else ():
+                    value, limit = x.term.children[::side]
+                    if value is own_entry(var) and isinstance(limit, Number):
+                        own = frozenset(s * side for s in signs)
+                        found.setdefault(var, []).append((limit.value, own))
+        return found
+
+    @cached_property
+    def pinned(self) -> set[Var]:
+        """The variables that an assumed equation depends on."""
+        equations = (x for x in self.assumptions if x.is_equation)
+        return upstream(self.program.steps, (var for x in equations for var in x.term.reads))
 
     @cached_property
     def signs(self) -> dict[Var, frozenset[int]]:
@@ -56,12 +120,21 @@ class Problem:
         signs: dict[Var, frozenset[int]] = {}
         for var, symbol in self.hypotheses:
             signs[var] = signs.get(var, ANY) & declared(symbol)
+        for var, limits in self.limits.items():
+            for limit, own in limits:
+                # The least value has the limit's sign, unless there is none or it is left out.
+                low = -1 if -1 in own else sign(limit) or int(0 not in own)
+                high = 1 if 1 in own else sign(limit) or -int(0 not in own)
+                between = frozenset(range(low, high + 1)) - ({0} - own if not limit else set())
+                signs[var] = signs.get(var, ANY) & between
         return signs
 
     def admits(self, var: Var, value: Fraction) -> bool:
         """Whether the hypotheses allow an entry of a variable this value."""
         is_whole = var.below is None or value.denominator == 1
-        return is_whole and all(admits(x, value) for x in self._declarations.get(var, ()))
+        is_within = all(sign(value - limit) in own for limit, own in self.limits.get(var, ()))
+        declarations = self._declarations.get(var, ())
+        return is_whole and is_within and all(admits(x, value) for x in declarations)
 
     def has_neighbours(self, var: Var) -> bool:
         """Whether an input can be moved a little, as a rational can and an integer cannot."""
@@ -70,7 +143,9 @@ class Problem:
     def is_continuous(self, var: Var) -> bool:
         """Whether an input ranges over intervals: its hypotheses say no more than its sign."""
         samples = (sp.Dummy(**{sign: True}) for sign in ("positive", "negative"))
-        return var.below is None and any(
+        if var.below is not None or var in self.pinned:
+            return False
+        return any(
             all(
                 x.assumptions0.get(fact) == truth
                 for symbol in self._declarations.get(var, ())

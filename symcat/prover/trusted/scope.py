@@ -10,11 +10,10 @@ from symcat.ir.index import Index, Letter
 from symcat.ir.program import upstream
 from symcat.ir.terms import Number, Reduce, Test, subterms
 from symcat.ir.variables import Var
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
 from symcat.prover.trusted.exact.interior import Interior
 from symcat.prover.trusted.exact.numbers import NoValue
-from symcat.prover.trusted.problem import Problem, admits
+from symcat.prover.trusted.problem import Condition, Problem, admits
 
 Sizes = Mapping[Letter, int]
 
@@ -88,10 +87,28 @@ def is_interior(
     with suppress(NoValue, Exhausted, RecursionError):
         for var, _ in problem.hypotheses:
             evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
+        if not _obeys(problem, trusted, budget):
+            return False
         if any(term.reads for condition in conditions for term in condition.terms):
             evaluation.prepare(tolerant=True)
         return failing(conditions, evaluation) is None
     return False
+
+
+def _obeys(problem: Problem, point: Point, budget: Budget) -> bool:
+    """Whether the assumed equations hold at a point, and the other assumptions all around it in
+    the variables that those leave free."""
+
+    def is_free(var: Var) -> bool:
+        return problem.has_neighbours(var) and var not in problem.pinned
+
+    program, assumed = problem.program, problem.assumptions
+    return not assumed or not (
+        failing((x for x in assumed if x.is_equation), Evaluation(program, point, budget))
+        or failing(
+            (x for x in assumed if not x.is_equation), Interior(program, point, budget, is_free)
+        )
+    )
 
 
 def failing(conditions: Iterable[Condition], evaluation: Evaluation) -> Condition | None:

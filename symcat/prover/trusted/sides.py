@@ -1,6 +1,6 @@
 """From a law to a problem: both sides' equations, side by side over the same inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,15 +19,17 @@ from symcat.ir.builder import Builder
 from symcat.ir.program import Equation, Program, equations, mapped
 from symcat.ir.terms import unkinked
 from symcat.ir.variables import Var
+from symcat.prover.trusted import assumptions
 from symcat.prover.trusted.law import Law
-from symcat.prover.trusted.problem import Goal, Problem
+from symcat.prover.trusted.problem import Condition, Goal, Problem
 
 OPTIMISER_RANGE = sp.Symbol("_", nonnegative=True)
 
 
 def pose(law: Law) -> Problem:
     if isinstance(law.lhs, Bidirectional) and type(law.lhs) is type(law.rhs):
-        law = Law(*law.lhs.compared_with(law.rhs, law.up_to), only=law.only)
+        lhs, rhs = law.lhs.compared_with(law.rhs, law.up_to)
+        law = replace(law, lhs=lhs, rhs=rhs, up_to=None)
     if isinstance(law.lhs, Morphism) or isinstance(law.rhs, Morphism):
         return _morphisms(law)
     if law.up_to is not None or law.only is not None:
@@ -46,7 +48,7 @@ def pose(law: Law) -> Problem:
             "Only values of one shape can be compared."
         )
     goals = [Goal("value", k, *pair) for k, pair in enumerate(zip(*sides, strict=True))]
-    return _joined(builders, (), goals, ())
+    return _joined(law, builders, (), goals, (), {})
 
 
 def _morphisms(law: Law) -> Problem:
@@ -93,12 +95,14 @@ def _morphisms(law: Law) -> Problem:
     ]
     common = set(shared)
     twins = [pair for pair in zip(rhs.program.inputs, theirs, strict=True) if pair[1] in common]
-    problem = _joined(builders, shared, goals, twins)
-    called = names(rhs.program)
+    called, ours_called = names(rhs.program), names(lhs.program)
     synonyms = tuple(
         (symbol_of(own, called[own]), var) for own, var in twins if own.symbol is not None
     )
-    return replace(problem, synonyms=synonyms)
+    symbols = {symbol_of(var, ours_called[var]): var for var in shared}
+    taken = {symbol.name for symbol in symbols}
+    symbols |= {symbol: var for symbol, var in synonyms if symbol.name not in taken}
+    return replace(_joined(law, builders, shared, goals, twins, symbols), synonyms=synonyms)
 
 
 def _components(morphism: Any, outputs: Sequence[Var]) -> dict[str, Sequence[Var]]:
@@ -108,19 +112,30 @@ def _components(morphism: Any, outputs: Sequence[Var]) -> dict[str, Sequence[Var
 
 
 def _joined(
+    law: Law,
     builders: tuple[Builder, Builder],
     inputs: Sequence[Var],
     goals: Sequence[Goal],
     twins: Sequence[tuple[Var, Var]],
+    symbols: Mapping[sp.Basic, Var],
 ) -> Problem:
-    """`twins` pairs the right side's own inputs with the shared ones that replace them."""
+    """`twins` pairs the right side's own inputs with the shared ones that replace them, and
+    `symbols` are what an assumption may call those."""
     left, right = builders
+    results = [var for goal in goals for var in (goal.lhs, goal.rhs)]
+    third, relations = Builder(), list[Condition]()
+    if law.assuming:
+        third.require(known := left.facts.known | right.facts.known)
+        taken = [x.symbol for side in builders for x in side.build(inputs, results).sizes]
+        relations = assumptions.read(law.assuming, third, symbols, taken)
+        left.require(sorted(third.facts.known - known))
+        left.note(third.build((), ()).roundings)
     bounds = tuple(x for x in sorted(right.facts.known) if not left.facts.entails(x))
     left.require(bounds)
     left.note(right.build((), ()).roundings)
     left_side = frozenset(equation.var for equation in equations(left.steps))
-    left.steps += right.steps
-    program: Program = left.build(inputs, [var for goal in goals for var in (goal.lhs, goal.rhs)])
+    left.steps += right.steps + third.steps
+    program: Program = left.build(inputs, [*results, *(x.owner for x in relations if x.owner)])
     shared_names(program)
     declared = [(var, var) for var in (*program.inputs, *program.constants)] + list(twins)
     hypotheses = [
@@ -132,4 +147,6 @@ def _joined(
     steps = (mapped(step, lambda e: Equation(e.var, unkinked(e.body))) for step in program.steps)
     plain = replace(program, steps=tuple(steps))
     assumed = tuple(dict.fromkeys(hypotheses))
-    return Problem(plain, program, tuple(goals), left_side, assumed, bounds=bounds)
+    plainly = tuple(dict.fromkeys(x.mapped(unkinked) for x in relations))
+    auxiliary = frozenset(equation.var for equation in equations(third.steps))
+    return Problem(plain, program, tuple(goals), left_side, assumed, (), bounds, plainly, auxiliary)

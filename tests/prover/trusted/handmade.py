@@ -8,10 +8,9 @@ from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter, axes, fresh
 from symcat.ir.program import Equation, Program, Scan
 from symcat.ir.variables import Opaque, Var
-from symcat.prover.trusted.conditions import Condition
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.exact.standins import StandIns
-from symcat.prover.trusted.problem import Problem
+from symcat.prover.trusted.problem import Condition, Problem
 
 HALF = Fraction(1, 2)
 _STEPS = {}  # each variable's step, in the order of their making

@@ -73,7 +73,7 @@ class Evaluation:
     """The entries at one point, each computed when it is first needed."""
 
     def __init__(self, program: Program, point: Point, budget: Budget) -> None:
-        self._program, self._point, self._budget = program, point, budget
+        self._program, self.point, self._budget = program, point, budget
         self.values: dict[tuple[Var, At], Value] = {}
         self.comparisons: list[tuple[Compare, Valuation]] = []
         self._inverted: dict[tuple[Var, At], tuple[Value, Rows | None]] = {}
@@ -84,7 +84,7 @@ class Evaluation:
 
     def _is_uniform(self, term: Term) -> bool:
         """Whether a term has one value at all indices."""
-        return self._point.uniform and not any(
+        return self.point.uniform and not any(
             (isinstance(t, Entry | Slice) and t.var not in self._uniform)
             or (isinstance(t, Count | Test) and any(x.kind != "given" for x in t.letters))
             or (isinstance(t, Matrix) and bool(t.indices))
@@ -94,7 +94,7 @@ class Evaluation:
         )
 
     def shape(self, shape: Shape) -> At:
-        return tuple(max(size.evaluate(self._point.sizes), 0) for size in shape)
+        return tuple(max(size.evaluate(self.point.sizes), 0) for size in shape)
 
     def positions(self, shape: Shape, *terms: Term) -> Iterator[At]:
         """The indices of a shape; one serves for all if the terms cannot tell them apart."""
@@ -129,13 +129,13 @@ class Evaluation:
     def entry(self, var: Var, at: At) -> Value:
         if (key := self.key(var, at)) not in self.values:
             if (body := self._program.definitions.get(var)) is None:
-                self.values[key] = self._point.entry(*key)
+                self.values[key] = self.point.entry(*key)
             else:
                 self.values[key] = self.term(body, self.at(at))
         return self.values[key]
 
     def at(self, at: At) -> Valuation:
-        return {**self._point.sizes, **{Letter("axis", k): i for k, i in enumerate(at)}}
+        return {**self.point.sizes, **{Letter("axis", k): i for k, i in enumerate(at)}}
 
     def term(self, term: Term, letters: Valuation) -> Value:
         self._budget.spend()
@@ -257,4 +257,4 @@ class Evaluation:
         partials = [(position, self.place(at, letters)) for position, at in call.partials]
         self._budget.spend(10)
         at = self.place(call.indices, letters)
-        return self._point.functions.value(call.function, at, arguments, partials)
+        return self.point.functions.value(call.function, at, arguments, partials)
