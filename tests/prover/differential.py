@@ -1,6 +1,7 @@
-"""The prover against an independent oracle, on random true and false expressions and morphisms.
+"""The prover against an independent oracle, on random true and false claims.
 
 python tests/prover/differential.py --count 10000 --jobs 2
+python tests/prover/differential.py --count 200 --kind identities --unknown
 """
 
 import argparse
@@ -18,16 +19,24 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from prover import equations, judge, morphisms
+from prover import equations, identities, judge, morphisms, referee
 
 import symcat as sc
 
 REFUSALS = ("out of range", "cannot be an index", "outside a sum")
-# Even seeds are expressions, and odd seeds take these in turn. No false case is a functor law.
+# Even seeds are expressions, and odd seeds take these in turn.
 MORPHISMS = {
     True: ["gradient", "binding", "functor", "gradient", "binding", "composite"],
     False: ["gradient", "binding", "gradient", "binding", "gradient", "composite"],
 }
+IMPOSSIBLE = [(False, "functor"), (True, "unsatisfiable")]
+# The kinds of identities.txt. A claim that nothing satisfies goes with the false ones.
+IDENTITIES = {
+    true: [kind for kind in identities.FAMILIES if (true, kind) not in IMPOSSIBLE]
+    + ["recurrences", "tiles", "maxima", "assuming", "assuming"]
+    for true in (True, False)
+}
+REFEREES = {"large": referee.Large, "unsatisfiable": referee.Unsatisfiable}
 ROWS = {
     "expressions": ["expression"],
     "morphisms": MORPHISMS[True],
@@ -35,7 +44,10 @@ ROWS = {
     "  subs": ["binding"],
     "  composites": ["composite"],
     "  functor laws": ["functor"],
-    "in all": ["expression", *MORPHISMS[True]],
+    "identities": IDENTITIES[True],
+    **{f"  {kind}": [kind] for kind in IDENTITIES[True]},
+    "in all": ["expression", *MORPHISMS[True], *IDENTITIES[True]],
+    "unsatisfiable": ["unsatisfiable"],  # of which each must be unknown
 }
 OUTCOMES = ("proved", "refuted", "unknown", "wrong", "crashed")
 FAILURES = OUTCOMES[-2:]
@@ -56,10 +68,15 @@ def candidates(kind, true, seed):
         if kind == "expression":
             sides = equations.equation(f"{seed} {attempt}", mutate=not true)
             claim = sides and judge.Equation(*sides)
+        elif kind in identities.FAMILIES:
+            case = identities.case(kind, f"{seed} {attempt}", mutate=not true)
+            claim = REFEREES.get(kind, referee.Identity)(case)
         else:
             case = morphisms.case(kind, f"{seed} {attempt}", mutate=not true)
             claim = case and judge.Morphisms(case)
-        if claim and (claim.survey.fault or (true and len(claim.survey.defined) >= 3)):
+        if kind == "unsatisfiable" or (
+            claim and (claim.survey.fault or (true and len(claim.survey.defined) >= 3))
+        ):
             yield claim
 
 
@@ -79,12 +96,27 @@ def outcome(claim, true):
         return "wrong", f"{error}\n  {verdict!r}"
     if true and (claim.survey.fault or verdict.status == "refuted"):  # by a confirmed witness
         return None
+    if not true and verdict and isinstance(claim, referee.Large):  # floats alone found it false
+        return None
     return verdict.status, verdict.reason or ""
 
 
-def trial(true, seed):
+def kind_of(true, seed, wanted=None):
+    """Unless a kind is wanted, two seeds in five take the identities in turn."""
+    if wanted == "identities":
+        return IDENTITIES[true][seed % len(IDENTITIES[true])]
+    if not wanted and seed % 5 > 2:
+        return kind_of(true, seed // 5 * 2 + seed % 5 - 3, "identities")
+    return wanted or equation_or_morphism(true, seed)
+
+
+def equation_or_morphism(true, seed):
+    return MORPHISMS[true][seed // 2 % len(MORPHISMS[true])] if seed % 2 else "expression"
+
+
+def trial(true, seed, kind=None):
     """The first of the seed's candidates that has an outcome."""
-    kind = MORPHISMS[true][seed // 2 % len(MORPHISMS[true])] if seed % 2 else "expression"
+    kind = kind or equation_or_morphism(true, seed)
     start, claim, found = time.process_time(), None, None
     try:
         for claim in candidates(kind, true, seed):
@@ -98,13 +130,13 @@ def trial(true, seed):
 
 
 def table(trials):
-    lines = [" " * 20 + "".join(f"{name:>9}" for name in (*OUTCOMES, "ms each"))]
+    lines = [" " * 28 + "".join(f"{name:>9}" for name in (*OUTCOMES, "ms each"))]
     for true, (row, kinds) in itertools.product((True, False), ROWS.items()):
         if own := [x for x in trials if x.true == true and x.kind in kinds]:
             tally = Counter(x.outcome for x in own)
             mean = round(1000 * sum(x.seconds for x in own) / len(own))
             figures = "".join(f"{x:9,}" for x in (*(tally[name] for name in OUTCOMES), mean))
-            lines.append(f"{str(true).lower():6}{row:14}{figures}")
+            lines.append(f"{str(true).lower():6}{row:22}{figures}")
     seconds = sum(x.seconds for x in trials)
     return "\n".join([*lines, f"{len(trials):,} cases in {seconds:.0f} s of processor time"])
 
@@ -114,7 +146,7 @@ def report(found):
     return (
         f"{found.outcome.upper()} ({truth} {found.kind}, seed {found.seed}): {found.details}\n"
         f"  replay: python tests/prover/differential.py --only {truth} --start {found.seed}"
-        " --count 1 --unknown\n"
+        f" --count 1 --unknown --kind '{found.kind}'\n"
     )
 
 
@@ -123,14 +155,19 @@ def main(arguments=None):
     parser.add_argument("--count", type=int, default=10_000, help="true cases, and false ones")
     parser.add_argument("--start", type=int, default=0, help="the first seed")
     parser.add_argument("--only", choices=["true", "false"], help="only these cases")
+    kinds = dict.fromkeys([*ROWS["in all"], "unsatisfiable", "identities"])
+    parser.add_argument("--kind", choices=list(kinds), help="only this kind, or all the identities")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--unknown", action="store_true", help="print the unknown cases too")
     options = parser.parse_args(arguments)
     if min(options.count, options.jobs) < 1:
         parser.error("--count and --jobs must be at least 1")
     truths = [options.only == "true"] if options.only else [True, False]
+    if not (truths := [true for true in truths if (true, options.kind) not in IMPOSSIBLE]):
+        parser.error(f"no {options.only} case is of the kind {options.kind}")
     seeds = range(options.start, options.start + options.count)
-    work = zip(*((true, seed) for seed in seeds for true in truths), strict=True)
+    cases = [(true, seed, kind_of(true, seed, options.kind)) for seed in seeds for true in truths]
+    work = zip(*cases, strict=True)
     trials = []
     with ProcessPoolExecutor(options.jobs) if options.jobs > 1 else nullcontext() as pool:
         each = partial(pool.map, chunksize=20) if pool else map
