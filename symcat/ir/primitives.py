@@ -40,6 +40,7 @@ class Primitive:
     values: Mapping[int, int] = field(default_factory=dict)  # at special arguments
     signs: Callable[..., Signs] = lambda *arguments: ANY  # from the arguments' signs
     nowhere_constant: bool = False  # it has one argument, and takes no value uncountably often
+    increasing: bool = False  # strictly, in its one argument; needless where there is a meaning
     cheap: bool = False  # it costs about as much as a multiplication
 
     sympy: str | None  # a name in `sympy`
@@ -164,11 +165,11 @@ PRIMITIVES: dict[str, Primitive] = {
     "asin": Primitive(
         slopes=lambda v, x: ((1 - x**2) ** -HALF,),
         domain=lambda x: (Compare(">=", ONE, apply("abs", x)),), parity="odd", values={0: 0},
-        nowhere_constant=True,
+        nowhere_constant=True, increasing=True,
         sympy="asin", arb="asin", numpy="np.asin", llvm="asin", printed="arcsin"),
     "atan": Primitive(
         slopes=lambda v, x: ((1 + x**2) ** -1,), domain=None, parity="odd", values={0: 0},
-        nowhere_constant=True,
+        nowhere_constant=True, increasing=True,
         sympy="atan", arb="atan", numpy="np.atan", llvm="atan", printed="arctan"),
     "atan2": Primitive(
         slopes=lambda v, y, x: (x / (x**2 + y**2), -y / (x**2 + y**2)),
@@ -176,7 +177,7 @@ PRIMITIVES: dict[str, Primitive] = {
         sympy="atan2", arb=None, numpy="np.atan2", llvm="atan2", printed="atan2"),
     "erf": Primitive(
         slopes=lambda v, x: (2 * apply("pi") ** -HALF * exp(-(x**2)),), domain=None,
-        parity="odd", values={0: 0}, nowhere_constant=True,
+        parity="odd", values={0: 0}, nowhere_constant=True, increasing=True,
         sympy="erf", arb="erf", numpy="np.vectorize(math.erf, [real])", jax="jax.lax.erf",
         llvm="erf", printed="erf"),
     # x**y for a real y, which needs x > 0, or x = 0 and y >= 0. 0**0 is 1.

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter
+from symcat.ir.index import Index, Letter, axis
 from symcat.ir.terms import BatchMean, Call, Term, own_entry, rewrite, substitute, subterms
 from symcat.ir.variables import Constant, Opaque, Var
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,33 @@ def downstream(steps: Iterable[Step], variables: Iterable[Var]) -> set[Var]:
     return _reachable(variables, lambda var: readers.get(var, ()))
 
 
+def separated(steps: Sequence[Step]) -> Iterator[Step]:
+    """The same equations, with a scan of its own for each cycle, and what is on none outside."""
+    for step in steps:
+        if isinstance(step, Equation):
+            yield step
+            continue
+        own = [{equation.var for equation in equations([inner])} for inner in step.body]
+        reads = {
+            k: {v for e in equations([x]) for v in e.body.reads} for k, x in enumerate(step.body)
+        }
+        edges = {k: [j for j, defined in enumerate(own) if defined & reads[k]] for k in reads}
+        cones = [frozenset(_reachable([k], edges.__getitem__)) for k in reads]
+        for cone in sorted(dict.fromkeys(cones), key=len):
+            members = [k for k in reads if cones[k] == cone]
+            is_cycle = len(members) > 1 or members[0] in edges[members[0]]
+            body = tuple(step.body[k] for k in members)
+            yield from [replace(step, body=body)] if is_cycle else body
+
+
+def clocks(scan: Scan) -> Iterator[tuple[Var, tuple[Index, ...]]]:
+    """When each variable's entry is computed: the time and the turn in each scan around it."""
+    time = -axis(scan.axis) if scan.reverse else axis(scan.axis)
+    for turn, step in enumerate(scan.body):
+        inner = clocks(step) if isinstance(step, Scan) else [(step.var, ())]
+        yield from ((var, (time, Index.of(turn), *rest)) for var, rest in inner)
+
+
 def _time_axes(
     steps: Iterable[Step], around: tuple[int, ...]
 ) -> Iterator[tuple[Var, tuple[int, ...]]]:
@@ -109,7 +138,7 @@ def _time_axes(
             yield step.var, around
 
 
-def _reachable(start: Iterable[Var], edges: Callable[[Var], Iterable[Var]]) -> set[Var]:
+def _reachable(start: Iterable[T], edges: Callable[[T], Iterable[T]]) -> set[T]:
     pending = list(start)
     seen = set(pending)
     while pending:

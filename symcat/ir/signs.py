@@ -8,7 +8,8 @@ Signs: TypeAlias = frozenset[int]
 Relation: TypeAlias = Literal[">", ">=", "==", "!="]
 
 ANY, NONZERO = frozenset({-1, 0, 1}), frozenset({-1, 1})
-POSITIVE, NONNEGATIVE, NIL = frozenset({1}), frozenset({0, 1}), frozenset({0})
+POSITIVE, NEGATIVE = frozenset({1}), frozenset({-1})
+NONNEGATIVE, NIL = frozenset({0, 1}), frozenset({0})
 
 # The signs of lhs - rhs at which each relation holds.
 SATISFYING: dict[Relation, Signs] = {">": POSITIVE, ">=": NONNEGATIVE, "==": NIL, "!=": NONZERO}

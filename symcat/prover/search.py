@@ -7,24 +7,17 @@ left is then opened further and further, latest definitions first.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from symcat.ir.budget import Exhausted
-from symcat.ir.program import Equation, Scan, equations, upstream
-from symcat.ir.terms import (
-    BatchMean,
-    Entry,
-    Reduce,
-    Select,
-    Slice,
-    Term,
-    Test,
-    is_sum,
-    own_entry,
-    subterms,
-)
+from symcat.ir.index import Index
+from symcat.ir.program import Equation, Scan, clocks, equations, upstream
+from symcat.ir.terms import Reduce, Slice, Term, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
+from symcat.prover.recurrences.cycles import only_moves
+from symcat.prover.recurrences.guesses import Guess
+from symcat.prover.tilings import tilings
 from symcat.prover.trusted.kernel import Kernel, Stuck
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
@@ -42,6 +35,7 @@ class Search:
         self,
         kernel: Kernel,
         lookalikes: Callable[[Sequence[Var], Sequence[Var]], list[tuple[Var, Var]]],
+        guesses: Sequence[Guess] = (),
     ) -> None:
         self._problem, self._kernel, self._budget = kernel.problem, kernel, kernel.budget
         problem = kernel.problem
@@ -52,6 +46,10 @@ class Search:
         # The representatives with members on both sides.
         right = (var for var in self._definitions if var not in problem.left)
         self._paired = {kernel.representative(var) for var in right} & problem.left
+        self.guesses = [x for x in guesses if x.lemma.var in problem.lemmas]
+        if self.guesses:  # a lemma speaks of states as they are
+            times = problem.program.time_axes
+            self._paired |= {var for var in times if not only_moves(self._definitions[var])}
         self._written: dict[Hashable, Var] = {}
         self._keys: dict[Hashable, frozenset[Rational] | None] = {}
         self._readers: dict[Var, list[Var]] = defaultdict(list)  # on the left side
@@ -64,6 +62,7 @@ class Search:
         for step in self._problem.program.steps:
             self._budget.spend(0)
             if isinstance(step, Scan):
+                self._by_lemmas(step)
                 for earlier in scans:
                     if (earlier.axis, earlier.steps, earlier.reverse) == (
                         step.axis,
@@ -87,7 +86,8 @@ class Search:
         elif var in self._problem.left:
             for read in body.reads:
                 self._readers[read].append(var)
-        elif acyclic and var.label != "request":  # the next layer's slope will cancel a request
+        elif acyclic and var.label != "request" and var not in self._problem.lemmas:
+            # The next layer's slope will cancel a request.
             self._match(var)
 
     def _note(self, lhs: Var, rhs: Var) -> None:
@@ -180,11 +180,45 @@ class Search:
                 self._keys[name] = frozenset(value for _, value in leaves)
         return self._keys[name]
 
+    def _by_lemmas(self, scan: Scan) -> None:
+        """Prove the guesses about a recurrence's states, opening more until they hold."""
+        find, times = self._kernel.representative, dict(clocks(scan))
+        own = {x.lemma.var: state for x in self.guesses if (state := x.lemma.var.about) in times}
+        present = {
+            find(var): now
+            for x in self.guesses
+            if x.lemma.var in own
+            for var, now in x.present.items()
+        }
+        recurrent = self._problem.program.time_axes
+
+        def may_open(var: Var) -> bool:
+            return var not in recurrent or var in present or only_moves(self._definitions[var])
+
+        def is_plain(var: Var) -> bool:
+            return only_moves(self._definitions[var])
+
+        opened = {*(self._cone([*map(find, own), *times, *present], is_plain) or ())}
+        with suppress(Exhausted), self._budget.at_most(self._budget.left // 2):
+            while own:
+                pairs = [(x, h, opened, times[h]) for x, h in own.items() if h is not None]
+                try:
+                    return self._kernel.induction(pairs, present)
+                except Stuck as stuck:
+                    closed = (stuck.variables & self._definitions.keys()) - opened
+                    if not (
+                        more := sorted(filter(may_open, closed), key=self._position.__getitem__)
+                    ):
+                        del own[pairs[stuck.position][0]]
+                    opened.update(self._cone(more[-2:], is_plain) or ())
+
     def _induct(self, earlier: Scan, later: Scan) -> None:
         """Guess which variables of two recurrences agree, and drop guesses until the rest hold."""
         find = self._kernel.representative
         ours, theirs = ([e.var for e in equations(scan.body)] for scan in (earlier, later))
-        if all(find(var) != var for var in theirs):
+        if all(find(var) != var for var in theirs) or any(
+            find(x.lemma.var) == find(var) for x in self.guesses for var in (*ours, *theirs)
+        ):
             return
         in_step = [var.shape for var in ours] == [var.shape for var in theirs]
         if in_step and self._by_induction(list(zip(ours, theirs, strict=True)), later, eager=True):
@@ -195,15 +229,15 @@ class Search:
 
     def _by_induction(self, guesses: list[tuple[Var, Var]], scan: Scan, *, eager: bool) -> bool:
         """With `eager`, each pair opens only itself, and one failure ends the attempt."""
-        find, pairs = self._kernel.representative, []
+        find, pairs, times = self._kernel.representative, [], dict(clocks(scan))
         for lhs, rhs in guesses:
             roots = [find(lhs), rhs]
             cone = roots if eager else self._cone(roots, self._unpaired_or_moved) or []
-            pairs.append((lhs, rhs, set(cone)))
+            pairs.append((lhs, rhs, set(cone), times[rhs]))
         while pairs:
             try:
                 with self._budget.at_most(self._budget.left // 2):
-                    self._kernel.induction(pairs, scan.axis, reverse=scan.reverse)
+                    self._kernel.induction(pairs)
             except Exhausted:
                 return False
             except Stuck as stuck:
@@ -211,13 +245,13 @@ class Search:
                     return False
                 del pairs[stuck.position]
             else:
-                for lhs, rhs, _ in pairs:
+                for lhs, rhs, *_ in pairs:
                     self._note(lhs, rhs)
                 return True
         return False
 
     def _unpaired_or_moved(self, var: Var) -> bool:
-        return self._unpaired(var) or _only_moves(self._definitions[var])
+        return self._unpaired(var) or only_moves(self._definitions[var])
 
     def close(self, goal: Goal) -> None:
         """Prove a goal, or raise `Stuck` or `Exhausted`."""
@@ -227,7 +261,7 @@ class Search:
             return
         try:
             with self._budget.at_most(2 * self._budget.left // 3):
-                self._deepen(lhs, rhs)
+                self._in_tiles(lhs, rhs)
         except (Stuck, Exhausted):
             needed = [find(var) for var in upstream(self._problem.program.steps, [lhs, rhs])]
             sizes = [n for var in needed for n in var.shape] + [
@@ -244,11 +278,20 @@ class Search:
             )
         self._paired.add(find(lhs))
 
-    def _deepen(self, lhs: Var, rhs: Var) -> None:
+    def _in_tiles(self, lhs: Var, rhs: Var) -> None:
+        """Try the ranges whole, and then cut in each way that the indices suggest."""
+        cone = self._cone([lhs, rhs], lambda var: True) or ()
+        *first, last = tilings(lhs.shape, [self._definitions[var] for var in cone])
+        for widths in first:
+            with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 2):
+                return self._deepen(lhs, rhs, widths)
+        return self._deepen(lhs, rhs, last)
+
+    def _deepen(self, lhs: Var, rhs: Var, widths: Mapping[Index, Index]) -> None:
         opened, stride = set(self._cone([lhs, rhs], self._unpaired) or ()), 1
         while True:
             try:
-                return self._kernel.algebra(lhs, rhs, opened)
+                return self._kernel.algebra(lhs, rhs, opened, widths=widths)
             except Stuck as stuck:
                 closed = [v for v in stuck.variables if v in self._definitions and v not in opened]
                 if not closed:
@@ -256,8 +299,3 @@ class Search:
             closed.sort(key=lambda v: (self._unpaired_or_moved(v), self._position[v]), reverse=True)
             opened.update(self._cone(closed[:stride], self._unpaired) or ())
             stride += 1
-
-
-def _only_moves(body: Term) -> bool:
-    """Whether a definition only picks entries of other variables."""
-    return all(isinstance(term, BatchMean | Entry | Select | Test) for term in subterms(body))

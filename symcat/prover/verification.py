@@ -1,5 +1,7 @@
 """`verify`: prove a law, refute it, or say why neither was reached."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -11,6 +13,7 @@ from symcat.errors import SymcatError
 from symcat.ir.budget import Budget, Exhausted, TimedOut, deadline
 from symcat.ir.program import upstream
 from symcat.ir.variables import Var
+from symcat.prover.recurrences.guesses import Guesses
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.regions import left_out
 from symcat.prover.refute.witness import Witness, Witnesses
@@ -121,23 +124,44 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
         with sampling.at_most(kernel.units // 20):
             if witness := witnesses.refute(unmatched):
                 return refuted(witness)
-    try:
-        _close(kernel, search, witnesses)
-        domain = kernel.domain()
-        ties = [x for x in domain if x.side == "tie"]
-        # A tie may be left out, but not one at which the slope exists and a side gets it wrong.
-        with sampling.at_most(kernel.units // 5):
-            if ties and (witness := witnesses.at_ties(unmatched, _AT_TIES)):
-                return refuted(witness)
-        with sampling.at_most(kernel.units // 10):
-            if witness := _beyond_conditions(law, kernel, sampling):
-                return refuted(witness)
-        theorem = kernel.theorem(witnesses.interior([*kernel.conditions, *ties]))
-    except Unproved as failure:
-        if witness := witnesses.refute(unmatched) or witnesses.refute(unmatched, _THOROUGH):
-            return refuted(witness)
-        return Verdict(law, problem, _reason(failure, witnesses, problem), kernel.restated)
-    return Verdict(law, problem, theorem, _regions=left_out(theorem, kernel.conditions))
+    failure = Unproved()
+    for prover, own in _attempts(kernel, search, witnesses):
+        try:
+            _close(prover, own, witnesses)
+            ties = [x for x in prover.domain() if x.side == "tie"]
+            # A tie may be left out, but not one at which the slope exists and a side gets it wrong.
+            with sampling.at_most(kernel.units // 5):
+                if ties and (witness := witnesses.at_ties(unmatched, _AT_TIES)):
+                    return refuted(witness)
+            with sampling.at_most(kernel.units // 10):
+                if witness := _beyond_conditions(law, kernel, sampling):
+                    return refuted(witness)
+            theorem = prover.theorem(witnesses.interior([*kernel.conditions, *ties]))
+            regions = left_out(theorem, kernel.conditions)
+            return Verdict(law, prover.problem, theorem, _regions=regions)
+        except Unproved as unproved:
+            failure = unproved
+    if witness := witnesses.refute(unmatched) or witnesses.refute(unmatched, _THOROUGH):
+        return refuted(witness)
+    return Verdict(law, problem, _reason(failure, witnesses, problem), kernel.restated)
+
+
+def _attempts(
+    kernel: Kernel, search: Search, witnesses: Witnesses
+) -> Iterator[tuple[Kernel, Search]]:
+    """Kernels with lemmas about the recurrences that are still unmatched, and last the plain one."""
+    problem, find = kernel.problem, kernel.representative
+    if search.open_goals() and (recurrent := problem.program.time_axes):
+        classes = Counter(map(find, recurrent))
+        guesses = Guesses(problem, witnesses.generic(), Budget(kernel.units // 10))
+        unmatched = {var for var in recurrent if classes[find(var)] == 1}
+        for attempt in guesses.attempts(unmatched.__contains__) if unmatched else ():
+            other = kernel.with_lemmas([guess.lemma for guess in attempt])
+            if other.problem.lemmas:
+                (own := Search(other, witnesses.lookalikes, attempt)).sweep()
+                other.use_conditions()
+                yield other, own
+    yield kernel, search
 
 
 def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget) -> Witness | None:
@@ -172,7 +196,7 @@ def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:
             waiting.setdefault(frozenset(tie.owner for tie in ties), []).append(goal)
     for goals in waiting.values():
         with kernel.apart_from_ties(goals):
-            (again := Search(kernel, witnesses.lookalikes)).sweep()
+            (again := Search(kernel, witnesses.lookalikes, search.guesses)).sweep()
             for goal in goals:
                 try:
                     again.close(goal)

@@ -63,6 +63,7 @@ class Obeying:
     ) -> tuple[bool, Fraction | None, list[Key]]:
         """Whether an instance holds after a move, the gap between its sides, and what it reads."""
         program = self._problem.program
+        self._budget.spend(25)
 
         def entry(var: Var, place: At) -> Fraction:
             return move[var, place] if (var, place) in move else point.entry(var, place)

@@ -129,12 +129,12 @@ class Sampler:
         draw = Draw(seed, pool, self._numbering, self._problem)
         return self._obeying(Point(sizes, StandIns(seed, degree, self._losses), draw, uniform))
 
-    def generic(self) -> Point | None:
+    def generic(self, *, within_one: bool = False) -> Point | None:
         """A point at which unequal variables are unlikely to agree."""
         if not self.sizes:
             return None
         sizes = max(self.sizes[:12], key=lambda s: (min([3, *s.values()]), -sum(s.values())))
-        return self.point(sizes, 1, _GENERIC, 2)
+        return self.point(sizes, 1, _WITHIN_ONE if within_one else _GENERIC, 2)
 
     def simple(self) -> Iterator[Point]:
         """A few points that can be checked with a pencil, at the smallest sizes first."""

@@ -113,14 +113,29 @@ class Witnesses:
         for point in self._with_neighbours(points, interior=True):
             yield Interior(problem.program, point, self._budget, problem.has_neighbours)
 
+    def generic(self) -> list[Point]:
+        """Points at which no scalar is a simple number, so that a product of some can be known."""
+        points = []
+        for point in filter(
+            None, (self._sampler.generic(), self._sampler.generic(within_one=True))
+        ):
+            for k, var in enumerate(x for x in self._problem.ports if not x.shape):
+                with suppress(NoValue):
+                    value = point.entry(var, ()) + Fraction(1, 1009 + 206 * k)
+                    if self._problem.admits(var, value) and var not in self._problem.pinned:
+                        point = _moved(point, (var, ()), value)
+            points.append(point)
+        return points
+
     def lookalikes(self, ours: Sequence[Var], theirs: Sequence[Var]) -> list[tuple[Var, Var]]:
         """Pairs that agree at one point. That suggests, and proves nothing."""
         pairs: list[tuple[Var, Var]] = []
         if point := self._sampler.generic():
             with suppress(NoValue, Exhausted, RecursionError), self._share():
                 evaluation = Evaluation(self._problem.program, point, self._budget)
+                known = self._problem.program.definitions  # a lemma is not among them
                 for var in theirs:
-                    for other in (other for other in ours if other.shape == var.shape):
+                    for other in (x for x in ours if x.shape == var.shape and x in known):
                         places = _some(evaluation.shape(var.shape))
                         values = (
                             (evaluation.entry(var, at), evaluation.entry(other, at))

@@ -14,7 +14,7 @@ from symcat.frontend.sympy.reader import Reader
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, axes
+from symcat.ir.index import Index, Shape, at_axes, axes, axis
 from symcat.ir.terms import ONE, ZERO, Compare, Term, own_entry
 from symcat.ir.variables import Var
 from symcat.prover.trusted.problem import Condition, Guard
@@ -34,16 +34,17 @@ def read(
     for relation in assumed:
         shape, body = _mask(relation, reader, builder, taken)
         owner = builder.define(_NAME, shape, body)
-        for term, guards in _clauses(body, ()):
-            found.append(Condition(term, shape, guards, "both", owner))
-            if isinstance(term, t.Test) and not (shape or guards or term.reads):
+        definitions = builder.build((), [owner]).definitions
+        for term, sizes, guards in _conditions(body, shape, (), definitions):
+            found.append(Condition(term, sizes, guards, "both", owner))
+            if isinstance(term, t.Test) and not (sizes or guards or term.reads):
                 builder.require([term.index, *[-term.index] * (term.relation == "==")])
     return found
 
 
 def _mask(
     relation: Any, reader: Reader, builder: Builder, taken: Collection[Any]
-) -> tuple[tuple[Index, ...], Term]:
+) -> tuple[Shape, Term]:
     if isinstance(relation, bool | np.bool_):
         raise SymcatError(
             f"An assumption is Python's {relation}, which is what == and != give for SymPy "
@@ -94,6 +95,33 @@ def _for_each(relation: sp.Basic, taken: Collection[Any]) -> sp.Basic:
     ]
     mask = sp.Piecewise(*outside, (1, relation), (0, True), evaluate=False)
     return array(mask, *limits.values()) if limits else mask
+
+
+def _conditions(
+    mask: Term, shape: Shape, guards: tuple[Guard, ...], definitions: Mapping[Var, Term]
+) -> Iterator[tuple[Term, Shape, tuple[Guard, ...]]]:
+    """A mask's clauses. That a count is at most 0, as `all` says, is a clause for each entry."""
+    for term, own in _clauses(mask, guards):
+        counted, sizes = ZERO, shape
+        if isinstance(term, Compare) and (term.relation, term.lhs) == (">=", ZERO):
+            counted = term.rhs
+        if isinstance(counted, t.Entry) and counted.var in definitions:
+            counted = t.substitute(definitions[counted.var], at_axes(counted.indices))
+        while t.is_sum(counted):
+            sizes, place = (*sizes, counted.size), axis(len(sizes))
+            counted = t.substitute(counted.body, {counted.letter: place})
+        if sizes != shape and (opposite := _complement(counted)):
+            yield from _conditions(opposite, sizes, own, definitions)
+        else:
+            yield term, shape, own
+
+
+def _complement(mask: Term) -> Term | None:
+    """1 - mask, if it is plainly 0 or 1."""
+    if isinstance(mask, t.Select):
+        yes, no = _complement(mask.then), _complement(mask.otherwise)
+        return yes and no and t.select(mask.condition, yes, no)
+    return {ZERO: ONE, ONE: ZERO}.get(mask)
 
 
 def _clauses(mask: Term, guards: tuple[Guard, ...]) -> Iterator[tuple[Term, tuple[Guard, ...]]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import assert_never
+from typing import Any, assert_never
 
 from symcat.ir import terms as t
 from symcat.ir.budget import Budget, Exhausted, checkpoint
@@ -30,11 +30,22 @@ _DEEPEST = 8
 
 def collect(problem: Problem, budget: Budget) -> list[Condition]:
     """Every condition of every equation in order, except those that are shown always to hold."""
-    program = problem.program
+    program, holds = problem.program, always(problem, budget.left)
     found = [Condition(t.nonnegative(premise), (), (), "both") for premise in program.premises]
-    positivity, ring = Positivity(program, problem.signs), Ring(budget, program.facts)
+    for var, body in program.definitions.items():
+        checkpoint()
+        side: Side = "left" if var in problem.left else "right"
+        side = "both" if var in problem.auxiliary else side
+        found += itertools.filterfalse(holds, needed_by(var, body, side, problem))
+    return found
 
-    def always(condition: Condition) -> bool:
+
+def always(problem: Problem, units: int) -> Callable[[Condition], bool]:
+    """A test that is true only of conditions that hold wherever their parts are defined."""
+    program = problem.program
+    positivity, ring = Positivity(program, problem.signs), Ring(Budget(units), program.facts)
+
+    def holds(condition: Condition) -> bool:
         if t.settled(condition.term):
             return True
         facts = program.facts.over(condition.shape)
@@ -51,15 +62,14 @@ def collect(problem: Problem, budget: Budget) -> list[Condition]:
             return False
         near = {var for term in condition.terms for var in term.reads}
         opened = {v: x for v in near if (x := program.definitions.get(v)) and not x.height}
-        normaliser = Normaliser(ring, lambda var, *_: (var, opened.get(var)), problem.signs)
+        resolve = lambda var, *_: (var, opened.get(var))  # noqa: E731
+        if condition.owner in problem.auxiliary:  # an assumption must not vouch for its own parts
+            return follows(condition, Normaliser(ring, resolve, problem.signs), _QUICK_WORK)
+        opened |= {var: program.definitions[var] for var in problem.assumed_cone}
+        normaliser = assuming_all(problem, ring, resolve, ())
         return follows(condition, normaliser, _QUICK_WORK)
 
-    for var, body in program.definitions.items():
-        checkpoint()
-        side: Side = "left" if var in problem.left else "right"
-        side = "both" if var in problem.auxiliary else side
-        found += itertools.filterfalse(always, needed_by(var, body, side, problem))
-    return found
+    return holds
 
 
 def needed_by(var: Var, body: Term, side: Side, problem: Problem) -> list[Condition]:
@@ -151,12 +161,11 @@ def implied(
         var = representative(var)
         return var, definitions.get(var) if var in opened else None
 
-    opened, near = set[Var](), reads(wanted.terms)
+    opened, near = {*map(representative, problem.assumed_cone)}, reads(wanted.terms)
     cone = {representative(var) for var in upstream(problem.program.steps, near)}
     for _ in range(_DEEPEST):
         related = [x for x in known if not reads(x.terms) or reads(x.terms) & (near | opened)]
-        times = problem.program.time_axes
-        normaliser = Normaliser(ring, resolve, problem.signs, unguarded(known), times=times)
+        normaliser = assuming_all(problem, ring, resolve, known)
         if follows(wanted, normaliser, 10 * _QUICK_WORK, related):
             return True
         theirs = {
@@ -169,9 +178,22 @@ def implied(
     return False
 
 
-def unguarded(conditions: Iterable[Condition]) -> list[tuple[Shape, Compare]]:
-    """The comparisons that hold at all indices of a shape."""
-    return [(c.shape, c.term) for c in conditions if isinstance(c.term, Compare) and not c.guards]
+def assuming_all(
+    problem: Problem, ring: Ring, resolve: Any, givens: Sequence[Condition], **options: Any
+) -> Normaliser:
+    """Normal forms under the problem's hypotheses, where the givens hold."""
+    equations = [x for x in problem.assumptions if x.is_equation and not x.guards]
+    return Normaliser(
+        ring,
+        resolve,
+        options.pop("signs", problem.signs),
+        [x for x in givens if isinstance(x.term, Compare)],
+        times=problem.program.time_axes,
+        assumed=[x for x in problem.assumptions if x not in equations],
+        equations=equations,
+        definitions=problem.program.definitions,
+        **options,
+    )
 
 
 def merged(conditions: Iterable[Condition]) -> tuple[Condition, ...]:

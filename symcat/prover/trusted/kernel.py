@@ -4,32 +4,44 @@ It poses the law and collects the conditions itself. The search chooses which eq
 and which points it evaluates, and can add no assumption to them.
 """
 
+import copy
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from types import MappingProxyType
 from typing import Any
 
 from symcat.ir.budget import Budget, Exhausted
-from symcat.ir.index import Index, Shape, axes, axis
-from symcat.ir.program import downstream, equations, upstream
-from symcat.ir.terms import Compare, Term, entry, own_entry, substitute
+from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis
+from symcat.ir.program import Equation, downstream, equations, upstream
+from symcat.ir.terms import Term, entry, own_entry, substitute
+from symcat.ir.tiling import tiles
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
-from symcat.prover.trusted.conditions import collect, implied, merged, needed_by, solved, unguarded
+from symcat.prover.trusted.conditions import (
+    always,
+    assuming_all,
+    collect,
+    implied,
+    merged,
+    needed_by,
+    solved,
+)
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.lemmas import with_lemmas
 from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
-from symcat.prover.trusted.normal.regrouping import vanishes
 from symcat.prover.trusted.problem import Condition, Goal, Inference, Problem
 from symcat.prover.trusted.sides import pose
 from symcat.prover.trusted.ties import Ties
 
+Clock = tuple[Index, ...]
 Assumed = Callable[[Var, tuple[Index, ...], Case], Var | None]
 _SEAL = object()
 
@@ -74,13 +86,30 @@ class Kernel:
     """Classes of variables that are proved equal. Each class is known by its earliest member."""
 
     def __init__(self, law: Law, *, strict: bool = False, units: int | None = None) -> None:
-        self._law, self._strict, self._problem = law, strict or law.strict, pose(law)
-        program = self._problem.program
-        self.units = units or BUDGET + _PER_EQUATION * len(program.definitions)
-        self.budget = Budget(self.units)
-        self._conditions = tuple(collect(self._problem, Budget(self.units)))
-        self._givens: Sequence[tuple[Shape, Compare]] = ()
-        self._ring = Ring(self.budget, program.facts)
+        self._law, self._strict, problem = law, strict or law.strict, pose(law)
+        self.units = units or BUDGET + _PER_EQUATION * len(problem.program.definitions)
+        self._conditions = tuple(collect(problem, Budget(self.units)))
+        self._start(problem)
+
+    def with_lemmas(self, lemmas: Sequence[Equation]) -> "Kernel":
+        """A new kernel for the law, with those lemmas that are defined wherever the sides are."""
+        problem, other, partial_ones = self._problem, copy.copy(self), set[Var]()
+        ring, holds = Ring(Budget(self.units), problem.program.facts), always(problem, self.units)
+
+        def is_defined(var: Var, body: Term) -> bool:
+            needed = list(itertools.filterfalse(holds, needed_by(var, body, "both", problem)))
+            partial_ones.update([var] * bool(needed))
+            return all(implied(x, problem, lambda v: v, ring, self._conditions) for x in needed)
+
+        other._start(with_lemmas(problem, lemmas, is_defined), partial_ones)
+        return other
+
+    def _start(self, problem: Problem, conditional: Collection[Var] = ()) -> None:
+        """`conditional` are the lemmas that rely on the sides' conditions to be defined."""
+        self._problem, program, self.budget = problem, problem.program, Budget(self.units)
+        self._conditional = conditional
+        self._givens: Sequence[Condition] = ()
+        self._signs, self._ring = problem.signs, Ring(self.budget, program.facts)
         self._definitions = program.definitions
         # The number of each variable's equation, and of its step. An input's are 0.
         self._position = Counter({var: k for k, var in enumerate(program.definitions, 1)})
@@ -113,7 +142,9 @@ class Kernel:
 
     def use_conditions(self) -> None:
         """Let later steps use the sides' own conditions. Those steps cannot then restate them."""
-        self._givens, self._reach = unguarded(self._conditions), math.inf
+        self._givens, self._reach = self._conditions, math.inf
+        if (signs := self._problem.signs_where(self._conditions)) != self._signs:
+            self._signs, self._ring = signs, Ring(self.budget, self._problem.program.facts)
 
     def representative(self, var: Var) -> Var:
         while var in self._parent:
@@ -143,7 +174,7 @@ class Kernel:
         self._definitions = self._problem.program.definitions | {
             var: self._excluded(var)[0] for var in kinked
         }
-        self._givens = unguarded((*self._conditions, *ties))
+        self._givens = (*self._conditions, *ties)
         try:
             yield
         finally:
@@ -164,37 +195,61 @@ class Kernel:
         self._merge([Inference("same definition", lhs, rhs, (), (), self._problem)])
 
     def algebra(
-        self, lhs: Var, rhs: Var, opened: Collection[Var], *, write_out: bool = False
+        self,
+        lhs: Var,
+        rhs: Var,
+        opened: Collection[Var],
+        *,
+        write_out: bool = False,
+        widths: Mapping[Index, Index] | None = None,
     ) -> None:
+        normaliser = self._normaliser(opened, write_out=write_out, widths=dict(widths or {}))
         rule = "written out" if write_out else "algebra"
-        self._merge([self._check(rule, lhs, rhs, opened)])
+        self._merge([self._check(rule, lhs, rhs, opened, normaliser)])
 
     def induction(
-        self, pairs: Sequence[tuple[Var, Var, Collection[Var]]], along: int, *, reverse: bool
+        self,
+        pairs: Sequence[tuple[Var, Var, Collection[Var], Clock]],
+        present: Mapping[Var, Clock] | None = None,
     ) -> None:
-        """Strong induction along one axis. Each pair may assume every pair at earlier times, and
-        those listed before it at the same time."""
-        if len({lhs.shape[along] for lhs, _, _ in pairs}) != 1:
-            raise Stuck(frozenset())
+        """Each pair may assume each pair at the entries whose clock is lexicographically earlier.
+
+        At any sizes there are finitely many entries, so that order is well founded. A variable of
+        another recurrence that has `present` times opens only at those.
+        """
         partners = {
-            self.representative(var): (rank, self.representative(lhs))
-            for rank, (lhs, rhs, _) in enumerate(pairs)
+            self.representative(var): (self.representative(lhs), clock)
+            for lhs, rhs, _, clock in pairs
             for var in (lhs, rhs)
         }
+        sizes = set(self._problem.program.sizes)
+        for lhs, _, _, clock in pairs:
+            known = sizes.union(at_axes(axes(len(lhs.shape))))
+            if any(x.picks or not x.letters <= known for x in clock):
+                raise Stuck(frozenset())
 
-        def assumed(now: int, var: Var, at: tuple[Index, ...], case: Case) -> Var | None:
-            if var not in partners or len(at) <= along:
+        def assumed(now: Clock, var: Var, at: tuple[Index, ...], case: Case) -> Var | None:
+            if var not in partners:
                 return None
-            rank, partner = partners[var]
-            lead = (case.index(axis(along)) - at[along]) * (-1 if reverse else 1)
-            return partner if case.facts.entails(lead - (rank >= now)) else None
+            (partner, clock), place = partners[var], at_axes(at)
+            for present, past in zip(now, clock, strict=False):
+                if not past.letters <= sizes.union(place):
+                    return None  # a whole slice has no one time
+                lead = case.index(present) - case.index(past.substitute(place))
+                if not case.facts.entails(lead):
+                    return None
+                if case.facts.entails(lead - 1):
+                    return partner
+            return None
 
-        steps = []
-        for rank, (lhs, rhs, opened) in enumerate(pairs):
+        steps, present = [], dict(present or {})
+        for rank, (lhs, rhs, opened, clock) in enumerate(pairs):
+            normaliser = self._normaliser(opened, partial(assumed, clock), present)
             try:
-                steps.append(self._check("induction", lhs, rhs, opened, partial(assumed, rank)))
+                step = self._check("induction", lhs, rhs, opened, normaliser)
             except Stuck as stuck:
                 raise Stuck(stuck.variables, rank) from None
+            steps.append(replace(step, clock=clock, present=tuple(present.items())))
         self._merge(steps)
 
     def domain(self) -> tuple[Condition, ...]:
@@ -241,8 +296,9 @@ class Kernel:
         if problem.bounds:
             raise Unproved(f"the right side needs {problem.bounds[0]} >= 0, but the left does not")
         known = [x for x in self._conditions if x.side != "right"]
+        ring = Ring(self.budget, problem.program.facts)  # whose atoms' signs rest on no condition
         for condition in (x for x in self._conditions if x.side == "right"):
-            derived = partial(implied, condition, problem, self._before(condition), self._ring)
+            derived = partial(implied, condition, problem, self._before(condition), ring)
             if not derived(known):
                 fed = downstream(problem.program.steps, filter(None, [condition.owner]))
                 goals = [goal for goal in problem.goals if goal.rhs in fed]
@@ -274,35 +330,46 @@ class Kernel:
         return self._ties[var]
 
     def _normaliser(
-        self, opened: Collection[Var], assumed: Assumed | None, write_out: bool
+        self,
+        opened: Collection[Var],
+        assumed: Assumed | None = None,
+        present: Mapping[Var, Clock] = MappingProxyType({}),
+        **options: Any,
     ) -> Normaliser:
         """Normal forms over the representatives, with some of them opened."""
+        problem, times = self._problem, self._problem.program.time_axes
+        opened = {*opened, *map(self.representative, problem.assumed_cone)}
 
         def resolve(var: Var, at: tuple[Index, ...], case: Case) -> tuple[Var, Term | None]:
             var = self.representative(var)
             if assumed and (partner := assumed(var, at, case)):
-                return partner, None
+                var = partner
+                if var in times:
+                    return var, None
+            for k, now in zip(times.get(var, ()), present.get(var, ()), strict=False):
+                if k >= len(at) or not case.facts.entails_zero(at[k] - case.index(now)):
+                    return var, None
             return var, self._definitions.get(var) if var in opened else None
 
-        signs, times = self._problem.signs, self._problem.program.time_axes
-        return Normaliser(self._ring, resolve, signs, self._givens, write_out, times)
+        return assuming_all(
+            problem, self._ring, resolve, self._givens, signs=self._signs, **options
+        )
 
     def _check(
-        self, rule: str, lhs: Var, rhs: Var, opened: Collection[Var], assumed: Assumed | None = None
+        self, rule: str, lhs: Var, rhs: Var, opened: Collection[Var], normaliser: Normaliser
     ) -> Inference:
         if lhs.shape != rhs.shape:
             raise Stuck(frozenset())
-        normaliser = self._normaliser(opened, assumed, rule == "written out")
         self._ring.uses.clear()
 
         def compare(at: tuple[Index, ...], case: Case) -> None:
             gap = normaliser.value(entry(lhs, *at), case) - normaliser.value(entry(rhs, *at), case)
-            if not vanishes(gap := case.reduced(gap), case):
+            if not normaliser.is_zero(gap := case.reduced(gap), case):
                 raise Stuck(gap.variables.union(*(x.value.variables for x in case.known)))
 
-        for at in _entries(lhs.shape) if normaliser.write_out else [axes(len(lhs.shape))]:
+        for at, shape in _entries(lhs.shape, normaliser):
             try:
-                normaliser.leaves(partial(compare, at), normaliser.over(lhs.shape))
+                normaliser.leaves(partial(compare, at), normaliser.over(shape))
             except Undefined:
                 pass  # no point has both sides defined and this entry in range
             except RecursionError:
@@ -310,7 +377,8 @@ class Kernel:
         in_order = sorted(
             (v for v in opened if v in self._position), key=self._position.__getitem__
         )
-        return Inference(rule, lhs, rhs, tuple(in_order), tuple(self._ring.uses), self._problem)
+        uses, widths = tuple(self._ring.uses), tuple(normaliser.widths.items())
+        return Inference(rule, lhs, rhs, tuple(in_order), uses, self._problem, widths)
 
     def _merge(self, steps: Sequence[Inference]) -> None:
         pairs = [self._roots(step) for step in steps]
@@ -320,6 +388,8 @@ class Kernel:
         own = {
             second for first, second in pairs if self._stage[first] < self._stage[second] == last
         }
+        if any(var in self._conditional for step in steps for var in (step.lhs, step.rhs)):
+            self._reach = math.inf
         self._reach = max(self._reach, last + (len(own) < len(pairs)))
         for step in steps:
             first, second = self._roots(step)
@@ -334,13 +404,24 @@ class Kernel:
         )
 
 
-def _entries(shape: Shape) -> Iterator[tuple[Index, ...]]:
-    """Each index along the small fixed axes, and the axis itself along the others."""
-    return itertools.product(
-        *(
-            map(Index.of, range(n.constant))
-            if n.is_constant and n.constant <= MOST_WRITTEN_OUT
-            else [i]
-            for i, n in zip(axes(len(shape)), shape, strict=True)
-        )
-    )
+def _entries(shape: Shape, normaliser: Normaliser) -> Iterator[tuple[tuple[Index, ...], Shape]]:
+    """Indices that cover a shape, with the ranges of their axes: tiled, written out or plain."""
+
+    def cover(at: tuple[Index, ...], ranges: Shape, k: int) -> Iterator[Any]:
+        def moved(value: Index) -> tuple[Index, ...]:
+            return tuple(index.substitute({Letter("axis", k): value}) for index in at)
+
+        if k == len(ranges):
+            yield at, ranges
+        elif normaliser.write_out and ranges[k].is_constant and int(ranges[k]) <= MOST_WRITTEN_OUT:
+            for place in range(int(ranges[k])):
+                yield from cover(moved(Index.of(place)), ranges, k + 1)
+        elif ranges[k] in normaliser.widths:
+            for count, width, r in tiles(ranges[k], normaliser.widths[ranges[k]]):
+                rest, more = (axis(len(ranges)), (width,)) if r is None else (Index.of(r), ())
+                own = (*ranges[:k], count, *ranges[k + 1 :], *more)
+                yield from cover(moved(width * axis(k) + rest), own, k)
+        else:
+            yield from cover(at, ranges, k + 1)
+
+    return cover(axes(len(shape)), shape, 0)

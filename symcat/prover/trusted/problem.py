@@ -1,7 +1,7 @@
 """What is to be proved, and the record of how it was."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +19,10 @@ from symcat.ir.variables import Var
 Guard = tuple[Term, bool]
 # A "tie" is needed by neither side: there, a slope may have a kink.
 Side = Literal["left", "right", "both", "tie"]
+
+
+# For a port: numbers that all its entries are compared with, and the signs of the differences.
+Limits = dict[Var, list[tuple[Fraction, Signs]]]
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,8 @@ class Problem:
     `hypotheses` pairs an input or constant with a symbol whose assumptions the caller declared.
     `synonyms` pairs the right side's own symbols with the shared inputs that they stand for.
     `bounds` are the program's premises on sizes that the right side alone needs.
-    `assumptions` are the caller's relations, and `auxiliary` the variables that neither side needs.
+    `assumptions` are the caller's relations, and `auxiliary` the variables that neither side needs:
+    those of the assumptions, and the `lemmas`, each of which is `about` a variable of a recurrence.
     """
 
     program: Program
@@ -92,21 +97,31 @@ class Problem:
     bounds: tuple[Index, ...] = ()
     assumptions: tuple[Condition, ...] = ()
     auxiliary: frozenset[Var] = frozenset()
+    lemmas: tuple[Var, ...] = ()
 
     @cached_property
-    def limits(self) -> dict[Var, list[tuple[Fraction, Signs]]]:
-        """The numbers that assumptions compare all of a port's entries with, and the signs that
-        they leave to the difference."""
-        found: dict[Var, list[tuple[Fraction, Signs]]] = {}
-        for x in self.assumptions:
+    def limits(self) -> Limits:
+        return self._limits(self.assumptions)
+
+    def _limits(self, conditions: Iterable[Condition]) -> Limits:
+        found: Limits = {}
+        for x in conditions:
             if isinstance(x.term, Compare) and not x.guards and len(x.term.reads) == 1:
                 (var,), signs = x.term.reads, SATISFYING[x.term.relation]
-                for side in (1, -1) if var in self.ports and var.shape == x.shape else ():
+                is_port = var not in self.program.definitions
+                for side in (1, -1) if is_port and var.shape == x.shape else ():
                     value, limit = x.term.children[::side]
                     if value is own_entry(var) and isinstance(limit, Number):
                         own = frozenset(s * side for s in signs)
                         found.setdefault(var, []).append((limit.value, own))
         return found
+
+    @cached_property
+    def assumed_cone(self) -> set[Var]:
+        """The computed variables that the assumptions read."""
+        reads = (var for x in self.assumptions for term in x.terms for var in term.reads)
+        cone = upstream(self.program.steps, reads) if self.assumptions else set()
+        return cone & self.program.definitions.keys()
 
     @cached_property
     def pinned(self) -> set[Var]:
@@ -117,10 +132,13 @@ class Problem:
     @cached_property
     def signs(self) -> dict[Var, frozenset[int]]:
         """The signs that the hypotheses leave to each variable."""
-        signs: dict[Var, frozenset[int]] = {}
+        return self.signs_where(())
+
+    def signs_where(self, conditions: Iterable[Condition]) -> dict[Var, Signs]:
+        signs: dict[Var, Signs] = {}
         for var, symbol in self.hypotheses:
             signs[var] = signs.get(var, ANY) & declared(symbol)
-        for var, limits in self.limits.items():
+        for var, limits in self._limits((*self.assumptions, *conditions)).items():
             for limit, own in limits:
                 # The least value has the limit's sign, unless there is none or it is left out.
                 low = -1 if -1 in own else sign(limit) or int(0 not in own)
@@ -210,6 +228,10 @@ class Inference:
       normal form in every case;
     - "written out": the same, with each sum and index of fixed size written out;
     - "induction": the same as algebra, given this run of induction steps at all earlier times.
+      An entry's time is the step's `clock` at its indices, in lexicographic order. The
+      variables in `present` are opened only at those times.
+
+    `widths` pairs sizes with the widths of the tiles that their sums and axes were cut into.
 
     `uses` names the identities that the normal forms needed beyond those of a field.
     """
@@ -220,6 +242,9 @@ class Inference:
     opened: tuple[Var, ...]
     uses: tuple[str, ...]
     problem: Problem = field(repr=False)
+    widths: tuple[tuple[Index, Index], ...] = ()
+    clock: tuple[Index, ...] = ()
+    present: tuple[tuple[Var, tuple[Index, ...]], ...] = ()
 
     @property
     def equation(self) -> sp.Eq:

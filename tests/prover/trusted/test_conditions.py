@@ -32,7 +32,7 @@ from symcat.ir import terms as t
 from symcat.ir.budget import Budget, TimedOut, deadline
 from symcat.ir.facts import Facts
 from symcat.ir.terms import ONE, ZERO, count, given, nonnegative, vanishes
-from symcat.prover.trusted.conditions import collect, implied, merged, needed_by, solved, unguarded
+from symcat.prover.trusted.conditions import collect, implied, merged, needed_by, solved
 from symcat.prover.trusted.normal.rational import Ring
 
 
@@ -185,11 +185,6 @@ def test_what_follows_from_a_known_condition(name):
     problem = problem_for(*wanted.terms, *known.terms)
     ring = Ring(Budget(1_000_000), Facts())
     assert implied(wanted, problem, lambda var: var, ring, [known]) == follows
-
-
-def test_only_comparisons_without_a_guard_are_given():
-    conditions = [needs(nonnegative(n - 2)), sometimes(above(x)), needs(above(v[i]), n)]
-    assert unguarded(conditions) == [((n,), above(v[i]))]
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,12 @@ def test_unequal_sides_are_not_merged(lhs, rhs, write_out):
     assert not kernel.is_proved(goal)
 
 
+def induct(kernel, pairs, *, reverse):
+    """Along the first axis, with the pairs in turn at each time."""
+    time = -axis(0) if reverse else axis(0)
+    kernel.induction([(*pair, (time, Index.of(turn))) for turn, pair in enumerate(pairs)])
+
+
 def test_equal_formulas_of_unequal_shapes_are_not_merged():
     sides = [sc.array(x**2, (i, 0, size - 1)) for size in (m, n)]
     kernel, one, other = kernel_for(sides, sides)
@@ -111,7 +117,7 @@ def test_equal_formulas_of_unequal_shapes_are_not_merged():
     with pytest.raises(Stuck):
         kernel.algebra(one.lhs, other.lhs, kernel.problem.program.definitions)
     with pytest.raises(Stuck):
-        kernel.induction([(x.lhs, x.rhs, {x.lhs, x.rhs}) for x in (one, other)], 0, reverse=False)
+        induct(kernel, [(one.lhs, other.rhs, kernel.problem.program.definitions)], reverse=False)
 
 
 def test_a_condition_under_a_branch_is_not_used_outside_it():
@@ -158,13 +164,13 @@ def test_induction_assumes_earlier_times_only(backwards):
 
     kernel, pairs = recurrences(true, reverse=backwards)
     with pytest.raises(Stuck):
-        kernel.induction(pairs, 0, reverse=not backwards)
+        induct(kernel, pairs, reverse=not backwards)
     with pytest.raises(Stuck) as stuck:  # b rests on a at the same time
-        kernel.induction(pairs[::-1], 0, reverse=backwards)
+        induct(kernel, pairs[::-1], reverse=backwards)
     assert stuck.value.position == 0
     assert not any(map(kernel.is_proved, kernel.problem.goals))
     everything = kernel.problem.program.definitions
-    kernel.induction([(*pair[:2], everything) for pair in pairs], 0, reverse=backwards)
+    induct(kernel, [(*pair[:2], everything) for pair in pairs], reverse=backwards)
     assert all(map(kernel.is_proved, kernel.problem.goals))
 
 
@@ -177,7 +183,7 @@ def test_induction_needs_its_first_step(backwards, reverse):
     kernel, pairs = recurrences(false, reverse=backwards)
     for chosen in (pairs, pairs[::-1], pairs[:1], pairs[:1] * 2):
         with pytest.raises(Stuck):
-            kernel.induction(chosen, 0, reverse=reverse)
+            induct(kernel, chosen, reverse=reverse)
     assert not any(map(kernel.is_proved, kernel.problem.goals))
 
 
@@ -185,7 +191,7 @@ def test_induction_does_not_assume_what_it_is_proving():
     kernel, goal = kernel_for(vector(v[i] ** 2), vector(v[i] ** 3))
     for opened in ((), (goal.lhs,), (goal.rhs,)):
         with pytest.raises(Stuck):
-            kernel.induction([(goal.lhs, goal.rhs, opened)], 0, reverse=False)
+            induct(kernel, [(goal.lhs, goal.rhs, opened)], reverse=False)
 
 
 @pytest.mark.parametrize("steps", [2, T])
@@ -401,7 +407,7 @@ def test_induction_does_not_assume_whole_arrays():
     (one,), (other,) = (kernel.definition(var).reads for var in (goal.lhs, goal.rhs))
     with pytest.raises(Stuck) as stuck:
         pairs = [(goal.lhs, goal.rhs, {goal.lhs, goal.rhs}), (one, other, {one, other})]
-        kernel.induction(pairs, 0, reverse=False)
+        induct(kernel, pairs, reverse=False)
     assert stuck.value.position == 0
 
 
@@ -427,7 +433,7 @@ def test_a_condition_is_not_restated_through_an_equality_that_needs_it(rule):
     )
     opened = kernel.problem.program.definitions
     if rule == "one induction":
-        kernel.induction([(size, both, opened), (copy, both, opened)], 0, reverse=False)
+        induct(kernel, [(size, both, opened), (copy, both, opened)], reverse=False)
         assert kernel.representative(copy) is size
     else:
         kernel.algebra(size, both, opened)
@@ -447,7 +453,7 @@ def test_an_induction_rests_on_the_conditions_of_its_last_array():
         lambda v, *_: given(Compare(">=", v, ZERO), v),
     )
     pairs = [(last, size), (last, copy), (one, other)]
-    kernel.induction([(*x, kernel.problem.program.definitions) for x in pairs], 0, reverse=False)
+    induct(kernel, [(*x, kernel.problem.program.definitions) for x in pairs], reverse=False)
     assert kernel.representative(other) is one
     assert kernel.restated[0].term.reads == (other,)
 

@@ -7,6 +7,7 @@ top of the proof, asks again in each smaller case. So an inactive branch is neve
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -15,11 +16,14 @@ from typing import Any, Literal
 from symcat.ir.deltas import solutions
 from symcat.ir.facts import Facts, tightened
 from symcat.ir.index import Index, Letter
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import ANY, NIL, NONNEGATIVE, NONZERO, Signs, raised, sign, times
 from symcat.ir.terms import vanishes
 from symcat.prover.trusted.normal import polynomials
 from symcat.prover.trusted.normal.rational import Rational, Undefined
 from symcat.prover.trusted.normal.signs import consistent, monomial_signs, polynomial_signs
+
+_HIGHEST_ROOT = 4
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,7 @@ class Case:
             raise Undefined
         if possible <= literal.signs or not possible & literal.signs:
             return possible <= literal.signs
-        factors = self._factors(value)
+        factors = self.factors(value)[1]
         raise Split(next(SignLiteral(f, signs) for f, _, signs in factors if len(signs) > 1))
 
     def leaning(self, value: Rational) -> int:
@@ -155,8 +159,9 @@ class Case:
 
         That settles a maximum, whose branches agree at a tie, without a case for the tie.
         """
-        direction = sign(factored(value)[0]) or 1
-        for factor, power, signs in self._factors(value):
+        direction, factors = self.factors(value)
+        direction = direction or 1
+        for factor, power, signs in factors:
             if power % 2 and signs >= NONZERO:
                 raise Split(SignLiteral(factor, signs), weak=True)
             direction *= -1 if power % 2 and 1 not in signs else 1
@@ -164,24 +169,47 @@ class Case:
 
     def possible(self, value: Rational) -> Signs:
         """The signs that a value can have here."""
-        powers = (raised(signs, power) for _, power, signs in self._factors(value))
-        return times([frozenset({sign(factored(value)[0])}), *powers])
+        direction, factors = self.factors(value)
+        return times([frozenset({direction}), *(raised(signs, k) for _, k, signs in factors)])
 
-    def _factors(self, value: Rational) -> list[tuple[Rational, Any, Signs]]:
-        found = []
-        for factor, power in factored(value)[1]:
-            if factor.atom and factor.atom.kind == "root" and self.signs(factor) == NONNEGATIVE:
+    def factors(self, value: Rational) -> tuple[int, list[tuple[Rational, Any, Signs]]]:
+        """A sign, and polynomials with their powers and signs, whose product has the value's."""
+        constant, own = factored(value)
+        direction, found = sign(constant), []
+        for factor, power in own:
+            signs = self.signs(factor)
+            if factor.atom and factor.atom.kind == "root" and signs == NONNEGATIVE:
                 # A root has the sign of its base's square, so that one split settles both.
-                found += [(f, 2 * k * sign(power)) for f, k in factored(factor.atom.values[0])[1]]
+                inner = factored(factor.atom.values[0])[1]
+                found += [(f, 2 * k * sign(power), self.signs(f)) for f, k in inner]
+            elif len(signs) > 1 and (simpler := _comparison(factor)) is not None:
+                turn, parts = self.factors(simpler)
+                direction *= turn ** abs(int(power))
+                found += [(f, k * power, x & (ANY if k > 0 else NONZERO)) for f, k, x in parts]
             else:
-                found.append((factor, power))
-        return [(f, k, self.signs(f) & (ANY if k > 0 else NONZERO)) for f, k in found]
+                found.append((factor, power, signs))
+        return direction, [(f, k, x & (ANY if k > 0 else NONZERO)) for f, k, x in found]
+
+    def narrowed(self, literal: SignLiteral) -> list[SignLiteral]:
+        """What a literal says of polynomials: of its own value, and of each factor."""
+        direction, factors = self.factors(literal.value)
+        found = [literal] * (literal.value.bottom == polynomials.UNIT)
+        for k, (factor, power, signs) in enumerate(factors):
+            others = [raised(own, e) for j, (_, e, own) in enumerate(factors) if j != k]
+            rest = times([frozenset({direction}), *others])
+            each = {s: times([rest, raised(frozenset({s}), power)]) for s in signs}
+            found.append(
+                SignLiteral(factor, frozenset(s for s in signs if each[s] & literal.signs))
+            )
+        return [x for x in found if x.signs != ANY]
 
     def signs(self, factor: Rational) -> Signs:
         """The signs that a polynomial can have here."""
         if (key := ("signs", factor)) not in self.memo:
             of = self._atom_signs()
             signs = polynomial_signs(factor.top, of)
+            if (index := (factor * polynomials.denominator(factor.top)).index) is not None:
+                signs &= self._index_signs(index)
             near = [
                 (x.value.top, x.signs) for x in self.known if x.value.bottom == polynomials.UNIT
             ]
@@ -205,13 +233,14 @@ class Case:
 
         def of(atom: Any) -> Signs:
             signs = atom.signs & known.get(atom, ANY)
-            if atom.kind == "count":
-                index = self.index(atom.indices[0])
-                signs &= ANY - {-1} if self.facts.entails(index) else ANY
-                signs &= NONZERO if self.facts.excludes_zero(index) else ANY
-            return signs
+            return signs & self._index_signs(atom.indices[0]) if atom.kind == "count" else signs
 
         return of
+
+    def _index_signs(self, index: Index) -> Signs:
+        index = self.index(index)
+        never = {-side for side in (1, -1) if self.facts.entails(index * side)}
+        return ANY - never - ({0} if self.facts.excludes_zero(index) else set())
 
     def reduced(self, value: Rational) -> Rational:
         """The value, modulo the polynomials that are zero here."""
@@ -219,6 +248,34 @@ class Case:
             if literal.signs == NIL:
                 value = modulo(value, literal.value)
         return value
+
+
+def in_range(index: Index, size: Index) -> tuple[IndexLiteral, ...]:
+    return IndexLiteral(">=", index), IndexLiteral(">=", size - index - 1)
+
+
+def _comparison(factor: Rational) -> Rational | None:
+    """For f(a) - f(b) with f strictly increasing, a value of the same sign that is free of f."""
+    ring, kinds = factor.ring, {atom.head for atom in factor.atoms}
+    if len(kinds) != 1 or len(factor.top) > 2:
+        return None
+    (head,), terms = kinds, sorted(factor.top.items(), key=lambda term: -term[1])
+    is_gap = len(terms) == 2 and terms[0][1] == -terms[1][1]
+    is_linear = all(len(m) == 1 and m[0][1] == 1 for m, _ in terms)
+    if head == ("exp",) and is_gap:
+        a, b = (ring.sum(atom.values[0] * k for atom, k in m) for m, _ in terms)
+    elif head == ("log",) and is_linear and (is_gap or len(terms) == 1):
+        a, b = (*(m[0][0].values[0] ** 2 for m, _ in terms), ring.one)[:2]
+    elif head == ("root",) and len(terms) == 2 and terms[0][1] > 0 > terms[1][1]:
+        degree = math.lcm(*(k.denominator for m, _ in terms for _, k in m))
+        if degree > _HIGHEST_ROOT:
+            return None
+        a, b = (ring.ratio({m: abs(c)}) ** degree for m, c in terms)
+    elif head[0] == "primitive" and PRIMITIVES[head[1]].increasing and is_linear and is_gap:
+        a, b = (m[0][0].values[0] for m, _ in terms)
+    else:
+        return None
+    return a - b
 
 
 def modulo(value: Rational, zero: Rational) -> Rational:

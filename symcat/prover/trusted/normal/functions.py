@@ -1,20 +1,19 @@
 """The identities of exp, log, roots, sin and cos, and of an opaque loss's inverse."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 
 import sympy as sp
 
 from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.signs import ANY, NIL, NONNEGATIVE, NONZERO, POSITIVE, sign, times
+from symcat.ir.signs import ANY, NEGATIVE, NIL, NONNEGATIVE, NONZERO, POSITIVE, sign
 from symcat.ir.variables import Opaque
 from symcat.prover.trusted.normal import polynomials
-from symcat.prover.trusted.normal.cases import Case, SignLiteral, Split, factored
+from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, Split, factored
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
-from symcat.prover.trusted.normal.signs import polynomial_signs
 
 INVERSE_LAW = "the inverse law of "
 _HIGHEST_MULTIPLE = 8
@@ -29,15 +28,6 @@ def count(ring: Ring, index: Index) -> Rational:
         return ring.of(ring.atom(("count",), (), (atom,), signs=signs))
 
     return ring.sum(ring.product(factor(Index.of(a)) for a in m) * c for m, c in index.terms)
-
-
-def as_index(value: Rational) -> Index | None:
-    """The index that a value counts, if it is one."""
-    whole = all(c.denominator == 1 for c in value.top.values())
-    if not whole or value.bottom != polynomials.UNIT or any(x.kind != "count" for x in value.atoms):
-        return None
-    powers = ((c, [x.indices[0] for x, k in m for _ in range(k)]) for m, c in value.top.items())
-    return sum((math.prod(factors, start=Index.of(int(c))) for c, factors in powers), Index())
 
 
 def pieces(value: Rational, varies: Callable[[Atom], bool] = lambda atom: True) -> list[Rational]:
@@ -70,7 +60,7 @@ def exp(value: Rational, case: Case | None) -> Rational:
     for piece in pieces(value):
         coefficient, unit = piece.monic()
         base = unit.atom.values[0] if unit.atom and unit.atom.kind == "log" else None
-        if base and (case or _signs(base) == POSITIVE):
+        if base and (case or base.signs == POSITIVE):
             ring.uses["exp(log x) = x"] = None
             upright = not case or case.holds(SignLiteral(base, NONNEGATIVE))
             result *= root(base if upright else -base, coefficient)
@@ -79,6 +69,21 @@ def exp(value: Rational, case: Case | None) -> Rational:
                 ring.uses["exp(a + b) = exp(a) exp(b)"] = None
             result *= ring.of(ring.atom(("exp",), (unit,), signs=POSITIVE), coefficient)
     return result
+
+
+def unlogged(value: Rational, case: Case) -> Rational:
+    """With exp(log |x|) as x or -x, where the case gives x's sign."""
+    changes = {}
+    for atom in value.atoms:
+        if atom.kind == "exp" and (inner := atom.values[0].atom) and inner.kind == "log":
+            signs = case.possible(inner.values[0])
+            if signs in (POSITIVE, NEGATIVE):
+                changes[atom] = partial(root, inner.values[0] * min(signs))
+    return value.replaced(changes) if changes else value
+
+
+def _is_fixed(value: Rational) -> bool:
+    return all(letter.kind in ("given", "axis") for letter in value.letters)
 
 
 def log(value: Rational, case: Case) -> Rational:
@@ -101,8 +106,10 @@ def log_abs(value: Rational) -> Rational:
         else:
             if factor != value:
                 ring.uses["log(a b) = log(a) + log(b)"] = None
-            signs = POSITIVE if _signs(factor - 1) == POSITIVE else ANY
-            total = _signs(factor) <= NONZERO
+            signs = POSITIVE if (factor - 1).signs == POSITIVE else ANY
+            # No sum can move one that holds only an equation's own letters, so no rule applies to
+            # it again, and any number may stand for it where it is undefined.
+            total = factor.signs <= NONZERO or _is_fixed(factor)
             inner = ring.of(ring.atom(("log",), (factor,), signs=signs, total=total))
         terms.append(inner * exponent)
     return ring.sum(terms)
@@ -131,7 +138,7 @@ def root(value: Rational, exponent: Fraction) -> Rational:
     whole, part = divmod(exponent, 1)
     if not part:
         return value ** int(whole)
-    signs = _signs(value)
+    signs = value.signs
     atom = ring.atom(
         ("root",),
         (value,),
@@ -140,10 +147,6 @@ def root(value: Rational, exponent: Fraction) -> Rational:
     )
     atom.cap = (1, value)
     return value ** int(whole) * ring.of(atom, part)
-
-
-def _signs(value: Rational) -> frozenset[int]:
-    return times(map(polynomial_signs, (value.top, value.bottom)))
 
 
 def _positive_factors(
@@ -218,32 +221,57 @@ def primitive(ring: Ring, name: str, values: tuple[Rational, ...]) -> Rational:
         return ring.constant(row.values[int(special or 0)])
     if row.parity and values[0].monic()[0] < 0:
         values, direction = (-values[0],), {"even": 1, "odd": -1}[row.parity]
-    signs = row.signs(*map(_signs, values))
+    signs = row.signs(*(value.signs for value in values))
     atom = ring.atom(("primitive", name), values, signs=signs, total=row.domain is None)
     return ring.of(atom) * direction
 
 
+def parity(ring: Ring, index: Index) -> Rational:
+    """(-1)**index."""
+    result = ring.constant(-1 if index.constant % 2 else 1)
+    for monomial in (monomial for monomial, c in index.terms if monomial and c % 2):
+        atom = ring.atom(("parity",), (), (Index([(monomial, 1)]),), signs=NONZERO)
+        atom.cap = (2, ring.one)
+        result *= ring.of(atom)
+    return result
+
+
 def integer_power(base: Rational, exponent: Index, case: Case) -> Rational:
+    """An exponential, in each case of the base's sign."""
     ring = base.ring
     if exponent.is_constant:
         return base**exponent.constant
-    if _signs(base) == POSITIVE:
-        return exp(count(ring, exponent) * log_abs(base), None)
-    # The exponent as a number plus multiples of indices that start at 0, if it is one.
+    if len(case.possible(base)) > 1 and (whole := _natural_power(base, exponent, case)):
+        return whole
+    if case.holds(SignLiteral(base, NIL)):
+        return ring.constant(int(case.holds(IndexLiteral("==", exponent))))
+    varying = exponent - exponent.constant
+    turn = ring.one if case.holds(SignLiteral(base, POSITIVE)) else parity(ring, varying)
+    return base**exponent.constant * turn * exp(count(ring, varying) * log_abs(base), None)
+
+
+def _natural_power(base: Rational, exponent: Index, case: Case) -> Rational | None:
+    """A power that needs no cases: its exponent is a number plus multiples of sizes' excesses.
+
+    One that a sum runs over is always split, so that all its other powers look alike.
+    """
+    ring = base.ring
     parts = [(Index([(monomial, 1)]), c) for monomial, c in exponent.terms if monomial]
     parts = [(index - int(case.facts.entails(index - 1)), c) for index, c in parts]
     rest = (exponent - sum((index * c for index, c in parts), Index())).constant
-    if not base or rest < 0 or not all(c > 0 and case.facts.entails(index) for index, c in parts):
-        return ring.of(ring.atom(("ipow",), (base,), (exponent,), total=False))
+    if rest < 0 or not all(c > 0 and case.facts.entails(index) for index, c in parts):
+        return None
+    if not (_is_fixed(base) and _is_fixed(count(ring, exponent))):
+        return None
     constant, found = factored(base)
     result = base**rest
     for (factor, k), (index, c) in itertools.product([(ring.constant(constant), 1), *found], parts):
-        if _signs(factor) == POSITIVE:
-            result *= exp(count(ring, index) * log_abs(factor) * (k * c), None)
+        whole = ring.of(factor.atom, k) if factor.atom and k % 1 else factor
+        if len(case.possible(whole)) == 1:
+            own = integer_power(whole, index, case)
         else:
-            whole = ring.of(factor.atom, k) if factor.atom and k % 1 else factor
-            atom = ring.atom(("ipow",), (whole,), (index,), total=False)
-            result *= ring.of(atom, c if k % 1 else int(k) * c)
+            own = ring.of(ring.atom(("ipow",), (whole,), (index,), total=False))
+        result *= own ** (c if k % 1 else int(k) * c)
     return result
 
 

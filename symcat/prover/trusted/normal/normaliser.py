@@ -2,62 +2,96 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar, assert_never
 
 from symcat.ir import terms as t
 from symcat.ir.budget import Exhausted
 from symcat.ir.index import Index, Letter, Pick, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.signs import ANY, NONZERO, POSITIVE, SATISFYING, Signs, sign, times
+from symcat.ir.signs import ANY, POSITIVE, SATISFYING, Signs
 from symcat.ir.terms import Term, refuse, substitute
+from symcat.ir.tiling import tiled
 from symcat.ir.variables import Var
-from symcat.prover.trusted.normal import functions
+from symcat.prover.trusted.normal import arrays, functions
 from symcat.prover.trusted.normal.cases import (
     AnyLiteral,
     Case,
     IndexLiteral,
     SignLiteral,
     Split,
-    factored,
+    in_range,
 )
+from symcat.prover.trusted.normal.extremes import ordering
+from symcat.prover.trusted.normal.givens import Givens
+from symcat.prover.trusted.normal.products import multiplied
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
-from symcat.prover.trusted.normal.sums import array, multiplied, of_array, summed
+from symcat.prover.trusted.normal.regrouping import vanishes
+from symcat.prover.trusted.normal.series import telescoped
+from symcat.prover.trusted.normal.simplifying import Equation, NoFormula, Simplifier, blended
+from symcat.prover.trusted.normal.sums import array, of_array
+from symcat.prover.trusted.problem import Condition
 
 T = TypeVar("T")
 Leaf = tuple[tuple[AnyLiteral, ...], T]
 MOST_WRITTEN_OUT = 64
-_MOST_INSTANCES = 16
 
 
 @dataclass(eq=False)
 class Normaliser:
     """`resolve` gives the variable that stands for an entry, and its definition if it is to open.
 
-    `givens` are comparisons that hold at all indices of a shape wherever both sides are defined.
-    With `write_out`, sums of a small fixed size are replaced by their terms. `times` gives
-    the time axes of the variables in recurrences.
+    `givens` hold wherever both sides are defined, and so do the caller's `assumed` conditions and
+    `equations`. `definitions` say which variables are the places of maxima.
+
+    With `write_out`, sums of a small fixed size are replaced by their terms. `widths` say how to
+    tile the sums of some sizes. `times` gives the time axes of the variables in recurrences.
     """
 
     ring: Ring
     resolve: Callable[[Var, tuple[Index, ...], Case], tuple[Var, Term | None]]
     signs: Mapping[Var, Signs] = field(default_factory=dict)
-    givens: Sequence[tuple[Shape, t.Compare]] = ()
+    givens: Sequence[Condition] = ()
     write_out: bool = False
     times: Mapping[Var, tuple[int, ...]] = field(default_factory=dict)
+    assumed: Sequence[Condition] = ()
+    equations: Sequence[Condition] = ()
+    definitions: Mapping[Var, Term] = field(default_factory=dict)
+    widths: Mapping[Index, Index] = field(default_factory=dict)
     _opening: list[Var] = field(default_factory=list)
+
+    @cached_property
+    def _givens(self) -> Givens:
+        probe = replace(self, givens=(), assumed=(), definitions={}, _opening=[])
+        return Givens(self.givens, self.assumed, self.definitions, probe.value, probe.holds)
+
+    @cached_property
+    def simplified(self) -> Simplifier:
+        if not self.equations:
+            return Simplifier(())
+        *first, last = self.equations
+        earlier = replace(self, givens=(), assumed=(), definitions={}, equations=first, _opening=[])
+        return Simplifier((*earlier.simplified.equations, Equation(last, earlier.value)))
 
     def value(self, term: Term, case: Case) -> Rational:
         while case.outer and case.levels[-1] not in term.letters:
             case = case.outer
         if (key := (self, term)) not in case.memo:
             self.ring.budget.spend(5)
-            case.memo[key] = case.reduced(self._value(term, case))
+            value = case.reduced(self._value(term, case))
+            may_simplify = self.equations or isinstance(term, t.Reduce | t.Apply | t.Matrix)
+            case.memo[key] = self.simplified(value, case) if may_simplify else value
         return case.memo[key]
+
+    def is_zero(self, gap: Rational, case: Case) -> bool:
+        """True only if it is, throughout the case. This raises `Split` if that may show it."""
+        if vanishes(gap, case, lambda value: self.simplified(case.reduced(value), case)):
+            return True
+        self._givens.settle(gap, case)
+        return False
 
     def _value(self, term: Term, case: Case) -> Rational:
         ring = self.ring
@@ -80,6 +114,8 @@ class Normaliser:
                 values = tuple(self.value(argument, case) for argument in arguments)
                 moved = [(position, self._indices(at, case)) for position, at in partials]
                 return functions.call(ring, function, values, self._indices(indices, case), moved)
+            case t.Reduce(monoid, _, size) if size in self.widths and monoid in t.UNITS:
+                return self.value(tiled(term, self.widths[size]), case)
             case t.Reduce(t.Monoid.SUM):
                 return self._sum(term, case)
             case t.Reduce(t.Monoid.PRODUCT):
@@ -124,7 +160,7 @@ class Normaliser:
             at = tuple(map(case.index, pick.at))
             var, body = self._resolved(pick.var, at, case)
             found = body and not _is_argmax(body) and self._entry(t.Entry(var, at), case)
-            index = functions.as_index(found) if isinstance(found, Rational) else None
+            index = found.index if isinstance(found, Rational) else None
             return _settled(pick._replace(var=var, at=at), case) if index is None else index
 
         return tuple(case.index(case.index(index).repicked(picked)) for index in indices)
@@ -158,7 +194,8 @@ class Normaliser:
             return functions.count(self.ring, _settled(pick, case))
         if body is None:
             signs = self.signs.get(var, ANY) if isinstance(term, t.Entry) else ANY
-            return self.ring.of(self.ring.atom(("entry", var), (), indices, signs=signs))
+            value = self.ring.of(atom := self.ring.atom(("entry", var), (), indices, signs=signs))
+            return self.simplified.entry(atom, value, case) if isinstance(term, t.Entry) else value
         if isinstance(term, t.Slice):
             return self._array(var, indices, case)
         self._opening.append(var)
@@ -230,22 +267,21 @@ class Normaliser:
             raise Exhausted("an argmax or a matrix may have no entries")
         for size in shape:
             inner = _inside(inner, size)
-        at = [Index.of(letter) for letter in inner.levels[len(case.levels) :]]
+        letters = inner.levels[len(case.levels) :]
+        at = list(map(Index.of, letters))
         if isinstance(term, t.Reduce):
             body = substitute(term.body, {term.letter: at[0]})
         else:
             body = t.entry(term.whole.var, *term.whole.indices, *at)
         try:
-            whole = array(inner.levels[len(case.levels) :], shape, self.value(body, inner))
-        except Split as split:
-            if split.literal.letters.isdisjoint(inner.levels[len(case.levels) :]):
-                raise
+            formula = blended(partial(self.value, body), inner, letters)
+        except NoFormula:
             return None
         if isinstance(term, t.Reduce):
-            return of_array("argmax", whole)
+            return of_array("argmax", array(letters, shape, ordering(formula, letters[0], inner)))
         if term.function == "inverse":
-            return of_array("inverse", whole, self._indices(term.indices, case))
-        det = of_array("det", whole)
+            return arrays.inverse(letters, shape[0], formula, self._indices(term.indices, case))
+        det = arrays.determinant(letters, shape[0], formula, case)
         if term.function == "sign":
             return self.ring.constant(1 if case.holds(SignLiteral(det, POSITIVE)) else -1)
         return det if term.function == "det" else functions.log_abs(det)
@@ -261,7 +297,7 @@ class Normaliser:
         letter = inside.levels[-1]
         body, factors = substitute(term.body, {term.letter: Index.of(letter)}), []
         for more, value in self.leaves(partial(self.value, body), inside, letter):
-            literals = _range(Index.of(letter), size) + more
+            literals = in_range(Index.of(letter), size) + more
             factor = value if value == ring.one else multiplied(letter, literals, value, case)
             if factor is None:
                 return None
@@ -279,7 +315,7 @@ class Normaliser:
             return ring.zero
         inside = _inside(case, size)
         letter = inside.levels[-1]
-        literals = _range(Index.of(letter), size)
+        literals = in_range(Index.of(letter), size)
         body = substitute(term.body, {term.letter: Index.of(letter)})
         leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
         if len({value for _, value in leaves}) == 1:
@@ -291,7 +327,9 @@ class Normaliser:
                 for summand in term.body.terms
             ]
             return ring.sum([self.value(one, case) for one in sums])
-        return ring.sum([summed((letter,), literals + more, value, case) for more, value in leaves])
+        return ring.sum(
+            [telescoped(letter, literals + more, value, case) for more, value in leaves]
+        )
 
     def leaves(
         self, compute: Callable[[Case], T], case: Case, letter: Letter | None = None
@@ -318,15 +356,9 @@ class Normaliser:
         literal, results = split.literal, []
         if isinstance(literal, IndexLiteral) and _last_is_sign(case, letter):
             raise _IndicesFirst(split)
-        allowed = self._allowed(literal.value, case) if isinstance(literal, SignLiteral) else ANY
-        for branch in split.branches():
-            if isinstance(branch, SignLiteral):
-                branch = SignLiteral(branch.value, branch.signs & allowed)
-            if isinstance(branch, IndexLiteral) or branch.signs:
-                try:
-                    results.append((branch, self.leaves(compute, case.assuming(branch), letter)))
-                except Undefined:
-                    continue
+        for branch in self._givens.branches(split, case):
+            with suppress(Undefined):
+                results.append((branch, self.leaves(compute, case.assuming(branch), letter)))
         if not results:
             raise Undefined
         if len(results) == 1:
@@ -339,36 +371,10 @@ class Normaliser:
             results[0] = SignLiteral(literal.value, others), results[0][1]
         return [((branch, *more), value) for branch, found in results for more, value in found]
 
-    def _allowed(self, factor: Rational, case: Case) -> Signs:
-        """The signs that the sides' own conditions leave to a polynomial."""
-        allowed, probe = ANY, replace(self, givens=(), _opening=[])
-        for comparison in self._instances(factor, case):
-            try:
-                gap = probe.value(comparison.lhs, case) - probe.value(comparison.rhs, case)
-            except (Split, Undefined):
-                continue
-            constant, found = factored(gap)
-            wanted = SATISFYING[comparison.relation]
-            if any(other == factor for other, _ in found) and 0 not in wanted:
-                allowed &= NONZERO
-            if found == [(factor, 1)]:
-                allowed &= times([wanted, frozenset({sign(constant)})])
-        return allowed
-
-    def _instances(self, factor: Rational, case: Case) -> Iterator[t.Compare]:
-        indices = sorted({*factor.slots(), *(i for atom in factor.atoms for i in atom.indices)})
-        indices += sorted({Index.of(x) for i in indices for x in i.letters} - {*indices})
-        for shape, comparison in self.givens:
-            fitting = [[i for i in indices if case.facts.within(i, case.index(n))] for n in shape]
-            for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):
-                instance = substitute(comparison, at_axes(at))
-                assert isinstance(instance, t.Compare)
-                yield instance
-
     def over(self, shape: Shape) -> Case:
         """The case in which an equation's axes are in range."""
         ranges = zip(axes(len(shape)), shape, strict=True)
-        return Case(self.ring.facts).assuming(*(x for pair in ranges for x in _range(*pair)))
+        return Case(self.ring.facts).assuming(*(x for pair in ranges for x in in_range(*pair)))
 
 
 class _IndicesFirst(Exception):
@@ -396,14 +402,10 @@ def _inside(case: Case, size: Index) -> Case:
     if (key := ("inside", size)) not in case.memo:
         letter = Letter("level", len(case.levels))
         inside = replace(case, levels=(*case.levels, letter), outer=case)
-        case.memo[key] = inside.assuming(*_range(Index.of(letter), size))
+        case.memo[key] = inside.assuming(*in_range(Index.of(letter), size))
     return case.memo[key]
 
 
 def _last_is_sign(case: Case, letter: Letter | None) -> bool:
     """Whether the owner of this letter has already split by a value."""
     return any(letter is None or letter in literal.letters for literal in case.known)
-
-
-def _range(index: Index, size: Index) -> tuple[AnyLiteral, ...]:
-    return IndexLiteral(">=", index), IndexLiteral(">=", size - index - 1)

@@ -31,6 +31,11 @@ def total(terms: Iterable[Polynomial]) -> Polynomial:
     return {monomial: coefficient for monomial, coefficient in result.items() if coefficient}
 
 
+def denominator(polynomial: Polynomial) -> int:
+    """The least number that makes the coefficients whole."""
+    return math.lcm(*(c.denominator for c in polynomial.values()))
+
+
 def scaled(polynomial: Polynomial, factor: Fraction | int) -> Polynomial:
     return polynomial if factor == 1 else {m: c * factor for m, c in polynomial.items()}
 

@@ -75,6 +75,18 @@ def extensible(literals: Literals, body: Rational) -> bool:
     return body.total and all(x.value.total for x in literals if isinstance(x, SignLiteral))
 
 
+def doubts(value: Rational) -> frozenset[Letter]:
+    """The letters on which it may depend whether a value is defined."""
+    below = value.ring.ratio(value.bottom)
+    found = [below.letters] * (0 in below.signs)
+    for atom in (atom for atom in value.atoms if not atom.total):
+        # An inverse has all of its entries or none.
+        found.append(
+            atom.values[0].letters if atom.head == ("of array", "inverse") else atom.letters
+        )
+    return frozenset[Letter]().union(*found)
+
+
 def interval(letter: Letter, literals: Literals) -> tuple[Index, Index, Literals] | None:
     """If a letter has a plain range: its start, its stop, and the other literals."""
     own = [x for x in literals if letter in x.letters]

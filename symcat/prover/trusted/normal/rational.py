@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import zlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -11,13 +12,14 @@ from typing import Any
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
-from symcat.ir.signs import ANY, NONZERO, Signs
+from symcat.ir.signs import ANY, NONZERO, Signs, times
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal import polynomials
 from symcat.prover.trusted.normal.polynomials import UNIT, Monomial, Polynomial
 from symcat.prover.trusted.normal.signs import polynomial_signs
 
 HIGHEST_POWER = 10_000
+_RELATIONS = {"sin": "sin² + cos² = 1", "parity": "(−1)² = 1"}
 
 
 class Undefined(Exception):
@@ -134,9 +136,9 @@ class Ring:
             kept, factors = [], []
             for atom, exponent in monomial:
                 if atom.cap and exponent >= atom.cap[0]:
-                    times, exponent = divmod(exponent, atom.cap[0])
-                    factors.append(atom.cap[1] ** int(times))
-                    self.uses["sin² + cos² = 1" if atom.kind == "sin" else "(√x)² = x"] = None
+                    whole, exponent = divmod(exponent, atom.cap[0])
+                    factors.append(atom.cap[1] ** int(whole))
+                    self.uses[_RELATIONS.get(atom.kind, "(√x)² = x")] = None
                 if exponent:
                     kept.append((atom, exponent))
             terms.append(self.product([Rational(self, {tuple(kept): coefficient}, UNIT), *factors]))
@@ -214,6 +216,20 @@ class Rational:
         if len(self.atoms) == 1 and self.bottom == UNIT and self.top == {((self.atoms[0], 1),): 1}:
             return self.atoms[0]
         return None
+
+    @property
+    def index(self) -> Index | None:
+        """The index that this counts, if it is one."""
+        whole = all(c.denominator == 1 for c in self.top.values())
+        if not whole or self.bottom != UNIT or any(x.kind != "count" for x in self.atoms):
+            return None
+        powers = ((c, [x.indices[0] for x, k in m for _ in range(k)]) for m, c in self.top.items())
+        return sum((math.prod(factors, start=Index.of(int(c))) for c, factors in powers), Index())
+
+    @property
+    def signs(self) -> Signs:
+        """Those that it can have, whatever the case."""
+        return times(map(polynomial_signs, (self.top, self.bottom)))
 
     @property
     def skeleton(self) -> int:
@@ -302,3 +318,12 @@ class Rational:
             for side in (self.top, self.bottom)
         )
         return (top or "0") if self.bottom == UNIT else f"({top})/({bottom})"
+
+
+def within(value: Rational) -> Iterator[Atom]:
+    """Its atoms, and theirs."""
+    pending, seen = list(value.atoms), set(value.atoms)
+    for atom in pending:
+        yield atom
+        pending += (new := [x for inner in atom.values for x in inner.atoms if x not in seen])
+        seen.update(new)

@@ -1,48 +1,120 @@
-"""A last test for zero, for sums that were split in different ways."""
+"""A last test for zero, for sums and products that were split in different ways."""
 
 import itertools
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from symcat.ir.index import Index
 from symcat.prover.trusted.normal.cases import Case, IndexLiteral
 from symcat.prover.trusted.normal.polynomials import UNIT
-from symcat.prover.trusted.normal.ranges import interval
+from symcat.prover.trusted.normal.products import cut_alike
+from symcat.prover.trusted.normal.ranges import Letters, Literals, extensible
 from symcat.prover.trusted.normal.rational import Atom, Rational
 from symcat.prover.trusted.normal.sums import MOST_PEELED, opened, summed
 
+_ROUNDS = 2
 
-def vanishes(value: Rational, case: Case) -> bool:
+
+def vanishes(value: Rational, case: Case, simplified: Callable[[Rational], Rational]) -> bool:
     """True only if the value is zero throughout the case."""
-    return not value or not case.reduced(_regrouped(_aligned(value, case), case))
+    for rule in (_aligned, _products, _triangles) * _ROUNDS:
+        if not value:
+            return True
+        if changes := rule(value, case):
+            value = value.replaced({atom: partial(pow, x) for atom, x in changes.items()})
+            value = simplified(value)
+    return not simplified(_regrouped(value, case))
 
 
-def _aligned(value: Rational, case: Case) -> Rational:
-    """The value with its sums cut down to common ends, where those differ by a few terms.
+def _sums(value: Rational) -> dict[Atom, tuple[Letters, Literals, Rational]]:
+    return {atom: opened(atom, {}, value.letters) for atom in value.atoms if atom.kind == "sum"}
+
+
+def _rows(letters: Letters, literals: Literals) -> Iterator[tuple[Any, IndexLiteral]]:
+    """Each inequality, with what it shares with those that differ from it by a constant."""
+    for x in literals:
+        if isinstance(x, IndexLiteral) and x.relation == ">=":
+            slopes = [(x.index.linear(letter) or (x.index,))[0] for letter in letters]
+            rest = x.index.substitute(dict.fromkeys(letters, Index()))
+            yield (rest - rest.constant, *sorted(slope for slope in slopes if slope.terms)), x
+
+
+def _aligned(value: Rational, case: Case) -> Mapping[Atom, Rational]:
+    """Sums cut down to common ends, where those differ by a few terms.
 
     A body that is not total cannot be extended to a canonical range, but any range can shrink.
     """
-    ends: dict[Atom, tuple[Index, Index]] = {}
-    for atom in value.atoms:
-        if atom.kind == "sum" and len(atom.bound) == 1 and not atom.total:
-            letters, literals, _ = opened(atom, {})
-            rows = tuple(x for x in literals if isinstance(x, IndexLiteral))
-            if found := interval(letters[0], rows):
-                ends[atom] = found[:2]
+    sums = {x: parts for x, parts in _sums(value).items() if len(x.bound) > 1 or not x.total}
+    constants: dict[Any, set[int]] = {}
+    for letters, literals, _ in sums.values():
+        for key, row in _rows(letters, literals):
+            constants.setdefault(key, set()).add(row.index.constant)
     changes = {}
-    for atom, (first, stop) in ends.items():
-        gaps = [(a - first, stop - b) for a, b in ends.values()]
-        near = [g for g in gaps if all(x.is_constant and abs(int(x)) <= MOST_PEELED for x in g)]
-        low, high = (max(int(gap[side]) for gap in near) for side in (0, 1))
-        if (low or high) and case.holds(IndexLiteral(">=", stop - high - first - low)):
-            cuts = [first + k for k in range(low + 1)] + [stop - k for k in range(high, -1, -1)]
-            letters, literals, body = opened(atom, {})
-            i, parts = Index.of(letters[0]), []
-            for start, end in itertools.pairwise(cuts):
-                within = IndexLiteral(">=", i - start), IndexLiteral(">=", end - i - 1)
-                parts.append(summed(letters, literals + within, body, case))
-            changes[atom] = partial(pow, value.ring.sum(parts))
-    return value.replaced(changes) if changes else value
+    for atom, (letters, literals, body) in sums.items():
+        slices = []
+        for key, row in list(_rows(letters, literals)):
+            gaps = (row.index.constant - c for c in constants[key])
+            others = tuple(x for x in literals if x != row)
+            if depth := max(gap for gap in gaps if gap <= MOST_PEELED):
+                slices += [(*others, IndexLiteral("==", row.index - k)) for k in range(depth)]
+                literals = (*others, IndexLiteral(">=", row.index - depth))
+        if slices:
+            parts = (summed(letters, part, body, case) for part in (literals, *slices))
+            changes[atom] = value.ring.sum(parts)
+    return changes
+
+
+def _products(value: Rational, case: Case) -> Mapping[Atom, Rational]:
+    atoms = [atom for atom in value.atoms if atom.head == ("of array", "product")]
+    return cut_alike(atoms, case) if len(atoms) > 1 else {}
+
+
+def _triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
+    """A square is its diagonal and two triangles, so one of those four can go."""
+    ring, sums = value.ring, {x: y for x, y in _sums(value).items() if len(x.bound) > 1}
+    rows = {x.index - x.index.constant for y in sums.values() for _, x in _rows(*y[:2])}
+    changes = {}
+    for atom, (letters, literals, body) in sums.items():
+
+        def over(*rows: IndexLiteral, less: Any = None) -> Rational:
+            rest = tuple(x for x in literals if x != less)  # noqa: B023
+            return summed(letters, rest + rows, body, case)  # noqa: B023
+
+        for i, j in itertools.permutations(map(Index.of, letters), 2):
+            above, on, below = (
+                IndexLiteral(*x) for x in ((">=", j - i - 1), ("==", j - i), (">=", i - j - 1))
+            )
+            weak = IndexLiteral(">=", j - i)
+            starts, stops = _ends(i, 1, letters, literals), _ends(j, -1, letters, literals)
+            square = [
+                IndexLiteral(">=", x) for x in (*(j + x for x in starts), *(x - i for x in stops))
+            ]
+            if weak in literals:
+                changes[atom] = over(above, less=weak) + over(on, less=weak)
+            elif len(starts) != 1 or len(stops) != 1:
+                continue
+            elif not extensible(literals, body):
+                if {*square} <= {*literals} and not rows.isdisjoint({j - i, i - j}):
+                    changes[atom] = ring.sum(over(x) for x in (above, on, below))
+            elif above in literals:
+                scale, other = over(*square, below, less=above).monic()
+                rest = over(*square, less=above) - over(*square, on, less=above)
+                if other.atom is atom and scale != -1:
+                    changes[atom] = rest * (1 / Fraction(1 + scale))
+                elif other.atom and other.atom < atom:
+                    changes[atom] = rest - other * scale
+            if atom in changes:
+                ring.uses["a square is two triangles and a diagonal"] = None
+                break
+    return changes
+
+
+def _ends(index: Index, side: int, letters: Letters, literals: Literals) -> list[Index]:
+    """Each r, free of the letters, for which `side * index + r >= 0` is a literal."""
+    rests = (row.index - index * side for _, row in _rows(letters, literals))
+    return [rest for rest in rests if rest.letters.isdisjoint(letters)]
 
 
 def _regrouped(value: Rational, case: Case) -> Rational:

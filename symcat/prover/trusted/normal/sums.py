@@ -13,7 +13,7 @@ from typing import Any
 from symcat.ir.deltas import solutions
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Quotient
-from symcat.ir.signs import ANY, NIL, POSITIVE, sign, times
+from symcat.ir.signs import ANY, NIL, POSITIVE, sign
 from symcat.ir.terms import vanishes
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import (
@@ -30,6 +30,7 @@ from symcat.prover.trusted.normal.ranges import (
     Letters,
     Literals,
     binder_letters,
+    doubts,
     extensible,
     interval,
     literal_order,
@@ -39,7 +40,6 @@ from symcat.prover.trusted.normal.ranges import (
     unused,
 )
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
-from symcat.prover.trusted.normal.signs import polynomial_signs
 
 Change = Mapping[Letter, Index]
 
@@ -54,6 +54,10 @@ def substituted(value: Rational, change: Change) -> Rational:
         atom: _moved(value.ring, atom, change) for atom in value.atoms if atom.letters & {*change}
     }
     return value.replaced(moved) if moved else value
+
+
+def shifted(value: Rational, letter: Letter, step: int) -> Rational:
+    return substituted(value, {letter: Index.of(letter) + step})
 
 
 def _moved(ring: Ring, atom: Atom, change: Change) -> Any:
@@ -96,14 +100,14 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
             result = functions.log_abs(values[0])
         case ("count",):
             result = functions.count(ring, indices[0])
+        case ("parity",):
+            result = functions.parity(ring, indices[0])
         case ("cos",) | ("sin",):
             result = functions.cos_and_sin(values[0])[atom.kind == "sin"]
         case ("primitive", name):
             result = functions.primitive(ring, name, values)
         case ("of array", function):
             result = of_array(function, values[0], indices)
-        case ("ipow",) if indices[0].is_constant:
-            result = values[0] ** indices[0].constant
         case ("call", function, positions):
             rest = iter(indices)
             shapes = [function.shape, *(function.arguments[k] for k in positions)]
@@ -111,9 +115,8 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
             result = functions.call(
                 ring, function, values, at, [*zip(positions, others, strict=True)]
             )
-        case ("ipow",) | ("entry", _):
-            own = atom.kind != "ipow"
-            result = ring.of(ring.atom(atom.head, values, indices, signs=atom.signs, total=own))
+        case ("entry", _):
+            result = ring.of(ring.atom(atom.head, values, indices, signs=atom.signs))
         case _:
             raise AssertionError(f"No rule moves {atom} to other indices.")
     return result ** int(exponent)
@@ -132,13 +135,13 @@ def opened(
         *map(SignLiteral, atom.values[1:], signs),
     )
     try:
-        return letters, _at(literals, change), substituted(atom.values[0], change)
+        return letters, literals_at(literals, change), substituted(atom.values[0], change)
     except Undefined:
         # The body is undefined at these indices, so the sum is defined only where it is empty.
         return letters, (), atom.values[0].ring.zero
 
 
-def _at(literals: Sequence[AnyLiteral], change: Change) -> Literals:
+def literals_at(literals: Sequence[AnyLiteral], change: Change) -> Literals:
     return tuple(
         IndexLiteral(x.relation, x.index.substitute(change))
         if isinstance(x, IndexLiteral)
@@ -168,40 +171,31 @@ def of_array(function: str, whole: Rational, indices: tuple[Index, ...] = ()) ->
             return (
                 substituted(formula, {atom.bound[0]: Index()}) if size.constant == 1 else ring.one
             )
-        signs = times(map(polynomial_signs, (formula.top, formula.bottom))) | POSITIVE
+        signs = formula.signs | POSITIVE
     elif function != "argmax":
         letters = unused(2, formula.letters | size.letters)
         swap = dict(zip(atom.bound, map(Index.of, letters[::-1]), strict=True))
         turned = array(letters, atom.indices, substituted(formula, swap))
         choices = (whole, indices), (turned, indices[::-1])
-        whole, indices = min(choices, key=lambda choice: (ring.serial(choice[0]), choice[1]))
+        whole, indices = min(choices, key=lambda choice: ring.serial(choice[0]))
     head, total = ("of array", function), function != "inverse"
     return ring.of(ring.atom(head, (whole,), indices, signs=signs, total=total))
 
 
-def multiplied(letter: Letter, literals: Literals, body: Rational, case: Case) -> Rational | None:
-    """The product of a body over the values that satisfy the literals, if they form intervals."""
-    for k, literal in enumerate(literals):
-        if isinstance(literal, SignLiteral):
-            return None
-        if literal.relation != ">=":
-            gap, rest = literal.index, literals[:k] + literals[k + 1 :]
-            parts = [(gap, -gap)] if literal.relation == "==" else [(gap - 1,), (-gap - 1,)]
-            rows = (tuple(IndexLiteral(">=", x) for x in part) for part in parts)
-            found = [multiplied(letter, rest + more, body, case) for more in rows]
-            factors = [x for x in found if x is not None]
-            return body.ring.product(factors) if len(factors) == len(found) else None
-    if (tidy := _SumRules(case, strict=True).tidied((letter,), literals)) is None:
-        return body.ring.one
-    if not (ends := interval(letter, tidy)) or ends[2]:
-        return None
-    shifted = substituted(body, {letter: Index.of(letter) + ends[0]})
-    return of_array("product", array((letter,), (ends[1] - ends[0],), shifted))
-
-
-def summed(letters: Letters, literals: Literals, body: Rational, case: Case) -> Rational:
+def summed(
+    letters: Letters, literals: Literals, body: Rational, case: Case, *, strict: bool = True
+) -> Rational:
     """The sum of a body over the letters' values that satisfy the literals."""
-    return _SumRules(case, strict=True).of(letters, literals, body)
+    return _SumRules(case, strict=strict).of(letters, literals, body)
+
+
+def guarded(literals: Literals, body: Rational) -> Rational:
+    """The body where the literals hold and otherwise 0, as a sum over no letters."""
+    return summed((), literals, body, Case(body.ring.facts), strict=False)
+
+
+def tidied(letters: Letters, literals: Literals, case: Case) -> Literals | None:
+    return _SumRules(case, strict=True).tidied(letters, literals)
 
 
 class _SumRules:
@@ -238,7 +232,7 @@ class _SumRules:
     ) -> Rational:
         rest = tuple(letter for letter in letters if letter not in change) + new
         try:
-            literals, body = _at(literals, change), substituted(body, change)
+            literals, body = literals_at(literals, change), substituted(body, change)
         except Undefined:
             return body.ring.zero  # either no index gets here, or the whole sum is undefined
         return self.of(rest, literals, body)
@@ -362,7 +356,10 @@ class _SumRules:
         self, letters: Letters, literals: Literals, piece: Rational
     ) -> Rational | None:
         """By inclusion and exclusion, keep only the literals >=, ==, "positive" and "zero"."""
-        for literal in literals if extensible(literals, piece) else ():
+        is_total = extensible(literals, piece)
+        for literal in (
+            x for x in literals if is_total or self._is_gap(x, letters, literals, piece)
+        ):
             rest = tuple(x for x in literals if x != literal)
             if isinstance(literal, IndexLiteral):
                 is_unset = literal.relation == ">=" and any(
@@ -384,6 +381,24 @@ class _SumRules:
             elif literal.signs == NIL and (reduced := modulo(piece, literal.value)) != piece:
                 return self.of(letters, literals, reduced)
         return None
+
+    def _is_gap(
+        self, literal: AnyLiteral, letters: Letters, literals: Literals, piece: Rational
+    ) -> bool:
+        """Whether a literal leaves one value out of a letter's range, at which the piece is defined
+        because it is at another."""
+        if not (isinstance(literal, IndexLiteral) and literal.relation == "!="):
+            return False
+        gaps = [x for x in literals if isinstance(x, IndexLiteral) and x.relation == "!="]
+        rest = tuple(x for x in literals if x not in gaps)
+        for letter in (x for x in letters if x in literal.letters):
+            own = [x for x in gaps if letter in x.letters]
+            ends = interval(letter, rest)
+            if ends and letter not in doubts(piece) and all(x.index.solve(letter) for x in own):
+                enough = IndexLiteral(">=", ends[1] - ends[0] - len(own) - 1)
+                if enough.letters.isdisjoint(letters) and self._truth(enough):
+                    return True
+        return False
 
     def _counted(self, letters: Letters, literals: Literals, piece: Rational) -> Rational | None:
         """Sum out a letter that occurs only as a power of itself, by Faulhaber's formula."""
@@ -493,7 +508,7 @@ class _SumRules:
         self, letters: Letters, literals: Literals, body: Rational, at: Change
     ) -> Rational:
         rest = tuple(letter for letter in letters if letter not in at)
-        return self.of(*_reopened(rest, _at(literals, at), substituted(body, at)))
+        return self.of(*_reopened(rest, literals_at(literals, at), substituted(body, at)))
 
 
 def _reopened(
@@ -501,7 +516,7 @@ def _reopened(
 ) -> tuple[Letters, Literals, Rational]:
     new = unused(len(letters), body.letters.union(*(x.letters for x in literals)))
     change = dict(zip(letters, map(Index.of, new), strict=True))
-    return new, _at(literals, change), substituted(body, change)
+    return new, literals_at(literals, change), substituted(body, change)
 
 
 def _named(
@@ -517,7 +532,7 @@ def _named(
     slots += [((2,), x.index) for x in literals if isinstance(x, IndexLiteral)]
     candidates = []
     for change in itertools.islice(namings(letters, names, slots), _MOST_NAMINGS):
-        moved = tuple(dict.fromkeys(map(normal, _at(literals, change))))
+        moved = tuple(dict.fromkeys(map(normal, literals_at(literals, change))))
         candidates.append((names, moved, substituted(body, change)))
     if len(candidates) == 1:
         return candidates[0]
@@ -533,7 +548,7 @@ def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
     rows = sorted((x for x in literals if isinstance(x, IndexLiteral)), key=literal_order)
     tests = [x for x in literals if isinstance(x, SignLiteral)]
     tests.sort(key=lambda x: (x.value.skeleton, ring.serial(x)))
-    signs = times(map(polynomial_signs, (body.top, body.bottom)))
+    signs = body.signs
     if signs >= {-1, 1}:
         signs = ANY
     elif not _SumRules(Case(ring.facts), strict=False)._nonempty(letters, literals):

@@ -1,0 +1,95 @@
+"""Lemmas: new variables, which the search defines to say what a recurrence computes.
+
+A definition assumes nothing, provided that it has a value wherever both sides do.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from symcat.ir import terms as t
+from symcat.ir.index import at_axes, axes
+from symcat.ir.program import Equation, Step, downstream, equations, mapped, separated, upstream
+from symcat.ir.terms import Term
+from symcat.ir.variables import Var
+from symcat.prover.trusted.problem import Problem
+
+
+def with_lemmas(
+    problem: Problem, lemmas: Sequence[Equation], is_defined: Callable[[Var, Term], bool]
+) -> Problem:
+    """The problem with each cycle in a scan of its own, and with those lemmas that are well formed.
+
+    Each stands just before the variable that it is `about`, and after all that it reads.
+    """
+    original = list(separated(problem.kinked.steps))
+    placed: dict[int, Step] = {}
+    added: list[Var] = []
+    for step in original:
+        own = {equation.var for equation in equations([step])}
+        for lemma in (x for x in lemmas if x.var.about in own and id(step) not in placed):
+            needed = upstream(original, lemma.body.reads)
+            if not needed.isdisjoint(downstream(original, own)) or lemma.var in added:
+                continue
+            if _is_well_formed(lemma, problem) and is_defined(lemma.var, _in_range(lemma.body)):
+                earlier = (x for x in original if next(equations([x])).var in needed)
+                placed |= {id(x): x for x in (*earlier, lemma)}
+                added.append(lemma.var)
+        placed[id(step)] = step
+    steps, plain = tuple(placed.values()), problem.program.definitions
+    unkinked = (mapped(x, lambda e: Equation(e.var, plain.get(e.var, e.body))) for x in steps)
+    return replace(
+        problem,
+        program=replace(problem.program, steps=tuple(unkinked)),
+        kinked=replace(problem.kinked, steps=steps),
+        auxiliary=problem.auxiliary.union(added),
+        lemmas=tuple(added),
+    )
+
+
+def _is_well_formed(lemma: Equation, problem: Problem) -> bool:
+    """Whether it is a new array of reals, over the problem's own variables, sizes and functions."""
+    var, body, program = lemma.var, lemma.body, problem.program
+    known = {*problem.ports, *program.definitions}
+    letters = {*program.sizes, *at_axes(axes(len(var.shape)))}
+    return (
+        var not in known
+        and var.below is None
+        and var.port is None
+        and var.about is not None
+        and var.shape == var.about.shape
+        and known.issuperset(body.reads)
+        and body.letters <= letters
+        and all(_is_plain(node, problem) for node in t.subterms(body))
+    )
+
+
+def _is_plain(node: Term, problem: Problem) -> bool:
+    if isinstance(node, t.Reduce):
+        return node.monoid in t.UNITS and node.size.letters.issubset(problem.program.sizes)
+    if isinstance(node, t.Call):
+        return node.function in problem.program.functions
+    return not isinstance(node, t.Kink)
+
+
+def _in_range(body: Term) -> Term:
+    """The body, undefined wherever it reads an array out of range."""
+
+    def rule(node: Term) -> Term:
+        if isinstance(node, t.Slice | t.Test):
+            return node  # neither is a value, so its parent answers for it
+        parts = [node, *(x for x in node.children if isinstance(x, t.Slice | t.Test))]
+        places = [(pick.at, pick.var.shape) for part in parts for pick in part.picks]
+        places += [(x.indices, x.var.shape) for x in parts if isinstance(x, t.Entry | t.Slice)]
+        match node:
+            case t.Matrix(indices=indices):
+                places.append((indices, node.whole.var.shape[-2:]))
+            case t.Call(function, _, indices, partials):
+                places += [(indices, function.shape)]
+                places += [(at, function.arguments[k]) for k, at in partials]
+        for at, shape in places:
+            for index, size in zip(at, shape, strict=False):
+                for margin in (index, size - index - 1):
+                    node = t.given(t.nonnegative(margin), node)
+        return node
+
+    return t.rewrite(body, rule)

@@ -1,0 +1,48 @@
+"""Where an array is greatest is the same after any strictly increasing map."""
+
+from symcat.ir.index import Letter
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.signs import NONNEGATIVE, NONZERO, POSITIVE, sign
+from symcat.prover.trusted.normal import functions
+from symcat.prover.trusted.normal.cases import Case, factored
+from symcat.prover.trusted.normal.rational import Rational
+
+
+def ordering(value: Rational, letter: Letter, case: Case) -> Rational:
+    """A simpler value that orders the letter's values just as this one does."""
+    ring = value.ring
+    parts = functions.pieces(value, lambda atom: letter in atom.letters)
+    value = ring.sum(part for part in parts if letter in part.letters)
+    constant, found = factored(value)
+    direction, kept = sign(constant), []
+    for factor, k in found:
+        # The sign of a factor that is the same at each entry.
+        signs = case.signs(factor) & NONZERO if k < 0 else case.signs(factor)
+        if letter in factor.letters or len(signs) != 1 or not signs <= NONZERO:
+            kept.append((factor, k))
+        elif k % 2:
+            direction *= min(signs)
+    plain = ring.product(ring.of(f.atom, k) if f.atom else f ** int(k) for f, k in kept)
+    if (inner := _inner(kept, case)) is None or (inner == value * direction):
+        return plain * direction
+    ring.uses["an increasing map keeps the place of a maximum"] = None
+    return ordering(inner * direction, letter, case)
+
+
+def _inner(factors: list[tuple[Rational, int]], case: Case) -> Rational | None:
+    """What a product of powers is a strictly increasing function of."""
+    if factors and all(f.atom and f.atom.kind == "exp" for f, _ in factors):
+        return factors[0][0].ring.sum(f.atoms[0].values[0] * k for f, k in factors)
+    if len(factors) != 1:
+        return None
+    ((factor, k),) = factors
+    atom, signs = factor.atom, case.signs(factor)
+    if atom and atom.kind == "root":
+        return atom.values[0] * sign(k)
+    if k != 1:
+        return factor * sign(k) if signs <= NONNEGATIVE or (k > 0 and k % 2 == 1) else None
+    if atom and atom.kind == "log":
+        return atom.values[0] if case.possible(atom.values[0]) & NONZERO == POSITIVE else None
+    if atom and atom.kind == "primitive":
+        return atom.values[0] if PRIMITIVES[atom.head[1]].increasing else None
+    return None if atom else factor
