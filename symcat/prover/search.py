@@ -7,11 +7,11 @@ left is then opened further and further, latest definitions first.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from symcat.ir.budget import Exhausted
-from symcat.ir.index import Index
 from symcat.ir.program import Equation, Scan, clocks, equations, upstream
 from symcat.ir.terms import Reduce, Slice, Term, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
@@ -261,7 +261,7 @@ class Search:
             return
         try:
             with self._budget.at_most(2 * self._budget.left // 3):
-                self._in_tiles(lhs, rhs)
+                self._by_parts(lhs, rhs)
         except (Stuck, Exhausted):
             needed = [find(var) for var in upstream(self._problem.program.steps, [lhs, rhs])]
             sizes = [n for var in needed for n in var.shape] + [
@@ -278,20 +278,48 @@ class Search:
             )
         self._paired.add(find(lhs))
 
+    def _by_parts(self, lhs: Var, rhs: Var) -> None:
+        """If the whole is stuck, first prove those variables on the way that look equal."""
+        try:
+            with self._budget.at_most(2 * self._budget.left // 3):
+                return self._in_tiles(lhs, rhs)
+        except (Stuck, Exhausted):
+            find, merged = self._kernel.representative, False
+            ours, theirs = (
+                sorted(self._cone([x], self._unpaired) or (), key=self._position.__getitem__)
+                for x in (lhs, rhs)
+            )
+            for pair in self._lookalikes(ours, [x for x in theirs if x not in ours])[
+                :_MOST_CANDIDATES
+            ]:
+                one, other = map(find, pair)
+                ways = [partial(self._deepen, one, other, self._kernel.termwise)]
+                ways += [partial(self._in_tiles, one, other)] * (pair != (lhs, rhs))
+                for way in ways if one != other else ():
+                    with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 4):
+                        way()
+                        self._paired.add(find(one))
+                        merged = True
+                        break
+            if not merged:
+                raise
+        if find(lhs) != find(rhs):
+            self._in_tiles(find(lhs), find(rhs))
+
     def _in_tiles(self, lhs: Var, rhs: Var) -> None:
         """Try the ranges whole, and then cut in each way that the indices suggest."""
         cone = self._cone([lhs, rhs], lambda var: True) or ()
         *first, last = tilings(lhs.shape, [self._definitions[var] for var in cone])
         for widths in first:
             with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 2):
-                return self._deepen(lhs, rhs, widths)
-        return self._deepen(lhs, rhs, last)
+                return self._deepen(lhs, rhs, partial(self._kernel.algebra, widths=widths))
+        return self._deepen(lhs, rhs, partial(self._kernel.algebra, widths=last))
 
-    def _deepen(self, lhs: Var, rhs: Var, widths: Mapping[Index, Index]) -> None:
+    def _deepen(self, lhs: Var, rhs: Var, rule: Callable[[Var, Var, set[Var]], None]) -> None:
         opened, stride = set(self._cone([lhs, rhs], self._unpaired) or ()), 1
         while True:
             try:
-                return self._kernel.algebra(lhs, rhs, opened, widths=widths)
+                return rule(lhs, rhs, opened)
             except Stuck as stuck:
                 closed = [v for v in stuck.variables if v in self._definitions and v not in opened]
                 if not closed:

@@ -18,7 +18,11 @@ def closed_forms(cycle: Cycle, state: Var) -> Iterator[Term]:
     time, now, steps = Letter("axis", k), axis(k), cycle.scan.steps
     own = axes(len(state.shape))
     previous = t.entry(state, *own[:k], now - step, *own[k + 1 :])
-    if (parts := _affine(cycle.members[state], previous, cycle, _DEEPEST)) is None:
+    # A scan keeps the state before each turn in a variable, which starts at `first`.
+    first, body = cycle.start(state), cycle.members[state]
+    before = (x for x, own in cycle.members.items() if own.children[1:] == (previous, first))
+    unknown = next(map(t.own_entry, before), previous)
+    if (parts := _affine(body, unknown, cycle, _DEEPEST, state)) is None:
         return
     later = program.facts.over(state.shape).ranging(now - step, steps)
 
@@ -44,26 +48,33 @@ def closed_forms(cycle: Cycle, state: Var) -> Iterator[Term]:
         factor = t.substitute(eliminated(a, later), {time: Index.of(r)})
         for margin in ((Index.of(r) - Index.of(s)) * step - 1, (now - Index.of(r)) * step):
             factor = t.select(t.nonnegative(margin), factor, ONE)
-        # If a[t] is f[t - 1]/f[t], as when a running maximum rescales a sum, the product telescopes.
+        # The product telescopes if a[t] is f[t - 1]/f[t], as when a maximum rescales a sum.
         weights = [t.rewrite(plain, at_source), t.reduced(t.Monoid.PRODUCT, r, steps, factor)]
     for weight in weights:
         summand = weight * t.substitute(z, {time: Index.of(s)})
-        yield t.summed(s, steps, t.select(t.nonnegative(lag), summand))
+        total = t.summed(s, steps, t.select(t.nonnegative(lag), summand))
+        if first and unknown is not previous:
+            origin = steps - 1 if cycle.scan.reverse else Index()
+            carried = t.substitute(weight, {s: origin}) * t.substitute(a, {time: origin})
+            total += carried * first
+        yield total
 
 
-def _affine(term: Term, unknown: Term, cycle: Cycle, depth: int) -> tuple[Term, Term] | None:
+def _affine(
+    term: Term, unknown: Term, cycle: Cycle, depth: int, state: Var
+) -> tuple[Term, Term] | None:
     """(a, z) with term = a * unknown + z, and neither on the cycle."""
 
     def is_on(part: Term) -> bool:
         return any(var in cycle.members for var in part.reads)
 
     def of(part: Term, depth: int = depth) -> tuple[Term, Term] | None:
-        return _affine(part, unknown, cycle, depth)
+        return _affine(part, unknown, cycle, depth, state)
 
     if term is unknown or not is_on(term):
         return (ONE, ZERO) if term is unknown else (ZERO, term)
     match term:
-        case Entry(var, indices) if depth and var in cycle.members and var not in unknown.reads:
+        case Entry(var, indices) if depth and var in cycle.members and var is not state:
             return of(t.substitute(cycle.members[var], at_axes(indices)), depth - 1)
         case t.Add(summands):
             found = [x for x in map(of, summands) if x]

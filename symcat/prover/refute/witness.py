@@ -121,7 +121,7 @@ class Witnesses:
         ):
             for k, var in enumerate(x for x in self._problem.ports if not x.shape):
                 with suppress(NoValue):
-                    value = point.entry(var, ()) + Fraction(1, 1009 + 206 * k)
+                    value = point.entry(var, ()) + Fraction(1_234_567 + k * 765_431, 10**9 + 7)
                     if self._problem.admits(var, value) and var not in self._problem.pinned:
                         point = _moved(point, (var, ()), value)
             points.append(point)
@@ -134,7 +134,7 @@ class Witnesses:
             with suppress(NoValue, Exhausted, RecursionError), self._share():
                 evaluation = Evaluation(self._problem.program, point, self._budget)
                 known = self._problem.program.definitions  # a lemma is not among them
-                for var in theirs:
+                for var in (x for x in theirs if x in known):
                     for other in (x for x in ours if x.shape == var.shape and x in known):
                         places = _some(evaluation.shape(var.shape))
                         values = (

@@ -18,7 +18,7 @@ from typing import Any
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis
 from symcat.ir.program import Equation, downstream, equations, upstream
-from symcat.ir.terms import Term, entry, own_entry, substitute
+from symcat.ir.terms import Reduce, Term, own_entry, substitute
 from symcat.ir.tiling import tiles
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
@@ -43,6 +43,7 @@ from symcat.prover.trusted.ties import Ties
 
 Clock = tuple[Index, ...]
 Assumed = Callable[[Var, tuple[Index, ...], Case], Var | None]
+TERMWISE = "sums agree term by term"
 _SEAL = object()
 
 
@@ -207,6 +208,19 @@ class Kernel:
         rule = "written out" if write_out else "algebra"
         self._merge([self._check(rule, lhs, rhs, opened, normaliser)])
 
+    def termwise(self, lhs: Var, rhs: Var, opened: Collection[Var]) -> None:
+        """Two sums, products or places of maxima over one range, whose terms are equal."""
+        one, other, place = self.definition(lhs), self.definition(rhs), axis(len(lhs.shape))
+        if not (isinstance(one, Reduce) and isinstance(other, Reduce)):
+            raise Stuck(frozenset())
+        if (one.monoid, one.size) != (other.monoid, other.size):
+            raise Stuck(frozenset())
+        terms = [substitute(x.body, {x.letter: place}) for x in (one, other)]
+        normaliser = self._normaliser(opened)
+        step = self._check("algebra", lhs, rhs, opened, normaliser, (*terms, one.size))
+        own = (x for x in (lhs, rhs) if x not in step.opened)
+        self._merge([replace(step, opened=(*step.opened, *own), uses=(TERMWISE, *step.uses))])
+
     def induction(
         self,
         pairs: Sequence[tuple[Var, Var, Collection[Var], Clock]],
@@ -356,18 +370,26 @@ class Kernel:
         )
 
     def _check(
-        self, rule: str, lhs: Var, rhs: Var, opened: Collection[Var], normaliser: Normaliser
+        self,
+        rule: str,
+        lhs: Var,
+        rhs: Var,
+        opened: Collection[Var],
+        normaliser: Normaliser,
+        terms: Sequence[Any] = (),
     ) -> Inference:
+        """`terms` are two to compare instead of the entries, and the size of their extra axis."""
         if lhs.shape != rhs.shape:
             raise Stuck(frozenset())
         self._ring.uses.clear()
+        one, other, *more = terms or (own_entry(lhs), own_entry(rhs))
 
         def compare(at: tuple[Index, ...], case: Case) -> None:
-            gap = normaliser.value(entry(lhs, *at), case) - normaliser.value(entry(rhs, *at), case)
-            if not normaliser.is_zero(gap := case.reduced(gap), case):
+            a, b = (normaliser.value(substitute(x, at_axes(at)), case) for x in (one, other))
+            if not normaliser.is_zero(gap := case.reduced(a - b), case):
                 raise Stuck(gap.variables.union(*(x.value.variables for x in case.known)))
 
-        for at, shape in _entries(lhs.shape, normaliser):
+        for at, shape in _entries((*lhs.shape, *more), normaliser):
             try:
                 normaliser.leaves(partial(compare, at), normaliser.over(shape))
             except Undefined:

@@ -24,6 +24,7 @@ from symcat.prover.trusted.normal.rational import Rational, Undefined
 from symcat.prover.trusted.normal.signs import consistent, monomial_signs, polynomial_signs
 
 _HIGHEST_ROOT = 4
+QUOTIENT = "quotient of "
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,18 @@ class Split(Exception):
             for group in ({-1, 0}, {1}) if self.weak else ({-1}, {1}, {0}):
                 if signs := self.literal.signs & group:
                     yield SignLiteral(self.literal.value, signs)
+
+
+class Remainders(Split):
+    """A split by a letter's remainder: it is `divisor * q + r` for a new letter q."""
+
+    def __init__(self, letter: Letter, divisor: int) -> None:
+        quotient = Index.of(Letter("given", letter.number + 1, f"{letter}'", QUOTIENT + letter.tag))
+        super().__init__(IndexLiteral("==", Index.of(letter) - quotient * divisor))
+        self._rows = [Index.of(letter) - quotient * divisor - r for r in range(divisor)]
+
+    def branches(self) -> Iterator[AnyLiteral]:
+        return (IndexLiteral("==", row) for row in self._rows)
 
 
 @dataclass(frozen=True, eq=False)

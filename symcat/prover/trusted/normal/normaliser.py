@@ -29,7 +29,7 @@ from symcat.prover.trusted.normal.extremes import ordering
 from symcat.prover.trusted.normal.givens import Givens
 from symcat.prover.trusted.normal.products import multiplied
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
-from symcat.prover.trusted.normal.regrouping import vanishes
+from symcat.prover.trusted.normal.regrouping import ask_further, vanishes
 from symcat.prover.trusted.normal.series import telescoped
 from symcat.prover.trusted.normal.simplifying import Equation, NoFormula, Simplifier, blended
 from symcat.prover.trusted.normal.sums import array, of_array
@@ -91,6 +91,7 @@ class Normaliser:
         if vanishes(gap, case, lambda value: self.simplified(case.reduced(value), case)):
             return True
         self._givens.settle(gap, case)
+        ask_further(gap, case)
         return False
 
     def _value(self, term: Term, case: Case) -> Rational:

@@ -8,7 +8,7 @@ from symcat.ir.signs import sign
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, factored
 from symcat.prover.trusted.normal.ranges import Literals, interval, unused
-from symcat.prover.trusted.normal.rational import Atom, Rational
+from symcat.prover.trusted.normal.rational import Atom, Rational, within
 from symcat.prover.trusted.normal.sums import (
     MOST_PEELED,
     array,
@@ -56,6 +56,12 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
     # A factor at an equation's own index stands alone, as induction and a slope need.
     own = {x for row in case.facts.known for x in row.letters}.union(case.solved)
     places = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
+    picks = (x for atom in within(body) for index in atom.indices for x in index.picks)
+    places += [
+        Index.of(x)
+        for x in dict.fromkeys(picks)
+        if Index.of(x).letters <= own | (stop - first).letters
+    ]
     for factor, k in powers.items():
         whole = ring.of(factor.atom, k) if factor.atom else factor ** int(k)
         if letter not in factor.letters:

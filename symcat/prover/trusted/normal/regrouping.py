@@ -1,17 +1,20 @@
 """A last test for zero, for sums and products that were split in different ways."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from symcat.ir.index import Index
-from symcat.prover.trusted.normal.cases import Case, IndexLiteral
+from symcat.ir.index import Index, Letter, Quotient
+from symcat.ir.signs import NIL, POSITIVE
+from symcat.ir.tiling import WIDEST_LISTED
+from symcat.prover.trusted.normal.cases import QUOTIENT, Case, IndexLiteral, Remainders, SignLiteral
 from symcat.prover.trusted.normal.polynomials import UNIT
 from symcat.prover.trusted.normal.products import cut_alike
 from symcat.prover.trusted.normal.ranges import Letters, Literals, extensible
-from symcat.prover.trusted.normal.rational import Atom, Rational
+from symcat.prover.trusted.normal.rational import Atom, Rational, within
 from symcat.prover.trusted.normal.sums import MOST_PEELED, opened, summed
 
 _ROUNDS = 2
@@ -25,7 +28,27 @@ def vanishes(value: Rational, case: Case, simplified: Callable[[Rational], Ratio
         if changes := rule(value, case):
             value = value.replaced({atom: partial(pow, x) for atom, x in changes.items()})
             value = simplified(value)
-    return not simplified(_regrouped(value, case))
+    return not simplified(_regrouped(value, case)) or case.possible(value) <= NIL
+
+
+def ask_further(value: Rational, case: Case) -> None:
+    """Raise a split that was put off: by the sign of a power's base, or by a remainder."""
+    divisors: dict[Letter, int] = {}
+    indices = [*case.facts.known, *case.unequal]
+    for atom in within(value):
+        if atom.kind == "ipow":
+            case.holds(SignLiteral(atom.values[0], POSITIVE))
+            case.holds(SignLiteral(atom.values[0], NIL))
+        indices += [atom.indices[0] // 2] if atom.kind == "parity" else atom.indices
+    for quotient in (
+        x for index in sorted(indices) for x in index.atoms() if isinstance(x, Quotient)
+    ):
+        for letter in sorted(quotient.dividend.letters):
+            if letter.kind in ("given", "axis") and letter.tag.count(QUOTIENT) < _ROUNDS:
+                divisors[letter] = math.lcm(divisors.get(letter, 1), quotient.divisor)
+    for letter, divisor in divisors.items():
+        if divisor <= WIDEST_LISTED:
+            raise Remainders(letter, divisor)
 
 
 def _sums(value: Rational) -> dict[Atom, tuple[Letters, Literals, Rational]]:

@@ -25,7 +25,7 @@ def telescoped(letter: Letter, literals: Literals, body: Rational, case: Case) -
     for part, step in itertools.product(list(parts), range(1, MOST_PEELED + 1)):
         if not ends or ends[2] or part not in parts or letter not in part.letters:
             continue
-        later = shifted(part, letter, step)
+        later = functions.unlogged(shifted(part, letter, step), case)
         if -later in parts and case.holds(IndexLiteral(">=", ends[1] - ends[0] - step)):
             ring.uses["a sum telescopes"] = None
             parts.remove(part)

@@ -7,6 +7,7 @@ values out of range, so a body that is `total` may be summed over more than it w
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -48,11 +49,10 @@ MOST_PEELED = 4  # terms that are taken off the end of a range
 _HIGHEST_OPENED = 4
 
 
-def substituted(value: Rational, change: Change) -> Rational:
-    """The value at other indices."""
-    moved = {
-        atom: _moved(value.ring, atom, change) for atom in value.atoms if atom.letters & {*change}
-    }
+def substituted(value: Rational, change: Change, facts: Facts | None = None) -> Rational:
+    """The value at other indices, where some facts may hold of those."""
+    ring, moving = value.ring, (atom for atom in value.atoms if atom.letters & {*change})
+    moved = {atom: _moved(ring, atom, change, facts or ring.facts) for atom in moving}
     return value.replaced(moved) if moved else value
 
 
@@ -60,20 +60,24 @@ def shifted(value: Rational, letter: Letter, step: int) -> Rational:
     return substituted(value, {letter: Index.of(letter) + step})
 
 
-def _moved(ring: Ring, atom: Atom, change: Change) -> Any:
+def _moved(ring: Ring, atom: Atom, change: Change, facts: Facts) -> Any:
     """A function from an exponent to that power of the atom at other indices."""
     change = {letter: change[letter] for letter in sorted(atom.letters) if letter in change}
 
     def power(exponent: Any) -> Rational:
-        if (key := ("moved", atom, exponent, *change.items())) not in ring.memo:
-            ring.memo[key] = _rebuilt(ring, atom, exponent, change)
+        if (
+            key := ("moved", atom, exponent, facts if atom.height else None, *change.items())
+        ) not in ring.memo:
+            ring.memo[key] = _rebuilt(
+                ring, atom, exponent, change, facts if atom.height else ring.facts
+            )
         return ring.memo[key]
 
     return power
 
 
-def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
-    anywhere = Case(ring.facts)
+def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change, facts: Facts) -> Rational:
+    anywhere = Case(facts)
     if atom.kind == "sum":
         return _SumRules(anywhere, strict=False).of(*opened(atom, change)) ** int(exponent)
     if atom.kind == "array":
@@ -82,7 +86,7 @@ def _rebuilt(ring: Ring, atom: Atom, exponent: Any, change: Change) -> Rational:
         shape = tuple(size.substitute(change) for size in atom.indices)
         return array(letters, shape, substituted(atom.values[0], inner))
     try:
-        values = tuple(substituted(value, change) for value in atom.values)
+        values = tuple(substituted(value, change, facts) for value in atom.values)
     except Undefined:
         if atom.head == ("of array", "product"):
             return ring.one  # it is defined only where it is empty
@@ -232,7 +236,10 @@ class _SumRules:
     ) -> Rational:
         rest = tuple(letter for letter in letters if letter not in change) + new
         try:
-            literals, body = literals_at(literals, change), substituted(body, change)
+            literals, body = (
+                literals_at(literals, change),
+                substituted(body, change, self.case.facts),
+            )
         except Undefined:
             return body.ring.zero  # either no index gets here, or the whole sum is undefined
         return self.of(rest, literals, body)
@@ -332,7 +339,13 @@ class _SumRules:
                 if facts.entails_zero(Index.of(letter) - Index.of(other)):
                     return self._changed(letters, literals, body, {letter: Index.of(other)})
             rest = tuple(x for x in literals if x not in (low, high))
-            if not any(letter in x.letters for x in (*rest, body)):
+            bounds = {x: end for x in rows if x in rest and (end := x.index.solve(letter))}
+            if not any(letter in x.letters for x in (*rest, body) if x not in bounds):
+                # That i is at least an end, or at most one, says where the end's own digit lies.
+                rest = tuple(x for x in rest if x not in bounds)
+                for bound, end in bounds.items():
+                    is_lower = bound == IndexLiteral(">=", Index.of(letter) - end)
+                    rest += literals_at([high if is_lower else low], {letter: end})
                 return self.of(tuple(x for x in letters if x != letter), rest, body)
         return None
 
@@ -471,6 +484,11 @@ class _SumRules:
         ring, facts = body.ring, self.case.facts
         if len(body.top) > 1 and any(atom.kind == "count" for atom in body.atoms):
             return self.of(*_reopened(letters, literals, body))  # a shifted letter became a sum
+        if len(letters) > 1 and not body.letters.issuperset(letters):
+            merged = self._digit(*_reopened(letters, literals, body))
+            if merged is not None:
+                ring.uses["an index has one quotient and remainder"] = None
+                return merged
         terms = [(literals, 1)]
         peeled: list[Rational] = []
         rows = tuple(x for x in literals if isinstance(x, IndexLiteral))
@@ -508,7 +526,9 @@ class _SumRules:
         self, letters: Letters, literals: Literals, body: Rational, at: Change
     ) -> Rational:
         rest = tuple(letter for letter in letters if letter not in at)
-        return self.of(*_reopened(rest, literals_at(literals, at), substituted(body, at)))
+        return self.of(
+            *_reopened(rest, literals_at(literals, at), substituted(body, at, self.case.facts))
+        )
 
 
 def _reopened(
@@ -541,6 +561,27 @@ def _named(
     )
 
 
+def _is_attained(letters: Letters, literals: Literals, ring: Ring) -> bool:
+    """Whether one letter's literals all hold at a place that is read from the data, as those of
+    x[i] == max(x) do."""
+    slots = (x for test in literals if isinstance(test, SignLiteral) for x in _indices(test.value))
+    for pick in dict.fromkeys(x for index in slots for x in index.picks if len(letters) == 1):
+        if letters[0] not in Index.of(pick).letters:
+            with suppress(Undefined):
+                if all(
+                    ring.facts.entails(x.index) and x.relation == ">="
+                    if isinstance(x, IndexLiteral)
+                    else not x.value and 0 in x.signs
+                    for x in literals_at(literals, {letters[0]: Index.of(pick)})
+                ):
+                    return True
+    return False
+
+
+def _indices(value: Rational) -> Iterator[Index]:
+    return (index for atom in value.atoms for index in atom.indices)
+
+
 def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
     ring, (scale, body) = body.ring, body.monic()
     if not body:
@@ -552,7 +593,7 @@ def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
     if signs >= {-1, 1}:
         signs = ANY
     elif not _SumRules(Case(ring.facts), strict=False)._nonempty(letters, literals):
-        signs |= NIL
+        signs |= set() if _is_attained(letters, literals, ring) else NIL
     atom = ring.atom(
         ("sum", tuple(x.relation for x in rows), tuple(x.signs for x in tests)),
         (body, *(x.value for x in tests)),
