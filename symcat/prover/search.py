@@ -15,7 +15,7 @@ from symcat.ir.budget import Exhausted
 from symcat.ir.program import Equation, Scan, clocks, equations, upstream
 from symcat.ir.terms import Reduce, Slice, Term, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
-from symcat.prover.recurrences.cycles import only_moves
+from symcat.prover.recurrences.cycles import Cycle, only_moves
 from symcat.prover.recurrences.guesses import Guess
 from symcat.prover.tilings import tilings
 from symcat.prover.trusted.kernel import Kernel, Stuck
@@ -47,9 +47,11 @@ class Search:
         right = (var for var in self._definitions if var not in problem.left)
         self._paired = {kernel.representative(var) for var in right} & problem.left
         self.guesses = [x for x in guesses if x.lemma.var in problem.lemmas]
-        if self.guesses:  # a lemma speaks of states as they are
-            times = problem.program.time_axes
-            self._paired |= {var for var in times if not only_moves(self._definitions[var])}
+        cycles = [Cycle(x, problem.program) for x in problem.program.steps if isinstance(x, Scan)]
+        states = (var for x in cycles if self.guesses for var in x.states)
+        # A lemma speaks of states as they are.
+        self._states = {var for var in states if not only_moves(self._definitions[var])}
+        self._paired |= self._states
         self._written: dict[Hashable, Var] = {}
         self._keys: dict[Hashable, frozenset[Rational] | None] = {}
         self._readers: dict[Var, list[Var]] = defaultdict(list)  # on the left side
@@ -190,10 +192,9 @@ class Search:
             if x.lemma.var in own
             for var, now in x.present.items()
         }
-        recurrent = self._problem.program.time_axes
 
         def may_open(var: Var) -> bool:
-            return var not in recurrent or var in present or only_moves(self._definitions[var])
+            return var not in self._states or var in present
 
         def is_plain(var: Var) -> bool:
             return only_moves(self._definitions[var])

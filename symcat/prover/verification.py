@@ -149,7 +149,7 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
 def _attempts(
     kernel: Kernel, search: Search, witnesses: Witnesses
 ) -> Iterator[tuple[Kernel, Search]]:
-    """Kernels with lemmas about the recurrences that are still unmatched, and last the plain one."""
+    """Kernels with lemmas about the recurrences that are unmatched, and last the plain one."""
     problem, find = kernel.problem, kernel.representative
     if search.open_goals() and (recurrent := problem.program.time_axes):
         classes = Counter(map(find, recurrent))

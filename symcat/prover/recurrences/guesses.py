@@ -77,7 +77,9 @@ class Guesses:
             x for x in program.definitions if x not in later and (x in left) != (state in left)
         ]
         others.sort(key=lambda var: var not in program.time_axes)
-        for var in (x for x in others if x.below is None):
+        # A state that only remembers another says more as a combination of the present ones.
+        moves = {x for x in program.time_axes if only_moves(program.definitions[x])}
+        for var in (x for x in others if x.below is None and not {x, state} <= moves):
             yield from (t.entry(var, *at) for at in maps.places(cycle, state, var.shape))
             yield from maps.so_far(cycle, state, var)
         for source in (x for x in self._cycles if x.states and x.states[0] in others):

@@ -71,8 +71,11 @@ def _affine(
     def of(part: Term, depth: int = depth) -> tuple[Term, Term] | None:
         return _affine(part, unknown, cycle, depth, state)
 
-    if term is unknown or not is_on(term):
-        return (ONE, ZERO) if term is unknown else (ZERO, term)
+    lone = {Letter("axis", k): Index() for k, n in enumerate(state.shape) if n == Index.of(1)}
+    if isinstance(term, Entry) and t.substitute(term, lone) is t.substitute(unknown, lone):
+        return ONE, ZERO
+    if not is_on(term):
+        return ZERO, term
     match term:
         case Entry(var, indices) if depth and var in cycle.members and var is not state:
             return of(t.substitute(cycle.members[var], at_axes(indices)), depth - 1)

@@ -1,12 +1,12 @@
 """Functions of a whole matrix, in the form that they are first given."""
 
-from fractions import Fraction
+from collections.abc import Sequence
 
 from symcat.ir.index import Index
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import Case, factored
 from symcat.prover.trusted.normal.ranges import Letters
-from symcat.prover.trusted.normal.rational import Rational
+from symcat.prover.trusted.normal.rational import Rational, Ring
 from symcat.prover.trusted.normal.sums import array, of_array, substituted
 
 
@@ -17,7 +17,7 @@ def determinant(letters: Letters, size: Index, formula: Rational, case: Case) ->
 
 
 def inverse(letters: Letters, size: Index, formula: Rational, at: tuple[Index, ...]) -> Rational:
-    """An entry of the inverse. That of a symmetric matrix is the mean of two, which are equal."""
+    """An entry of the inverse."""
     scale, rest = _scaled(letters, formula)
     own, atom = tuple(map(Index.of, letters)), rest.atom
     if atom and atom.head == ("of array", "inverse") and {*atom.indices} == {*own}:
@@ -25,11 +25,18 @@ def inverse(letters: Letters, size: Index, formula: Rational, at: tuple[Index, .
         if whole.letters.isdisjoint(letters) and whole.indices[0] == size:
             places = at if atom.indices == own else at[::-1]
             return substituted(whole.values[0], dict(zip(whole.bound, places, strict=True))) / scale
-    matrix = array(letters, (size, size), rest)
-    entry = of_array("inverse", matrix, at)
-    if substituted(rest, dict(zip(letters, own[::-1], strict=True))) == rest:
-        entry = (entry + of_array("inverse", matrix, at[::-1])) * Fraction(1, 2)
-    return entry / scale
+    return of_array("inverse", array(letters, (size, size), rest), at) / scale
+
+
+def by_cofactors(rows: Sequence[Sequence[Rational]], at: Sequence[int], ring: Ring) -> Rational:
+    """The determinant of a small matrix, or at two indices, its inverse's entry."""
+
+    def cofactor(i: int, j: int) -> Rational:
+        minor = [[*row[:j], *row[j + 1 :]] for k, row in enumerate(rows) if k != i]
+        return by_cofactors(minor, (), ring) * (-1) ** (i + j)
+
+    det = ring.sum(x * cofactor(0, j) for j, x in enumerate(rows[0])) if rows else ring.one
+    return cofactor(*at[::-1]) / det if at else det
 
 
 def _scaled(letters: Letters, formula: Rational) -> tuple[Rational, Rational]:

@@ -260,6 +260,8 @@ class Case:
         for literal in self.known:
             if literal.signs == NIL:
                 value = modulo(value, literal.value)
+            elif len(literal.signs) == 1 and (x := literal.value.atom) and x.kind == "parity":
+                value = modulo(value, literal.value - min(literal.signs))
         return value
 
 

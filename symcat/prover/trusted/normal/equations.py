@@ -102,7 +102,7 @@ def _divides(bottom: polynomials.Polynomial, body: Rational) -> bool:
 
 
 def matches(pattern: Rational, unknowns: Letters, value: Rational) -> Iterator[Change]:
-    """Values of some letters at which a pattern's atoms may be among a value's. They are guesses."""
+    """Guesses for some letters, at which a pattern's atoms may be among a value's."""
     choices: dict[Letter, dict[Index, None]] = {letter: {} for letter in unknowns}
     theirs = list(within(value))
     for atom, other in itertools.product(within(pattern), theirs):
@@ -134,7 +134,7 @@ def inverse_rules(inverse: Atom, case: Case) -> list[Rule]:
 
     inside, rules = case.assuming(*in_range(i, size), *in_range(j, size)), []
     identity = guarded((IndexLiteral("==", i - j),), ring.one)
-    for order in (1, -1):
+    for order in (1,) if entry(i, j) == entry(j, i) else (1, -1):
         with suppress(Split, Undefined):
             body = entry(*(i, k)[::order]) * of_array("inverse", whole, (k, j)[::order])
             total = summed(letters[2:], in_range(k, size), body, inside, strict=False)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from symcat.ir import terms as t
-from symcat.ir.index import Index, Letter, Pick, at_axes, axes
+from symcat.ir.index import Index, Letter, Pick, at_axes
+from symcat.ir.maxima import with_maxima
 from symcat.ir.signs import NIL, SATISFYING, Signs
 from symcat.ir.terms import Compare, Term, substitute
 from symcat.ir.variables import Var
@@ -20,6 +21,7 @@ from symcat.prover.trusted.problem import Condition
 
 _MOST_INSTANCES = 16
 _MOST_LITERALS = 24
+_MOST_SPLITS = 7
 _DEEPEST = 3
 
 
@@ -38,7 +40,7 @@ class Givens:
         """The branches of a split, less what cannot be."""
         literal = split.literal
         if isinstance(literal, SignLiteral):
-            literals, others = self._about([literal.value], case, 1)
+            literals, others = self._about([literal.value], case)
             allowed = (
                 case.assuming(*literals).possible(literal.value) if literals else literal.signs
             )
@@ -60,14 +62,19 @@ class Givens:
 
     def settle(self, gap: Rational, case: Case) -> None:
         """Raise a split that may close a gap: one that the givens decide, or that they need."""
-        values = [gap, *(x.value for x in case.known)]
-        literals, others = replace(self, conditions=())._about(values, case, 2)
-        informed = case.assuming(*literals)
-        factors = [factor for factor, _, _ in case.factors(gap)[1]]
-        for value in (*factors, *(x.value for x in literals)) if literals else ():
+        literals, others = replace(self, conditions=())._about([gap, *_own(case)], case)
+        informed, factors = case.assuming(*literals), case.factors(gap)[1]
+        for value in (
+            (*(f for f, _, _ in factors), *(x.value for x in literals)) if literals else ()
+        ):
             if (signs := informed.possible(value)) <= NIL and signs != case.possible(value):
                 raise Split(SignLiteral(value, signs))
-        for instance in others:
+        # A bound says nothing where its scale is 0, but then neither does the gap.
+        scales = {f for x in literals for f, _, _ in case.factors(x.value)[1] if f != x.value}
+        for factor, _, signs in factors:
+            if factor in scales and len(signs) > 1 and 0 in signs:
+                raise Split(SignLiteral(factor, signs))
+        for instance in others[: max(_MOST_SPLITS - len(case.known), 0)]:
             if instance.fails(lambda x: self.holds(x, case)):
                 raise Undefined
 
@@ -77,26 +84,25 @@ class Givens:
         return False
 
     def _about(
-        self, values: Sequence[Rational], case: Case, rounds: int
+        self, values: Sequence[Rational], case: Case
     ) -> tuple[list[SignLiteral], list[Condition]]:
         """The signs that instances give to polynomials related to these, and the instances that
         have cases."""
-        literals, others, values = dict[SignLiteral, None](), dict[Condition, None](), [*values]
-        for _ in range(rounds):
-            found: list[SignLiteral] = []
-            for instance in self._instances(values, [], case):
-                if (literal := self._literal(instance, case)) is None:
-                    others[instance] = None
-                elif not case.possible(literal.value) & literal.signs:
-                    raise Undefined
-                else:
-                    found += case.narrowed(literal)
-            atoms = {atom for value in values for atom in value.atoms}
-            while near := [x for x in found if x not in literals and atoms & {*x.value.atoms}]:
-                literals.update(dict.fromkeys(near))
-                atoms.update(*(x.value.atoms for x in near))
-            values += [x.value for x in literals]
-        return list(literals)[:_MOST_LITERALS], list(others)
+        found, others, literals = list[SignLiteral](), list[Condition](), dict[SignLiteral, None]()
+        for instance in self._instances(values, [], case):
+            if (literal := self._literal(instance, case)) is None:
+                others.append(instance)
+            elif not case.possible(literal.value) & literal.signs:
+                raise Undefined
+            else:
+                found += case.narrowed(literal)
+        atoms = {atom for value in values for atom in within(value)}
+        while near := [x for x in found if x not in literals and atoms & {*x.value.atoms}]:
+            literals.update(dict.fromkeys(near))
+            atoms.update(*(within(x.value) for x in near))
+        # Those that bring in no new atom are the likeliest to matter.
+        own = {atom for value in values for atom in within(value)}
+        return sorted(literals, key=lambda x: len({*x.value.atoms} - own))[:_MOST_LITERALS], others
 
     def _literal(self, instance: Condition, case: Case) -> SignLiteral | None:
         with suppress(Split, Undefined):
@@ -117,46 +123,79 @@ class Givens:
         own += [Index.of(letter) for index in own for letter in sorted(index.letters)]
         free = frozenset[Letter]().union(*(x.letters for x in values), *(x.letters for x in more))
         indices = [index for index in dict.fromkeys(own) if _is_free(index, free)]
-        bounds = [x for pick in picks for x in self._bound(pick, free)]
-        for given in (*self.conditions, *self.assumed, *bounds):
-            fitting = []
-            for axis, size in zip(axes(len(given.shape)), given.shape, strict=True):
-                matched = self._matched(given.terms, axis, atoms) if given in bounds else ()
-                choices = dict.fromkeys([*(x for x in matched if _is_free(x, free)), *indices])
-                fitting.append([x for x in choices if case.facts.within(x, case.index(size))])
+        for given in (*self.conditions, *self.assumed):
+            fitting = [_within(indices, size, case) for size in given.shape]
             for at in itertools.islice(itertools.product(*fitting), _MOST_INSTANCES):
-                instance = given.mapped(partial(substitute, letters=at_axes(at)))
-                yield instance.mapped(partial(substitute, letters=_RESTORED))
+                yield given.mapped(partial(substitute, letters=at_axes(at)))
+        for pick in (x for x in picks if _is_free(Index.of(x), free)):
+            yield from self._bounds(pick, atoms, indices, free, case)
 
-    def _bound(self, pick: Pick, free: frozenset[Letter]) -> Iterator[Condition]:
-        """The entry at an argmax is at least each other. The pick's own axes are held apart."""
-        body = self.definitions.get(pick.var)
-        if isinstance(body, t.Reduce) and body.monoid is t.Monoid.ARGMAX:
-            best = Index.of(pick).substitute(_HELD)
-            at = at_axes(index.substitute(_HELD) for index in pick.at)
-            sides = (substitute(body.body, {**at, body.letter: x}) for x in (best, *axes(1)))
-            if _is_free(Index.of(pick), free):
-                yield Condition(Compare(">=", *sides), (body.size,), (), "both")
+    def _bounds(
+        self,
+        pick: Pick,
+        atoms: Sequence[Atom],
+        indices: Sequence[Index],
+        free: frozenset[Letter],
+        case: Case,
+    ) -> Iterator[Condition]:
+        """The entry at an argmax is at least each other, and each that those are the maxima of."""
+        best = substitute(self.definitions.get(pick.var, t.ZERO), at_axes(pick.at))
+        if not (isinstance(best, t.Reduce) and best.monoid is t.Monoid.ARGMAX):
+            return
+        letter, rival = best.opened()
+        top, ranges = substitute(rival, {letter: Index.of(pick)}), {letter: best.size}
+        while (inner := self._maximum(rival)) is not None:
+            letter, rival = inner.opened()
+            ranges[letter] = inner.size
+        fitting = []
+        for letter, size in ranges.items():
+            matched = (x for x in self._matched(rival, letter, atoms) if _is_free(x, free))
+            picked = (x for x in indices if x.picks)
+            fitting.append(_within([*matched, *picked, *indices], size, case))
+        ranks = sorted(itertools.product(*(range(min(len(x), 6)) for x in fitting)), key=max)
+        for choice in ranks[:_MOST_INSTANCES]:
+            at = {x: own[k] for x, own, k in zip(ranges, fitting, choice, strict=True)}
+            yield Condition(Compare(">=", top, substitute(rival, at)), (), (), "both")
+
+    def _maximum(self, term: Term) -> t.Reduce | None:
+        """The maximum over a range that a term is, if it is one."""
+        while isinstance(term, t.Entry):
+            if isinstance(found := with_maxima(term, self.definitions), t.Reduce):
+                return found
+            term = substitute(self.definitions.get(term.var, t.ZERO), at_axes(term.indices))
+        return None
 
     def _matched(
-        self, terms: Iterable[Term], axis: Index, atoms: Sequence[Atom], depth: int = _DEEPEST
+        self, term: Term, letter: Letter, atoms: Sequence[Atom], depth: int = _DEEPEST
     ) -> Iterator[Index]:
-        """The values of an axis at which some terms read an entry that is among the atoms."""
-        assert axis.letter
-        for entry in t.subterms(*terms):
-            if isinstance(entry, t.Entry) and axis.letter in entry.letters:
+        """Guesses for a letter's values at which a term reads an entry that is among the atoms."""
+        for entry in t.subterms(term):
+            if isinstance(entry, t.Entry) and letter in entry.letters:
                 for atom in (x for x in atoms if x.head == ("entry", entry.var)):
-                    pairs = zip(entry.indices, atom.indices, strict=False)
-                    roots = ((a - b.substitute(_HELD)).solve(axis.letter) for a, b in pairs)
-                    yield from (x.substitute(_RESTORED) for x in roots if x is not None)
+                    for ours, theirs in zip(entry.indices, atom.indices, strict=False):
+                        yield from _digits(ours, letter, theirs)
                 if depth and (body := self.definitions.get(entry.var)):
                     inner = substitute(body, at_axes(entry.indices))
-                    yield from self._matched([inner], axis, atoms, depth - 1)
+                    yield from self._matched(inner, letter, atoms, depth - 1)
 
 
-# While a given's own first axis is in use, the case's has another name.
-_HELD = {Letter("axis", 0): Index.of(Letter("held"))}
-_RESTORED = {Letter("held"): Index.of(Letter("axis", 0))}
+def _digits(pattern: Index, letter: Letter, index: Index) -> Iterator[Index]:
+    """A letter's value at which a pattern may be an index: alone, or as one of two digits."""
+    if (root := (pattern - index).solve(letter)) is not None:
+        yield root
+    slopes = {x: (pattern.linear(x) or (Index(),))[0] for x in pattern.letters if x.kind == "fresh"}
+    if len(slopes) == 2 and letter in slopes and (width := max(slopes.values())).is_constant:
+        rest = index - pattern.substitute(dict.fromkeys(slopes, Index()))
+        if int(width) > 1:
+            yield rest // int(width) if slopes[letter] == width else rest % int(width)
+
+
+def _within(indices: Iterable[Index], size: Index, case: Case) -> list[Index]:
+    return [x for x in dict.fromkeys(indices) if case.facts.within(x, case.index(size))]
+
+
+def _own(case: Case) -> list[Rational]:
+    return [literal.value for literal in case.known]
 
 
 def _is_free(index: Index, free: frozenset[Letter]) -> bool:

@@ -38,6 +38,7 @@ from symcat.prover.trusted.problem import Condition
 T = TypeVar("T")
 Leaf = tuple[tuple[AnyLiteral, ...], T]
 MOST_WRITTEN_OUT = 64
+_MOST_COFACTORS = 4
 
 
 @dataclass(eq=False)
@@ -266,6 +267,8 @@ class Normaliser:
         shape, inner = tuple(map(case.index, lengths)), case
         if not case.holds(IndexLiteral(">=", shape[0] - 1)):
             raise Exhausted("an argmax or a matrix may have no entries")
+        if isinstance(term, t.Matrix) and (listed := self._by_cofactors(term, shape[0], case)):
+            return _of_determinant(term, listed[0], case)
         for size in shape:
             inner = _inside(inner, size)
         letters = inner.levels[len(case.levels) :]
@@ -282,10 +285,19 @@ class Normaliser:
             return of_array("argmax", array(letters, shape, ordering(formula, letters[0], inner)))
         if term.function == "inverse":
             return arrays.inverse(letters, shape[0], formula, self._indices(term.indices, case))
-        det = arrays.determinant(letters, shape[0], formula, case)
-        if term.function == "sign":
-            return self.ring.constant(1 if case.holds(SignLiteral(det, POSITIVE)) else -1)
-        return det if term.function == "det" else functions.log_abs(det)
+        return _of_determinant(term, arrays.determinant(letters, shape[0], formula, case), case)
+
+    def _by_cofactors(self, term: t.Matrix, size: Index, case: Case) -> list[Rational]:
+        """The entry or the determinant, if the matrix is one number or is to be written out."""
+        at, most = self._indices(term.indices, case), _MOST_COFACTORS if self.write_out else 1
+        if not (size.is_constant and int(size) <= most and all(x.is_constant for x in at)):
+            return []
+        places, whole = list(map(Index.of, range(int(size)))), term.whole
+        rows = [
+            [self.value(t.entry(whole.var, *whole.indices, i, j), case) for j in places]
+            for i in places
+        ]
+        return [arrays.by_cofactors(rows, list(map(int, at)), self.ring)]
 
     def _product(self, term: t.Reduce, case: Case) -> Rational | None:
         ring, size = self.ring, case.index(term.size)
@@ -383,6 +395,12 @@ class _IndicesFirst(Exception):
 
     def __init__(self, split: Split) -> None:
         self.split = split
+
+
+def _of_determinant(term: t.Matrix, det: Rational, case: Case) -> Rational:
+    if term.function == "sign":
+        return det.ring.constant(1 if case.holds(SignLiteral(det, POSITIVE)) else -1)
+    return functions.log_abs(det) if term.function == "logdet" else det
 
 
 def _is_argmax(body: Term) -> bool:

@@ -55,7 +55,7 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             del powers[later]
     # A factor at an equation's own index stands alone, as induction and a slope need.
     own = {x for row in case.facts.known for x in row.letters}.union(case.solved)
-    places = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
+    axes = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
     picks = (x for atom in within(body) for index in atom.indices for x in index.picks)
     places += [
         Index.of(x)
@@ -74,7 +74,9 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             results.append(functions.exp(total, None))
         else:
             base, exponent = (factor, int(k)) if k % 1 == 0 else (whole, 1)
-            results.append(_cut(*_plain(letter, first, stop, base), places, case) ** exponent)
+            moved = [_plain(letter, x, x + 1, base)[1] for x in axes]
+            cuts = list(dict.fromkeys([*moved, *places]))
+            results.append(_cut(*_plain(letter, first, stop, base), cuts, case) ** exponent)
     if len(found) > 1:
         ring.uses["a product is taken factor by factor"] = None
     return ring.product([functions.integer_power(fixed, stop - first, case), *results])
@@ -101,7 +103,8 @@ def _cut(
         if case.facts.within(at - first, stop - first):
             sides = ((first, at), (at + 1, stop))
             rest = (_cut(letter, *side, body, places[k:], case) for side in sides)
-            return body.ring.product([substituted(body, {letter: at}), *rest])
+            single = substituted(body, {letter: at})
+            return body.ring.product([single, *rest]) if single else single
     if not case.holds(IndexLiteral(">=", stop - first - 1)):
         return body.ring.one
     return _atom(letter, first, stop, body)

@@ -70,6 +70,18 @@ def literal_order(literal: IndexLiteral) -> tuple[str, Index]:
     return literal.relation, literal.index
 
 
+def by_need(rows: Sequence[IndexLiteral], letters: Letters) -> list[IndexLiteral]:
+    """The order in which to drop those that others imply. A leading digit keeps its range."""
+    slopes = [(x, row.index.linear(x)) for row in rows for x in letters]
+    leading = {x for x, parts in slopes if parts and parts[0] not in map(Index.of, (0, 1, -1))}
+
+    def is_own_range(row: IndexLiteral) -> bool:
+        own = row.letters.intersection(letters)
+        return len(own) == 1 and own <= leading
+
+    return sorted(rows, key=lambda row: (is_own_range(row), literal_order(row)))
+
+
 def extensible(literals: Literals, body: Rational) -> bool:
     """Whether a sum may be extended past the indices that it was written for."""
     return body.total and all(x.value.total for x in literals if isinstance(x, SignLiteral))

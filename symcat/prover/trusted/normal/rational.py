@@ -94,7 +94,10 @@ class Ring:
         bound: tuple[Letter, ...] = (),
         signs: Signs = ANY,
         total: bool = True,
+        symmetric: bool = False,
     ) -> Atom:
+        """The order of a `symmetric` atom's indices is immaterial."""
+        indices = tuple(sorted(indices)) if symmetric else indices
         if (key := (head, values, indices, bound)) not in self._atoms:
             self.budget.spend(10)
             atom = self._atoms[key] = Atom(len(self._atoms), head, values, indices, bound)
@@ -102,7 +105,8 @@ class Ring:
             label = (zlib.crc32(head[0].encode()), 0 if bound else self.serial(head))
             atom.skeleton = hash((*label, *(value.skeleton for value in values)))
             for position, index in enumerate(() if bound else indices):
-                _offer(atom.slots, index, (head[0] == "count", hash((atom.skeleton, position))))
+                path = hash((atom.skeleton, 0 if symmetric else position))
+                _offer(atom.slots, index, (head[0] == "count", path))
             for position, value in enumerate(values):
                 for index, (rank, path) in value.slots().items():
                     if index.letters.isdisjoint(bound):

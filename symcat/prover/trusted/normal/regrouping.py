@@ -13,7 +13,7 @@ from symcat.ir.tiling import WIDEST_LISTED
 from symcat.prover.trusted.normal.cases import QUOTIENT, Case, IndexLiteral, Remainders, SignLiteral
 from symcat.prover.trusted.normal.polynomials import UNIT
 from symcat.prover.trusted.normal.products import cut_alike
-from symcat.prover.trusted.normal.ranges import Letters, Literals, extensible
+from symcat.prover.trusted.normal.ranges import Letters, Literals, extensible, interval
 from symcat.prover.trusted.normal.rational import Atom, Rational, within
 from symcat.prover.trusted.normal.sums import MOST_PEELED, opened, summed
 
@@ -22,7 +22,7 @@ _ROUNDS = 2
 
 def vanishes(value: Rational, case: Case, simplified: Callable[[Rational], Rational]) -> bool:
     """True only if the value is zero throughout the case."""
-    for rule in (_aligned, _products, _triangles) * _ROUNDS:
+    for rule in (_short, _aligned, _products, _triangles) * _ROUNDS:
         if not value:
             return True
         if changes := rule(value, case):
@@ -39,7 +39,7 @@ def ask_further(value: Rational, case: Case) -> None:
         if atom.kind == "ipow":
             case.holds(SignLiteral(atom.values[0], POSITIVE))
             case.holds(SignLiteral(atom.values[0], NIL))
-        indices += [atom.indices[0] // 2] if atom.kind == "parity" else atom.indices
+        indices += atom.indices
     for quotient in (
         x for index in sorted(indices) for x in index.atoms() if isinstance(x, Quotient)
     ):
@@ -86,6 +86,20 @@ def _aligned(value: Rational, case: Case) -> Mapping[Atom, Rational]:
         if slices:
             parts = (summed(letters, part, body, case) for part in (literals, *slices))
             changes[atom] = value.ring.sum(parts)
+    return changes
+
+
+def _short(value: Rational, case: Case) -> Mapping[Atom, Rational]:
+    """The terms of each sum that the case has cut to a few."""
+    changes = {}
+    for atom, (letters, literals, body) in _sums(value).items() if case.solved else ():
+        for letter in letters:
+            first, stop, _ = interval(letter, literals) or (Index(), Index(), ())
+            if (length := stop - first).is_constant and 0 < int(length) <= MOST_PEELED:
+                rows = (IndexLiteral("==", first + k - Index.of(letter)) for k in range(int(length)))
+                terms = (summed(letters, (*literals, row), body, case) for row in rows)
+                changes[atom] = value.ring.sum(terms)
+                break
     return changes
 
 

@@ -62,7 +62,7 @@ def _fractions(piece: Rational, letter: Letter) -> list[Rational]:
 
 
 def geometric(letters: Letters, literals: Literals, body: Rational, case: Case) -> Rational | None:
-    """A sum with one letter summed out, if its summands are i**d times a constant ratio's powers."""
+    """A sum with one letter i summed out, if its summands are i**d times a ratio's powers."""
     ring = body.ring
     for letter in letters:
         i = Index.of(letter)
@@ -84,7 +84,7 @@ def geometric(letters: Letters, literals: Literals, body: Rational, case: Case) 
             return summed(
                 letters, literals, substituted(powers, {letter: first}) * itself**degree, case
             )
-        # The polynomial p with ratio p(i + 1) - p(i) = i**degree, from its highest coefficient down.
+        # The polynomial p with ratio p(i + 1) - p(i) = i**degree, highest coefficient first.
         p: dict[int, Rational] = {}
         for d in range(degree, -1, -1):
             higher = ring.sum(c * ratio * math.comb(k, d) for k, c in p.items())

@@ -31,6 +31,7 @@ from symcat.prover.trusted.normal.ranges import (
     Letters,
     Literals,
     binder_letters,
+    by_need,
     doubts,
     extensible,
     interval,
@@ -169,7 +170,7 @@ def of_array(function: str, whole: Rational, indices: tuple[Index, ...] = ()) ->
     """
     ring, atom = whole.ring, whole.atom
     assert atom
-    formula, size, signs = atom.values[0], atom.indices[0], ANY
+    formula, size, signs, symmetric = atom.values[0], atom.indices[0], ANY, False
     if function == "product":
         if size.is_constant and size.constant <= 1:
             return (
@@ -180,10 +181,12 @@ def of_array(function: str, whole: Rational, indices: tuple[Index, ...] = ()) ->
         letters = unused(2, formula.letters | size.letters)
         swap = dict(zip(atom.bound, map(Index.of, letters[::-1]), strict=True))
         turned = array(letters, atom.indices, substituted(formula, swap))
-        choices = (whole, indices), (turned, indices[::-1])
+        choices, symmetric = ((whole, indices), (turned, indices[::-1])), turned == whole
         whole, indices = min(choices, key=lambda choice: ring.serial(choice[0]))
     head, total = ("of array", function), function != "inverse"
-    return ring.of(ring.atom(head, (whole,), indices, signs=signs, total=total))
+    return ring.of(
+        ring.atom(head, (whole,), indices, signs=signs, total=total, symmetric=symmetric)
+    )
 
 
 def summed(
@@ -258,7 +261,7 @@ class _SumRules:
                     return None
             else:
                 kept[literal] = None
-        for literal in sorted((x for x in kept if isinstance(x, IndexLiteral)), key=literal_order):
+        for literal in by_need([x for x in kept if isinstance(x, IndexLiteral)], letters):
             rest = Case(self._facts([x for x in kept if x != literal]))
             if (truth := rest.truth(literal)) is False:
                 return None
@@ -557,7 +560,8 @@ def _named(
     if len(candidates) == 1:
         return candidates[0]
     return min(
-        candidates, key=lambda x: (ring.serial(x[2].monic()[1]), ring.serial(frozenset(x[1])))
+        candidates,
+        key=lambda x: (len(x[2].top), ring.serial(x[2].monic()[1]), ring.serial(frozenset(x[1]))),
     )
 
 
