@@ -20,6 +20,7 @@ from symcat.ir.terms import (
     Apply,
     Compare,
     Count,
+    Entry,
     Monoid,
     Number,
     Reduce,
@@ -69,6 +70,11 @@ class Sign(NamedTuple):
     def weak(self) -> Proof:
         return applied("weaken", self.proof) if self.strict else self.proof
 
+    def transported(self, same: Proof | None) -> "Sign":
+        """The sign of a term that is proved equal to this one's."""
+        rule = f"transport (fun a b => a {'>' if self.strict else '≥'} b)"
+        return self._replace(proof=applied(rule, same, None, self.proof)) if same else self
+
 
 def versus_zero(relation: str, term: Term) -> Comparison:
     return Comparison(Compare(relation, term, ZERO))  # type: ignore[arg-type]
@@ -84,12 +90,18 @@ class Arithmetic(ABC):
         self.ring = Ring(budget, Facts())
         self.doubted: dict[Term, None] = {}  # denominators that were not shown to be non-zero
         self.consulting: list[object] = []  # the hypotheses that are being expanded
+        self._asking: list[Comparison] = []
 
     @abstractmethod
     def givens(self, about: Term, scope: Context) -> Iterable[Fact]:
         """Instances of the hypotheses that may bear on a term."""
 
+    @abstractmethod
+    def defined_sign(self, entry: Entry, scope: Context) -> Sign | None:
+        """The sign that an entry has by its definition."""
+
     def value(self, term: Term, scope: Context) -> Rational:
+        scope = scope.around(term)
         if (value := scope.memo.get(key := ("value", term))) is None:
             self.ring.budget.spend()
             value = self._value(lowered(term), scope)
@@ -117,8 +129,11 @@ class Arithmetic(ABC):
 
     def _is_atom(self, term: Term, scope: Context) -> bool:
         if isinstance(term, Operation):
-            return term.operator == "inv" and self._invertible(term.operands[0], scope) is None
+            return term.operator == "inv" and not self.is_invertible(term.operands[0], scope)
         return not isinstance(term, Number)
+
+    def is_invertible(self, term: Term, scope: Context) -> bool:
+        return self._invertible(term, scope) is not None
 
     def canonical(self, value: Rational) -> Term:
         """The term for a normal form, with its denominator in factors."""
@@ -196,17 +211,24 @@ class Arithmetic(ABC):
 
     def established(self, claim: Comparison, scope: Context) -> Proof | None:
         """A proof of a comparison, if one follows from signs and linear arithmetic."""
+        scope = scope.around(claim.compare)
         if (key := ("established", claim)) in scope.memo:
             return scope.memo[key]
+        if claim in self._asking:  # a hypothesis about it divides by it
+            return None
         self.ring.budget.spend(20)
         gap = self.gap(claim, scope)
         whole = self.canonical(gap)
         premises: list[Fact] = []
         proof = None
-        for more in (self._signs(gap, scope), scope.known, self.givens(whole, scope)):
-            premises += more
-            if proof := self._deduced(claim, premises, scope):
-                break
+        self._asking.append(claim)
+        try:
+            for more in (self._signs(gap, scope), scope.known, self.givens(whole, scope)):
+                premises += more
+                if proof := self._deduced(claim, premises, scope):
+                    break
+        finally:
+            self._asking.pop()
         if proof is not None or not self.consulting:
             scope.memo[key] = proof
         return proof
@@ -319,6 +341,7 @@ class Arithmetic(ABC):
 
     def _plain_sign(self, whole: Term, scope: Context) -> Sign | None:
         """The sign that a term has by its shape, given those of its parts."""
+        scope = scope.around(whole)
         if (key := ("sign", whole)) in scope.memo:
             return scope.memo[key]
         found = self._sign_by_shape(lowered(whole), scope)
@@ -336,16 +359,20 @@ class Arithmetic(ABC):
                 claim = versus_zero(">" if value else ">=", term)
                 return Sign(value > 0, self.derived(claim, [], scope))
             case Operation("+" | "*" as operator, (first, second)):
-                if (a := self._part(first, scope)) and (b := self._part(second, scope)):
+                if (a := self.sign_of_part(first, scope)) and (
+                    b := self.sign_of_part(second, scope)
+                ):
                     return _sum_sign(a, b) if operator == "+" else _product_sign(a, b)
             case Operation("inv", (base,)) if (a := self.sign(base, scope)) and a.strict:
                 return Sign(True, applied(_INVERSE, a.proof))
             case Operation("pow", (base,), exponent):
-                if a := self._part(base, scope):
+                if a := self.sign_of_part(base, scope):
                     name = "pow_positive" if a.strict else "pow_nonnegative"
                     return Sign(a.strict, applied(name, a.proof))
                 if exponent % 2 == 0:
                     return Sign(False, "(even_nonnegative (by decide))")
+            case Entry():
+                return self.defined_sign(term, scope)
             case Apply("exp"):
                 return Sign(True, applied(laws.law("exp", "pos"), "_"))
             case Apply("pi"):
@@ -357,15 +384,20 @@ class Arithmetic(ABC):
                 return Sign(True, applied("count_positive", scope.tactic(index)))
             case Reduce(Monoid.SUM, letter, size, body) if letter not in scope.letters:
                 inner = scope.ranging([letter], (size,))
-                if a := self._part(body, inner):
+                if a := self.sign_of_part(body, inner):
                     binders = f"{self.notation.index(Index.of(letter))} _"
                     if a.strict and scope.entails(size - 1):
                         block = Tactics(inner, binders, a.proof)
                         return Sign(True, applied("sum_positive", scope.tactic(size), block))
                     return Sign(False, applied("sum_nonnegative", Tactics(inner, binders, a.weak)))
+            case Reduce(Monoid.PRODUCT, letter, size, body) if letter not in scope.letters:
+                inner = scope.ranging([letter], (size,))
+                if (a := self.sign_of_part(body, inner)) and a.strict:
+                    block = Tactics(inner, f"{self.notation.letter(letter)} _", a.proof)
+                    return Sign(True, applied("prod_positive", block))
         return None
 
-    def _part(self, term: Term, scope: Context) -> Sign | None:
+    def sign_of_part(self, term: Term, scope: Context) -> Sign | None:
         if isinstance(lowered(term), Operation | Number):
             return self._plain_sign(term, scope)
         return self.sign(term, scope)

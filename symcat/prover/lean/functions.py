@@ -10,6 +10,7 @@ import sympy as sp
 
 from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.signs import NIL
 from symcat.ir.terms import (
     ONE,
     ZERO,
@@ -17,16 +18,19 @@ from symcat.ir.terms import (
     BaseTerm,
     Call,
     Count,
+    Matrix,
     Number,
+    Slice,
     Term,
     number,
     own_entry,
     power,
 )
 from symcat.ir.variables import Var
-from symcat.prover.lean.arithmetic import Equal, term_of
+from symcat.prover.lean.arithmetic import Equal, term_of, versus_zero
+from symcat.prover.lean.integers import Integers
 from symcat.prover.lean.notation import NOTHING, Substitution
-from symcat.prover.lean.rewriting import Mode, Rewriter
+from symcat.prover.lean.rewriting import Mode
 from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Proof, applied, chain
 from symcat.prover.lean.syntax import ROOT, lowered, operation
@@ -49,33 +53,46 @@ class Rewrite(NamedTuple):
 class Functions:
     """`grain` records how finely the arguments of `exp`, `sin` and `cos` need dividing."""
 
-    def __init__(self, rewriter: Rewriter) -> None:
+    def __init__(self, rewriter: Integers) -> None:
         self._rewriter, self._write = rewriter, rewriter.notation
         self.grain = rewriter.effort.grain
 
-    def expand(self, term: Apply | Call, letters: Substitution, scope: Context) -> Equal:
+    def expand(self, term: Apply | Call | Matrix, letters: Substitution, scope: Context) -> Equal:
         rewriter, write = self._rewriter, self._write
         if isinstance(term, Apply) and term.function == "ipow":
             return self._integer_power(term, letters, scope)
         head, indices, arguments = write.call(term)
-        at = [scope.simplified(write.spelling(index, letters)) for index in indices]
-        values = [rewriter.settled(rewriter.expand(x, letters, scope), scope) for x in arguments]
+        at = [rewriter.simplified(index, letters, scope) for index in indices]
+        values = [self._argument(rewriter.expand(x, letters, scope), scope) for x in arguments]
         normal = _rebuilt(term, [index for index, _ in at], tuple(x.term for x in values))
         same = rewriter.congruence(head, None, [proof for _, proof in (*at, *values)])
         first = rewriter.noted(write.text(term, letters), normal, same, scope)
-        if (key := ("function", normal, rewriter.mode)) not in scope.memo:
+        if isinstance(normal, Matrix):
+            return first
+        scope = scope.around(normal)
+        if (key := ("function", normal, rewriter.manner)) not in scope.memo:
             found = (
                 self._opaque(normal) if isinstance(normal, Call) else self._primitive(normal, scope)
             )
             scope.memo[key] = rewriter.noted(write.text(normal), *found, scope)
         return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
 
+    def _argument(self, found: Equal, scope: Context) -> Equal:
+        """An argument in normal form, which is 0 if the case at hand says so."""
+        rewriter = self._rewriter
+        found = rewriter.settled(found, scope)
+        tied = any(claim.signs == NIL for claim, _ in scope.known)
+        if tied and not isinstance(found.term, Number | Slice):
+            zero = rewriter.established(versus_zero("==", found.term), scope)
+            return Equal(ZERO, chain(found.proof, zero)) if zero else found
+        return found
+
     def _integer_power(self, term: Apply, letters: Substitution, scope: Context) -> Equal:
         rewriter = self._rewriter
         base, exponent = term.arguments
         assert isinstance(exponent, Count)
         value = rewriter.settled(rewriter.expand(base, letters, scope), scope)
-        index, same = scope.simplified(self._write.spelling(exponent.index, letters))
+        index, same = rewriter.simplified(exponent.index, letters, scope)
         proof = rewriter.congruence("fun (x : K) (n : Int) => x ^ n", None, [value.proof, same])
         whole = Apply("ipow", (value.term, Count(index)))
         first = rewriter.noted(self._write.text(term, letters), whole, proof, scope)
@@ -242,7 +259,11 @@ def _positions(call: Call) -> tuple[int, ...]:
     return tuple(position for position, _ in call.partials)
 
 
-def _rebuilt(term: Apply | Call, indices: list[Index], values: tuple[Term, ...]) -> Apply | Call:
+def _rebuilt(
+    term: Apply | Call | Matrix, indices: list[Index], values: tuple[Term, ...]
+) -> Apply | Call | Matrix:
+    if isinstance(term, Matrix):
+        return Matrix(term.function, values[0], tuple(indices))
     if isinstance(term, Apply):
         return Apply(term.function, values)
     rest = iter(indices)

@@ -10,8 +10,14 @@ from symcat.ir.terms import Term, Test, having, own_entry
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.notation import Derivative, Translation
 from symcat.prover.lean.syntax import ROOT
+from symcat.prover.trusted.positivity import Positivity
 from symcat.prover.trusted.problem import Condition, Guard, Problem
 
+_ENTRY = "∀ {i j : Int}, 0 ≤ i ∧ i < n → 0 ≤ j ∧ j < n →"
+_REGULAR = f"∀ {{n}} (A : Int → Int → K), det n A ≠ 0 → {_ENTRY}"
+_TRANSPOSES = (
+    "∀ {n} (A B : Int → Int → K), (∀ i, 0 ≤ i ∧ i < n → ∀ j, 0 ≤ j ∧ j < n → A i j = B j i) →"
+)
 # Each is true of the real functions, however `log` and the roots are extended beyond their domains.
 _LAWS = {
     "exp_zero": "s.exp 0 = 1",
@@ -19,6 +25,8 @@ _LAWS = {
     "exp_neg": "∀ a, s.exp (-a) = (s.exp a)⁻¹",
     "exp_pos": "∀ a, s.exp a > 0",
     "exp_log": "∀ a, a > 0 → s.exp (s.log a) = a",
+    "exp_increases": "∀ a b, a > b → s.exp a > s.exp b",
+    "exp_monotone": "∀ a b, a ≥ b → s.exp a ≥ s.exp b",
     "log_exp": "∀ a, s.log (s.exp a) = a",
     "log_one": "s.log 1 = 0",
     "log_mul": "∀ a b, a > 0 → b > 0 → s.log (a * b) = s.log a + s.log b",
@@ -29,6 +37,10 @@ _LAWS = {
     "cos_zero": "s.cos 0 = 1",
     "cos_add": "∀ a b, s.cos (a + b) = s.cos a * s.cos b - s.sin a * s.sin b",
     "sin_sq": "∀ a, s.sin a ^ 2 = 1 - s.cos a ^ 2",
+    "inverse_left": f"{_REGULAR} (∑ k < n, inverse n i k A * A k j) = if i = j then 1 else 0",
+    "inverse_right": f"{_REGULAR} (∑ k < n, inverse n k i A * A j k) = if i = j then 1 else 0",
+    "inverse_transposed": f"{_TRANSPOSES} {_ENTRY} inverse n i j A = inverse n j i B",
+    "det_transposed": f"{_TRANSPOSES} det n A = det n B",
 }
 _ROOT_LAWS = {
     "pow": "∀ a, a ≥ 0 → {root} a ^ {degree} = a",
@@ -52,13 +64,26 @@ class Hypothesis:
 
 
 class Hypotheses:
-    """`stated` are in every theorem. A fact is listed once a proof refers to it."""
+    """`stated` are in every theorem. A fact is listed once a proof refers to it.
+
+    With `left_only`, the conditions that the right side alone needs are `withheld`.
+    """
 
     def __init__(
-        self, problem: Problem, domain: Sequence[Condition], notation: Translation
+        self,
+        problem: Problem,
+        domain: Sequence[Condition],
+        notation: Translation,
+        *,
+        left_only: bool = False,
     ) -> None:
         self._notation, self._names = notation, Names()
-        self.stated = tuple(self._stated(problem, domain))
+        right = [x for x in domain if left_only and x.side == "right"]
+        self.stated = tuple(self._stated(problem, [x for x in domain if x not in right]))
+        self.withheld = [Hypothesis("", x.term, x.shape, x.guards) for x in right]
+        self.assumed = [x for x in self.stated if x.name.startswith("assumed")]
+        self.pinned = problem.pinned
+        self.positivity = Positivity(problem.program, problem.signs)  # what is worth proving
         self.facts: dict[str, str] = {}
 
     def _stated(self, problem: Problem, domain: Sequence[Condition]) -> Iterator[Hypothesis]:
@@ -70,8 +95,10 @@ class Hypotheses:
             if var in self._notation.inputs and (sign := having(own_entry(var), signs)):
                 name = self._names.of(var, f"sign_{self._notation.inputs[var]}")
                 yield Hypothesis(name, sign, var.shape)
-        for number, x in enumerate(domain, 1):
-            yield Hypothesis(self._names.of(number, f"defined{number}"), x.term, x.shape, x.guards)
+        for stem, conditions in (("assumed", problem.assumptions), ("defined", domain)):
+            for number, x in enumerate(conditions, 1):
+                name = self._names.of((stem, number), f"{stem}{number}")
+                yield Hypothesis(name, x.term, x.shape, x.guards)
 
     def written(self, hypothesis: Hypothesis) -> str:
         write, at = self._notation, axes(len(hypothesis.shape))

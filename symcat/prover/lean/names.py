@@ -8,7 +8,8 @@ from collections.abc import Hashable, Iterable
 # Lean reserves λ, Π and Σ, and takes the other Greek letters as it does Latin ones.
 _LETTERS = "A-Za-zα-κμ-ωΑ-ΟΡΤ-Ω"
 _TAKEN = (
-    "K Int Nat Rat Eq Setting Input Left Right Hypotheses Table sum count lookup "
+    "K Int Nat Rat Eq Setting Input Left Right Auxiliary Hypotheses Table "
+    "sum prod count lookup pick argmax det inverse "
     "mk rec recOn casesOn noConfusion noConfusionType ctorIdx"
 )
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)

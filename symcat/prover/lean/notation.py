@@ -1,9 +1,10 @@
 """Writing a problem's terms in Lean. The meaning of an exported statement rests on this file."""
 
 import copy
+import math
 import re
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, TypeAlias, assert_never
 
@@ -14,6 +15,7 @@ from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import Term
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.names import Names
+from symcat.prover.lean.script import Have
 from symcat.prover.lean.syntax import (
     APPLICATION,
     ATOMIC,
@@ -32,24 +34,31 @@ _HEAVIEST = 5_000
 
 
 class Spelling(NamedTuple):
-    """An index as Lean sees it, where substituting simplifies nothing: `(i + 1) - 1` for `i`."""
+    """An index as Lean sees it, where substituting simplifies nothing: `(i + 1) - 1` for `i`.
+
+    `facts` equate the picks in the text with their values.
+    """
 
     value: Index
     text: Phrase
     lookups: tuple[tuple[Table, "Spelling"], ...] = ()
     linear: bool = True
+    facts: tuple[Have, ...] = ()
 
     def combined(self, operator: str, other: "Spelling") -> "Spelling":
-        """A sum or difference, as written."""
+        """A sum, difference or product, as written."""
+        a, b, level = self.value, other.value, 70 if operator == "*" else 65
         return Spelling(
-            self.value + other.value * (1 if operator == "+" else -1),
-            Phrase(f"{self.text.within(65)} {operator} {other.text.within(66)}", 65),
+            a * b if operator == "*" else a + b if operator == "+" else a - b,
+            Phrase(f"{self.text.within(level)} {operator} {other.text.within(level + 1)}", level),
             self.lookups + other.lookups,
-            self.linear and other.linear,
+            self.linear and other.linear and (operator != "*" or self.text.source.isdigit()),
+            self.facts + other.facts,
         )
 
 
 Substitution: TypeAlias = Mapping[Letter, Spelling]
+Picked: TypeAlias = Callable[[Pick, Phrase], tuple[Index, Have | None]]
 NOTHING: Substitution = MappingProxyType({})
 Derivative: TypeAlias = tuple[Opaque, tuple[int, ...]]  # and the arguments that it is taken in
 
@@ -68,12 +77,13 @@ class Translation:
         free = (*program.inputs, *program.constants, *ends)
         self.inputs = {v: self.fields.of(v, v.name) for v in free if v not in program.definitions}
         self._variables: MutableMapping[Var, str] = {
-            var: f"Input.{name} s" if bounded(var.shape) else f"s.{name}"
+            var: f"Input.{name} s" if restricted(var) else f"s.{name}"
             for var, name in self.inputs.items()
         }
-        sides = {"Left": Names(), "Right": Names()}
+        sides = {"Left": Names(), "Right": Names(), "Auxiliary": Names()}
         for var in program.definitions:
-            side = "Left" if var in problem.left else "Right"
+            side = "Auxiliary" if var in problem.auxiliary else "Right"
+            side = "Left" if var in problem.left else side
             self._variables[var] = f"{side}.{sides[side].of(var, var.name)} s"
         self._written: dict[Term, Phrase] = {}
 
@@ -92,7 +102,7 @@ class Translation:
     def letter(self, letter: Letter) -> str:
         if letter.kind == "given":
             return f"s.{self.sizes[letter]}"
-        return {"axis": "i", "bound": "j"}.get(letter.kind, "k") + str(letter.number)
+        return letter.name or {"axis": "i", "bound": "j"}.get(letter.kind, "k") + str(letter.number)
 
     def table(self, table: Table) -> str:
         return self.tables.setdefault(table, f"Table.t{len(self.tables) + 1}")
@@ -106,44 +116,35 @@ class Translation:
         own = function if function in PRIMITIVES else self.fields.of(function, function)
         return "s." + self.primitives.setdefault(function, own)
 
-    def spelling(self, index: Index, letters: Substitution = NOTHING) -> Spelling:
+    def spelling(
+        self, index: Index, letters: Substitution = NOTHING, picked: Picked | None = None
+    ) -> Spelling:
         if (letter := index.letter) is not None:
             return letters.get(letter) or Spelling(index, Phrase(self.letter(letter)))
-        atoms = {atom: self._atom(atom, letters) for atom in index.atoms()}
-
-        def summand(monomial: Product, size: int) -> Phrase:
-            if len(monomial) < 2:
-                product = atoms[monomial[0]].text if monomial else Phrase(str(size))
-            else:
-                product = Phrase(" * ".join(atoms[atom].text.within(71) for atom in monomial), 70)
-            return (
-                Phrase(f"{size} * {product.within(71)}", 70) if monomial and size > 1 else product
-            )
-
-        text = None
-        for monomial, c in sorted(index.terms, key=lambda term: (term[1] < 0, not term[0])):
-            part = summand(monomial, abs(c))
-            if text is not None:
-                text = Phrase(f"{text.within(65)} {'+' if c > 0 else '-'} {part.within(66)}", 65)
-            else:
-                text = part if c > 0 else Phrase(f"-{part.within(APPLICATION)}", 65)
+        atoms = {atom: self._atom(atom, letters, picked) for atom in index.atoms()}
+        parts = (math.prod((atoms[x].value for x in m), start=Index.of(c)) for m, c in index.terms)
         return Spelling(
-            index.substitute({letter: spelling.value for letter, spelling in letters.items()}),
-            text or Phrase("0"),
+            sum(parts, Index()) if index.picks or letters else index,
+            joined(index, {atom: spelling.text for atom, spelling in atoms.items()}),
             tuple(lookup for atom in atoms.values() for lookup in atom.lookups),
             all(len(m) < 2 for m, _ in index.terms) and all(a.linear for a in atoms.values()),
+            tuple(fact for atom in atoms.values() for fact in atom.facts),
         )
 
-    def _atom(self, atom: Factor, letters: Substitution) -> Spelling:
+    def _atom(self, atom: Factor, letters: Substitution, picked: Picked | None) -> Spelling:
         if isinstance(atom, Letter):
             return self.spelling(Index.of(atom), letters)
         if isinstance(atom, Pick):
-            raise Unsupported("an index that is read from the data has no translation")
-        inner = self.spelling(atom[2], letters)
+            entry = self.text(t.Entry(atom.var, atom.at), letters).within(ATOMIC)
+            text = Phrase(f"pick {self.index(atom.below)} {entry}", APPLICATION)
+            moved = Index.of(atom).substitute({old: new.value for old, new in letters.items()})
+            value, fact = picked(atom, text) if picked else (moved, None)
+            return Spelling(value, text, facts=(fact,) if fact else ())
+        inner = self.spelling(atom[2], letters, picked)
         if isinstance(atom, Lookup):
             text = Phrase(f"{self.table(atom.table)} {inner.text.within(ATOMIC)}", APPLICATION)
             lookups = (*inner.lookups, (atom.table, inner))
-            return Spelling(atom.table.at(inner.value), text, lookups, inner.linear)
+            return inner._replace(value=atom.table.at(inner.value), text=text, lookups=lookups)
         # Lean's division of integers rounds down when the divisor is positive.
         text = Phrase(f"{inner.text.within(71)} / {atom.divisor}", 70)
         return inner._replace(value=inner.value // atom.divisor, text=text)
@@ -173,7 +174,7 @@ class Translation:
         )
 
     def call(
-        self, term: t.Entry | t.Slice | t.Apply | t.Call
+        self, term: t.Entry | t.Slice | t.Apply | t.Call | t.Matrix
     ) -> tuple[str, tuple[Index, ...], tuple[Term, ...]]:
         """A function, with the indices and then the values that it is applied to."""
         match term:
@@ -181,6 +182,8 @@ class Translation:
                 return self.variable(var), indices, ()
             case t.Apply(function, arguments):
                 return self.primitive(function), (), arguments
+            case t.Matrix(name, argument, indices):
+                return f"{name} {self.index(term.whole.var.shape[-1])}", indices, (argument,)
             case t.Call(function, arguments, indices, partials):
                 head = self.derivative(function, tuple(position for position, _ in partials))
                 return head, (*indices, *(i for _, at in partials for i in at)), arguments
@@ -204,14 +207,15 @@ class Translation:
                 return operated(term, lambda operand: self.text(operand, letters))
             case t.Count(index):
                 return Phrase(f"(count {self.index(index, letters)} : K)")
-            case t.Reduce(t.Monoid.SUM, letter, size, body):
+            case t.Reduce(monoid, letter, size, body) if monoid is not t.Monoid.MAX:
                 inner = {old: new for old, new in letters.items() if old != letter}
                 name = self.letter(letter)
                 used = {x for new in inner.values() for x in re.findall(r"[\w']+", new.text.source)}
                 while name in used:  # it would be captured
                     name += "'"
                     inner[letter] = Spelling(Index.of(letter), Phrase(name))
-                return self.sum(name, self.spelling(size, letters), self.text(body, inner))
+                length = self.spelling(size, letters)
+                return self.reduction(monoid, name, length, self.text(body, inner))
             case t.Select(condition, then, otherwise):
                 yes, no = (self.text(branch, letters).source for branch in (then, otherwise))
                 return Phrase(
@@ -220,11 +224,11 @@ class Translation:
             case t.Apply("ipow", (base, t.Count(index))):
                 exponent = f"({self.index(index, letters, LOOSE)} : Int)"
                 return Phrase(f"{self.text(base, letters).within(APPLICATION)} ^ {exponent}", 75)
-            case t.Entry() | t.Slice() | t.Apply() | t.Call():
+            case t.Entry() | t.Slice() | t.Apply() | t.Call() | t.Matrix():
                 head, indices, arguments = self.call(term)
             case t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
                 raise AssertionError("`text` has lowered these")
-            case t.Reduce() | t.Matrix() | t.Test() | t.Compare():
+            case t.Reduce() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)
@@ -233,8 +237,36 @@ class Translation:
         source = " ".join(words)
         return Phrase(source, APPLICATION if " " in source else ATOMIC)
 
-    def sum(self, letter: str, size: Spelling, body: Phrase) -> Phrase:
-        return Phrase(f"∑ {letter} < {size.text.source}, {body.within(67)}", LOOSE)
+    def reduction(self, monoid: t.Monoid, letter: str, size: Spelling, body: Phrase) -> Phrase:
+        if monoid is t.Monoid.ARGMAX:
+            return Phrase(f"argmax {size.text.within(ATOMIC)} fun {letter} => {body.source}", LOOSE)
+        sign = "∑" if monoid is t.Monoid.SUM else "∏"
+        return Phrase(f"{sign} {letter} < {size.text.source}, {body.within(67)}", LOOSE)
+
+
+def joined(index: Index, atoms: Mapping[Factor, Phrase]) -> Phrase:
+    """An index, from the text of its factors."""
+
+    def summand(monomial: Product, size: int) -> Phrase:
+        if len(monomial) < 2:
+            product = atoms[monomial[0]] if monomial else Phrase(str(size))
+        else:
+            product = Phrase(" * ".join(atoms[atom].within(71) for atom in monomial), 70)
+        return Phrase(f"{size} * {product.within(71)}", 70) if monomial and size > 1 else product
+
+    text = None
+    for monomial, c in sorted(index.terms, key=lambda term: (term[1] < 0, not term[0])):
+        part = summand(monomial, abs(c))
+        if text is not None:
+            text = Phrase(f"{text.within(65)} {'+' if c > 0 else '-'} {part.within(66)}", 65)
+        else:
+            text = part if c > 0 else Phrase(f"-{part.within(APPLICATION)}", 65)
+    return text or Phrase("0")
+
+
+def restricted(var: Var) -> bool:
+    """Whether an input is not any function: it is 0 out of range, or it holds integers."""
+    return bounded(var.shape) or var.below is not None
 
 
 def bounded(shape: Shape) -> bool:

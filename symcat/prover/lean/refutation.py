@@ -3,10 +3,12 @@
 import itertools
 import math
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import TypeAlias
 
 import sympy as sp
@@ -15,9 +17,9 @@ from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import Index, Shape
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program, Scan
-from symcat.ir.terms import ZERO, Apply, Entry, Power, Term
+from symcat.ir.terms import ZERO, Apply, Entry, Power, Term, subterms
 from symcat.ir.variables import Opaque, Var
-from symcat.prover.lean.hypotheses import Hypotheses
+from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
 from symcat.prover.lean.names import declared
 from symcat.prover.lean.notation import Translation
 from symcat.prover.lean.statement import is_defined
@@ -73,14 +75,30 @@ def with_others(found: Counterexample, domain: Sequence[Condition]) -> Iterator[
     witnesses = Witnesses(found.problem, domain, Budget(10 * _WORK), strict=False)
     for witness in () if found.undefined else witnesses.sparse(found._witness):
         yield Counterexample(found.problem, witness)
+    for point in () if found.undefined else _blanked(found):
+        if other := witnesses._difference(point, [found.goal]):
+            yield Counterexample(found.problem, other)
+
+
+def _blanked(found: Counterexample) -> Iterator[Point]:
+    """Points at which one input is 0 throughout, and each size under a root is 1."""
+    problem, point = found.problem, found._witness.point
+    nodes = subterms(*problem.program.definitions.values())
+    roots = (x.base for x in nodes if isinstance(x, Power) and x.exponent.denominator > 1)
+    sizes = {x: 1 for base in roots if not base.reads for x in base.letters if x in point.sizes}
+
+    def draw(blank: Var, var: Var, at: At) -> Fraction:
+        value = Fraction(zlib.crc32(repr((var.name, at)).encode()) % 5 + 1) * (var != blank)
+        return value if problem.admits(var, value) else point.entry(var, at)
+
+    for blank in problem.ports:
+        yield Point({**point.sizes, **sizes}, point.functions, partial(draw, blank))
 
 
 class Refutation:
     def __init__(
         self, found: Counterexample, notation: Translation, hypotheses: Hypotheses
     ) -> None:
-        if found.undefined:
-            raise Unsupported("the right side is undefined at the witness, but Lean's are total")
         self._found, self._write, self._hypotheses = found, notation, hypotheses
         self._program, self._point = found.problem.program, found._witness.point
         self._evaluation = Evaluation(self._program, self._point, Budget(50 * _WORK))
@@ -88,7 +106,7 @@ class Refutation:
     def declarations(self, fields: set[str]) -> list[str]:
         """The witness, which has these fields, and the theorem about it."""
         found, write = self._found, self._write
-        tables = self._tables()
+        tables, failed = self._tables()
         at = tuple(map(Index.of, found.index))
         lhs, rhs = (
             re.sub(r"(?<![\w.])s\b", "witness", write.text(Entry(var, at)).source)
@@ -98,6 +116,14 @@ class Refutation:
         settings = "".join(
             f"\n  {declared(name)} := {value}" for name, value in self._fields(fields, tables)
         )
+        if failed:
+            summary = "The left side is defined at the witness, and the right side is not"
+            condition = re.sub(r"(?<![\w.])s\b", "witness", self._hypotheses.written(failed))
+            condition = condition.replace(" : K)", " : Rat)")
+            claim = f"¬({condition})"
+        else:
+            summary = f"Both sides are defined at the witness, and they differ in {found.component}"
+            claim = f"{lhs} = {found.lhs} ∧\n    {rhs} = {found.rhs} ∧\n    {lhs} ≠ {rhs}"
         return [
             *([_ELSEWHERE] if "elsewhere " in settings else []),
             "/-- The counterexample. -/\n"
@@ -106,36 +132,39 @@ class Refutation:
                 if settings
                 else "def witness : Setting Rat := {}"
             ),
-            f"/-- Both sides are defined at the witness, and they differ in {found.component}. -/\n"
-            f"theorem sides_differ :\n    Hypotheses witness ∧\n    {lhs} = {found.lhs} ∧\n"
-            f"    {rhs} = {found.rhs} ∧\n    {lhs} ≠ {rhs} :=\n"
+            f"/-- {summary}. -/\ntheorem sides_differ :\n    Hypotheses witness ∧\n    {claim} :=\n"
             f"  ⟨⟨{proofs}⟩, by decide +kernel⟩",
         ]
 
-    def _tables(self) -> Tables:
-        """The values of functions that Lean will need, if it can compute the theorem at all."""
+    def _tables(self) -> tuple[Tables, Hypothesis | None]:
+        """The values of functions that Lean will need, if it can compute the theorem at all, and
+        the condition that leaves the right side undefined, if it is."""
         program, found = self._program, self._found
         scans = [step for step in program.steps if isinstance(step, Scan)]
         if any(isinstance(inner, Scan) for scan in scans for inner in scan.body):
             raise Unsupported("Lean's kernel cannot compute a recurrence within a recurrence")
         point = replace(self._point, uniform=False, draw=self._entry)
         evaluation = _Computation(program, point)
+
+        def fails(hypothesis: Hypothesis) -> bool:
+            for at in entries(evaluation.shape(hypothesis.shape)):
+                holds = partial(evaluation.holds, letters=evaluation.at(at))
+                reached = all(holds(guard) == truth for guard, truth in hypothesis.guards)
+                if reached and not holds(hypothesis.term):
+                    return True
+            return False
+
         try:
-            for var in (found.goal.lhs, found.goal.rhs):
+            for var in () if found.undefined else (found.goal.lhs, found.goal.rhs):
                 evaluation.entry(var, found.index)
-            for hypothesis in self._hypotheses.stated:
-                for at in entries(evaluation.shape(hypothesis.shape)):
-                    letters = evaluation.at(at)
-                    guards = (
-                        evaluation.holds(x, letters) == truth for x, truth in hypothesis.guards
-                    )
-                    if all(guards) and not evaluation.holds(hypothesis.term, letters):
-                        raise Unsupported(
-                            "a condition fails at the witness, which does not need it"
-                        )
+            if any(map(fails, self._hypotheses.stated)):
+                raise Unsupported("a condition fails at the witness, which does not need it")
+            failed = next(filter(fails, self._hypotheses.withheld), None)
         except (Exhausted, RecursionError, NoValue):
             raise Unsupported("the witness is too large for Lean's kernel to compute") from None
-        return evaluation.tables
+        if found.undefined and not failed:
+            raise Unsupported("no condition says why the right side is undefined at the witness")
+        return evaluation.tables, failed
 
     def _entry(self, var: Var, at: At) -> Fraction:
         value = self._evaluation.entry(var, at)

@@ -2,21 +2,21 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
 
 from symcat.ir.budget import Budget
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import ONE, Compare, Count, Term, add, mul, number
+from symcat.ir.terms import ONE, Compare, Term
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Arithmetic, Equal
 from symcat.prover.lean.hypotheses import Hypotheses
-from symcat.prover.lean.notation import NOTHING, Spelling, Substitution, Translation
+from symcat.prover.lean.notation import NOTHING, Substitution, Translation
 from symcat.prover.lean.scopes import Context, NeedsCases
-from symcat.prover.lean.script import Lemma, Proof, Tactics, applied, chain, flipped
+from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
 from symcat.prover.lean.syntax import Comparison, Phrase, indicator, operation
 
 
@@ -26,7 +26,9 @@ class Effort:
 
     With `arrays`, array arguments are compared entry by entry. With `identities`, functions are
     replaced by their definitions and their laws apply, to multiples of 1/`grain` of a value. With
-    `signs`, each comparison of values splits the proof. `cuts` say where to split a range.
+    `signs`, each comparison of values splits the proof. With `triangles`, double sums over those
+    are related to squares. `points` say where to split the ranges along an axis, and `tilings`
+    pair a size with the width of its tiles.
     """
 
     opened: frozenset[Var]
@@ -34,8 +36,10 @@ class Effort:
     identities: bool = False
     signs: bool = False
     write_out: bool = False
+    triangles: bool = False
     grain: int = 1
-    cuts: Mapping[Index, Index] = field(default_factory=dict)
+    points: tuple[tuple[Hashable, Index], ...] = ()
+    tilings: tuple[tuple[Index, Index], ...] = ()
 
 
 class Mode(Enum):
@@ -60,25 +64,25 @@ class Rewriter(Arithmetic):
         super().__init__(notation, hypotheses, budget, identities=effort.identities)
         self.effort = effort
         self.mode = Mode.OPEN
+        self.plain = False  # whether equations are being expanded, and so do not apply
         self._serials = itertools.count(1)
 
     @abstractmethod
     def expand(self, term: Term, letters: Substitution, scope: Context) -> Equal:
         """An equal term that is arithmetic over representative atoms."""
 
-    def counted(self, index: Index) -> Equal:
-        """An index as a polynomial in the field."""
-        write = self.notation
-        term = add(*(mul(number(c), *(Count(Index.of(x)) for x in m)) for m, c in index.terms))
-        if term is Count(index):
-            return Equal(term)
-        names = {atom: Spelling(index, Phrase(f"n{k}")) for k, atom in enumerate(index.atoms())}
-        if not all(isinstance(atom, Letter) for atom in names):
-            return Equal(Count(index))
-        letters = {atom: name for atom, name in names.items() if isinstance(atom, Letter)}
-        integers = "".join(f"{{{name.text.source} : Int}} " for name in letters.values())
-        lhs, rhs = write.index(index, letters), write.text(term, letters).source
-        return Equal(term, Lemma(f"{integers}: (count {lhs} : K) = {rhs}", "unfold count; grind"))
+    @abstractmethod
+    def has_equations(self, term: Term) -> bool:
+        """Whether an equation may rewrite a term, by the arrays that it reads."""
+
+    @abstractmethod
+    def rewritten(self, term: Term, scope: Context) -> Equal | None:
+        """What an equation makes of an atom, if any applies."""
+
+    @property
+    def manner(self) -> Hashable:
+        """What an expansion depends on, beside its term and scope."""
+        return self.mode, self.plain
 
     def renamed(self, term: Term, letters: Substitution, scope: Context) -> Equal:
         """Expand again what has been expanded once: no definition opens, and nothing splits."""

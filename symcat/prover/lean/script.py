@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
+
+ITSELF = "«itself»"  # in a lemma's proof, its own name
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,14 @@ class Tactics:
     proof: Proof
 
 
+@dataclass(frozen=True, eq=False)
+class Using:
+    """A proof by a tactic that finds these facts in its context."""
+
+    facts: tuple[Proof, ...]
+    proof: Proof
+
+
 @dataclass(frozen=True)
 class Lemma:
     """A fact of algebra, about variables alone. Away from any context, `grind` finds it quickly."""
@@ -41,7 +51,7 @@ class Lemma:
     tactic: str = "grind"
 
 
-Proof: TypeAlias = str | Application | Have | Tactics | Lemma
+Proof: TypeAlias = str | Application | Have | Tactics | Using | Lemma
 
 
 def applied(*parts: Proof | None) -> Proof:
@@ -56,6 +66,11 @@ def chain(*proofs: Proof | None) -> Proof | None:
         if proof is not None:
             result = proof if result is None else applied("Eq.trans", proof, result)
     return result
+
+
+def conjunction(proofs: Sequence[Proof]) -> Proof:
+    first, *rest = proofs
+    return applied("And.intro", first, conjunction(rest)) if rest else first
 
 
 def flipped(proof: Proof | None) -> Proof | None:
@@ -77,7 +92,10 @@ class Script:
         self._serial, written = 0, len(self._lemmas)
         body = _indented("\n".join([*self._opening, *self._tactics(scope, proof)]))
         new = list(self._lemmas.items())[written:]
-        lemmas = (f"theorem {name} {x.signature} := by\n  {x.tactic}" for x, name in new)
+        lemmas = (
+            f"theorem {name} {x.signature} := by\n  {x.tactic.replace(ITSELF, name)}"
+            for x, name in new
+        )
         return "\n\n".join([*lemmas, f"{heading} := by\n{body}"])
 
     def _tactics(self, scope: Hashable, proof: Proof) -> list[str]:
@@ -101,12 +119,18 @@ class Script:
             case Tactics(scope, binders, inner):
                 body = _indented("\n".join(self._tactics(scope, inner)))
                 return f"fun {binders} => by\n{body}" if binders else f"by\n{body}"
+            case Using(facts, inner):
+                for fact in facts:
+                    self._term(fact)
+                return self._term(inner)
             case Lemma():
                 return self._lemmas.setdefault(proof, f"algebra{len(self._lemmas) + 1}")
         return proof
 
     def _argument(self, proof: Proof) -> str:
         text = self._term(proof)
+        while isinstance(proof, Using):
+            proof = proof.proof
         return f"({text})" if isinstance(proof, Application | Tactics) and " " in text else text
 
 

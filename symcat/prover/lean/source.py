@@ -28,7 +28,7 @@ nor their translation from symcat's.
 -/"""
 _DECLARATION = re.compile(r"^(?:def|theorem|instance) (\w+)", re.MULTILINE)
 # Lean finds these by a notation or a type, not by name.
-_IMPLICIT = {"∑": "sum", "witness": "decideRange"}
+_IMPLICIT = {"∑": "sum", "∏": "prod", "witness": "decideRange"}
 
 
 class Export(NamedTuple):
@@ -66,10 +66,9 @@ def export(parts: Sequence[Export]) -> str:
 
 def _single(part: Export) -> list[str]:
     problem = part.problem
-    if any(var.below for var in (*problem.ports, *problem.program.definitions)):
-        raise Unsupported("arrays of integers, such as labels or an argmax, have no translation")
     notation = Translation(problem)
-    hypotheses = Hypotheses(problem, part.domain, notation)
+    undefined = bool(part.counterexample and part.counterexample.undefined)
+    hypotheses = Hypotheses(problem, part.domain, notation, left_only=undefined)
     statement = Preamble(problem, notation, hypotheses)
     if found := part.counterexample:
         preamble, fields = statement.preamble("")
@@ -104,9 +103,9 @@ def _library(body: str) -> list[str]:
     text = resources.files(__package__).joinpath("library.lean").read_text(encoding="utf-8")
     _, opening, *paragraphs = text.strip().split("\n\n")
     code = re.sub(r"/-.*?-/|--[^\n]*", "", body, flags=re.DOTALL)
-    words = set(re.findall(r"(?<![.\w«])(?:\w+|∑)", code))
+    words = set(re.findall(r"(?<![.\w«])(?:\w+|[∑∏])", code))
     words |= {name for word, name in _IMPLICIT.items() if word in words}
-    ordered = bool(re.search(" [>≥] ", code))  # indices are compared by < and ≤
+    ordered = re.search(" [>≥] ", code) or "argmax" in words  # indices use < and ≤
     needed = []
     for paragraph in reversed(paragraphs):
         name = _DECLARATION.search(paragraph)

@@ -11,9 +11,15 @@ from symcat.ir.variables import Opaque, Var
 from symcat.prover.lean.functions import meaning, parameters
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared, remark
-from symcat.prover.lean.notation import Translation, bounded
-from symcat.prover.lean.syntax import LOOSE, ROOT
+from symcat.prover.lean.notation import Translation, bounded, restricted
+from symcat.prover.lean.syntax import LOOSE, ROOT, Unsupported
 from symcat.prover.trusted.problem import Problem
+
+_HEADINGS = {
+    "Left": "The left side's equations",
+    "Right": "The right side's equations",
+    "Auxiliary": "Equations that only an assumption or the proof reads",
+}
 
 
 class Preamble:
@@ -76,19 +82,23 @@ class Preamble:
         return found[::-1]
 
     def _inputs(self) -> Iterator[str]:
-        arrays = {var: name for var, name in self._write.inputs.items() if bounded(var.shape)}
+        arrays = {var: name for var, name in self._write.inputs.items() if restricted(var)}
         if arrays:
             yield "/-! Every array is 0 out of range, so no function can see anything there. -/"
         for var, name in arrays.items():
-            at = (self._write.index(i) for i in axes(len(var.shape)))
-            yield self._definition(var, " ".join([f"s.{name}", *at]))
+            body = " ".join([f"s.{name}", *map(self._write.index, axes(len(var.shape)))])
+            if var.below is not None:
+                if var.shape and not bounded(var.shape):
+                    raise Unsupported("an array of integers has no shape")
+                body = f"count (pick {self._write.index(var.below)} ({body}))"
+            yield self._definition(var, body)
 
     def _sides(self) -> Iterator[str]:
         side = None
         for step in self._problem.program.steps:
             placed = list(self._placed(step, ()))
-            if side != (side := "left" if placed[0][0].var in self._problem.left else "right"):
-                yield f"/-! The {side} side's equations. -/"
+            if side != (side := self._write.name(placed[0][0].var).partition(".")[0]):
+                yield f"/-! {_HEADINGS[side]}. -/"
             if isinstance(step, Equation):
                 yield self._definition(step.var, self._write.text(step.body).source)
             else:

@@ -10,15 +10,18 @@ from typing import TypeVar
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.index import axes
 from symcat.ir.program import Scan, equations
-from symcat.ir.terms import Slice, Test, is_sum, subterms
+from symcat.ir.terms import Power, Reduce, Slice, Term, Test, substitute, subterms
 from symcat.ir.variables import Var
 from symcat.prover.lean.expansion import Expansion
+from symcat.prover.lean.givens import Givens
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.induction import Induction
 from symcat.prover.lean.notation import Translation
+from symcat.prover.lean.ranges import span
 from symcat.prover.lean.rewriting import Differ, Effort
 from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Proof, Script
+from symcat.prover.lean.sums import triangle
 from symcat.prover.lean.syntax import Unsupported
 from symcat.prover.trusted.normal.rational import Undefined
 from symcat.prover.trusted.problem import Inference, Problem
@@ -35,6 +38,7 @@ class Steps:
 
     def __init__(self, problem: Problem, notation: Translation, hypotheses: Hypotheses) -> None:
         self._program, self._write, self._hypotheses = problem.program, notation, hypotheses
+        self._assumed_cone = sorted(problem.assumed_cone)
         self._position = {var: k for k, var in enumerate(problem.program.definitions)}
         self._parent: dict[Var, tuple[Var, str]] = {}
         self._sizes = {
@@ -60,7 +64,7 @@ class Steps:
             number, step = numbered[0]
             try:
                 if isinstance(scan, Scan):
-                    yield from self._induction(numbered, scan)
+                    yield from self._induction(numbered)
                 elif step.rule == "induction":
                     raise Unsupported("it is not along a recurrence")
                 else:
@@ -92,7 +96,7 @@ class Steps:
         return f"/-- By {step.rule}. -/\ntheorem step{number} {BINDERS} : {lhs} = {rhs}"
 
     def _expansion(self, effort: Effort, budget: Budget) -> Expansion:
-        return Expansion(self._write, self._hypotheses, budget, effort, self._program, self.merged)
+        return Givens(self._write, self._hypotheses, budget, effort, self._program, self.merged)
 
     def _scope(self) -> Context:
         """A scope that knows the hypotheses on sizes."""
@@ -143,8 +147,10 @@ class Steps:
     ) -> tuple[Context, T]:
         """The first proof, from the least effort upwards. A costly attempt is retried last."""
         opened = [var for step in steps for var in step.opened or (step.lhs, step.rhs)]
-        roots = {self.merged(var)[0] for var in opened} & self._program.definitions.keys()
-        pending = deque((x, _FIRST_WORK, 0) for x in _efforts(frozenset(roots), steps[0].rule))
+        opened += self._assumed_cone
+        roots = (self.merged(var)[0] for var in opened)
+        bodies = {x: self._over_roots(x) for x in roots if x in self._program.definitions}
+        pending = deque((x, _FIRST_WORK, 0) for x in _efforts(bodies, steps[0]))
         tried, budget = [], Budget(_TOTAL_WORK)
         reason = "it needs an identity for which the exporter has no lemma"
         while pending:
@@ -162,35 +168,43 @@ class Steps:
             except Unsupported as error:
                 reason = str(error)
             except (Exhausted, Undefined, RecursionError):
-                if work == _FIRST_WORK:
+                if (tiled := _tiled(expansion)) not in tried:
+                    tried.append(tiled)
+                    pending.appendleft((tiled, work, retries))
+                elif work == _FIRST_WORK:
                     pending.append((effort, _TOTAL_WORK // 3, retries))
                 else:
                     reason = "its proof would be too large"
         uses = "; ".join(dict.fromkeys(use for step in steps for use in step.uses))
         raise Unsupported(f"{reason} (the kernel used: {uses})" if uses else reason)
 
+    def _over_roots(self, var: Var) -> Term:
+        body = self._program.definitions[var]
+        return substitute(body, {}, {read: self.merged(read)[0] for read in body.reads})
+
     def _remedies(self, expansion: Expansion, differ: Differ) -> Iterator[Effort]:
         """Changes to an attempt that its failure suggests, the likeliest last."""
         effort = expansion.effort
-        sizes = dict.fromkeys(x.size for x in subterms(differ.gap) if is_sum(x))
-        for short, long in itertools.permutations(sizes, 2):
-            if long not in effort.cuts and differ.scope.entails(long - short - 1):
-                for cut in (long - short, short):
-                    yield replace(effort, cuts={**effort.cuts, long: cut})
-        yield replace(effort, cuts={**expansion.sums.cuts, **effort.cuts})
+        spans = {span(x) for x in subterms(differ.gap) if isinstance(x, Reduce)}
+        rivals = (a for a, b in itertools.permutations(spans, 2) if a.key == b.key)
+        ends = {(x.key, end) for x in rivals for end in (x.low, x.high) if differ.scope.sees(end)}
+        yield replace(effort, points=tuple(sorted(ends.union(effort.points), key=str)))
+        if any(map(triangle, subterms(differ.gap))):
+            yield replace(effort, triangles=True)
         # A denominator may be non-zero by its own definition.
         doubted = {var for term in expansion.doubted for var in term.reads}
         opened = effort.opened | (doubted & self._program.definitions.keys())
         yield replace(effort, grain=expansion.functions.grain, opened=opened)
+        yield _tiled(expansion)
 
-    def _induction(self, numbered: Sequence[tuple[int, Inference]], scan: Scan) -> Iterator[str]:
+    def _induction(self, numbered: Sequence[tuple[int, Inference]]) -> Iterator[str]:
         """One theorem for all pairs together, by induction on time, and then one for each."""
         write = self._write
         numbered = [(k, step) for k, step in numbered if len(set(self._roots(step))) == 2]
         pairs = [self._roots(step) for _, step in numbered]
         if len(dict(pairs)) < len(pairs) or dict(pairs).keys() & dict(pairs).values():
             raise Unsupported("the induction pairs a variable with two others")
-        induction = Induction(write, pairs, scan)
+        induction = Induction(write, pairs, [step for _, step in numbered])
         scope, proof = self._attempts([step for _, step in numbered], induction.proof)
         name = f"induction{numbered[0][0]}"
         heading = f"theorem {name} {BINDERS} :\n    {induction.statement()}"
@@ -203,8 +217,31 @@ class Steps:
             yield self._script.theorem(self._theorem(number, step, pair), scope, proof)
 
 
-def _efforts(opened: frozenset[Var], rule: str) -> Iterator[Effort]:
+def _tiled(expansion: Expansion) -> Effort:
+    """An attempt's effort, with the tilings that its indices called for."""
+    tilings = dict(expansion.effort.tilings)
+    more = {size: width for size, width in expansion.wanted if size not in tilings}
+    return replace(expansion.effort, tilings=(*tilings.items(), *more.items()))
+
+
+def _efforts(opened: dict[Var, Term], step: Inference) -> Iterator[Effort]:
+    """The efforts that can make a difference to these definitions, the least first."""
+    nodes = list(subterms(*opened.values()))
+    sizes = [n for var in opened for n in var.shape]
+    sizes += [node.size for node in nodes if isinstance(node, Reduce)]
+    is_fixed = any(n.is_constant and n.constant > 1 for n in sizes)
+    has_arrays = any(isinstance(node, Slice) for node in nodes)
+    # A sum of squares under a root keeps its sign only while it stays closed.
+    roots = [x for x in nodes if isinstance(x, Power) and x.exponent.denominator > 1]
+    under = [var for root in roots for var in root.reads]
+    for var in under:
+        if var in opened and not opened[var].height:
+            under += [x for x in opened[var].reads if x not in under]
+    closed = {var for var in under if var in opened and opened[var].height}
     for identities, signs in ((False, False), (True, False), (True, True)):
-        for write_out in (True,) if rule == "written out" else (False, True):
-            for arrays in (True,) if identities else (False, True):
-                yield Effort(opened, arrays, identities, signs, write_out)
+        for own in dict.fromkeys([frozenset(opened.keys() - closed), frozenset(opened)]):
+            for write_out in (
+                (True,) if step.rule == "written out" else (False, True)[: 1 + is_fixed]
+            ):
+                for arrays in (True,) if identities else (False, True)[: 1 + has_arrays]:
+                    yield Effort(own, arrays, identities, signs, write_out, tilings=step.widths)

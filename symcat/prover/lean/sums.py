@@ -1,145 +1,63 @@
-"""Sums: their ranges are split and their deltas picked, and they are linear and commute."""
+"""Sums: their deltas are picked, and they are linear and commute."""
 
 import itertools
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
 
+import sympy as sp
+
+from symcat.ir.deltas import Range
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import ONE, ZERO, Monoid, Reduce, Term, Test, is_sum
+from symcat.ir.terms import (
+    ONE,
+    ZERO,
+    Count,
+    Monoid,
+    Reduce,
+    Select,
+    Term,
+    Test,
+    add,
+    is_sum,
+    mul,
+    power,
+    substitute,
+    subterms,
+)
 from symcat.prover.lean.arithmetic import Equal, term_of
-from symcat.prover.lean.notation import NOTHING, Spelling, Substitution
-from symcat.prover.lean.rewriting import Rewriter
+from symcat.prover.lean.integers import Integers
+from symcat.prover.lean.notation import NOTHING
+from symcat.prover.lean.ranges import Body, Ranges
+from symcat.prover.lean.rewriting import Mode
 from symcat.prover.lean.scopes import Context, NeedsCases
-from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
-from symcat.prover.lean.syntax import Phrase, operation
+from symcat.prover.lean.script import Lemma, Proof, Tactics, applied, chain, flipped
+from symcat.prover.lean.syntax import operation
 from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.functions import pieces
-from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT
 from symcat.prover.trusted.normal.rational import Rational
 
-_DEEPEST = 4
+_DEEPEST = 5
+_HIGHEST_DEGREE = 8
 
 
-@dataclass(frozen=True)
-class Summand:
-    """A sum's body as a function of the position, which is first moved by each of the `shifts`."""
+class Sums(Ranges):
+    monoid, name, operator = Monoid.SUM, "sum", "+"
 
-    sum: Reduce
-    letters: Substitution
-    shifts: tuple[Spelling, ...] = ()
-
-    def at(self, position: Spelling) -> tuple[Term, Substitution]:
-        for shift in self.shifts:
-            position = position.combined("+", shift)
-        return self.sum.body, {**self.letters, self.sum.letter: position}
-
-
-class Sums:
-    """`cuts` records where ranges were split, so that another attempt can split them all alike."""
-
-    def __init__(self, rewriter: Rewriter) -> None:
-        self._rewriter, self._write = rewriter, rewriter.notation
+    def __init__(self, rewriter: Integers) -> None:
+        super().__init__(rewriter)
         self._seen: dict[Hashable, list[Reduce]] = {}
-        self.cuts: dict[Index, Index] = {}
 
-    def expand(self, term: Reduce, letters: Substitution, scope: Context) -> Equal:
-        size, same = scope.simplified(self._write.spelling(term.size, letters))
-        found = self._over(Summand(term, letters), size, scope)
-        return Equal(found.term, chain(same and applied("sum_resize", same), found.proof))
-
-    def _over(self, summand: Summand, size: Index, scope: Context) -> Equal:
-        rewriter, write = self._rewriter, self._write
-        letter = rewriter.fresh()
-        body = summand.at(write.spelling(Index.of(letter)))
-        whole = write.sum(write.letter(letter), write.spelling(size), write.text(*body))
-        most = MOST_WRITTEN_OUT if rewriter.effort.write_out else 1
-        if scope.entails(-size):
-            found = Equal(ZERO, applied("sum_empty", scope.tactic(size)))
-        elif size.is_constant and size.constant <= most:
-            found = self._written_out(summand, size.constant, scope)
-        elif (cut := rewriter.effort.cuts.get(size)) and scope.entails(cut, size - cut):
-            found = self._split(summand, size, cut, scope)
-        else:
-            inner = scope.ranging([letter], (size,))
-            try:
-                found = self._linear(
-                    whole, letter, size, rewriter.expand(*body, inner), inner, scope
-                )
-            except NeedsCases as split:
-                if letter not in split.condition.letters:
-                    raise
-                found = self._by_cases(whole, summand, letter, size, split.condition, scope)
-        return rewriter.noted(whole, *found, scope)
-
-    def _written_out(self, summand: Summand, size: int, scope: Context) -> Equal:
-        total = Equal(ZERO, "(sum_empty (by decide))")
-        for k in range(size):
-            last = self._rewriter.expand(*summand.at(self._write.spelling(Index.of(k))), scope)
-            proof = applied("sum_next", str(k), "(by decide)", total.proof, last.proof)
-            total = Equal(operation("+", total.term, last.term), proof)
-        return total
-
-    def _split(self, summand: Summand, size: Index, cut: Index, scope: Context) -> Equal:
-        write = self._write
-        self.cuts.setdefault(size, cut)
-        first = self._over(summand, cut, scope)
-        shifted = replace(summand, shifts=(write.spelling(cut), *summand.shifts))
-        rest = self._over(shifted, size - cut, scope)
-        lengths = write.index(cut), write.index(size - cut), scope.tactic(cut, size - cut)
-        proof = applied("sum_split", *lengths, first.proof, rest.proof)
-        return Equal(operation("+", first.term, rest.term), proof)
-
-    def _by_cases(
-        self,
-        whole: Phrase,
-        summand: Summand,
-        letter: Letter,
-        size: Index,
-        test: Term,
-        scope: Context,
-    ) -> Equal:
-        """A sum whose body depends on a condition on its letter."""
-        if isinstance(test, Test) and (root := test.index.solve(letter)) is not None:
-            rises = test.index == Index.of(letter) - root
-            if test.relation == "==" and scope.require(root, size - root - 1):
-                return self._picked(summand, letter, size, root, scope)
-            cut = root if rises else root + 1
-            if test.relation == ">=" and scope.require(cut - 1, size - cut - 1):
-                return self._split(summand, size, cut, scope)
-        inner = scope.ranging([letter], (size,))
-        found = self._unsplit(summand, letter, inner)
-        return self._linear(whole, letter, size, found, inner, scope)
-
-    def _unsplit(self, summand: Summand, letter: Letter, scope: Context) -> Equal:
-        """The body, with an indicator for each condition on the letter."""
-        body = summand.at(self._write.spelling(Index.of(letter)))
-        try:
-            return self._rewriter.expand(*body, scope)
-        except NeedsCases as split:
-            if letter not in split.condition.letters:
-                raise
-            self._rewriter.ring.budget.spend(200)
-            return self._rewriter.blended(
-                self._write.text(*body),
-                split.condition,
-                scope,
-                lambda inner: self._unsplit(summand, letter, inner),
-            )
-
-    def _picked(
-        self, summand: Summand, letter: Letter, size: Index, root: Index, scope: Context
-    ) -> Equal:
+    def _picked(self, body: Body, size: Index, root: Index, scope: Context) -> Equal:
         """The sum of the body's formula away from one position, corrected at that position."""
-        rewriter, write = self._rewriter, self._write
+        rewriter, write, letter = self._rewriter, self._write, self._rewriter.fresh()
         away, _ = scope.ranging([letter], (size,)).assuming(
             Test("==", Index.of(letter) - root), False
         )
-        usual = self._unsplit(summand, letter, away)
-        usual = rewriter.settled(usual, away)
-        position = write.spelling(root)
+        usual = rewriter.settled(self._unsplit(body, away), away)
         total = rewriter.renamed(Reduce(Monoid.SUM, letter, size, usual.term), NOTHING, scope)
-        special = rewriter.expand(*summand.at(position), scope)
-        replaced = rewriter.renamed(usual.term, {letter: position}, scope)
+        special = body.expand(self._at(root), scope)
+        replaced = rewriter.renamed(usual.term, {letter: self._at(root)}, scope)
         name = write.letter(letter)
         proof = applied(
             f"sum_pick (g := fun {name} => {write.text(usual.term).source})",
@@ -151,40 +69,24 @@ class Sums:
         correction = operation("-", special.term, replaced.term)
         return Equal(operation("+", total.term, correction), proof)
 
-    def _linear(
-        self,
-        whole: Phrase,
-        letter: Letter,
-        size: Index,
-        body: Equal,
-        inner: Context,
-        scope: Context,
-    ) -> Equal:
-        """By linearity, the sum as a linear combination of sums of products."""
-        rewriter = self._rewriter
+    def _distributed(self, term: Reduce, inner: Context, scope: Context) -> tuple[Term, Equal]:
+        """The body as a linear combination of products, and the sum of that."""
+        rewriter, letter, size = self._rewriter, term.letter, term.size
         parts = []
-        for varying, fixed in self._separated(rewriter.value(body.term, inner), letter).items():
-            term = rewriter.canonical(varying)
-            found = self._product(Reduce(Monoid.SUM, letter, size, term), scope)
+        for varying, fixed in self._separated(rewriter.value(term.body, inner), letter).items():
+            part = rewriter.canonical(varying)
+            found = self._product(Reduce(Monoid.SUM, letter, size, part), scope)
             if fixed.constant != 1:
                 scale = rewriter.canonical(fixed)
-                term = operation("*", scale, term)
+                part = operation("*", scale, part)
                 found = Equal(operation("*", scale, found.term), applied("sum_scale", found.proof))
-            parts.append((term, found))
+            parts.append((part, found))
         linear, total = parts[0] if parts else (ZERO, Equal(ZERO, "sum_zero"))
-        for term, found in parts[1:]:
-            linear = operation("+", linear, term)
+        for part, found in parts[1:]:
+            linear = operation("+", linear, part)
             proof = applied("sum_add", total.proof, found.proof)
             total = Equal(operation("+", total.term, found.term), proof)
-        same = self._under("sum_congr", letter, inner, rewriter.restated(body, linear, inner).proof)
-        tidy = Reduce(Monoid.SUM, letter, size, linear)
-        first = rewriter.noted(whole, tidy, same, scope)
-        return Equal(total.term, chain(first.proof, total.proof))
-
-    def _under(
-        self, rule: str, letter: Letter, inner: Context, proof: Proof | None
-    ) -> Proof | None:
-        return proof and applied(rule, Tactics(inner, f"{self._write.letter(letter)} _", proof))
+        return linear, total
 
     def _separated(self, value: Rational, letter: Letter) -> dict[Rational, Rational]:
         """Each product that depends on the letter, and the factor of it that does not."""
@@ -200,28 +102,130 @@ class Sums:
         return groups
 
     def _product(self, term: Reduce, scope: Context) -> Equal:
-        """The representative of a sum of a product: the first equal sum that was expanded."""
+        """The sum of a product."""
         rewriter = self._rewriter
         if term.body is ONE:
             if not scope.require(term.size):
                 return Equal(ZERO, applied("sum_empty", scope.tactic(term.size)))
-            found = rewriter.counted(term.size)
+            found = rewriter.counted(term.size, scope)
             proof = chain(applied("sum_one", scope.tactic(term.size)), found.proof)
             return rewriter.noted(self._write.text(term), found.term, proof, scope)
+        if (
+            simpler := self._at_delta(term, scope)
+            or self._of_powers(term, scope)
+            or self._aligned(term, scope)
+        ):
+            return simpler
         inner = scope.ranging([term.letter], (term.size,))
         flat = self._flattened(term.body, (term.letter,), inner)
         nest = Reduce(Monoid.SUM, term.letter, term.size, flat.term)
-        same = self._under("sum_congr", term.letter, inner, flat.proof)
+        same = self._under("congr", inner, flat.proof)
         first = rewriter.noted(self._write.text(term), nest, same, scope)
-        sizes = sorted(size for _, size in _nest(nest)[0])
-        seen = self._seen.setdefault((nest.letters, frozenset(nest.reads), *sizes), [])
+        if not (second := self._contracted(nest, scope)):
+            first = self._representative(first, scope)
+            second = rewriter.rewritten(first.term, scope) or Equal(first.term)
+        return Equal(second.term, chain(first.proof, second.proof))
+
+    def _of_powers(self, term: Reduce, scope: Context) -> Equal | None:
+        """The sum of a power of the letter, by induction."""
+        rewriter, write, size = self._rewriter, self._write, term.size
+        own = Count(Index.of(term.letter))
+        degree = next((k for k in range(1, _HIGHEST_DEGREE) if term.body is power(own, k)), 0)
+        if not degree or not scope.entails(size):
+            return None
+        n = sp.Symbol("n")
+        total = (sp.bernoulli(degree + 1, n) - sp.bernoulli(degree + 1, 0)) / (degree + 1)
+        powers = sp.Poly(total, n).terms()
+        result = add(*(Fraction(c.p, c.q) * power(own, k) for (k,), c in powers))
+        name, closed = write.letter(term.letter), write.text(result).source
+        total = write.text(Reduce(Monoid.SUM, term.letter, Index.of(term.letter), term.body)).source
+        tactic = f"induction {name} using sum_induction <;> grind [sum_empty, sum_succ, count]"
+        lemma = Lemma(f"({name} : Int) (_ : 0 ≤ {name}) : ({total}) = {closed}", tactic)
+        found = rewriter.renamed(result, {term.letter: self._at(size)}, scope)
+        proof = applied(lemma, write.index(size), scope.tactic(size))
+        return rewriter.noted(write.text(term), found.term, chain(proof, found.proof), scope)
+
+    def squares(self, term: Term) -> Iterator[tuple[Term, Term, Proof]]:
+        """Equations about a nest with a triangle: how it is summed the other way round, and that
+        it and its mirror image fill a square but for the diagonal."""
+        if pair := triangle(term):
+            ((i, n), (j, size)), (ranges, body) = pair, _nest(term)
+            a, b, others = Index.of(i), Index.of(j), [x for x in ranges if x not in pair]
+            rows, columns = [(i, n), (j, n)], [(j, n), (i, n)]
+            if size == a:
+                parts = (Select(x, body, ZERO) for x in (Test(">=", a - b - 1), Test("==", a - b)))
+                upper = _nested(columns, Select(Test(">=", b - a - 1), body, ZERO))
+                sides = (
+                    _nested(rows, body),
+                    operation("+", _nested(rows, operation("+", *parts)), upper),
+                )
+            else:
+                body = Select(Test(">=", b - n + size), substitute(body, {j: b - n + size}), ZERO)
+                sides = _nested(rows, body), _nested(columns, body)
+            rule = "sum_square" if size == a else "sum_comm"
+            proof = applied(*["sum_congr fun _ _ =>"] * len(others), rule)
+            yield _nested(others, sides[0]), _nested(others, sides[1]), proof
+
+    def _at_delta(self, term: Reduce, scope: Context) -> Equal | None:
+        """A sum that an indicator among its factors confines to one position."""
+        for test in _deltas(term.body):
+            root = test.index.solve(term.letter)
+            if root is not None and scope.sees(root) and scope.within([root], (term.size,)):
+                with suppress(NeedsCases), self._rewriter.being(Mode.CLOSED):
+                    found = self._picked(self._body(term, NOTHING), term.size, root, scope)
+                    return self._rewriter.noted(self._write.text(term), *found, scope)
+        return None
+
+    def _contracted(self, nest: Reduce, scope: Context) -> Equal | None:
+        """A nest with fewer sums, if a delta or an equation removes some when innermost."""
+        rewriter, (ranges, body) = self._rewriter, _nest(nest)
+        within = _scopes(ranges, scope)[-1]
+        factors = [rewriter.canonical(x) for x, _ in factored(rewriter.value(body, within))[1]]
+        for count in range(1, min(len(ranges), 3)):
+            for inside in itertools.combinations(ranges, count):
+                part = mul(*(x for x in factors if not x.letters.isdisjoint(dict(inside))))
+                roots = (x.index.solve(inside[0][0]) for x in _deltas(part) if count == 1)
+                if all(root is None for root in roots) and (
+                    rewriter.plain or not rewriter.has_equations(part)
+                ):
+                    continue
+                outside = [x for x in ranges if x not in inside]
+                if any(not size.letters.isdisjoint(dict(inside)) for _, size in outside):
+                    continue
+                scopes = _scopes(outside, scope)
+                found = rewriter.renamed(_nested(inside, body), NOTHING, scopes[-1])
+                old, new = (rewriter.value(x, scopes[-1]).atoms for x in (body, found.term))
+                if all(depth(term_of(atom)) < count for atom in new if atom not in old):
+                    moved, proof = self._reordered(nest, [*outside, *inside], scope), found.proof
+                    for inner in reversed(scopes[1:]):
+                        proof = self._under("congr", inner, proof)
+                    rest = _nested(outside, found.term)
+                    second = rewriter.noted(self._write.text(moved.term), rest, proof, scope)
+                    third = rewriter.renamed(rest, NOTHING, scope)
+                    return Equal(third.term, chain(moved.proof, second.proof, third.proof))
+        return None
+
+    def _representative(self, found: Equal, scope: Context) -> Equal:
+        """The first equal nest that was expanded."""
+        nest = found.term
+        assert isinstance(nest, Reduce)
+        ranges = _nest(nest)[0]
+        seen = self._seen.setdefault((nest.letters, frozenset(nest.reads), len(ranges)), [])
         for other in seen:
-            for order in self._orders(nest, scope):
-                assert is_sum(order.term)
+            others = _nest(other)[0]
+            for wanted in itertools.permutations(ranges):
+                names = {
+                    old: self._at(new) for (old, _), (new, _) in zip(others, wanted, strict=True)
+                }
+                sizes = [self._write.index(size, names) for _, size in others]
+                if sizes != [self._write.index(size) for _, size in wanted]:
+                    continue
+                order = self._reordered(nest, wanted, scope)
+                assert isinstance(order.term, Reduce)
                 if match := self._matched(order.term, other, scope):
-                    return Equal(other, chain(first.proof, order.proof, match.proof))
+                    return Equal(other, chain(found.proof, order.proof, match.proof))
         seen.append(nest)
-        return first
+        return found
 
     def _flattened(self, body: Term, outer: tuple[Letter, ...], scope: Context) -> Equal:
         """A product, with the sums among its factors moved to the outside."""
@@ -229,7 +233,7 @@ class Sums:
         value = rewriter.value(body, scope)
         for factor, exponent in factored(value)[1] if len(outer) < _DEEPEST else ():
             own = factor.atom and term_of(factor.atom)
-            if exponent > 0 and is_sum(own) and own.size.letters.isdisjoint(outer):
+            if exponent > 0 and is_sum(own):
                 rest, letter = rewriter.canonical(value / factor), rewriter.fresh()
                 inner = scope.ranging([letter], (own.size,))
                 position = {own.letter: self._write.spelling(Index.of(letter))}
@@ -239,60 +243,53 @@ class Sums:
                 )
                 product = rewriter.settled(product, inner)
                 deeper = self._flattened(product.term, (*outer, letter), inner)
-                proof = self._under("sum_absorb", letter, inner, chain(product.proof, deeper.proof))
+                proof = self._under("absorb", inner, chain(product.proof, deeper.proof))
                 apart = rewriter.algebra(body, operation("*", rest, own), scope)
                 nest = Reduce(Monoid.SUM, letter, own.size, deeper.term)
                 return rewriter.noted(self._write.text(body), nest, chain(apart, proof), scope)
         return Equal(body)
 
-    def _orders(self, term: Term, scope: Context) -> Iterator[Equal]:
-        """Each permutation of a nest of sums, with the proof that it equals the nest."""
-        ranges, body = _nest(term)
-        letters = {letter for letter, _ in ranges}
-        independent = all(size.letters.isdisjoint(letters) for _, size in ranges)
-        for order in itertools.permutations(ranges) if independent else [tuple(ranges)]:
-            now, proofs = list(ranges), []
-            for place, wanted in enumerate(order):
-                for k in reversed(range(place, now.index(wanted))):
-                    before = self._write.text(_nested(now, body))
-                    now[k : k + 2] = now[k + 1], now[k]
-                    proof: Proof = "sum_comm"
-                    for _ in range(k):
-                        proof = applied("sum_congr fun _ _ =>", proof)
-                    proofs.append(
-                        self._rewriter.noted(before, _nested(now, body), proof, scope).proof
-                    )
-            yield Equal(_nested(now, body), chain(*proofs))
+    def _reordered(self, term: Term, order: Sequence[Range], scope: Context) -> Equal:
+        """A nest of sums in another order, by exchanges of neighbours."""
+        (now, body), proofs = _nest(term), []
+        for place, wanted in enumerate(order):
+            for k in reversed(range(place, now.index(wanted))):
+                before = self._write.text(_nested(now, body))
+                now[k : k + 2] = now[k + 1], now[k]
+                proof: Proof = "sum_comm"
+                for _ in range(k):
+                    proof = applied("sum_congr fun _ _ =>", proof)
+                proofs.append(self._rewriter.noted(before, _nested(now, body), proof, scope).proof)
+        return Equal(_nested(now, body) if proofs else term, chain(*proofs))
 
     def _matched(self, ours: Reduce, theirs: Reduce, scope: Context) -> Equal | None:
         """The proof that two nests of sums agree term by term, or one is the other reversed."""
         rewriter, write = self._rewriter, self._write
         (ranges, body), (others, other) = _nest(ours), _nest(theirs)
         pairs = list(zip(ranges, others, strict=True))
-        if any(size != length for (_, size), (_, length) in pairs):
-            return None
-        scopes = [scope]
-        for letter, size in ranges:
-            scopes.append(scopes[-1].ranging([letter], (size,)))
+        scopes = _scopes(ranges, scope)
         forwards = {old: write.spelling(Index.of(new)) for (new, _), (old, _) in pairs}
         last = write.spelling(ours.size).combined("-", write.spelling(Index.of(1)))
         backwards = {theirs.letter: last.combined("-", forwards[theirs.letter])}
-        for letters in (forwards, forwards | backwards):
+        for letters in (forwards,) if triangle(ours) else (forwards, forwards | backwards):
             try:
                 moved = rewriter.renamed(other, letters, scopes[-1])
             except NeedsCases:
                 continue
             if rewriter.value(moved.term, scopes[-1]) == rewriter.value(body, scopes[-1]):
                 proof = chain(rewriter.algebra(body, moved.term, scopes[-1]), flipped(moved.proof))
-                for (letter, _), inner in reversed(list(zip(ranges, scopes[1:], strict=True))):
-                    proof = self._under("sum_congr", letter, inner, proof)
+                for inner in reversed(scopes[1:]):
+                    proof = self._under("congr", inner, proof)
                 if letters is not forwards:
-                    proof = flipped(chain("sum_reverse", flipped(proof)))
+                    proof = flipped(chain(f"{self.name}_reverse", flipped(proof)))
                 return rewriter.noted(write.text(ours), theirs, proof, scope)
         return None
 
 
-def _nest(term: Term) -> tuple[list[tuple[Letter, Index]], Term]:
+def _nest(term: Term) -> tuple[list[Range], Term]:
+    """The ranges of directly nested sums, or of one product, and the body within."""
+    if isinstance(term, Reduce) and not is_sum(term):
+        return [(term.letter, term.size)], term.body
     ranges = []
     while is_sum(term):
         ranges.append((term.letter, term.size))
@@ -300,7 +297,30 @@ def _nest(term: Term) -> tuple[list[tuple[Letter, Index]], Term]:
     return ranges, term
 
 
-def _nested(ranges: list[tuple[Letter, Index]], body: Term) -> Term:
+def depth(term: Term) -> int:
+    return len(_nest(term)[0])
+
+
+def triangle(term: Term) -> tuple[Range, Range] | None:
+    """Two ranges of a nest, if the first's letter bounds the second, and no others are so."""
+    ranges = _nest(term)[0]
+    found = [(a, b) for a, b in itertools.combinations(ranges, 2) if a[0] in b[1].letters]
+    return found[0] if len(found) == 1 else None
+
+
+def _scopes(ranges: Sequence[Range], scope: Context) -> list[Context]:
+    """A scope, and the one within each range in turn."""
+    scopes = [scope]
+    for letter, size in ranges:
+        scopes.append(scopes[-1].ranging([letter], (size,)))
+    return scopes
+
+
+def _deltas(term: Term) -> list[Test]:
+    return [x for x in subterms(term) if isinstance(x, Test) and x.relation == "=="]
+
+
+def _nested(ranges: Sequence[Range], body: Term) -> Term:
     for letter, size in reversed(ranges):
         body = Reduce(Monoid.SUM, letter, size, body)
     return body

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, cast
 
+from symcat.ir.index import Factor, Index, Pick
 from symcat.ir.signs import ANY, SATISFYING
 from symcat.ir.terms import (
     ONE,
@@ -14,7 +15,10 @@ from symcat.ir.terms import (
     BaseTerm,
     BatchMean,
     Compare,
+    Count,
+    Entry,
     Given,
+    Matrix,
     Mul,
     Number,
     OnIndex,
@@ -22,7 +26,9 @@ from symcat.ir.terms import (
     Power,
     Select,
     Term,
+    add,
     mul,
+    number,
     power,
 )
 
@@ -56,6 +62,15 @@ def indicator(condition: Term) -> Term:
     return Select(condition, ONE, ZERO)
 
 
+def _value(atom: Factor) -> Term:
+    return Entry(atom.var, atom.at) if isinstance(atom, Pick) else Count(Index.of(atom))
+
+
+def polynomial(index: Index, leaf: Callable[[Factor], Term] = _value) -> Term:
+    """An index's value, from those of its factors. A pick's value is the entry that it reads."""
+    return add(*(mul(number(c), *map(leaf, monomial)) for monomial, c in index.terms))
+
+
 def lowered(term: Term) -> Term:
     """The term with an `Operation` at its top, if it is arithmetic."""
     match term:
@@ -63,6 +78,12 @@ def lowered(term: Term) -> Term:
             return lowered(body)
         case BatchMean(body):
             return lowered(body)
+        case Count(index) if any(isinstance(atom, Pick) for atom in index.atoms()):
+            return lowered(polynomial(index))
+        case Matrix("logdet"):
+            return Apply("log", (Apply("abs", (term.det,)),))
+        case Matrix("sign"):
+            return Select(Compare(">", term.det, ZERO), ONE, number(-1))
         case Add((*first, last)):
             rest = first[0] if len(first) == 1 else Add(tuple(first))
             lead = last.factors[0] if isinstance(last, Mul) else last

@@ -5,7 +5,6 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Law, Learner, Para, R, laws, losses, nn
-from symcat.prover import lean
 from symcat.prover.claims import declaration
 
 pytestmark = pytest.mark.usefixtures("with_lean")
@@ -16,19 +15,6 @@ x, y, eps = sp.symbols("x y epsilon")
 p, sigma = sp.Symbol("p", positive=True), sp.Function("sigma")
 u, v = sp.IndexedBase("u", (n,)), sp.IndexedBase("v", (n,))
 quadratic = sc.GradientDescent(eps, losses.quadratic)
-
-
-@pytest.fixture
-def accepted(tmp_path):
-    def check(claim, status="proved"):
-        verdict = claim if isinstance(claim, sc.Verdict) else sc.verify(claim)
-        assert {part.status for part in verdict.parts or [verdict]} == {status}
-        assert lean.certify(verdict, "claim", tmp_path, run=True) == lean.LeanResult("accepted")
-        source = (tmp_path / "claim.lean").read_text("utf-8")
-        assert source.count("\n#print axioms ") == max(len(verdict.parts), 1)
-        return source
-
-    return check
 
 
 def catalogued(name):
@@ -67,7 +53,7 @@ def test_lstm_cell(accepted):
 
 def test_backpropagation_through_any_number_of_steps(accepted):
     source = accepted(catalogued("scan-commutes-with-L"))
-    assert "upwards s.T" in source and "downwards s.T" in source
+    assert "t0 = i0 ∧" in source and "t0 = (s.T - i0 - 1) ∧" in source  # forwards and backwards
 
 
 def test_hand_derived_layers(accepted):

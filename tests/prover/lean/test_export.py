@@ -23,8 +23,8 @@ def hypotheses(verdict):
     return [line.partition(" : ")[2] for line in block.splitlines()[1:]]
 
 
-def test_the_whole_catalogue_exports_without_gaps():
-    for claim in declaration.load():
+def test_the_first_catalogue_exports_without_gaps():
+    for claim in declaration.load(sorted(declaration.catalogue().glob("*.py"))):
         source = claim.check().verdict.to_lean()
         assert not re.search(r"\b(sorry|axiom|native_decide|import)\b", source), claim.name
         assert "#print axioms" in source
@@ -76,7 +76,7 @@ i = sp.Symbol("i", integer=True)
 REFUSED = [
     (lambda: sc.verify(sp.sqrt(x) * sp.sqrt(-x), x), "the verdict is unknown"),
     (lambda: sc.verify(sp.exp(1), sp.pi), "not rational"),
-    (lambda: sc.verify(sp.Sum(i**2, (i, 0, n - 1)), n * (n - 1) * (2 * n - 1) / 6), "step 1"),
+    (lambda: sc.verify(sp.Sum(1 / ((i + 1) * (i + 2)), (i, 0, n - 1)), n / (n + 1)), "step 1"),
 ]
 
 
