@@ -12,11 +12,13 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, reduce
 
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Product, Quotient, Shape, axes
+from symcat.ir.models import EVERYWHERE, satisfying
 
 _MOST_ROWS = 600
 
@@ -43,7 +45,14 @@ class Facts:
     def entails(self, nonnegative: Index) -> bool:
         if nonnegative.is_constant:
             return nonnegative.constant >= 0
-        return nonnegative in self.known or _refutes(self.known, -nonnegative - 1)
+        if nonnegative in self.known:
+            return True
+        is_plausible = not self._models & ~satisfying(nonnegative)
+        return is_plausible and _refutes(self.known, -nonnegative - 1)
+
+    @cached_property
+    def _models(self) -> int:
+        return reduce(operator.and_, map(satisfying, self.known), EVERYWHERE)
 
     def entails_zero(self, index: Index) -> bool:
         return self.entails(index) and self.entails(-index)
@@ -51,7 +60,8 @@ class Facts:
     def excludes_zero(self, index: Index) -> bool:
         if index.is_constant:
             return index.constant != 0
-        return _refutes(self.known | {index}, -index)
+        is_plausible = not self._models & satisfying(index) & satisfying(-index)
+        return is_plausible and _refutes(self.known | {index}, -index)
 
     def within(self, index: Index, size: Index) -> bool:
         return self.entails(index) and self.entails(size - index - 1)
@@ -120,7 +130,8 @@ def _products(rows: set[Index]) -> set[Index]:
 def _impossible(inequalities: set[Index]) -> bool:
     """Eliminate one monomial after another, each as an integer unknown of its own."""
     monomials: list[Product] = sorted({m for row in inequalities for m, _ in row.terms} | {()})
-    rows = {tuple(dict(row.terms).get(m, 0) for m in monomials) for row in inequalities}
+    sparse = (dict(row.terms) for row in inequalities)
+    rows = {tuple([row.get(m, 0) for m in monomials]) for row in sparse}
     while True:
         least: dict[tuple[int, ...], int] = {}
         for constant, *slopes in rows:

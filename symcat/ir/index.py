@@ -110,12 +110,14 @@ class Index:
         merged: dict[Product, int] = {}
         for monomial, coefficient in terms:
             merged[monomial] = merged.get(monomial, 0) + coefficient
-        self.terms = tuple(sorted(item for item in merged.items() if item[1]))
-        self.letters: frozenset[Letter] = frozenset().union(*map(_letters, self.atoms()))
-        # Those within other atoms are included, and come first.
-        self.picks: tuple[Pick, ...] = tuple(
-            pick for atom in self.atoms() if not isinstance(atom, Letter) for pick in _picks(atom)
-        )
+        self.terms = tuple(sorted([item for item in merged.items() if item[1]]))
+        atoms = [atom for monomial, _ in self.terms for atom in monomial]
+        self.letters: frozenset[Letter] = frozenset([x for x in atoms if isinstance(x, Letter)])
+        self.picks: tuple[Pick, ...] = ()  # those within other atoms are included, and come first
+        for atom in atoms:
+            if not isinstance(atom, Letter):
+                self.letters |= _letters(atom)
+                self.picks += tuple(_picks(atom))
         self._hash = hash(self.terms)
 
     @staticmethod
@@ -203,10 +205,12 @@ class Index:
 
     def evaluate(self, values: Mapping[Letter, int]) -> int:
         """The value of an index that holds no pick."""
-        return sum(
-            coefficient * math.prod(_evaluate(atom, values) for atom in monomial)
-            for monomial, coefficient in self.terms
-        )
+        total = 0
+        for monomial, coefficient in self.terms:
+            for atom in monomial:
+                coefficient *= values[atom] if isinstance(atom, Letter) else _evaluate(atom, values)
+            total += coefficient
+        return total
 
     def __add__(self, other: Index | int) -> Index:
         terms = Index.of(other).terms
@@ -323,9 +327,7 @@ def _over(atom: Lookup | Quotient | Pick, change: Callable[[Index], Index]) -> I
     return change(atom.dividend) // atom.divisor
 
 
-def _evaluate(atom: Factor, values: Mapping[Letter, int]) -> int:
-    if isinstance(atom, Letter):
-        return values[atom]
+def _evaluate(atom: Lookup | Quotient | Pick, values: Mapping[Letter, int]) -> int:
     if isinstance(atom, Lookup):
         if (place := atom.position.evaluate(values)) < 0:
             raise IndexError(place)

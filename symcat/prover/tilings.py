@@ -1,5 +1,6 @@
 """Guessing how to cut ranges into tiles, from the strides and divisions in the indices."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +13,7 @@ _MOST_ALONE = 3
 
 
 def tilings(shape: Shape, bodies: Sequence[t.Term]) -> list[dict[Index, Index]]:
-    """Maps from sizes to widths: none, then all strides together, and then each alone."""
+    """Maps from sizes to widths: by all strides together, by none, and by each alone."""
     nodes = list(t.subterms(*bodies))
     sizes = [*shape, *(node.size for node in nodes if isinstance(node, t.Reduce))]
     strides = {x for node in nodes for x in _strides(node) if Facts().entails(x - 1)}
@@ -21,7 +22,10 @@ def tilings(shape: Shape, bodies: Sequence[t.Term]) -> list[dict[Index, Index]]:
     if 1 < (common := math.lcm(*listed)) <= WIDEST_LISTED:
         strides.add(Index.of(common))
     widths = sorted(strides, key=_magnitude, reverse=True)
-    found: list[dict[Index, Index]] = [{}]
+    # Where one stride is a multiple of another, the quotient is the width of an outer tile.
+    ratios = (divided(a, b) for a, b in itertools.combinations(widths, 2))
+    widths += [x for x in dict.fromkeys(ratios) if x is not None and x not in strides]
+    found: list[dict[Index, Index]] = []
     for chosen in (widths, *([width] for width in widths[:_MOST_ALONE])):
         for is_exact in (True, False):
             tiling = {}
@@ -30,6 +34,8 @@ def tilings(shape: Shape, bodies: Sequence[t.Term]) -> list[dict[Index, Index]]:
                     tiling[size] = width
             if tiling and tiling not in found:
                 found.append(tiling)
+    is_reshaped = found and any(not width.is_constant for width in found[0].values())
+    found.insert(1 if is_reshaped else 0, {})
     return found
 
 

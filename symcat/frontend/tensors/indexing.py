@@ -25,7 +25,7 @@ from symcat.frontend.tensors.views import View, expand_dims, from_start, sliced
 from symcat.ir.deltas import Range, delta, eliminated, guarded, summed_over
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis, fresh, position
-from symcat.ir.terms import ONE, ZERO, Compare, Term, nonnegative, select, vanishes
+from symcat.ir.terms import ONE, ZERO, Compare, Term, Test, nonnegative, select, vanishes
 
 
 class Mask(NamedTuple):
@@ -236,7 +236,8 @@ def assigned(x: Node, view: View, value: Any) -> Node:
     own = aligned(new.shape, at)
     facts = x.facts.plus(*view.needs).over(x.shape)
     letters = {letter for letter, _ in ranges}
-    later = _later(view) if any(not index.letters.isdisjoint(letters) for index in own) else None
+    varies = any(not index.letters.isdisjoint(letters) for index in own)
+    later = _later(view) if varies and not _is_strided(ranges, guards, facts) else None
 
     def choose(old: At, written: At) -> Term:
         kept, put = old(*axes(x.rank)), written(*own)
@@ -244,13 +245,23 @@ def assigned(x: Node, view: View, value: Any) -> Node:
             for guard in reversed(guards):
                 put = select(guard, put, kept)
             return eliminated(put, facts)
-        if later:
-            put = summed_over(ranges, guarded(guards, branch(later.at(*at), ZERO, put)))
+        if varies:
+            put = branch(later.at(*at), ZERO, put) if later else put
+            put = summed_over(ranges, guarded(guards, put))
         hits = summed_over(ranges, guarded(guards, ONE))
-        return select(Compare(">", eliminated(hits, facts), ZERO), eliminated(put, facts), kept)
+        is_hit, put = Compare(">", eliminated(hits, facts), ZERO), eliminated(put, facts)
+        return put if varies and x.body is ZERO and kept.reads == (x.var,) else select(is_hit, put, kept)
 
     sources = (*view.sources, *filter(None, [later]))
     return selected("u", x.shape, choose, [x, new], sources, needs=view.needs)
+
+
+def _is_strided(ranges: Sequence[Range], guards: Sequence[Term], facts: Facts) -> bool:
+    """Whether each letter is the only one in an equation whose stride is not 0."""
+    letters = {letter for letter, _ in ranges}
+    gaps = [x.index for x in guards if isinstance(x, Test) and x.relation == "=="]
+    slopes = ((x, gap.linear(x)) for gap in gaps for x in letters if gap.letters & letters == {x})
+    return letters == {x for x, parts in slopes if parts and facts.excludes_zero(parts[0])}
 
 
 def _later(view: View) -> Node:

@@ -151,6 +151,9 @@ class Sampler:
             yield self.point(sizes, 1, _SMALL, 1)
             yield self.point(sizes, 2, _WIDER, 2)
             yield self.point(sizes, 3, _WITHIN_ONE, 2)
+        # A layout can be wrong only if several axes are long at once.
+        for sizes in [x for x in self.sizes[6:] if {*x.values()} == {2}][:1]:
+            yield self.point(sizes, 2, _WIDER, 2)
 
     def signed(self) -> Iterator[Point]:
         """Uniform points, which are quick at any size: all ports are negative, or one is."""

@@ -212,7 +212,7 @@ class Evaluation:
             return Index.of(int(value))
 
         try:
-            return tuple(index.repicked(picked).evaluate(letters) for index in indices)
+            return tuple([index.repicked(picked).evaluate(letters) for index in indices])
         except IndexError:  # a free index is outside a table
             raise NoValue from None
 

@@ -118,10 +118,13 @@ class Givens:
     ) -> Iterator[Condition]:
         atoms = list(dict.fromkeys(atom for value in values for atom in within(value)))
         own = [*more, *(index for atom in atoms if not atom.bound for index in atom.indices)]
-        picks = list(dict.fromkeys(pick for index in own for pick in index.picks))
+        # A case that fixes a pick's value has it among its facts, and no longer among the atoms.
+        rows = sorted(row for row in case.facts.known if row.picks)
+        picks = list(dict.fromkeys(pick for index in (*own, *rows) for pick in index.picks))
         own += [index for pick in picks for index in (Index.of(pick), *pick.at)]
         own += [Index.of(letter) for index in own for letter in sorted(index.letters)]
         free = frozenset[Letter]().union(*(x.letters for x in values), *(x.letters for x in more))
+        free = free.union(*(row.letters for row in rows))
         indices = [index for index in dict.fromkeys(own) if _is_free(index, free)]
         for given in (*self.conditions, *self.assumed):
             fitting = [_within(indices, size, case) for size in given.shape]

@@ -14,7 +14,7 @@ from symcat.ir.index import Index, Letter, Pick, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import ANY, POSITIVE, SATISFYING, Signs
 from symcat.ir.terms import Term, refuse, substitute
-from symcat.ir.tiling import tiled
+from symcat.ir.tiling import at_digits, tiled
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal import arrays, functions
 from symcat.prover.trusted.normal.cases import (
@@ -116,6 +116,9 @@ class Normaliser:
                 values = tuple(self.value(argument, case) for argument in arguments)
                 moved = [(position, self._indices(at, case)) for position, at in partials]
                 return functions.call(ring, function, values, self._indices(indices, case), moved)
+            case t.Reduce(t.Monoid.SUM) if single := at_digits(term, case.facts, case.index):
+                ring.uses["an index has one quotient and remainder"] = None
+                return self.value(single, case)
             case t.Reduce(monoid, _, size) if size in self.widths and monoid in t.UNITS:
                 return self.value(tiled(term, self.widths[size]), case)
             case t.Reduce(t.Monoid.SUM):

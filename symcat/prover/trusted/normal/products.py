@@ -53,11 +53,11 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             ends = (substituted(factor, {letter: end}) for end in (first, stop))
             results.append((next(ends) / next(ends)) ** int(powers.pop(factor)))
             del powers[later]
-    # A factor at an equation's own index stands alone, as induction and a slope need.
+    # A factor at an index of the equation or of a sum stands alone, as induction and a slope need.
     own = {x for row in case.facts.known for x in row.letters}.union(case.solved)
-    axes = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
+    axes = [case.index(Index.of(x)) for x in sorted(own) if x.kind in ("axis", "level")]
     picks = (x for atom in within(body) for index in atom.indices for x in index.picks)
-    places += [
+    places = axes + [
         Index.of(x)
         for x in dict.fromkeys(picks)
         if Index.of(x).letters <= own | (stop - first).letters

@@ -11,6 +11,7 @@ from symcat.ir.budget import Exhausted
 from symcat.ir.facts import tightened
 from symcat.ir.index import Index, Letter
 from symcat.ir.signs import sign, times
+from symcat.ir.tiling import divided
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import AnyLiteral, IndexLiteral, SignLiteral
 from symcat.prover.trusted.normal.rational import Rational, Ring
@@ -72,14 +73,30 @@ def literal_order(literal: IndexLiteral) -> tuple[str, Index]:
 
 def by_need(rows: Sequence[IndexLiteral], letters: Letters) -> list[IndexLiteral]:
     """The order in which to drop those that others imply. A leading digit keeps its range."""
-    slopes = [(x, row.index.linear(x)) for row in rows for x in letters]
-    leading = {x for x, parts in slopes if parts and parts[0] not in map(Index.of, (0, 1, -1))}
+    leading = {letter for letter, _ in _strides(rows, letters)}
 
     def is_own_range(row: IndexLiteral) -> bool:
         own = row.letters.intersection(letters)
         return len(own) == 1 and own <= leading
 
     return sorted(rows, key=lambda row: (is_own_range(row), literal_order(row)))
+
+
+def digit_ranges(rows: Sequence[IndexLiteral], letters: Letters) -> Iterator[IndexLiteral]:
+    """Guesses at the range of each leading digit: w q + r < w n suggests q < n."""
+    for (letter, width), row in itertools.product(_strides(rows, letters), rows):
+        rest = row.index.substitute(dict.fromkeys(letters, Index()))
+        if (end := divided(rest - rest.constant, width)) is not None:
+            is_lower = rest.constant >= 0 and not end.terms
+            yield IndexLiteral(">=", Index.of(letter) if is_lower else end - Index.of(letter) - 1)
+
+
+def _strides(rows: Sequence[IndexLiteral], letters: Letters) -> list[tuple[Letter, Index]]:
+    """Each letter that shares an index with another, and its coefficient if that is no unit."""
+    shared = (row for row in rows if len(row.letters.intersection(letters)) > 1)
+    slopes = ((x, parts[0]) for row in shared for x in letters if (parts := row.index.linear(x)))
+    found = ((x, max(w, -w)) for x, w in slopes if not w.is_constant or abs(w.constant) > 1)
+    return list(dict.fromkeys(found))
 
 
 def extensible(literals: Literals, body: Rational) -> bool:

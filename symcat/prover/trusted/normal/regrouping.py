@@ -96,7 +96,9 @@ def _short(value: Rational, case: Case) -> Mapping[Atom, Rational]:
         for letter in letters:
             first, stop, _ = interval(letter, literals) or (Index(), Index(), ())
             if (length := stop - first).is_constant and 0 < int(length) <= MOST_PEELED:
-                rows = (IndexLiteral("==", first + k - Index.of(letter)) for k in range(int(length)))
+                rows = (
+                    IndexLiteral("==", first + k - Index.of(letter)) for k in range(int(length))
+                )
                 terms = (summed(letters, (*literals, row), body, case) for row in rows)
                 changes[atom] = value.ring.sum(terms)
                 break
@@ -111,8 +113,10 @@ def _products(value: Rational, case: Case) -> Mapping[Atom, Rational]:
 def _triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
     """A square is its diagonal and two triangles, so one of those four can go."""
     ring, sums = value.ring, {x: y for x, y in _sums(value).items() if len(x.bound) > 1}
-    rows = {x.index - x.index.constant for y in sums.values() for _, x in _rows(*y[:2])}
-    changes = {}
+    changes, rows = (
+        {},
+        {x.index - x.index.constant for y in sums.values() for _, x in _rows(*y[:2])},
+    )
     for atom, (letters, literals, body) in sums.items():
 
         def over(*rows: IndexLiteral, less: Any = None) -> Rational:
@@ -120,6 +124,8 @@ def _triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
             return summed(letters, rest + rows, body, case)  # noqa: B023
 
         for i, j in itertools.permutations(map(Index.of, letters), 2):
+            if rows.isdisjoint({j - i, i - j}):
+                continue
             above, on, below = (
                 IndexLiteral(*x) for x in ((">=", j - i - 1), ("==", j - i), (">=", i - j - 1))
             )
@@ -133,7 +139,7 @@ def _triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
             elif len(starts) != 1 or len(stops) != 1:
                 continue
             elif not extensible(literals, body):
-                if {*square} <= {*literals} and not rows.isdisjoint({j - i, i - j}):
+                if {*square} <= {*literals}:
                     changes[atom] = ring.sum(over(x) for x in (above, on, below))
             elif above in literals:
                 scale, other = over(*square, below, less=above).monic()
@@ -150,7 +156,8 @@ def _triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
 
 def _ends(index: Index, side: int, letters: Letters, literals: Literals) -> list[Index]:
     """Each r, free of the letters, for which `side * index + r >= 0` is a literal."""
-    rests = (row.index - index * side for _, row in _rows(letters, literals))
+    rows = (x for x in literals if isinstance(x, IndexLiteral) and x.relation == ">=")
+    rests = (row.index - index * side for row in rows)
     return [rest for rest in rests if rest.letters.isdisjoint(letters)]
 
 

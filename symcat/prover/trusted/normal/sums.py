@@ -32,6 +32,7 @@ from symcat.prover.trusted.normal.ranges import (
     Literals,
     binder_letters,
     by_need,
+    digit_ranges,
     doubts,
     extensible,
     interval,
@@ -261,6 +262,9 @@ class _SumRules:
                     return None
             else:
                 kept[literal] = None
+        for guess in digit_ranges([x for x in kept if isinstance(x, IndexLiteral)], letters):
+            if guess not in kept and facts.entails(guess.index):
+                kept[guess] = None
         for literal in by_need([x for x in kept if isinstance(x, IndexLiteral)], letters):
             rest = Case(self._facts([x for x in kept if x != literal]))
             if (truth := rest.truth(literal)) is False:
