@@ -10,7 +10,17 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, axis
-from symcat.ir.terms import BatchMean, Call, Term, own_entry, rewrite, substitute, subterms
+from symcat.ir.terms import (
+    BatchMean,
+    Call,
+    Entry,
+    Slice,
+    Term,
+    own_entry,
+    rewrite,
+    substitute,
+    subterms,
+)
 from symcat.ir.variables import Constant, Opaque, Var
 
 T = TypeVar("T")
@@ -115,9 +125,15 @@ def separated(steps: Sequence[Step]) -> Iterator[Step]:
         cones = [frozenset(_reachable([k], edges.__getitem__)) for k in reads]
         for cone in sorted(dict.fromkeys(cones), key=len):
             members = [k for k in reads if cones[k] == cone]
-            is_cycle = len(members) > 1 or members[0] in edges[members[0]]
             body = tuple(step.body[k] for k in members)
-            yield from [replace(step, body=body)] if is_cycle else body
+            defined = set[Var]().union(*(own[k] for k in members))
+            nodes = subterms(*(equation.body for equation in equations(body)))
+            is_cycle = any(
+                x.indices[step.axis : step.axis + 1] != (axis(step.axis),)
+                for x in nodes
+                if isinstance(x, Entry | Slice) and x.var in defined
+            )
+            yield from [replace(step, body=body)] if is_cycle else separated(body)
 
 
 def clocks(scan: Scan) -> Iterator[tuple[Var, tuple[Index, ...]]]:

@@ -13,7 +13,7 @@ from functools import partial
 
 from symcat.ir.budget import Exhausted
 from symcat.ir.program import Equation, Scan, clocks, equations, upstream
-from symcat.ir.terms import Reduce, Slice, Term, is_sum, own_entry, subterms
+from symcat.ir.terms import Apply, Reduce, Slice, Term, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
 from symcat.prover.recurrences.cycles import Cycle, only_moves
 from symcat.prover.recurrences.guesses import Guess
@@ -308,13 +308,18 @@ class Search:
             self._in_tiles(find(lhs), find(rhs))
 
     def _in_tiles(self, lhs: Var, rhs: Var) -> None:
-        """Try the ranges whole, and then cut in each way that the indices suggest."""
+        """Try the ranges whole and cut as the indices suggest, and last, with kinks as atoms."""
         cone = self._cone([lhs, rhs], lambda var: True) or ()
-        *first, last = tilings(lhs.shape, [self._definitions[var] for var in cone])
-        for widths in first:
+        bodies = [self._definitions[var] for var in cone]
+        rules = [partial(self._kernel.algebra, widths=x) for x in tilings(lhs.shape, bodies)]
+        if any(
+            isinstance(x, Apply) and x.function in ("abs", "max", "min") for x in subterms(*bodies)
+        ):
+            rules += [partial(rule, unsplit=True) for rule in rules[:2]]
+        for rule in rules[:-1]:
             with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 2):
-                return self._deepen(lhs, rhs, partial(self._kernel.algebra, widths=widths))
-        return self._deepen(lhs, rhs, partial(self._kernel.algebra, widths=last))
+                return self._deepen(lhs, rhs, rule)
+        return self._deepen(lhs, rhs, rules[-1])
 
     def _deepen(self, lhs: Var, rhs: Var, rule: Callable[[Var, Var, set[Var]], None]) -> None:
         opened, stride = set(self._cone([lhs, rhs], self._unpaired) or ()), 1

@@ -40,9 +40,9 @@ def tilings(shape: Shape, bodies: Sequence[t.Term]) -> list[dict[Index, Index]]:
 
 
 def _fits(size: Index, width: Index, is_exact: bool) -> bool:
-    if size == width or (size.is_constant and width.is_constant and int(size) <= int(width)):
-        return False
     is_listed = width.is_constant and int(width) <= WIDEST_LISTED
+    if size == Index.of(1) or width == Index.of(1) or (size == width and not is_listed):
+        return False
     return divided(size, width) is not None or (is_listed and not is_exact)
 
 

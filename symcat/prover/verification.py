@@ -156,7 +156,9 @@ def _attempts(
         guesses = Guesses(problem, witnesses.generic(), Budget(kernel.units // 10))
         unmatched = {var for var in recurrent if classes[find(var)] == 1}
         for attempt in guesses.attempts(unmatched.__contains__) if unmatched else ():
-            other = kernel.with_lemmas([guess.lemma for guess in attempt])
+            other = kernel.with_lemmas(
+                [x for guess in attempt for x in (*guess.needs, guess.lemma)]
+            )
             if other.problem.lemmas:
                 (own := Search(other, witnesses.lookalikes, attempt)).sweep()
                 other.use_conditions()

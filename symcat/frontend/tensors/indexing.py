@@ -250,7 +250,11 @@ def assigned(x: Node, view: View, value: Any) -> Node:
             put = summed_over(ranges, guarded(guards, put))
         hits = summed_over(ranges, guarded(guards, ONE))
         is_hit, put = Compare(">", eliminated(hits, facts), ZERO), eliminated(put, facts)
-        return put if varies and x.body is ZERO and kept.reads == (x.var,) else select(is_hit, put, kept)
+        return (
+            put
+            if varies and x.body is ZERO and kept.reads == (x.var,)
+            else select(is_hit, put, kept)
+        )
 
     sources = (*view.sources, *filter(None, [later]))
     return selected("u", x.shape, choose, [x, new], sources, needs=view.needs)

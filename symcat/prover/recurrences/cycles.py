@@ -1,7 +1,7 @@
 """A scan's one cycle, its states, and terms with definitions written in."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from symcat.ir import terms as t
@@ -16,12 +16,15 @@ _HEAVIEST = 600
 
 @dataclass(frozen=True, eq=False)
 class Cycle:
+    """The equations of a scan."""
+
     scan: Scan
     program: Program
+    solved: Mapping[Var, Term] = field(default_factory=dict)  # closed forms of inner states
 
     @cached_property
     def members(self) -> dict[Var, Term]:
-        return {equation.var: equation.body for equation in equations(self.scan.body)}
+        return {e.var: self.solved.get(e.var, e.body) for e in equations(self.scan.body)}
 
     @cached_property
     def states(self) -> list[Var]:
@@ -31,6 +34,7 @@ class Cycle:
             for node in t.subterms(*self.members.values())
             if isinstance(node, Entry) and node.var in self.members
             if any(node.indices[k] != axis(k) for k in self.program.time_axes[node.var])
+            if node.var not in self.solved
         )
         return list(dict.fromkeys(found))
 

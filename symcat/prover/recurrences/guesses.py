@@ -13,8 +13,8 @@ from symcat.ir.program import Equation, Scan, downstream, separated, upstream
 from symcat.ir.terms import Entry, Term, own_entry
 from symcat.ir.variables import Var
 from symcat.prover.recurrences import maps
-from symcat.prover.recurrences.cycles import Cycle, only_moves
-from symcat.prover.recurrences.linear import closed_forms
+from symcat.prover.recurrences.cycles import Cycle, inlined, only_moves
+from symcat.prover.recurrences.solving import closed_forms, running_extreme
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
 from symcat.prover.trusted.exact.numbers import NoValue, Value
@@ -31,6 +31,7 @@ class Guess:
 
     lemma: Equation
     present: Mapping[Var, tuple[Index, ...]]
+    needs: tuple[Equation, ...] = ()  # other lemmas, which it reads
 
 
 class Guesses:
@@ -50,13 +51,29 @@ class Guesses:
         yield from filter(None, [first] + [second] * (second != first))
 
     def _solved(self, cycle: Cycle) -> list[Guess]:
-        if not any(isinstance(step, Scan) for step in cycle.scan.body):
-            for state in cycle.states:
-                with suppress(Exhausted):
-                    if forms := list(closed_forms(cycle, state)):
-                        body = next(self._agreeing(cycle, state, iter(forms[:-1])), forms[-1])
-                        return [Guess(_lemma(state, body), {})]
+        """Closed forms. Those of the scans within it are written into the cycle first."""
+        found: dict[Var, Term] = {}
+        with suppress(Exhausted):
+            for scan in (step for step in cycle.scan.body if isinstance(step, Scan)):
+                found |= self._closed(Cycle(scan, self._program))
+            outer = self._closed(Cycle(cycle.scan, self._program, found))
+            known = cycle.members | found | outer
+            return [
+                Guess(_lemma(state, inlined(body, known, cycle.members.__contains__)), {})
+                for state, body in (found | outer if outer else {}).items()
+            ] or list(self._extreme(cycle))
         return []
+
+    def _closed(self, cycle: Cycle) -> dict[Var, Term]:
+        for state in cycle.states:
+            if forms := list(closed_forms(cycle, state)):
+                return {state: next(self._agreeing(cycle, state, iter(forms[:-1])), forms[-1])}
+        return {}
+
+    def _extreme(self, cycle: Cycle) -> Iterator[Guess]:
+        for state in cycle.states:
+            if found := running_extreme(cycle, state):
+                yield Guess(_lemma(state, found[1]), {}, (found[0],))
 
     def _mapped(self, cycle: Cycle) -> list[Guess]:
         """A lemma for each state that computes something, or none at all."""
@@ -90,11 +107,11 @@ class Guesses:
             for at in maps.places(cycle, state, alike[0].shape):
                 with suppress(NoValue, Exhausted), self._budget.at_most(_WORK):
                     sources, values = [t.entry(x, *at) for x in alike], self._values(cycle, state)
-                    found = maps.combinations(
-                        own_entry(state), sources, constants[:_MOST_CONSTANTS], values, self._budget
-                    )
-                    guesses = list(found)
-                    yield from (x for x in guesses if self._is_whole(x))
+                    for own in (sources, [*sources, t.ONE]):
+                        found = maps.combinations(
+                            own_entry(state), own, constants[:_MOST_CONSTANTS], values, self._budget
+                        )
+                        yield from filter(self._is_whole, list(found))
 
     def _is_whole(self, body: Term) -> bool:
         """Whether it divides by no constant that the assumptions let be 0."""

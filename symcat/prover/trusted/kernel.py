@@ -202,9 +202,12 @@ class Kernel:
         opened: Collection[Var],
         *,
         write_out: bool = False,
-        widths: Mapping[Index, Index] | None = None,
+        widths: Mapping[Index, Index] = MappingProxyType({}),
+        unsplit: bool = False,
     ) -> None:
-        normaliser = self._normaliser(opened, write_out=write_out, widths=dict(widths or {}))
+        normaliser = self._normaliser(
+            opened, write_out=write_out, widths=dict(widths), unsplit=unsplit
+        )
         rule = "written out" if write_out else "algebra"
         self._merge([self._check(rule, lhs, rhs, opened, normaliser)])
 

@@ -28,9 +28,11 @@ def with_lemmas(
         own = {equation.var for equation in equations([step])}
         for lemma in (x for x in lemmas if x.var.about in own and id(step) not in placed):
             needed = upstream(original, lemma.body.reads)
-            if not needed.isdisjoint(downstream(original, own)) or lemma.var in added:
+            if not needed.isdisjoint(downstream(original, own)):
                 continue
-            if _is_well_formed(lemma, problem) and is_defined(lemma.var, _in_range(lemma.body)):
+            if _is_well_formed(lemma, problem, added) and is_defined(
+                lemma.var, _in_range(lemma.body)
+            ):
                 earlier = (x for x in original if next(equations([x])).var in needed)
                 placed |= {id(x): x for x in (*earlier, lemma)}
                 added.append(lemma.var)
@@ -46,20 +48,25 @@ def with_lemmas(
     )
 
 
-def _is_well_formed(lemma: Equation, problem: Problem) -> bool:
-    """Whether it is a new array of reals, over the problem's own variables, sizes and functions."""
+def _is_well_formed(lemma: Equation, problem: Problem, added: Sequence[Var]) -> bool:
+    """Whether it is a new array, over the problem's own variables, sizes and functions."""
     var, body, program = lemma.var, lemma.body, problem.program
-    known = {*problem.ports, *program.definitions}
+    known, parts = {*problem.ports, *program.definitions, *added}, [body]
+    if var.below is not None:  # the only integers are the places of maxima
+        if not (isinstance(body, t.Reduce) and body.monoid is t.Monoid.ARGMAX):
+            return False
+        if body.size != var.below or var.below not in var.shape:
+            return False
+        parts = [*body.children]
     letters = {*program.sizes, *at_axes(axes(len(var.shape)))}
     return (
         var not in known
-        and var.below is None
         and var.port is None
         and var.about is not None
         and var.shape == var.about.shape
         and known.issuperset(body.reads)
         and body.letters <= letters
-        and all(_is_plain(node, problem) for node in t.subterms(body))
+        and all(_is_plain(node, problem) for node in t.subterms(*parts))
     )
 
 

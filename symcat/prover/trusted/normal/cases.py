@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, Literal
@@ -20,7 +20,7 @@ from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import ANY, NIL, NONNEGATIVE, NONZERO, Signs, raised, sign, times
 from symcat.ir.terms import vanishes
 from symcat.prover.trusted.normal import polynomials
-from symcat.prover.trusted.normal.rational import Rational, Undefined
+from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
 from symcat.prover.trusted.normal.signs import consistent, monomial_signs, polynomial_signs
 
 _HIGHEST_ROOT = 4
@@ -62,11 +62,21 @@ AnyLiteral = IndexLiteral | SignLiteral
 class Split(Exception):
     """The case must be divided: by a condition on indices, or by the signs of a value.
 
-    A `weak` split asks only whether the value is positive.
+    A `weak` split asks only whether the value is positive. The literal's signs are those that are
+    possible `within` one case; a wider case that is split instead must find its own.
     """
 
-    def __init__(self, literal: AnyLiteral, *, weak: bool = False) -> None:
-        self.literal, self.weak = literal, weak
+    def __init__(
+        self, literal: AnyLiteral, *, weak: bool = False, within: Case | None = None
+    ) -> None:
+        self.literal, self.weak, self.within = literal, weak, within
+
+    def of(self, case: Case) -> Split:
+        """The same question, about all of a case."""
+        if isinstance(self.literal, IndexLiteral) or case is self.within:
+            return self
+        value = self.literal.value
+        return Split(SignLiteral(value, case.signs(value)), weak=self.weak, within=case)
 
     def branches(self) -> Iterator[AnyLiteral]:
         if isinstance(self.literal, IndexLiteral):
@@ -320,6 +330,11 @@ def factored(value: Rational) -> tuple[Fraction, list[tuple[Rational, Any]]]:
             found += [(Rational(ring, p, polynomials.UNIT), k * direction) for p, k in lone + parts]
         ring.memo[key] = constant, found
     return ring.memo[key]
+
+
+def expanded(ring: Ring, factors: Iterable[tuple[Rational, Any]]) -> Rational:
+    """The product of some of those powers."""
+    return ring.product(ring.of(f.atom, k) if f.atom else f ** int(k) for f, k in factors)
 
 
 def _inwardness(letter: Letter) -> tuple[int, Letter]:

@@ -4,7 +4,7 @@ from symcat.ir.index import Letter
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import NONNEGATIVE, NONZERO, POSITIVE, sign
 from symcat.prover.trusted.normal import functions
-from symcat.prover.trusted.normal.cases import Case, factored
+from symcat.prover.trusted.normal.cases import Case, expanded, factored
 from symcat.prover.trusted.normal.rational import Rational
 
 
@@ -22,7 +22,7 @@ def ordering(value: Rational, letter: Letter, case: Case) -> Rational:
             kept.append((factor, k))
         elif k % 2:
             direction *= min(signs)
-    plain = ring.product(ring.of(f.atom, k) if f.atom else f ** int(k) for f, k in kept)
+    plain = expanded(ring, kept)
     if (inner := _inner(kept, case)) is None or (inner == value * direction):
         return plain * direction
     ring.uses["an increasing map keeps the place of a maximum"] = None
@@ -33,6 +33,11 @@ def _inner(factors: list[tuple[Rational, int]], case: Case) -> Rational | None:
     """What a product of powers is a strictly increasing function of."""
     if factors and all(f.atom and f.atom.kind == "exp" for f, _ in factors):
         return factors[0][0].ring.sum(f.atoms[0].values[0] * k for f, k in factors)
+    below = [f for f, k in factors if k < 0 and len(f.top) > 1]
+    if len(below) == 1 and all(f is below[0] or f.atom for f, _ in factors):
+        whole = expanded(below[0].ring, factors)
+        if len(factors) > 1 and case.possible(whole) == POSITIVE:
+            return -(whole**-1)
     if len(factors) != 1:
         return None
     ((factor, k),) = factors

@@ -12,7 +12,14 @@ from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import ANY, NEGATIVE, NIL, NONNEGATIVE, NONZERO, POSITIVE, sign
 from symcat.ir.variables import Opaque
 from symcat.prover.trusted.normal import polynomials
-from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, Split, factored
+from symcat.prover.trusted.normal.cases import (
+    Case,
+    IndexLiteral,
+    SignLiteral,
+    Split,
+    expanded,
+    factored,
+)
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
 
 INVERSE_LAW = "the inverse law of "
@@ -219,11 +226,21 @@ def primitive(ring: Ring, name: str, values: tuple[Rational, ...]) -> Rational:
     row, direction = PRIMITIVES[name], 1
     if len(values) == 1 and (special := values[0].constant) in row.values:
         return ring.constant(row.values[int(special or 0)])
+    if name == "abs" and not values[0]:
+        return values[0]
     if row.parity and values[0].monic()[0] < 0:
         values, direction = (-values[0],), {"even": 1, "odd": -1}[row.parity]
     signs = row.signs(*(value.signs for value in values))
     atom = ring.atom(("primitive", name), values, signs=signs, total=row.domain is None)
     return ring.of(atom) * direction
+
+
+def magnitude(value: Rational) -> Rational:
+    """|value|, with an atom for each factor of unknown sign."""
+    ring, (constant, found) = value.ring, factored(value)
+    whole = [(f, k) for f, k in found if k % 2 == 0 or f.signs <= NONNEGATIVE]
+    loose = (primitive(ring, "abs", (f,)) ** int(k) for f, k in found if (f, k) not in whole)
+    return expanded(ring, whole) * ring.product(loose) * abs(constant)
 
 
 def parity(ring: Ring, index: Index) -> Rational:

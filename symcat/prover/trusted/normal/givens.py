@@ -68,7 +68,7 @@ class Givens:
             (*(f for f, _, _ in factors), *(x.value for x in literals)) if literals else ()
         ):
             if (signs := informed.possible(value)) <= NIL and signs != case.possible(value):
-                raise Split(SignLiteral(value, signs))
+                raise Split(SignLiteral(value, signs), within=case)
         # A bound says nothing where its scale is 0, but then neither does the gap.
         scales = {f for x in literals for f, _, _ in case.factors(x.value)[1] if f != x.value}
         for factor, _, signs in factors:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, assert_never
 from symcat.ir import terms as t
 from symcat.ir.budget import Exhausted
 from symcat.ir.index import Index, Letter, Pick, Shape, at_axes, axes
-from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.primitives import HALF, PRIMITIVES
 from symcat.ir.signs import ANY, POSITIVE, SATISFYING, Signs
 from symcat.ir.terms import Term, refuse, substitute
 from symcat.ir.tiling import at_digits, tiled
@@ -48,6 +48,7 @@ class Normaliser:
     `givens` hold wherever both sides are defined, and so do the caller's `assumed` conditions and
     `equations`. `definitions` say which variables are the places of maxima.
 
+    With `unsplit`, an absolute value or a maximum of two is an atom, and needs no cases.
     With `write_out`, sums of a small fixed size are replaced by their terms. `widths` say how to
     tile the sums of some sizes. `times` gives the time axes of the variables in recurrences.
     """
@@ -62,6 +63,7 @@ class Normaliser:
     equations: Sequence[Condition] = ()
     definitions: Mapping[Var, Term] = field(default_factory=dict)
     widths: Mapping[Index, Index] = field(default_factory=dict)
+    unsplit: bool = False
     _opening: list[Var] = field(default_factory=list)
 
     @cached_property
@@ -237,7 +239,12 @@ class Normaliser:
             if name in ("abs", "max", "min"):
                 x, y = self.value(arguments[0], case), self.value(arguments[-1], case)
                 y = -x if name == "abs" else y
-                return x if (case.leaning(x - y) > 0) != (name == "min") else y
+                try:
+                    return x if (case.leaning(x - y) > 0) != (name == "min") else y
+                except Split:
+                    if not self.unsplit:
+                        raise
+                return (x + y + functions.magnitude(x - y) * (-1 if name == "min" else 1)) * HALF
             return self.value(meaning(*arguments), case)
         values = tuple(self.value(argument, case) for argument in arguments)
         match name, arguments:
@@ -260,7 +267,7 @@ class Normaliser:
             var, body = self.resolve(var, at, case)
             return var, body if isinstance(body, t.Entry) else None
 
-        for normaliser in (self, replace(self, resolve=resolve)):
+        for normaliser in (self, replace(self, unsplit=True), replace(self, resolve=resolve)):
             if (value := compute(normaliser, term, case)) is not None:
                 return value
         raise Exhausted("a product, an argmax or a matrix has entries with too many cases")
@@ -287,7 +294,9 @@ class Normaliser:
         if isinstance(term, t.Reduce):
             return of_array("argmax", array(letters, shape, ordering(formula, letters[0], inner)))
         if term.function == "inverse":
-            return arrays.inverse(letters, shape[0], formula, self._indices(term.indices, case))
+            return arrays.inverse(
+                letters, shape[0], formula, self._indices(term.indices, case), case
+            )
         return _of_determinant(term, arrays.determinant(letters, shape[0], formula, case), case)
 
     def _by_cofactors(self, term: t.Matrix, size: Index, case: Case) -> list[Rational]:
@@ -334,6 +343,8 @@ class Normaliser:
         literals = in_range(Index.of(letter), size)
         body = substitute(term.body, {term.letter: Index.of(letter)})
         leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
+        summands = (inside.memo.get((self, x)) for x in body.children if isinstance(body, t.Add))
+        parts = [x for x in summands if x is not None]
         if len({value for _, value in leaves}) == 1:
             leaves = [((), leaves[0][1])]
         elif isinstance(term.body, t.Add):
@@ -344,7 +355,7 @@ class Normaliser:
             ]
             return ring.sum([self.value(one, case) for one in sums])
         return ring.sum(
-            [telescoped(letter, literals + more, value, case) for more, value in leaves]
+            [telescoped(letter, literals + more, value, case, parts) for more, value in leaves]
         )
 
     def leaves(
@@ -369,7 +380,8 @@ class Normaliser:
     ) -> list[Leaf[T]]:
         self.ring.budget.spend(200)
         self.ring.uses["a split into cases"] = None
-        literal, results = split.literal, []
+        split, results = split.of(case), []
+        literal = split.literal
         if isinstance(literal, IndexLiteral) and _last_is_sign(case, letter):
             raise _IndicesFirst(split)
         for branch in self._givens.branches(split, case):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from symcat.ir.index import Index, Letter
 from symcat.ir.signs import sign
 from symcat.prover.trusted.normal import functions
-from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, factored
+from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, expanded, factored
 from symcat.prover.trusted.normal.ranges import Literals, interval, unused
 from symcat.prover.trusted.normal.rational import Atom, Rational, within
 from symcat.prover.trusted.normal.sums import (
@@ -48,10 +48,15 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
     fixed, results, powers = ring.constant(constant), [], dict(found)
     for factor in list(powers):
         later = shifted(factor, letter, 1) if letter in factor.letters else None
-        if later in powers and powers[later] == -powers.get(factor, 0) and powers[later] % 1 == 0:
+        if (
+            later != factor
+            and later in powers
+            and powers[later] == -powers.get(factor, 0)
+            and powers[later] % 1 == 0
+        ):
             ring.uses["a product telescopes"] = None
-            ends = (substituted(factor, {letter: end}) for end in (first, stop))
-            results.append((next(ends) / next(ends)) ** int(powers.pop(factor)))
+            k = int(powers.pop(factor))
+            results += [substituted(factor, {letter: x}) ** e for x, e in ((first, k), (stop, -k))]
             del powers[later]
     # A factor at an index of the equation or of a sum stands alone, as induction and a slope need.
     own = {x for row in case.facts.known for x in row.letters}.union(case.solved)
@@ -63,7 +68,7 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
         if Index.of(x).letters <= own | (stop - first).letters
     ]
     for factor, k in powers.items():
-        whole = ring.of(factor.atom, k) if factor.atom else factor ** int(k)
+        whole = expanded(ring, [(factor, k)])
         if letter not in factor.letters:
             fixed *= whole
         elif factor.atom and factor.atom.kind == "exp":
@@ -72,6 +77,9 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             literals = IndexLiteral(">=", i - first), IndexLiteral(">=", stop - i - 1)
             total = summed((letter,), literals, factor.atom.values[0] * k, case)
             results.append(functions.exp(total, None))
+        elif factor.atom and factor.atom.head == ("primitive", "abs"):
+            inner = _factorwise(letter, first, stop, factor.atom.values[0], case)
+            results.append((inner * case.leaning(inner)) ** int(k))
         else:
             base, exponent = (factor, int(k)) if k % 1 == 0 else (whole, 1)
             moved = [_plain(letter, x, x + 1, base)[1] for x in axes]
@@ -115,7 +123,16 @@ def _atom(letter: Letter, first: Index, stop: Index, body: Rational) -> Rational
         places = (first + k for k in range(length.constant))
         return body.ring.product(substituted(body, {letter: at}) for at in places)
     moved = substituted(body, {letter: Index.of(letter) + first})
-    return of_array("product", array((letter,), (length,), moved))
+    whole = of_array("product", array((letter,), (length,), moved))
+    if moved.atom and moved.atom.head == ("of array", "product"):
+        inner = moved.atom.values[0].atoms[0]
+        if letter not in inner.indices[0].letters:  # either product may be the outer one
+            (other,) = unused(1, moved.letters)
+            formula = substituted(inner.values[0], {inner.bound[0]: Index.of(other)})
+            turned = of_array("product", array((letter,), (length,), formula))
+            turned = of_array("product", array((other,), inner.indices, turned))
+            return min(whole, turned, key=body.ring.serial)
+    return whole
 
 
 def opened_product(atom: Atom, taken: Iterable[Letter]) -> tuple[Letter, Index, Index, Rational]:

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import operator
+from collections.abc import Sequence
 
 from symcat.ir.index import Index, Letter
 from symcat.ir.signs import NIL
@@ -14,19 +16,32 @@ from symcat.prover.trusted.normal.sums import MOST_PEELED, shifted, substituted,
 _HIGHEST_DEGREE = 6
 
 
-def telescoped(letter: Letter, literals: Literals, body: Rational, case: Case) -> Rational:
-    """A sum, in which each pair of summands f(i + d) - f(i) leaves only its ends."""
+def telescoped(
+    letter: Letter, literals: Literals, body: Rational, case: Case, written: Sequence[Rational]
+) -> Rational:
+    """A sum, in which each pair of summands f(i + d) - f(i) leaves only its ends.
+
+    Some summands as they were `written` may show pairs that the normal form hides.
+    """
     ring = body.ring
     if (len(body.top) == len(body.bottom) == 1) or not _may_shift(body, letter):
         return summed((letter,), literals, body, case)
     ends = interval(letter, tidied((letter,), literals, case) or ())
     parts = [x for piece in _pieces(body, letter) for x in _fractions(piece, letter)]
     total = []
+    if any(
+        shifted(x, letter, 1) in map(operator.neg, written) for x in written if letter in x.letters
+    ):
+        parts = [*written, body - ring.sum(written)]
     for part, step in itertools.product(list(parts), range(1, MOST_PEELED + 1)):
         if not ends or ends[2] or part not in parts or letter not in part.letters:
             continue
         later = functions.unlogged(shifted(part, letter, step), case)
-        if -later in parts and case.holds(IndexLiteral(">=", ends[1] - ends[0] - step)):
+        if (
+            -later != part
+            and -later in parts
+            and case.holds(IndexLiteral(">=", ends[1] - ends[0] - step))
+        ):
             ring.uses["a sum telescopes"] = None
             parts.remove(part)
             parts.remove(-later)

@@ -127,7 +127,7 @@ class Simplifier:
             ring.uses["the logarithm of a product is a sum"] = None
             letter, first, stop, body = opened_product(inner, ())
             rows = in_range(Index.of(letter) - first, stop - first)
-            return summed((letter,), rows, functions.log_abs(body), case)
+            return summed((letter,), rows, functions.log_abs(body), case) if body else None
         if atom.kind == "exp" and inner and inner.kind == "sum" and len(inner.bound) == 1:
             summand = inner.values[0].atom
             if summand and summand.kind == "log" and summand.values[0].signs == POSITIVE:

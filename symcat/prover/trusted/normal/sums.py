@@ -23,6 +23,7 @@ from symcat.prover.trusted.normal.cases import (
     IndexLiteral,
     SignLiteral,
     Split,
+    expanded,
     factored,
     modulo,
 )
@@ -446,8 +447,7 @@ class _SumRules:
         ring, (constant, found) = piece.ring, factored(piece)
         yield ring.constant(constant)
         parts: list[Rational | AnyLiteral] = [*literals]
-        for factor, power in found:
-            parts.append(ring.of(factor.atom, power) if factor.atom else factor ** int(power))
+        parts += (expanded(ring, [pair]) for pair in found)
         # A factor that may be undefined stays inside a sum that may be empty, which is then 0.
         values = [x.value if isinstance(x, SignLiteral) else x for x in parts]
         partial = [isinstance(value, Rational) and not value.total for value in values]

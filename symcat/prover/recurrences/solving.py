@@ -1,10 +1,11 @@
-"""The closed form of h[t] = a[t] h[t - 1] + z[t], which is the sum of a[t] ... a[s + 1] z[s]."""
+"""Closed forms. That of h[t] = a[t] h[t - 1] + z[t] is the sum of a[t] ... a[s + 1] z[s]."""
 
 from collections.abc import Iterator
 
 from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
 from symcat.ir.index import Index, Letter, at_axes, axes, axis, fresh
+from symcat.ir.program import Equation
 from symcat.ir.terms import ONE, ZERO, Entry, Term
 from symcat.ir.variables import Var
 from symcat.prover.recurrences.cycles import Cycle, inlined, only_moves
@@ -16,12 +17,8 @@ def closed_forms(cycle: Cycle, state: Var) -> Iterator[Term]:
     """Guesses, of which the last is always right. There are none unless the cycle is linear."""
     program, k, step = cycle.program, cycle.scan.axis, cycle.step
     time, now, steps = Letter("axis", k), axis(k), cycle.scan.steps
-    own = axes(len(state.shape))
-    previous = t.entry(state, *own[:k], now - step, *own[k + 1 :])
-    # A scan keeps the state before each turn in a variable, which starts at `first`.
-    first, body = cycle.start(state), cycle.members[state]
-    before = (x for x, own in cycle.members.items() if own.children[1:] == (previous, first))
-    unknown = next(map(t.own_entry, before), previous)
+    unknown, first = _before(cycle, state)
+    body = cycle.members[state]
     if (parts := _affine(body, unknown, cycle, _DEEPEST, state)) is None:
         return
     later = program.facts.over(state.shape).ranging(now - step, steps)
@@ -53,11 +50,46 @@ def closed_forms(cycle: Cycle, state: Var) -> Iterator[Term]:
     for weight in weights:
         summand = weight * t.substitute(z, {time: Index.of(s)})
         total = t.summed(s, steps, t.select(t.nonnegative(lag), summand))
-        if first and unknown is not previous:
+        if first:
             origin = steps - 1 if cycle.scan.reverse else Index()
             carried = t.substitute(weight, {s: origin}) * t.substitute(a, {time: origin})
             total += carried * first
         yield total
+
+
+def running_extreme(cycle: Cycle, state: Var) -> tuple[Equation, Term] | None:
+    """For h[t] = max(h[t - 1], z[t]), or min: the place of the extreme so far, and h."""
+    (unknown, first), k, steps = _before(cycle, state), cycle.scan.axis, cycle.scan.steps
+    match cycle.members[state]:
+        case t.Apply("max" | "min" as function, pair) if first:
+            others = [x for x in pair if not _is_entry(x, unknown, state)]
+            if len(others) == 1 and cycle.members.keys().isdisjoint(others[0].reads):
+
+                def so_far(s: Index) -> Term:
+                    z = t.substitute(others[0], {Letter("axis", k): s})
+                    return t.select(t.nonnegative((axis(k) - s) * cycle.step), z, others[0])
+
+                place, s = Var("place", state.shape, about=state, below=steps), fresh()
+                rival = so_far(Index.of(s)) * (1 if function == "max" else -1)
+                best = so_far(place.pick(*axes(len(state.shape))))
+                argmax = t.reduced(t.Monoid.ARGMAX, s, steps, rival)
+                return Equation(place, argmax), t.apply(function, first, best)
+    return None
+
+
+def _before(cycle: Cycle, state: Var) -> tuple[Term, Term | None]:
+    """The state before a turn. `scan` keeps that in a variable, whose first value is given too."""
+    own, k, first = axes(len(state.shape)), cycle.scan.axis, cycle.start(state)
+    previous = t.entry(state, *own[:k], own[k] - cycle.step, *own[k + 1 :])
+    for var, body in cycle.members.items():
+        if body.children[1:] == (previous, first):
+            return t.own_entry(var), first
+    return previous, None
+
+
+def _is_entry(term: Term, entry: Term, state: Var) -> bool:
+    lone = {Letter("axis", k): Index() for k, n in enumerate(state.shape) if n == Index.of(1)}
+    return isinstance(term, Entry) and t.substitute(term, lone) is t.substitute(entry, lone)
 
 
 def _affine(
@@ -71,8 +103,7 @@ def _affine(
     def of(part: Term, depth: int = depth) -> tuple[Term, Term] | None:
         return _affine(part, unknown, cycle, depth, state)
 
-    lone = {Letter("axis", k): Index() for k, n in enumerate(state.shape) if n == Index.of(1)}
-    if isinstance(term, Entry) and t.substitute(term, lone) is t.substitute(unknown, lone):
+    if _is_entry(term, unknown, state):
         return ONE, ZERO
     if not is_on(term):
         return ZERO, term
