@@ -124,8 +124,8 @@ def _inverse(matrix):
 
 _COMMON = {
     **{name: partial(_scan, name) for name in ("scan", "before", "last")},
-    **{name: getattr(np, name) for name in ("arange", "maximum", "minimum")},
     "np": np,
+    "arange": np.arange,
     "eye": partial(np.eye, dtype=int),
     "zeros": partial(np.zeros, dtype=int),
     "total": np.sum,
@@ -147,6 +147,8 @@ def exact(sigma):
     (variable,) = sigma.variables
     return _COMMON | {
         **{name: _entrywise(partial(oracle.smooth, name)) for name in ("exp", "log", "tanh")},
+        "maximum": lambda a, b: _entrywise(operator.pos)(np.maximum(a, b)),
+        "minimum": lambda a, b: _entrywise(operator.pos)(np.minimum(a, b)),
         "sqrt": _entrywise(lambda x: oracle.power(x, Fraction(1, 2), False)),
         "sigma": _entrywise(lambda x: oracle.value(sigma.expr, Scope({variable.name: x}))),
         "frac": lambda *parts: Real(Fraction(*parts)),
@@ -155,5 +157,5 @@ def exact(sigma):
 
 def rough(sigma):
     """The same on floats, with a function of floats for the opaque one."""
-    functions = {name: getattr(np, name) for name in ("exp", "log", "tanh", "sqrt")}
+    functions = {x: getattr(np, x) for x in ("exp", "log", "tanh", "sqrt", "maximum", "minimum")}
     return _COMMON | functions | {"sigma": sigma, "frac": lambda a, b=1: np.float64(a) / b}
