@@ -16,12 +16,15 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from prover import equations, identities, judge, morphisms, referee
 
 import symcat as sc
+from symcat.prover.refute.witness import Witnesses
+from symcat.prover.trusted import kernel
 
 REFUSALS = ("out of range", "cannot be an index", "outside a sum")
 # Even seeds are expressions, and odd seeds take these in turn.
@@ -129,6 +132,15 @@ def trial(true, seed, kind=None):
     return Trial(true, seed, kind, result, details, time.process_time() - start)
 
 
+def blind_trial(*arguments):
+    """With no search for a witness, which would hide a rule that can prove the false case."""
+    with (
+        mock.patch.object(Witnesses, "refute", return_value=None),
+        mock.patch.object(kernel, "BUDGET", 100_000),  # a proof that fails can spend it all
+    ):
+        return trial(*arguments)
+
+
 def table(trials):
     lines = [" " * 28 + "".join(f"{name:>9}" for name in (*OUTCOMES, "ms each"))]
     for true, (row, kinds) in itertools.product((True, False), ROWS.items()):
@@ -141,12 +153,12 @@ def table(trials):
     return "\n".join([*lines, f"{len(trials):,} cases in {seconds:.0f} s of processor time"])
 
 
-def report(found):
+def report(found, blind=False):
     truth = str(found.true).lower()
     return (
         f"{found.outcome.upper()} ({truth} {found.kind}, seed {found.seed}): {found.details}\n"
         f"  replay: python tests/prover/differential.py --only {truth} --start {found.seed}"
-        f" --count 1 --unknown --kind '{found.kind}'\n"
+        f" --count 1 --unknown --kind '{found.kind}'{' --blind' * blind}\n"
     )
 
 
@@ -159,6 +171,7 @@ def main(arguments=None):
     parser.add_argument("--kind", choices=list(kinds), help="only this kind, or all the identities")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--unknown", action="store_true", help="print the unknown cases too")
+    parser.add_argument("--blind", action="store_true", help="turn the search for witnesses off")
     options = parser.parse_args(arguments)
     if min(options.count, options.jobs) < 1:
         parser.error("--count and --jobs must be at least 1")
@@ -171,10 +184,10 @@ def main(arguments=None):
     trials = []
     with ProcessPoolExecutor(options.jobs) if options.jobs > 1 else nullcontext() as pool:
         each = partial(pool.map, chunksize=20) if pool else map
-        for found in each(trial, *work):
+        for found in each(blind_trial if options.blind else trial, *work):
             trials.append(found)
             if found.outcome in FAILURES or (found.outcome == "unknown" and options.unknown):
-                print(report(found), flush=True)
+                print(report(found, options.blind), flush=True)
     print(table(trials))
     return int(any(found.outcome in FAILURES for found in trials))
 

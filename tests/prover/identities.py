@@ -72,6 +72,17 @@ SLIPS = {
     "z": ["(z * (arange(T) != 4))", "z[::-1]"],
     "f": ["g"],
 }
+# Where a side gains 1. A prover that loses one of its cases does not see it.
+CORNERS = [
+    "Eq(b, 0)",
+    "Eq(b, 1)",
+    "Eq(b, -1)",
+    "b < 0",
+    "Eq(a, 0)",
+    "a < 0",
+    "Eq(n, 1)",
+    "Eq(T, 1)",
+]
 LOOPS = {"Sum", "Prod", "array", "scan", "before", "last", "inv", "solve", "C", "sym", "H"}
 
 
@@ -141,8 +152,8 @@ def _options(variant):
 
 def _slipped(source, draw):
     places = list(re.finditer(rf"(?<![\w.])({'|'.join(SLIPS)})\b", source))
-    if not places:
-        return source
+    if not places or draw.random() < 0.4:
+        return f"{source} + when({draw.choice(CORNERS)}, 1, 0)"
     place = draw.choice(places)
     return source[: place.start()] + draw.choice(SLIPS[place[0]]) + source[place.end() :]
 
@@ -162,7 +173,7 @@ def _lengths(case):
 
 
 def instance(family, draw, *, mutate):
-    slip = mutate and draw.random() < 0.2
+    slip = mutate and draw.random() < 0.3
     claim, _, assumed = _resolved(family, draw, mutate and not slip).partition(" if ")
     lhs, rhs = claim.split(" = ")
     sides = lhs, _slipped(rhs, draw) if slip else rhs
