@@ -94,10 +94,14 @@ class Guesses:
             x for x in program.definitions if x not in later and (x in left) != (state in left)
         ]
         others.sort(key=lambda var: var not in program.time_axes)
+        after = downstream(program.steps, program.time_axes) - program.time_axes.keys()
+        after = {var for var in after if var.below is None}
         # A state that only remembers another says more as a combination of the present ones.
         moves = {x for x in program.time_axes if only_moves(program.definitions[x])}
         for var in (x for x in others if x.below is None and not {x, state} <= moves):
-            yield from (t.entry(var, *at) for at in maps.places(cycle, state, var.shape))
+            for at in maps.places(cycle, state, var.shape):
+                with suppress(Exhausted):
+                    yield inlined(t.entry(var, *at), program.definitions, after.__contains__)
             yield from maps.so_far(cycle, state, var)
         for source in (x for x in self._cycles if x.states and x.states[0] in others):
             yield from maps.as_at_first(cycle, state, source)
@@ -160,6 +164,8 @@ class Guesses:
         present, times = dict[Var, tuple[Index, ...]](), self._program.time_axes
         for node in (x for x in t.subterms(body) if isinstance(x, Entry) and x.var in times):
             now = tuple(node.indices[k] for k in times[node.var])
+            if any(x.kind == "bound" for index in now for x in index.letters):
+                continue
             members = next(x.members for x in self._cycles if node.var in x.members)
             present |= {var: now for var, own in members.items() if not only_moves(own)}
         return present

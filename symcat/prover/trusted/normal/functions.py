@@ -258,6 +258,9 @@ def integer_power(base: Rational, exponent: Index, case: Case) -> Rational:
     ring = base.ring
     if exponent.is_constant:
         return base**exponent.constant
+    for atom in (f.atom for f, _ in factored(base)[1] if f.atom and f.atom.kind == "parity"):
+        own = parity(ring, atom.indices[0] * exponent)
+        return own * integer_power(base * ring.of(atom), exponent, case)
     if len(case.possible(base)) > 1 and (whole := _natural_power(base, exponent, case)):
         return whole
     if case.holds(SignLiteral(base, NIL)):

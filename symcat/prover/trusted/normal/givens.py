@@ -49,8 +49,9 @@ class Givens:
             others = list(self._instances([], [Index.of(x) for x in picks], case)) if picks else []
 
         def is_possible(branch: AnyLiteral) -> bool:
-            inner = case.assuming(branch) if others else case
-            return not any(self._fails(x, inner) for x in others)
+            guarded = [x for x in others if x.owner]  # a bound with cases seldom rules one out
+            inner = case.assuming(branch) if guarded else case
+            return not any(self._fails(x, inner) for x in guarded)
 
         if isinstance(literal, SignLiteral):
             each = (SignLiteral(literal.value, frozenset({s})) for s in literal.signs & allowed)
@@ -67,7 +68,8 @@ class Givens:
         for value in (
             (*(f for f, _, _ in factors), *(x.value for x in literals)) if literals else ()
         ):
-            if (signs := informed.possible(value)) <= NIL and signs != case.possible(value):
+            signs, before = (x.possible(value) & x.signs(value) for x in (informed, case))
+            if signs <= NIL and signs != before:
                 raise Split(SignLiteral(value, signs), within=case)
         # A bound says nothing where its scale is 0, but then neither does the gap.
         scales = {f for x in literals for f, _, _ in case.factors(x.value)[1] if f != x.value}

@@ -27,7 +27,7 @@ from symcat.prover.trusted.normal.cases import (
 )
 from symcat.prover.trusted.normal.extremes import ordering
 from symcat.prover.trusted.normal.givens import Givens
-from symcat.prover.trusted.normal.products import multiplied
+from symcat.prover.trusted.normal.products import cut_at, multiplied
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
 from symcat.prover.trusted.normal.regrouping import ask_further, vanishes
 from symcat.prover.trusted.normal.series import telescoped
@@ -170,7 +170,12 @@ class Normaliser:
             index = found.index if isinstance(found, Rational) else None
             return _settled(pick._replace(var=var, at=at), case) if index is None else index
 
-        return tuple(case.index(case.index(index).repicked(picked)) for index in indices)
+        def normal(index: Index) -> Index:
+            if index.picks and (key := (self, index)) not in case.memo:
+                case.memo[key] = case.index(case.index(index).repicked(picked))
+            return case.memo[key] if index.picks else case.index(index)
+
+        return tuple(map(normal, indices))
 
     def _count(self, index: Index, case: Case) -> Rational:
         """An index as a value. Integers that are computed as reals are, such as sums, open so."""
@@ -342,7 +347,9 @@ class Normaliser:
         letter = inside.levels[-1]
         literals = in_range(Index.of(letter), size)
         body = substitute(term.body, {term.letter: Index.of(letter)})
-        leaves = self.leaves(lambda part: self.value(body, part), inside, letter)
+        leaves = self.leaves(
+            lambda part: cut_at(letter, self.value(body, part), part), inside, letter
+        )
         summands = (inside.memo.get((self, x)) for x in body.children if isinstance(body, t.Add))
         parts = [x for x in summands if x is not None]
         if len({value for _, value in leaves}) == 1:
@@ -427,7 +434,9 @@ def _settled(pick: Pick, case: Case) -> Index:
     index = Index.of(pick)
     if pick.below == Index.of(2):
         return Index.of(int(case.holds(IndexLiteral(">=", index - 1))))
-    ends = (Index(), pick.below - 1)
+    ends = [Index(), pick.below - 1]
+    for row in sorted(row for row in case.facts.known if pick in row.picks):
+        ends += [x for x in (index - row, index + row) if not x.picks]
     return next((end for end in ends if case.facts.entails_zero(index - end)), index)
 
 

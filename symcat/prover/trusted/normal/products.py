@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from symcat.ir.index import Index, Letter
 from symcat.ir.signs import sign
@@ -58,9 +59,9 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             k = int(powers.pop(factor))
             results += [substituted(factor, {letter: x}) ** e for x, e in ((first, k), (stop, -k))]
             del powers[later]
-    # A factor at an index of the equation or of a sum stands alone, as induction and a slope need.
+    # A factor at an equation's own index stands alone, as induction and a slope need.
     own = {x for row in case.facts.known for x in row.letters}.union(case.solved)
-    axes = [case.index(Index.of(x)) for x in sorted(own) if x.kind in ("axis", "level")]
+    axes = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
     picks = (x for atom in within(body) for index in atom.indices for x in index.picks)
     places = axes + [
         Index.of(x)
@@ -141,6 +142,17 @@ def opened_product(atom: Atom, taken: Iterable[Letter]) -> tuple[Letter, Index, 
     (letter,) = unused(1, atom.letters.union(taken))
     body = substituted(whole.values[0], {whole.bound[0]: Index.of(letter)})
     return _plain(letter, Index(), whole.indices[0], body)
+
+
+def cut_at(letter: Letter, summand: Rational, case: Case) -> Rational:
+    """A summand, with its products cut where its other factors are read."""
+    changes = {}
+    for atom in (x for x in summand.atoms if x.head == ("of array", "product")):
+        places = sorted(index for index in summand.slots() if letter in index.letters)
+        own, first, stop, body = opened_product(atom, summand.letters)
+        if any(case.facts.within(at - first, stop - first) for at in places):
+            changes[atom] = partial(pow, _cut(own, first, stop, body, places, case))
+    return summand.replaced(changes) if changes else summand
 
 
 def cut_alike(atoms: Sequence[Atom], case: Case) -> dict[Atom, Rational]:

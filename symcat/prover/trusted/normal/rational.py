@@ -106,7 +106,7 @@ class Ring:
             atom.skeleton = hash((*label, *(value.skeleton for value in values)))
             for position, index in enumerate(() if bound else indices):
                 path = hash((atom.skeleton, 0 if symmetric else position))
-                _offer(atom.slots, index, (head[0] == "count", path))
+                _offer(atom.slots, index, (head[0] in ("count", "parity"), path))
             for position, value in enumerate(values):
                 for index, (rank, path) in value.slots().items():
                     if index.letters.isdisjoint(bound):

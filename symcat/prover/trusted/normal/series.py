@@ -8,10 +8,17 @@ from collections.abc import Sequence
 from symcat.ir.index import Index, Letter
 from symcat.ir.signs import NIL
 from symcat.prover.trusted.normal import functions
-from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, factored
+from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, factored, in_range
 from symcat.prover.trusted.normal.ranges import Letters, Literals, interval
-from symcat.prover.trusted.normal.rational import Rational, within
-from symcat.prover.trusted.normal.sums import MOST_PEELED, shifted, substituted, summed, tidied
+from symcat.prover.trusted.normal.rational import Atom, Rational, within
+from symcat.prover.trusted.normal.sums import (
+    MOST_PEELED,
+    opened,
+    shifted,
+    substituted,
+    summed,
+    tidied,
+)
 
 _HIGHEST_DEGREE = 6
 
@@ -109,3 +116,18 @@ def geometric(letters: Letters, literals: Literals, body: Rational, case: Case) 
         rest = tuple(x for x in letters if x != letter)
         return summed(rest, (*others, IndexLiteral(">=", stop - first - 1)), total, case)
     return None
+
+
+def from_zero(atom: Atom, case: Case) -> Rational | None:
+    """A total sum over a range that starts later, as the difference of two that start at 0."""
+    letters, literals, body = opened(atom, {})
+    if len(letters) != 1 or not (ends := interval(letters[0], literals)) or ends[2]:
+        return None
+    if not (
+        ends[0].letters and case.facts.entails(ends[0]) and case.facts.entails(ends[1] - ends[0])
+    ):
+        return None
+    start, whole = (
+        summed(letters, in_range(Index.of(letters[0]), x), body, case) for x in ends[:2]
+    )
+    return None if atom in (whole - start).atoms else whole - start

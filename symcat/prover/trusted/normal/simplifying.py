@@ -15,7 +15,7 @@ from symcat.prover.trusted.normal.equations import Rule, inverse_rules, matches,
 from symcat.prover.trusted.normal.products import multiplied, opened_product
 from symcat.prover.trusted.normal.ranges import Letters
 from symcat.prover.trusted.normal.rational import Atom, Rational, Undefined
-from symcat.prover.trusted.normal.series import geometric
+from symcat.prover.trusted.normal.series import from_zero, geometric
 from symcat.prover.trusted.normal.sums import guarded, opened, substituted, summed
 from symcat.prover.trusted.problem import Condition
 
@@ -134,6 +134,9 @@ class Simplifier:
                 ring.uses["the logarithm of a product is a sum"] = None
                 (letter,), literals, body = opened(inner, {})
                 return multiplied(letter, literals, functions.exp(body, None), case)
+        is_of_sum = atom.kind == "exp" and inner and inner.kind == "sum" and inner.total
+        if inner and is_of_sum and (ends := from_zero(inner, case)) is not None:
+            return functions.exp(ends, None)
         plain = functions.unlogged(own := ring.of(atom), case)
         return None if plain == own else plain
 
