@@ -14,7 +14,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 
@@ -98,6 +98,7 @@ class Pick(NamedTuple):
 
 Factor: TypeAlias = Letter | Lookup | Quotient | Pick
 OnPick: TypeAlias = Callable[[Pick], "Index"]
+Picked: TypeAlias = Callable[[Pick], int]
 Product: TypeAlias = tuple[Factor, ...]
 
 
@@ -197,18 +198,18 @@ class Index:
         return self._mapped(change) if self.picks else self
 
     def _mapped(self, change: Callable[[Factor], Index]) -> Index:
-        products = (
-            math.prod(map(change, monomial), start=Index.of(coefficient))
-            for monomial, coefficient in self.terms
-        )
-        return Index(term for product in products for term in product.terms)
+        terms: list[tuple[Product, int]] = []
+        for monomial, coefficient in self.terms:
+            product = reduce(Index.__mul__, map(change, monomial)).terms if monomial else [((), 1)]
+            terms += [(m, c * coefficient) for m, c in product]
+        return Index(terms)
 
-    def evaluate(self, values: Mapping[Letter, int]) -> int:
-        """The value of an index that holds no pick."""
+    def evaluate(self, values: Mapping[Letter, int], picked: Picked | None = None) -> int:
+        """`picked` gives the value of each pick."""
         total = 0
         for monomial, coefficient in self.terms:
             for atom in monomial:
-                coefficient *= values[atom] if isinstance(atom, Letter) else _evaluate(atom, values)
+                coefficient *= _evaluate(atom, values, picked)
             total += coefficient
         return total
 
@@ -327,11 +328,15 @@ def _over(atom: Lookup | Quotient | Pick, change: Callable[[Index], Index]) -> I
     return change(atom.dividend) // atom.divisor
 
 
-def _evaluate(atom: Lookup | Quotient | Pick, values: Mapping[Letter, int]) -> int:
+def _evaluate(atom: Factor, values: Mapping[Letter, int], picked: Picked | None) -> int:
+    if isinstance(atom, Letter):
+        return values[atom]
     if isinstance(atom, Lookup):
-        if (place := atom.position.evaluate(values)) < 0:
+        if (place := atom.position.evaluate(values, picked)) < 0:
             raise IndexError(place)
         return atom.table[place]
     if isinstance(atom, Pick):
-        raise ValueError(f"{atom} depends on the data")
-    return atom.dividend.evaluate(values) // atom.divisor
+        if picked is None:
+            raise ValueError(f"{atom} depends on the data")
+        return picked(atom)
+    return atom.dividend.evaluate(values, picked) // atom.divisor

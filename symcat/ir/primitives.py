@@ -40,7 +40,7 @@ class Primitive:
     values: Mapping[int, int] = field(default_factory=dict)  # at special arguments
     signs: Callable[..., Signs] = lambda *arguments: ANY  # from the arguments' signs
     nowhere_constant: bool = False  # it has one argument, and takes no value uncountably often
-    increasing: bool = False  # strictly, in its one argument; needless where there is a meaning
+    increasing: bool = False  # strictly, in its one argument
     cheap: bool = False  # it costs about as much as a multiplication
 
     sympy: str | None  # a name in `sympy`
@@ -98,20 +98,20 @@ PRIMITIVES: dict[str, Primitive] = {
         sympy="pi", arb="pi", numpy="np.pi", llvm="pi", printed="π"),
     "exp": Primitive(
         slopes=lambda v, x: (v,), domain=None, values={0: 1}, signs=lambda x: POSITIVE,
-        nowhere_constant=True,
+        nowhere_constant=True, increasing=True,
         sympy="exp", arb="exp", numpy="np.exp", llvm="exp", printed="exp"),
     "log": Primitive(
         slopes=lambda v, x: (given(positive(x), x**-1),), domain=lambda x: (positive(x),),
-        values={1: 0}, nowhere_constant=True,
+        values={1: 0}, nowhere_constant=True, increasing=True,
         sympy="log", arb="log", numpy="np.log", llvm="log", printed="log"),
     "expm1": Primitive(
         slopes=lambda v, x: (exp(x),), domain=None, meaning=lambda x: exp(x) - 1,
-        signs=lambda x: x, nowhere_constant=True,
+        signs=lambda x: x, nowhere_constant=True, increasing=True,
         sympy=None, arb=None, numpy="np.expm1", llvm="expm1", printed="expm1"),
     "log1p": Primitive(
         slopes=lambda v, x: (given(positive(1 + x), (1 + x) ** -1),),
         domain=lambda x: (positive(1 + x),), meaning=lambda x: log(1 + x), signs=lambda x: x,
-        nowhere_constant=True,
+        nowhere_constant=True, increasing=True,
         sympy=None, arb=None, numpy="np.log1p", llvm="log1p", printed="log1p"),
     "logaddexp": Primitive(
         slopes=lambda v, x, y: (apply("logistic", x - y), apply("logistic", y - x)), domain=None,
@@ -120,21 +120,21 @@ PRIMITIVES: dict[str, Primitive] = {
         llvm=_log_add_exp),
     "logistic": Primitive(
         slopes=lambda v, x: (v * (1 - v),), domain=None, signs=lambda x: POSITIVE,
-        meaning=lambda x: (1 + exp(-x)) ** -1, nowhere_constant=True,
+        meaning=lambda x: (1 + exp(-x)) ** -1, nowhere_constant=True, increasing=True,
         sympy=None, arb=None, numpy="lambda x: 1 / (1 + np.exp(-x))", jax="jax.nn.sigmoid",
         llvm="logistic", printed="logistic"),
     "softplus": Primitive(
         slopes=lambda v, x: (apply("logistic", x),), domain=None, signs=lambda x: POSITIVE,
-        meaning=lambda x: log(1 + exp(x)), nowhere_constant=True,
+        meaning=lambda x: log(1 + exp(x)), nowhere_constant=True, increasing=True,
         sympy=None, arb=None, numpy="lambda x: np.logaddexp(x, 0)", jax="jax.nn.softplus",
         llvm="softplus", printed="softplus"),
     "tanh": Primitive(
         slopes=lambda v, x: (1 - v**2,), domain=None, parity="odd", values={0: 0},
-        meaning=lambda x: 1 - 2 * (1 + exp(2 * x)) ** -1, nowhere_constant=True,
+        meaning=lambda x: 1 - 2 * (1 + exp(2 * x)) ** -1, nowhere_constant=True, increasing=True,
         sympy="tanh", arb="tanh", numpy="np.tanh", llvm="tanh", printed="tanh"),
     "sinh": Primitive(
         slopes=lambda v, x: (apply("cosh", x),), domain=None, parity="odd", values={0: 0},
-        meaning=lambda x: (exp(x) - exp(-x)) / 2, nowhere_constant=True,
+        meaning=lambda x: (exp(x) - exp(-x)) / 2, nowhere_constant=True, increasing=True,
         sympy="sinh", arb="sinh", numpy="np.sinh", llvm="sinh", printed="sinh"),
     "cosh": Primitive(
         slopes=lambda v, x: (apply("sinh", x),), domain=None, parity="even", values={0: 1},
@@ -142,12 +142,12 @@ PRIMITIVES: dict[str, Primitive] = {
         sympy="cosh", arb="cosh", numpy="np.cosh", llvm="cosh", printed="cosh"),
     "asinh": Primitive(
         slopes=lambda v, x: ((1 + x**2) ** -HALF,), domain=None, parity="odd", values={0: 0},
-        meaning=lambda x: log(x + (1 + x**2) ** HALF), nowhere_constant=True,
+        meaning=lambda x: log(x + (1 + x**2) ** HALF), nowhere_constant=True, increasing=True,
         sympy="asinh", arb="asinh", numpy="np.asinh", llvm="asinh", printed="arsinh"),
     "atanh": Primitive(
         slopes=lambda v, x: (given(positive(1 - x**2), (1 - x**2) ** -1),),
         domain=lambda x: (Compare(">", ONE, apply("abs", x)),), parity="odd", values={0: 0},
-        meaning=lambda x: (log(1 + x) - log(1 - x)) / 2, nowhere_constant=True,
+        meaning=lambda x: (log(1 + x) - log(1 - x)) / 2, nowhere_constant=True, increasing=True,
         sympy="atanh", arb="atanh", numpy="np.atanh", llvm="atanh", printed="artanh"),
     "sin": Primitive(
         slopes=lambda v, x: (apply("cos", x),), domain=None, parity="odd", values={0: 0},

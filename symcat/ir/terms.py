@@ -484,9 +484,10 @@ def substitute(
     done: dict[Term, Term] = {}
 
     def on_index(index: Index) -> Index:
-        return index.substitute(letters).repicked(
-            lambda pick: Index.of(pick._replace(var=renamed.get(pick.var, pick.var)))
-        )
+        index = index.substitute(letters)
+        if not any(pick.var in renamed for pick in index.picks):
+            return index
+        return index.repicked(lambda x: Index.of(x._replace(var=renamed.get(x.var, x.var))))
 
     def visit(term: Term) -> Term:
         if term.letters.isdisjoint(letters) and not any(var in renamed for var in term.reads):

@@ -49,6 +49,10 @@ class Guesses:
         first = [guess for x in self._cycles for guess in mapped[x] or solved[x]]
         second = [guess for x in self._cycles for guess in solved[x] or mapped[x]]
         yield from filter(None, [first] + [second] * (second != first))
+        # A running maximum mostly cancels, and its closed form has many cases.
+        if extremes := [x for cycle in self._cycles for x in self._extreme(cycle)]:
+            known = {guess.lemma.var.about for guess in second}
+            yield second + [x for x in extremes if x.lemma.var.about not in known]
 
     def _solved(self, cycle: Cycle) -> list[Guess]:
         """Closed forms. Those of the scans within it are written into the cycle first."""
@@ -61,7 +65,7 @@ class Guesses:
             return [
                 Guess(_lemma(state, inlined(body, known, cycle.members.__contains__)), {})
                 for state, body in (found | outer if outer else {}).items()
-            ] or list(self._extreme(cycle))
+            ]
         return []
 
     def _closed(self, cycle: Cycle) -> dict[Var, Term]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from typing import assert_never
 
 from symcat.ir.budget import Budget
@@ -44,6 +45,7 @@ from symcat.prover.trusted.exact.standins import Place, StandIns, entries
 At = tuple[int, ...]
 Valuation = Mapping[Letter, int]
 _SMALL = 64
+_BEST = Letter("best")
 
 
 @dataclass(frozen=True)
@@ -204,25 +206,24 @@ class Evaluation:
     def place(self, indices: tuple[Index, ...], letters: Valuation) -> At:
         """The values of indices."""
 
-        def picked(pick: Pick) -> Index:
+        def picked(pick: Pick) -> int:
             at = self.place(pick.at, letters)
             inside = all(0 <= k < n for k, n in zip(at, self.shape(pick.var.shape), strict=True))
             if not (inside and isinstance(value := self.entry(pick.var, at), Fraction)):
                 raise NoValue
-            return Index.of(int(value))
+            return int(value)
 
         try:
-            return tuple([index.repicked(picked).evaluate(letters) for index in indices])
+            return tuple([index.evaluate(letters, picked) for index in indices])
         except IndexError:  # a free index is outside a table
             raise NoValue from None
 
     def _argmax(self, term: Reduce, letters: Valuation) -> Value:
-        best, top = 0, substitute(term.body, {term.letter: Index()})
-        self.term(top, letters)
+        beats, best = _beats(term), 0
+        self.term(term.body, {**letters, term.letter: 0})
         for k in range(1, term.size.evaluate(letters)):
-            rival = substitute(term.body, {term.letter: Index.of(k)})
-            if self.holds(Compare(">", rival, top), letters):
-                best, top = k, rival
+            if self.holds(beats, {**letters, term.letter: k, _BEST: best}):
+                best = k
         return Fraction(best)
 
     def _matrix(self, term: Matrix, letters: Valuation) -> Value:
@@ -258,3 +259,8 @@ class Evaluation:
         self._budget.spend(10)
         at = self.place(call.indices, letters)
         return self.point.functions.value(call.function, at, arguments, partials)
+
+
+@lru_cache(maxsize=256)
+def _beats(argmax: Reduce) -> Compare:
+    return Compare(">", argmax.body, substitute(argmax.body, {argmax.letter: Index.of(_BEST)}))

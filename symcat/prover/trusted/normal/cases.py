@@ -99,6 +99,13 @@ class Remainders(Split):
         return (IndexLiteral("==", row) for row in self._rows)
 
 
+class Fact(Split):
+    """A split with one branch: a literal that holds by the definition of a new letter."""
+
+    def branches(self) -> Iterator[AnyLiteral]:
+        yield self.literal
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     """`solved` gives the letters that equal other indices here, and `known` the signs of values.

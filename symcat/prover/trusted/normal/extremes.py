@@ -1,11 +1,30 @@
 """Where an array is greatest is the same after any strictly increasing map."""
 
+from collections.abc import Callable
+
+from symcat.ir import terms as t
 from symcat.ir.index import Letter
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import NONNEGATIVE, NONZERO, POSITIVE, sign
+from symcat.ir.terms import Term
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import Case, expanded, factored
 from symcat.prover.trusted.normal.rational import Rational
+
+
+def stripped(term: Term, letter: Letter, opened: Callable[[t.Entry], Term | None]) -> Term:
+    """What a term is an increasing function of, as it is written."""
+    varying = [child for child in term.children if letter in child.letters]
+    match term:
+        case t.Entry() if body := opened(term):
+            return stripped(body, letter, opened)
+        case t.Apply(function, (argument,)) if PRIMITIVES[function].increasing:
+            return stripped(argument, letter, opened)
+        case t.Add() if len(varying) == 1:
+            return stripped(varying[0], letter, opened)
+        case t.Mul((t.Number(scale), rest)) if scale:
+            return stripped(rest, letter, opened) * sign(scale)
+    return term
 
 
 def ordering(value: Rational, letter: Letter, case: Case) -> Rational:
@@ -46,8 +65,4 @@ def _inner(factors: list[tuple[Rational, int]], case: Case) -> Rational | None:
         return atom.values[0] * sign(k)
     if k != 1:
         return factor * sign(k) if signs <= NONNEGATIVE or (k > 0 and k % 2 == 1) else None
-    if atom and atom.kind == "log":
-        return atom.values[0] if case.possible(atom.values[0]) & NONZERO == POSITIVE else None
-    if atom and atom.kind == "primitive":
-        return atom.values[0] if PRIMITIVES[atom.head[1]].increasing else None
     return None if atom else factor

@@ -6,17 +6,27 @@ Each holds at all indices of a shape. Its instances are taken at the indices tha
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from symcat.ir import terms as t
+from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Pick, at_axes
 from symcat.ir.maxima import with_maxima
 from symcat.ir.signs import NIL, SATISFYING, Signs
 from symcat.ir.terms import Compare, Term, substitute
 from symcat.ir.variables import Var
-from symcat.prover.trusted.normal.cases import AnyLiteral, Case, SignLiteral, Split
-from symcat.prover.trusted.normal.rational import Atom, Rational, Undefined, within
+from symcat.prover.trusted.normal.cases import (
+    QUOTIENT,
+    AnyLiteral,
+    Case,
+    Fact,
+    IndexLiteral,
+    SignLiteral,
+    Split,
+    in_range,
+)
+from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined, within
 from symcat.prover.trusted.problem import Condition
 
 _MOST_INSTANCES = 16
@@ -30,11 +40,13 @@ class Givens:
     """`conditions` only rule out branches. `assumed` ones, and the maxima among `definitions`, may
     also close a gap. `value` and `holds` normalise an instance, and consult none of these."""
 
+    ring: Ring
     conditions: Sequence[Condition]
     assumed: Sequence[Condition]
     definitions: Mapping[Var, Term]
     value: Callable[[Term, Case], Rational]
     holds: Callable[[Term, Case], bool]
+    _quotients: list[IndexLiteral] = field(default_factory=list)  # what defines each new letter
 
     def branches(self, split: Split, case: Case) -> list[AnyLiteral]:
         """The branches of a split, less what cannot be."""
@@ -63,7 +75,11 @@ class Givens:
 
     def settle(self, gap: Rational, case: Case) -> None:
         """Raise a split that may close a gap: one that the givens decide, or that they need."""
-        literals, others = replace(self, conditions=())._about([gap, *_own(case)], case)
+        active = replace(self, conditions=(), _quotients=[])
+        literals, others = active._about([gap, *_own(case)], case)
+        for row in active._quotients:
+            if case.truth(row) is None:
+                raise Fact(row)
         informed, factors = case.assuming(*literals), case.factors(gap)[1]
         for value in (
             (*(f for f, _, _ in factors), *(x.value for x in literals)) if literals else ()
@@ -178,21 +194,28 @@ class Givens:
             if isinstance(entry, t.Entry) and letter in entry.letters:
                 for atom in (x for x in atoms if x.head == ("entry", entry.var)):
                     for ours, theirs in zip(entry.indices, atom.indices, strict=False):
-                        yield from _digits(ours, letter, theirs)
+                        yield from self._digits(ours, letter, theirs)
                 if depth and (body := self.definitions.get(entry.var)):
                     inner = substitute(body, at_axes(entry.indices))
                     yield from self._matched(inner, letter, atoms, depth - 1)
 
-
-def _digits(pattern: Index, letter: Letter, index: Index) -> Iterator[Index]:
-    """A letter's value at which a pattern may be an index: alone, or as one of two digits."""
-    if (root := (pattern - index).solve(letter)) is not None:
-        yield root
-    slopes = {x: (pattern.linear(x) or (Index(),))[0] for x in pattern.letters if x.kind == "fresh"}
-    if len(slopes) == 2 and letter in slopes and (width := max(slopes.values())).is_constant:
-        rest = index - pattern.substitute(dict.fromkeys(slopes, Index()))
-        if int(width) > 1:
-            yield rest // int(width) if slopes[letter] == width else rest % int(width)
+    def _digits(self, pattern: Index, letter: Letter, index: Index) -> Iterator[Index]:
+        """A letter's value at which a pattern may be an index: alone, or as one of two digits."""
+        if (root := (pattern - index).solve(letter)) is not None:
+            yield root
+        own = [x for x in sorted(pattern.letters) if x.kind == "fresh"]
+        slopes = {x: (pattern.linear(x) or (Index(),))[0] for x in own}
+        if len(own) != 2 or not Facts().entails((width := max(slopes.values())) - 1):
+            return
+        rest = index - pattern.substitute(dict.fromkeys(own, Index()))
+        if width.is_constant:
+            quotient = rest // int(width)
+        elif len(rest.terms) == 1 and rest.picks and all(x.kind != "sum" for x in rest.letters):
+            quotient = Index.of(Letter("given", self.ring.serial((rest, width)), "q", 2 * QUOTIENT))
+            self._quotients.extend(in_range(rest - width * quotient, width))
+        else:
+            return
+        yield quotient if slopes[letter] == width else rest - width * quotient
 
 
 def _within(indices: Iterable[Index], size: Index, case: Case) -> list[Index]:

@@ -25,7 +25,7 @@ from symcat.prover.trusted.normal.cases import (
     Split,
     in_range,
 )
-from symcat.prover.trusted.normal.extremes import ordering
+from symcat.prover.trusted.normal.extremes import ordering, stripped
 from symcat.prover.trusted.normal.givens import Givens
 from symcat.prover.trusted.normal.products import cut_at, multiplied
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
@@ -69,7 +69,9 @@ class Normaliser:
     @cached_property
     def _givens(self) -> Givens:
         probe = replace(self, givens=(), assumed=(), definitions={}, _opening=[])
-        return Givens(self.givens, self.assumed, self.definitions, probe.value, probe.holds)
+        return Givens(
+            self.ring, self.givens, self.assumed, self.definitions, probe.value, probe.holds
+        )
 
     @cached_property
     def simplified(self) -> Simplifier:
@@ -289,7 +291,8 @@ class Normaliser:
         letters = inner.levels[len(case.levels) :]
         at = list(map(Index.of, letters))
         if isinstance(term, t.Reduce):
-            body = substitute(term.body, {term.letter: at[0]})
+            opened = partial(self._opened, case=inner)
+            body = stripped(substitute(term.body, {term.letter: at[0]}), letters[0], opened)
         else:
             body = t.entry(term.whole.var, *term.whole.indices, *at)
         try:
@@ -303,6 +306,10 @@ class Normaliser:
                 letters, shape[0], formula, self._indices(term.indices, case), case
             )
         return _of_determinant(term, arrays.determinant(letters, shape[0], formula, case), case)
+
+    def _opened(self, entry: t.Entry, case: Case) -> Term | None:
+        var, body = self._resolved(entry.var, self._indices(entry.indices, case), case)
+        return None if var in self.times else body and substitute(body, at_axes(entry.indices))
 
     def _by_cofactors(self, term: t.Matrix, size: Index, case: Case) -> list[Rational]:
         """The entry or the determinant, if the matrix is one number or is to be written out."""

@@ -61,13 +61,11 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             del powers[later]
     # A factor at an equation's own index stands alone, as induction and a slope need.
     own = {x for row in case.facts.known for x in row.letters}.union(case.solved)
-    axes = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
+    places = [case.index(Index.of(x)) for x in sorted(own) if x.kind == "axis"]
+    places += sorted(row for row in case.facts.known if _is_mirrored(row))
+    free = body.letters - {letter} | {x for x in own if x.kind == "given"}
     picks = (x for atom in within(body) for index in atom.indices for x in index.picks)
-    places = axes + [
-        Index.of(x)
-        for x in dict.fromkeys(picks)
-        if Index.of(x).letters <= own | (stop - first).letters
-    ]
+    places += [Index.of(x) for x in dict.fromkeys(picks) if Index.of(x).letters <= free]
     for factor, k in powers.items():
         whole = expanded(ring, [(factor, k)])
         if letter not in factor.letters:
@@ -83,12 +81,17 @@ def _factorwise(letter: Letter, first: Index, stop: Index, body: Rational, case:
             results.append((inner * case.leaning(inner)) ** int(k))
         else:
             base, exponent = (factor, int(k)) if k % 1 == 0 else (whole, 1)
-            moved = [_plain(letter, x, x + 1, base)[1] for x in axes]
-            cuts = list(dict.fromkeys([*moved, *places]))
-            results.append(_cut(*_plain(letter, first, stop, base), cuts, case) ** exponent)
+            results.append(_cut(*_plain(letter, first, stop, base), places, case) ** exponent)
     if len(found) > 1:
         ring.uses["a product is taken factor by factor"] = None
     return ring.product([functions.integer_power(fixed, stop - first, case), *results])
+
+
+def _is_mirrored(row: Index) -> bool:
+    """Whether an index is n - 1 - i, for an axis i."""
+    running = [x for x in row.letters if x.kind != "given"]
+    is_axis = len(running) == 1 and running[0].kind == "axis" and not row.picks
+    return is_axis and row.constant == -1 and running[0] not in (row + Index.of(running[0])).letters
 
 
 def _plain(

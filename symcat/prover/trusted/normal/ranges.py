@@ -62,9 +62,12 @@ def normal(literal: AnyLiteral) -> AnyLiteral:
     if isinstance(literal, SignLiteral):
         scale, value = literal.value.monic()
         return SignLiteral(value, times([literal.signs, frozenset({sign(scale)})]))
+    index = literal.index
+    for size in (x for x in index.letters if x.least and not index.constant):
+        index = divided(index, Index.of(size)) or index
     if literal.relation == ">=":
-        return IndexLiteral(">=", tightened(literal.index))
-    return IndexLiteral(literal.relation, max(literal.index, -literal.index))
+        return IndexLiteral(">=", tightened(index))
+    return IndexLiteral(literal.relation, max(index, -index))
 
 
 def literal_order(literal: IndexLiteral) -> tuple[str, Index]:

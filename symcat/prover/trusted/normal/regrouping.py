@@ -22,7 +22,7 @@ _ROUNDS = 2
 
 def vanishes(value: Rational, case: Case, simplified: Callable[[Rational], Rational]) -> bool:
     """True only if the value is zero throughout the case."""
-    for rule in (_short, _aligned, _products, _triangles) * _ROUNDS:
+    for rule in (_short, _aligned, _products, triangles) * _ROUNDS:
         if not value:
             return True
         if changes := rule(value, case):
@@ -110,7 +110,7 @@ def _products(value: Rational, case: Case) -> Mapping[Atom, Rational]:
     return cut_alike(atoms, case) if len(atoms) > 1 else {}
 
 
-def _triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
+def triangles(value: Rational, case: Case) -> Mapping[Atom, Rational]:
     """A square is its diagonal and two triangles, so one of those four can go."""
     ring, sums = value.ring, {x: y for x, y in _sums(value).items() if len(x.bound) > 1}
     changes, rows = (

@@ -1,5 +1,6 @@
 """Rules on whole atoms, which need to know the case or the assumed equations."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,6 +16,7 @@ from symcat.prover.trusted.normal.equations import Rule, inverse_rules, matches,
 from symcat.prover.trusted.normal.products import multiplied, opened_product
 from symcat.prover.trusted.normal.ranges import Letters
 from symcat.prover.trusted.normal.rational import Atom, Rational, Undefined
+from symcat.prover.trusted.normal.regrouping import triangles
 from symcat.prover.trusted.normal.series import from_zero, geometric
 from symcat.prover.trusted.normal.sums import guarded, opened, substituted, summed
 from symcat.prover.trusted.problem import Condition
@@ -146,7 +148,9 @@ class Simplifier:
         counts = any(x.kind == "parity" or (x.kind == "exp" and _counts(x)) for x in body.atoms)
         forms = (equation.form(case) for equation in self.equations)
         rules = [(form, ASSUMED) for form in forms if isinstance(form, Rule)]
-        if atom.bound and not (inverts or counts or rules):
+        gaps = {Index.of(i) - Index.of(j) for i, j in itertools.permutations(atom.bound, 2)}
+        is_triangle = atom.total and any(row - row.constant in gaps for row in atom.indices)
+        if atom.bound and not (inverts or counts or rules or is_triangle):
             return None
         letters, literals, body = opened(atom, {})
         if not letters:
@@ -161,7 +165,9 @@ class Simplifier:
             if (found := rule.applied(letters, literals, body, case)) is not None:
                 ring.uses[name] = None
                 return found
-        return geometric(letters, literals, body, case) if counts else None
+        if counts and (found := geometric(letters, literals, body, case)) is not None:
+            return found
+        return triangles(ring.of(atom), case).get(atom) if is_triangle else None
 
 
 def _counts(atom: Atom) -> bool:
