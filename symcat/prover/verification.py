@@ -121,7 +121,7 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
     search.sweep()
     kernel.use_conditions()
     if unmatched := search.open_goals():
-        with sampling.at_most(kernel.units // 20):
+        with sampling.at_most(kernel.units // (60 if witnesses.is_large else 20)):
             if witness := witnesses.refute(unmatched):
                 return refuted(witness)
     failure = Unproved()

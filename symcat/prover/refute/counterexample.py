@@ -1,7 +1,8 @@
 """A refutation's witness, in the user's own symbols."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ import sympy as sp
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import array
+from symcat.frontend.sympy.nodes import Cases
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import UNBOUNDED, function_of
 from symcat.ir.budget import Budget, Exhausted
@@ -22,6 +24,7 @@ from symcat.ir.terms import Entry, Test, subterms
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.refute.witness import Witness
 from symcat.prover.trusted.exact import numbers
+from symcat.prover.trusted.exact.classes import ALONE
 from symcat.prover.trusted.exact.evaluation import At, Evaluation
 from symcat.prover.trusted.exact.standins import entries
 from symcat.prover.trusted.problem import Goal, Problem
@@ -108,7 +111,7 @@ class Counterexample:
     @cached_property
     def point(self) -> dict[sp.Basic, sp.Expr]:
         """Values of the sizes, symbols and array entries. A huge array is given as one formula if
-        its entries are all equal, and otherwise by those that the component needs."""
+        it has few values, and otherwise by those entries that the component needs."""
         # Where only the right side names a port, its value stands under both sides' symbols.
         return self._settings(self.problem.users_symbol) | self._settings(
             self.problem.writer.symbol
@@ -147,11 +150,9 @@ class Counterexample:
         for var in self.problem.ports:
             symbol, shape = named(var), evaluation.shape(var.shape)
             listed = math.prod(shape) <= _MOST_LISTED
-            if point.uniform and not listed and UNBOUNDED not in var.shape:
+            if (point.uniform or point.classes) and not listed and UNBOUNDED not in var.shape:
                 limits = [(sp.Dummy("i", integer=True), 0, n - 1) for n in shape]
-                values[symbol] = array(
-                    numbers.to_sympy(evaluation.entry(var, (0,) * len(shape))), *limits
-                )
+                values[symbol] = array(_formula(evaluation, var, [x for x, *_ in limits]), *limits)
                 continue
             for at in entries(shape) if listed else self.values.get(var, ()):
                 values[symbol[at] if at else symbol] = numbers.to_sympy(evaluation.entry(var, at))
@@ -236,7 +237,7 @@ class Counterexample:
 
     def __repr__(self) -> str:
         values = self._settings(self.problem.users_symbol) | self.functions
-        settings = [f"{name} = {value}" for name, value in values.items()]
+        settings = [f"{name} = {_briefly(value)}" for name, value in values.items()]
         shown = ", ".join(settings[:24]) + (", ..." if len(settings) > 24 else "")
         where = f"at {shown}: " if settings else ""
         # Enough digits to tell the sides apart.
@@ -247,9 +248,30 @@ class Counterexample:
         return f"{where}{self._subject} is {lhs} on the left and {rhs} on the right"
 
 
+def _formula(evaluation: Evaluation, var: Var, indices: Sequence[sp.Symbol]) -> sp.Expr:
+    """The entries of an array at a uniform point, or at one with classes."""
+    classes, shape = evaluation.point.classes, evaluation.shape(var.shape)
+    if not classes:
+        return numbers.to_sympy(evaluation.entry(var, (0,) * len(shape)))
+    cases = []
+    for at in sorted(classes.positions(shape), key=lambda at: len({*at})):
+        pairs = list(zip(indices, at, strict=True))
+        ends = [(i, classes.start(k), min(x for x in classes if x > k)) for i, k in pairs]
+        tests = [sp.Eq(i, a) if b == a + 1 else (a <= i) & (i < b) for i, a, b in ends]
+        tests += [
+            sp.Eq(i, j) for (i, a), (j, b) in itertools.combinations(pairs, 2) if a == b >= ALONE
+        ]
+        cases.append((numbers.to_sympy(evaluation.entry(var, at)), sp.And(*tests)))
+    return sp.Piecewise(*cases[:-1], (cases[-1][0], True), evaluate=False)
+
+
 def _with_decimal(value: sp.Expr, digits: int) -> str:
     is_plain = value.is_Integer or value.is_Float or (value.is_Rational and len(str(value)) <= 7)
     rounded = sp.N(value, digits)
     # SymPy gives no digits, and so no order, for a value that cancels to 0.
     decimal = sp.sstr(rounded, full_prec=False) if rounded.is_comparable else "0"
     return str(value) if is_plain else f"{value} (about {decimal})"
+
+
+def _briefly(value: sp.Basic) -> str:
+    return "(see counterexample.arrays)" if value.has(sp.Piecewise, Cases) else str(value)

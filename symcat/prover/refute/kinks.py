@@ -85,7 +85,7 @@ def is_regular(
     groups: dict[Key | None, list[_Met]] = {}
     for met in _Tracing(problem, point, budget).met_by(var, at):
         groups.setdefault(met.along, []).append(met)
-    if groups and point.uniform:
+    if groups and (point.uniform or point.classes):
         # One index stood for all, so the kinks that were met need not be this entry's own.
         entrywise = _moved(problem, point, Fraction(0), lambda key: False)
         return is_regular(problem, entrywise, var, at, budget, scale)
@@ -168,4 +168,4 @@ def _moved(problem: Problem, point: Point, step: Fraction, moves: Callable[[Key]
         new = old + step * (hash((1, numbering[var], *at, 0)) % 65_521 - 32_760 or 1)
         return new if moves((var, at)) and problem.admits(var, new) else old
 
-    return replace(point, draw=entry, entries={}, uniform=False)
+    return replace(point, draw=entry, entries={}, uniform=False, classes=None)

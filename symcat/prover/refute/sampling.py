@@ -11,7 +11,8 @@ from symcat.ir.index import Letter
 from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
 from symcat.ir.variables import Var
 from symcat.prover.refute.obeying import Obeying
-from symcat.prover.trusted.exact.evaluation import At, Point
+from symcat.prover.trusted.exact.classes import Classes
+from symcat.prover.trusted.exact.evaluation import At, Point, lengths
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.exact.standins import StandIns
 from symcat.prover.trusted.problem import Problem, admits
@@ -19,6 +20,7 @@ from symcat.prover.trusted.problem import Problem, admits
 _MOST_SIZES = 40
 _WIDE = 32
 _MOST_SIGNED = 6
+_IN_CLASSES = 40
 
 
 def _pool(text: str) -> tuple[Fraction, ...]:
@@ -46,6 +48,7 @@ class Draw:
     numbering: Mapping[Var, int]
     problem: Problem
     negated: frozenset[Var] = frozenset()
+    diagonal: bool = False  # each matrix is the identity
 
     def __call__(self, var: Var, at: At) -> Fraction:
         start = hash((self.seed, self.numbering.get(var, 0), *at, self.seed)) // 7
@@ -53,7 +56,10 @@ class Draw:
             return Fraction(start % 5040)  # the point brings it into range
         turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
         signed = (-x if var in self.negated else x for x in turned)
-        for value in itertools.chain(signed, self._near_limits(var, start), _WIDER, _POSITIVE):
+        first = [Fraction(at[-1] == at[-2])] if self.diagonal and len(at) > 1 else []
+        for value in itertools.chain(
+            first, signed, self._near_limits(var, start), _WIDER, _POSITIVE
+        ):
             if self.problem.admits(var, value):
                 return value
         raise NoValue
@@ -78,6 +84,8 @@ class Sampler:
         between = [(a + b) / 2 for a, b in itertools.pairwise(named)]
         near = [x for c in named for x in (c, -c, c + 1, c - 1, 1 - c, -1 - c)]
         self._named = tuple(dict.fromkeys([*near, *between, *_SMALL]))
+        self._lengths = [n for n in lengths(program) if n != UNBOUNDED]
+        self.is_large = any(n.is_constant and n.constant > _WIDE for n in self._lengths)
         self.sizes = list(itertools.islice(self._sizes(), _MOST_SIZES))
 
     def _sizes(self) -> Iterator[dict[Letter, int]]:
@@ -138,13 +146,11 @@ class Sampler:
 
     def simple(self) -> Iterator[Point]:
         """A few points that can be checked with a pencil, at the smallest sizes first."""
-        shapes = [var.shape for var in self._numbering]
-        if any(
-            n.is_constant and _WIDE < n.constant < UNBOUNDED.constant for s in shapes for n in s
-        ):
+        if self.is_large:
             # Long sums of ones would saturate every activation, and long random ones are slow.
             for seed, sizes in itertools.product(range(4), self.sizes[:1]):
                 yield self.point(sizes, seed, _TINY, 2, uniform=True)
+            yield from itertools.islice(self._in_classes(self.sizes[:4]), 8)
         for number, sizes in enumerate(self.sizes[:6]):
             if not number:
                 yield self.point(sizes, 0, _pool("1 1 2 0"), 1, uniform=True)
@@ -154,6 +160,16 @@ class Sampler:
         # A layout can be wrong only if several axes are long at once.
         for sizes in [x for x in self.sizes[6:] if {*x.values()} == {2}][:1]:
             yield self.point(sizes, 2, _WIDER, 2)
+
+    def _in_classes(self, choices: Sequence[dict[Letter, int]]) -> Iterator[Point]:
+        """Points that are quick at any size, the first with only a diagonal in each matrix."""
+        pools = (_POSITIVE, _WIDER, _NEAR_ZERO, _GENERIC, _WITHIN_ONE)
+        for seed, sizes in zip(range(_IN_CLASSES), itertools.cycle(choices), strict=False):
+            draw = Draw(seed, pools[seed % 5], self._numbering, self._problem, diagonal=not seed)
+            classes = Classes({max(n.evaluate(sizes), 0) for n in self._lengths})
+            yield self._obeying(
+                Point(sizes, StandIns(seed, 2, self._losses), draw, classes=classes)
+            )
 
     def signed(self) -> Iterator[Point]:
         """Uniform points, which are quick at any size: all ports are negative, or one is."""
@@ -178,6 +194,7 @@ class Sampler:
             return
         for seed in range(4, 10):
             yield self.point(self.sizes[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
+        yield from self._in_classes(self.sizes) if self.is_large else ()
         for seed in itertools.count(10):
             turn, pool = divmod(seed - 10, len(pools))
             sizes = self.sizes[((seed - 10) // 3 + turn) % len(self.sizes)]
@@ -192,6 +209,9 @@ class Sampler:
         pools = [*_INNER, self._named, _FAR, _TINY]
         for seed in range(4, 10) if choices else ():
             yield self.point(choices[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
+        # The identity meets many assumptions that are hard to meet by chance.
+        most = _IN_CLASSES if self.is_large else int(bool(self._problem.pinned))
+        yield from itertools.islice(self._in_classes(choices), most)
         for seed in itertools.count(10) if choices else ():
             turn, pool = divmod(seed - 10, len(pools))
             yield self.point(choices[turn % len(choices)], seed, pools[pool], 1 + turn % 3)

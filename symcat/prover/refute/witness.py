@@ -65,6 +65,11 @@ class Witnesses:
         varied = self._with_neighbours(itertools.islice(self._sampler.varied(), points))
         return self._first(varied if points else self._simple(), goals)
 
+    @property
+    def is_large(self) -> bool:
+        """Whether fixed sizes make most points slow to evaluate."""
+        return self._sampler.is_large
+
     def at_ties(self, goals: Sequence[Goal], points: int) -> Witness | None:
         """The same, among so many varied points and then those with many ties."""
         with self._share():
@@ -307,4 +312,5 @@ def _some(shape: At) -> list[At]:
         return list(itertools.product(*map(range, shape)))
     draw = random.Random(0)
     scattered = [tuple(map(draw.randrange, shape)) for _ in range(_MOST_ENTRIES // 4)]
-    return [(0,) * len(shape), tuple(n - 1 for n in shape), *scattered]
+    corner = itertools.islice(itertools.product(*(range(min(n, 2)) for n in shape)), 8)
+    return [*corner, tuple(n - 1 for n in shape), *scattered]

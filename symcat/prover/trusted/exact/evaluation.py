@@ -1,10 +1,10 @@
 """Evaluating a program at an exact point, straight from its equations and with no normal form."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import assert_never
 
 from symcat.ir.budget import Budget
@@ -38,8 +38,9 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.exact.elimination import Rows, inverted
-from symcat.prover.trusted.exact.numbers import NoValue, Value
+from symcat.prover.trusted.exact.classes import ALONE, Classes, is_symmetric
+from symcat.prover.trusted.exact.elimination import inverted
+from symcat.prover.trusted.exact.numbers import NoValue, Undecided, Value
 from symcat.prover.trusted.exact.standins import Place, StandIns, entries
 
 At = tuple[int, ...]
@@ -52,7 +53,8 @@ _BEST = Letter("best")
 class Point:
     """Values for sizes, functions and entries. `draw` gives an entry that `entries` does not.
 
-    With `uniform`, all entries of an array are equal, so large arrays cost no more than small.
+    With `uniform`, all entries of an array are equal, so large arrays cost no more than small. With
+    `classes`, those are equal that a permutation within the classes takes to each other.
     """
 
     sizes: Valuation
@@ -60,15 +62,17 @@ class Point:
     draw: Callable[[Var, At], Fraction]
     uniform: bool = False
     entries: Mapping[tuple[Var, At], Fraction] = field(default_factory=dict)
+    classes: Classes | None = None
 
     def entry(self, var: Var, at: At) -> Fraction:
         """Any number stands for some integer in a variable's range."""
+        at = self.classes.first_like(at) if self.classes else at
         value = self.entries[var, at] if (var, at) in self.entries else self.draw(var, at)
         if var.below is None:
             return value
         if (below := var.below.evaluate(self.sizes)) < 1:
             raise NoValue
-        return Fraction(value.numerator % below)
+        return Fraction(value.numerator % (min(below, ALONE) if self.classes else below))
 
 
 class Evaluation:
@@ -78,11 +82,29 @@ class Evaluation:
         self._program, self.point, self._budget = program, point, budget
         self.values: dict[tuple[Var, At], Value] = {}
         self.comparisons: list[tuple[Compare, Valuation]] = []
-        self._inverted: dict[tuple[Var, At], tuple[Value, Rows | None]] = {}
+        self._inverted: dict[tuple[Var, At], tuple[Value, Callable[[int, int], Value] | None]] = {}
         self._uniform = {*program.inputs, *program.constants} if point.uniform else set()
         for var, body in program.definitions.items() if point.uniform else ():
             if self._is_uniform(body):
                 self._uniform.add(var)
+        self._symmetric: set[Var] = set()
+        self._is_symmetric = cache(
+            lambda x: bool(self._symmetric) and is_symmetric(x, self._symmetric)
+        )
+        if point.classes and {*self.shape(lengths(program))} <= {*point.classes}:
+            self._symmetric = {*program.inputs, *program.constants}
+            for var, body in program.definitions.items():
+                self._symmetric.update([var] * is_symmetric(body, self._symmetric))
+
+    def _steps(self, term: Reduce, letters: Valuation) -> Iterable[tuple[int, int]]:
+        """The values of a reduction's letter, each with how many it stands for."""
+        length = max(term.size.evaluate(letters), 0)
+        if term.monoid is Monoid.SUM and length and self._is_uniform(term.body):
+            return [(0, length)]
+        if self.point.classes and self._is_symmetric(term):
+            taken = [letters[x] for x in term.letters if x.kind != "given"]
+            return self.point.classes.representatives(length, taken)
+        return ((k, 1) for k in range(length))
 
     def _is_uniform(self, term: Term) -> bool:
         """Whether a term has one value at all indices."""
@@ -100,7 +122,9 @@ class Evaluation:
 
     def positions(self, shape: Shape, *terms: Term) -> Iterator[At]:
         """The indices of a shape; one serves for all if the terms cannot tell them apart."""
-        sizes = self.shape(shape)
+        sizes, classes = self.shape(shape), self.point.classes
+        if classes and {*sizes} <= {*classes} and all(map(self._is_symmetric, terms)):
+            return classes.positions(sizes)
         return entries([min(n, 1) for n in sizes] if all(map(self._is_uniform, terms)) else sizes)
 
     def prepare(self, *, tolerant: bool = False) -> None:
@@ -126,6 +150,8 @@ class Evaluation:
 
     def key(self, var: Var, at: At) -> tuple[Var, At]:
         """Where `values` keeps an entry."""
+        if self.point.classes and var in self._symmetric:
+            return var, self.point.classes.first_like(at)
         return var, (0,) * len(at) if var in self._uniform else at
 
     def entry(self, var: Var, at: At) -> Value:
@@ -162,18 +188,14 @@ class Evaluation:
                 return numbers.applied(row, [self.term(x, letters) for x in arguments])
             case Call():
                 return self._call(term, letters)
-            case Reduce(Monoid.SUM, letter, size, body):
-                length = max(size.evaluate(letters), 0)
-                if length and self._is_uniform(body):
-                    return numbers.product(
-                        [Fraction(length), self.term(body, {**letters, letter: 0})]
+            case Reduce(Monoid.SUM | Monoid.PRODUCT as monoid, letter, _, body):
+                steps = self._steps(term, letters)
+                parts = [(self.term(body, {**letters, letter: k}), Fraction(n)) for k, n in steps]
+                if monoid is Monoid.SUM:
+                    return numbers.total(
+                        [x if n == 1 else numbers.product([n, x]) for x, n in parts]
                     )
-                return numbers.total(
-                    [self.term(body, {**letters, letter: k}) for k in range(length)]
-                )
-            case Reduce(Monoid.PRODUCT, letter, size, body):
-                steps = range(size.evaluate(letters))
-                return numbers.product([self.term(body, {**letters, letter: k}) for k in steps])
+                return numbers.product([x if n == 1 else numbers.power(x, n) for x, n in parts])
             case Reduce(Monoid.ARGMAX):
                 return self._argmax(term, letters)
             case Matrix():
@@ -211,6 +233,8 @@ class Evaluation:
             inside = all(0 <= k < n for k, n in zip(at, self.shape(pick.var.shape), strict=True))
             if not (inside and isinstance(value := self.entry(pick.var, at), Fraction)):
                 raise NoValue
+            if self._symmetric and value >= ALONE:
+                raise Undecided  # it would single out one of a class
             return int(value)
 
         try:
@@ -221,18 +245,17 @@ class Evaluation:
     def _argmax(self, term: Reduce, letters: Valuation) -> Value:
         beats, best = _beats(term), 0
         self.term(term.body, {**letters, term.letter: 0})
-        for k in range(1, term.size.evaluate(letters)):
-            if self.holds(beats, {**letters, term.letter: k, _BEST: best}):
+        for k, _ in self._steps(term, letters):
+            if k and self.holds(beats, {**letters, term.letter: k, _BEST: best}):
                 best = k
+        if self._symmetric and best >= ALONE:
+            raise Undecided
         return Fraction(best)
 
     def _matrix(self, term: Matrix, letters: Valuation) -> Value:
         var, leading = key = term.whole.var, self.place(term.whole.indices, letters)
         if key not in self._inverted:
-            steps = range(self.shape(var.shape)[-1])
-            self._budget.spend(len(steps) ** 2)
-            rows = [[self.entry(var, (*leading, i, j)) for j in steps] for i in steps]
-            self._inverted[key] = inverted(rows, self._budget)
+            self._inverted[key] = self._inverse(var, leading)
         det, inverse = self._inverted[key]
         if term.function == "det":
             return det
@@ -240,10 +263,21 @@ class Evaluation:
             raise NoValue
         if term.function == "inverse":
             row, column = self.place(term.indices, letters)
-            return inverse[row][column]
+            return inverse(row, column)
         sign = Fraction(numbers.sign(det))
         size = numbers.product([sign, det])
         return sign if term.function == "sign" else numbers.applied(PRIMITIVES["log"], [size])
+
+    def _inverse(self, var: Var, leading: At) -> tuple[Value, Callable[[int, int], Value] | None]:
+        def entry(i: int, j: int) -> Value:
+            return self.entry(var, (*leading, i, j))
+
+        steps = range(self.shape(var.shape)[-1])
+        if self.point.classes and var in self._symmetric:
+            return self.point.classes.inverted(len(steps), entry, leading, self._budget)
+        self._budget.spend(len(steps) ** 3)
+        det, rows = inverted([[entry(i, j) for j in steps] for i in steps], self._budget)
+        return det, None if rows is None else lambda i, j: rows[i][j]
 
     def _call(self, call: Call, letters: Valuation) -> Value:
         arguments: dict[Place, Value] = {}
@@ -259,6 +293,13 @@ class Evaluation:
         self._budget.spend(10)
         at = self.place(call.indices, letters)
         return self.point.functions.value(call.function, at, arguments, partials)
+
+
+def lengths(program: Program) -> Shape:
+    """The sizes of all axes and reductions."""
+    variables = (*program.inputs, *program.constants, *program.definitions)
+    reductions = (x for x in subterms(*program.definitions.values()) if isinstance(x, Reduce))
+    return (*(n for var in variables for n in var.shape), *(x.size for x in reductions))
 
 
 @lru_cache(maxsize=256)

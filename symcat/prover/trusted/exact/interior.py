@@ -78,7 +78,7 @@ class Interior(Evaluation):
     def _entry_germ(self, var: Var, at: At) -> Germ:
         if (body := self._program.definitions.get(var)) is None and not self._continuous(var):
             return {}
-        if self.point.uniform:
+        if self.point.uniform or self.point.classes:
             # One index stands for all here, so no entry may be seen to cancel against another.
             return _unknown() if body is None or self._germ(body, self.at(at)) else {}
         if (var, at) not in self._germs:
