@@ -1,7 +1,7 @@
 """Limits on work. Counting work rather than time makes a verdict the same on every machine."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -37,12 +37,22 @@ class Budget:
 
     def __init__(self, units: int) -> None:
         self.left = units
+        self._alarm: tuple[int, Callable[[], None]] | None = None
+
+    def after(self, units: int, action: Callable[[], None]) -> None:
+        """Do something once, when so much more has been spent."""
+        self._alarm = units, action
 
     def spend(self, units: int = 1) -> None:
         checkpoint()
         if units > self.left:
             raise Exhausted("the budget of work ran out")
         self.left -= units
+        if self._alarm:
+            wait, action = self._alarm
+            self._alarm = (wait - units, action) if wait > units else None
+            if not self._alarm:
+                action()
 
     @contextmanager
     def at_most(self, units: int) -> Iterator[None]:

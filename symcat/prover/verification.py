@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -100,6 +101,10 @@ def stated(claim: Any) -> Law | list[Law]:
     )
 
 
+class _Refuted(Exception):
+    """A witness, found in the midst of a proof."""
+
+
 def _verdict(law: Law, timeout: float | None, budget: int | None) -> Verdict:
     problem = None
     try:
@@ -124,8 +129,17 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
         with sampling.at_most(kernel.units // (60 if witnesses.is_large else 20)):
             if witness := witnesses.refute(unmatched):
                 return refuted(witness)
+
+    @cache
+    def look_again() -> None:
+        """A proof that takes long is often of a false claim."""
+        with sampling.at_most(kernel.units // 10):
+            if witness := witnesses.refute(unmatched, _AT_TIES):
+                raise _Refuted(witness)
+
     failure = Unproved()
     for prover, own in _attempts(kernel, search, witnesses):
+        prover.budget.after(kernel.units // 12, look_again)
         try:
             _close(prover, own, witnesses)
             ties = [x for x in prover.domain() if x.side == "tie"]
@@ -139,6 +153,8 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
             theorem = prover.theorem(witnesses.interior([*kernel.conditions, *ties]))
             regions = left_out(theorem, kernel.conditions)
             return Verdict(law, prover.problem, theorem, _regions=regions)
+        except _Refuted as found:
+            return refuted(*found.args)
         except Unproved as unproved:
             failure = unproved
     if witness := witnesses.refute(unmatched) or witnesses.refute(unmatched, _THOROUGH):

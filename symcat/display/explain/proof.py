@@ -122,7 +122,9 @@ class _Argument:
         assert verdict.problem and verdict.law is not None
         self._verdict, self._limits = verdict, limits
         self._problem, self._law, program = verdict.problem, verdict.law, verdict.problem.program
-        self._right = right = set(program.definitions) - self._problem.left
+        self._right = right = (
+            set(program.definitions) - self._problem.left - self._problem.auxiliary
+        )
         learns = isinstance(self._law.lhs, Learner)
         titled = titles(program, learns=learns, right=right)
         self._hidden = _hidden(foldable(program, titled), verdict)
@@ -196,19 +198,28 @@ class _Argument:
 
     def _assumptions(self) -> list[Block]:
         items = [listing.expression(assumption) for assumption in self._verdict.assumptions]
-        return [Paragraph(["It assumes, as declared, ", *listed(items), "."])] if items else []
+        return [Paragraph(["It assumes ", *listed(items), "."])] if items else []
 
     def _sides(self, skipped: set[Var]) -> list[Block]:
         program = self._problem.program
         blocks = listing.ports(program, self._notation) if program.inputs else []
         for right in (False, True):
-            own = [var for var in self._shown if (var in self._right) == right]
+            sides = (var for var in self._shown if var not in self._problem.auxiliary)
+            own = [var for var in sides if (var in self._right) == right]
             kept = [var for var in own if var not in skipped]
             lines = self._limits.equations(kept, lambda var: listing.equation(self._printer, var))
             opening = "The right side, marked with a tilde" if right else "The left side"
             opening += ", where it is not defined as the left is:" if kept != own else ":"
             if own and not kept:
                 opening = "The right side, marked with a tilde, has the same equations."
+            blocks += [Paragraph([opening]), *lines] if own else []
+        lemmas = {*self._problem.lemmas}
+        for opening, group in (
+            ("The assumptions are about:", self._problem.auxiliary - lemmas),
+            ("To say what each recurrence computes, define:", lemmas),
+        ):
+            own = [var for var in self._shown if var in group]
+            lines = self._limits.equations(own, lambda var: listing.equation(self._printer, var))
             blocks += [Paragraph([opening]), *lines] if own else []
         return blocks
 
@@ -247,6 +258,8 @@ class _Argument:
         if opened:
             symbols = signatures.shortened([self._notation.symbol(var) for var in opened], 6)
             reason += [", after substituting for ", *listed(symbols)]
+        if step.widths:
+            reason.append(", with ranges cut into tiles")
         if step.uses:
             uses = (use.replace(INVERSE_LAW, "the inverse law of ") for use in step.uses)
             reason.append(f". Uses: {'; '.join(uses)}")

@@ -130,6 +130,8 @@ class _Working:
         text: Text = ["Take ", *listed(settings), ". "] if settings else []
         if witness.uniform and any(at for _, at, _ in given):
             text.append("Give every entry of an array the value of its first. ")
+        if witness._alike:
+            text.append("The other entries repeat these, as the counterexample's arrays show. ")
         text += ["Let ", *listed(functions + rest), ". "] if functions else []
         text += ["Then " if text else "Here "]
         text += (

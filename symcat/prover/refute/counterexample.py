@@ -70,6 +70,11 @@ class Counterexample:
         return self._witness.point.uniform
 
     @property
+    def _alike(self) -> bool:
+        """Whether `values` gives only one of each set of entries that are interchangeable."""
+        return self._witness.point.classes is not None
+
+    @property
     def component(self) -> str:
         """What differs. "U[0][1, 0]" is entry (1, 0) of the first parameter's update."""
         alone = self.goal.component == "value" and len(self.problem.goals) == 1

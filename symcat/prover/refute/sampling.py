@@ -11,7 +11,7 @@ from symcat.ir.index import Letter
 from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
 from symcat.ir.variables import Var
 from symcat.prover.refute.obeying import Obeying
-from symcat.prover.trusted.exact.classes import Classes
+from symcat.prover.trusted.exact.classes import ALONE, Classes
 from symcat.prover.trusted.exact.evaluation import At, Point, lengths
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.exact.standins import StandIns
@@ -49,13 +49,15 @@ class Draw:
     problem: Problem
     negated: frozenset[Var] = frozenset()
     diagonal: bool = False  # each matrix is the identity
+    faint: bool = False  # all but the first entries are small, so that one of those is greatest
 
     def __call__(self, var: Var, at: At) -> Fraction:
         start = hash((self.seed, self.numbering.get(var, 0), *at, self.seed)) // 7
         if var.below is not None:
             return Fraction(start % 5040)  # the point brings it into range
         turned = (self.pool[(start + k) % len(self.pool)] for k in range(len(self.pool)))
-        signed = (-x if var in self.negated else x for x in turned)
+        scale = Fraction(1, 64) if self.faint and max(at, default=0) >= ALONE else 1
+        signed = (scale * (-x if var in self.negated else x) for x in turned)
         first = [Fraction(at[-1] == at[-2])] if self.diagonal and len(at) > 1 else []
         for value in itertools.chain(
             first, signed, self._near_limits(var, start), _WIDER, _POSITIVE
@@ -165,7 +167,14 @@ class Sampler:
         """Points that are quick at any size, the first with only a diagonal in each matrix."""
         pools = (_POSITIVE, _WIDER, _NEAR_ZERO, _GENERIC, _WITHIN_ONE)
         for seed, sizes in zip(range(_IN_CLASSES), itertools.cycle(choices), strict=False):
-            draw = Draw(seed, pools[seed % 5], self._numbering, self._problem, diagonal=not seed)
+            draw = Draw(
+                seed,
+                pools[seed % 5],
+                self._numbering,
+                self._problem,
+                diagonal=not seed,
+                faint=bool(seed % 2),
+            )
             classes = Classes({max(n.evaluate(sizes), 0) for n in self._lengths})
             yield self._obeying(
                 Point(sizes, StandIns(seed, 2, self._losses), draw, classes=classes)

@@ -27,6 +27,7 @@ from symcat.prover.trusted.problem import Condition, Goal, Problem
 
 _MOST_ENTRIES = 48
 _MOST_PASSED_OVER = 80
+_TO_SIMPLIFY = 60_000  # units of work
 _PLAIN = tuple(map(Fraction, ("1", "-1", "2", "1/2", "0")))
 _NUDGES = tuple(map(Fraction, ("0", "1", "-1", "1/100", "-1/100", "1e-9", "-1e-9")))
 
@@ -257,7 +258,8 @@ class Witnesses:
 
     def _simplified(self, witness: Witness) -> Witness:
         """The witness with each entry as plain as it can be, and with as few zeros and ties."""
-        with suppress(NoValue, Exhausted, RecursionError), self._share():
+        work = min(self._budget.left // 2, _TO_SIMPLIFY)
+        with suppress(NoValue, Exhausted, RecursionError), self._budget.at_most(work):
             inputs, degeneracy = self._measured(witness)
             for key, old in inputs[:_MOST_ENTRIES]:
                 for value in (*_PLAIN, Fraction(round(old))):

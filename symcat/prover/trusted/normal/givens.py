@@ -50,6 +50,8 @@ class Givens:
 
     def branches(self, split: Split, case: Case) -> list[AnyLiteral]:
         """The branches of a split, less what cannot be."""
+        if self.definitions and not case.levels:  # outside a sum, `settle` brings in the bounds
+            return replace(self, definitions={}).branches(split, case)
         literal = split.literal
         if isinstance(literal, SignLiteral):
             literals, others = self._about([literal.value], case)
