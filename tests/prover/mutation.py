@@ -26,7 +26,7 @@ from _pytest.runner import runtestprotocol
 
 HERE = Path(__file__).parent
 SOURCE = HERE.parent.parent / "symcat"
-TRUSTED = "kernel conditions ties positivity scope exact/interior"
+TRUSTED = "kernel lemmas conditions ties positivity scope exact/interior"
 TARGETS = [SOURCE / f"prover/trusted/{name}.py" for name in TRUSTED.split()]
 TARGETS += [SOURCE / "ir/derivative.py", SOURCE / "ir/primitives.py"]
 DIRECT = [HERE / "trusted", HERE.parent / "ir"]

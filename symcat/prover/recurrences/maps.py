@@ -1,6 +1,7 @@
 """Guesses for a state from what the other side computes."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -124,13 +125,17 @@ def combinations(
 def _recognised(value: float, factors: dict[Term, float], budget: Budget) -> Term | None:
     if abs(value) < 1e-30:
         return t.ZERO
-    powers = [(x**k, size**k) for k in (1, -1) for x, size in factors.items() if size]
+    powers = [
+        (x**k, size**k) for k in (1, -1) for x, size in factors.items() if 1e-30 < abs(size) < 1e30
+    ]
     for number in range(_MOST_FACTORS + 1):
         for chosen in itertools.combinations_with_replacement(powers, number):
             budget.spend()
             rest = value
             for _, size in chosen:
                 rest /= size
+            if not math.isfinite(rest):
+                continue
             simple = Fraction(rest).limit_denominator(1000 if chosen else 10**6)
             if abs(rest - simple) <= 1e-14 * abs(rest):
                 return t.mul(t.number(simple), *(x for x, _ in chosen))

@@ -201,9 +201,9 @@ class Sampler:
         pools = [*_INNER, self._named, _FAR, _WIDER, _SMALL, self._named]
         if not self.sizes:
             return
+        yield from self._in_classes(self.sizes) if self.is_large else ()
         for seed in range(4, 10):
             yield self.point(self.sizes[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
-        yield from self._in_classes(self.sizes) if self.is_large else ()
         for seed in itertools.count(10):
             turn, pool = divmod(seed - 10, len(pools))
             sizes = self.sizes[((seed - 10) // 3 + turn) % len(self.sizes)]

@@ -157,7 +157,8 @@ class Witnesses:
         return self._budget.at_most(self._budget.left // 2)
 
     def _difference(self, point: Point, goals: Sequence[Goal]) -> Witness | None:
-        with suppress(NoValue, Exhausted, RecursionError), self._share():
+        work = self._budget.left // (5 if self.is_large else 2)
+        with suppress(NoValue, Exhausted, RecursionError), self._budget.at_most(work):
             evaluation = Evaluation(self._problem.program, point, self._budget)
             for var, _ in self._problem.hypotheses:
                 evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones

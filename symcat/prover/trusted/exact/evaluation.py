@@ -1,5 +1,6 @@
 """Evaluating a program at an exact point, straight from its equations and with no normal form."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -141,7 +142,9 @@ class Evaluation:
         if isinstance(step, Equation):
             sizes = [1 if k in times else n for k, n in enumerate(self.shape(step.var.shape))]
             sizes = [min(n, 1) for n in sizes] if step.var in self._uniform else sizes
-            for at in entries(sizes) if math.prod(sizes) <= _SMALL else ():
+            places = entries(sizes) if math.prod(sizes) <= _SMALL else ()
+            is_long = any(n > _SMALL for n in self.shape(tuple(step.var.shape[k] for k in times)))
+            for at in itertools.islice(places, _SMALL // 16 if is_long else None):
                 yield step.var, tuple(times.get(k, i) for k, i in enumerate(at))
             return
         for time in range(self.shape((step.steps,))[0])[:: -1 if step.reverse else 1]:
