@@ -123,10 +123,12 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
     def refuted(witness: Witness) -> Verdict:
         return Verdict(law, problem, Counterexample(problem, witness), kernel.restated)
 
+    # Large fixed sizes make a thorough search of a true claim slow, and find little more.
+    glance = kernel.units // (60 if witnesses.is_large else 20)
     search.sweep()
     kernel.use_conditions()
     if unmatched := search.open_goals():
-        with sampling.at_most(kernel.units // (60 if witnesses.is_large else 20)):
+        with sampling.at_most(glance):
             if witness := witnesses.refute(unmatched):
                 return refuted(witness)
 
@@ -144,10 +146,10 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
             _close(prover, own, witnesses)
             ties = [x for x in prover.domain() if x.side == "tie"]
             # A tie may be left out, but not one at which the slope exists and a side gets it wrong.
-            with sampling.at_most(kernel.units // 5):
+            with sampling.at_most(glance * (2 if witnesses.is_large else 4)):
                 if ties and (witness := witnesses.at_ties(unmatched, _AT_TIES)):
                     return refuted(witness)
-            with sampling.at_most(kernel.units // 10):
+            with sampling.at_most(2 * glance):
                 if witness := _beyond_conditions(law, kernel, sampling):
                     return refuted(witness)
             theorem = prover.theorem(witnesses.interior([*kernel.conditions, *ties]))

@@ -11,7 +11,7 @@ from symcat.ir.index import Letter
 from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
 from symcat.ir.variables import Var
 from symcat.prover.refute.obeying import Obeying
-from symcat.prover.trusted.exact.classes import ALONE, Classes
+from symcat.prover.trusted.exact.classes import ALONE, Classes, is_symmetric
 from symcat.prover.trusted.exact.evaluation import At, Point, lengths
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.exact.standins import StandIns
@@ -88,6 +88,10 @@ class Sampler:
         self._named = tuple(dict.fromkeys([*near, *between, *_SMALL]))
         self._lengths = [n for n in lengths(program) if n != UNBOUNDED]
         self.is_large = any(n.is_constant and n.constant > _WIDE for n in self._lengths)
+        symmetric = set(problem.ports)
+        for var, body in program.definitions.items() if self.is_large else ():
+            symmetric.update([var] * is_symmetric(body, symmetric))
+        self.has_classes = self.is_large and symmetric.issuperset(program.definitions)
         self.sizes = list(itertools.islice(self._sizes(), _MOST_SIZES))
 
     def _sizes(self) -> Iterator[dict[Letter, int]]:
@@ -152,7 +156,7 @@ class Sampler:
             # Long sums of ones would saturate every activation, and long random ones are slow.
             for seed, sizes in itertools.product(range(4), self.sizes[:1]):
                 yield self.point(sizes, seed, _TINY, 2, uniform=True)
-            yield from itertools.islice(self._in_classes(self.sizes[:4]), 8)
+            yield from itertools.islice(self._in_classes(self.sizes[:4]), 8 * self.has_classes)
         for number, sizes in enumerate(self.sizes[:6]):
             if not number:
                 yield self.point(sizes, 0, _pool("1 1 2 0"), 1, uniform=True)
@@ -201,7 +205,7 @@ class Sampler:
         pools = [*_INNER, self._named, _FAR, _WIDER, _SMALL, self._named]
         if not self.sizes:
             return
-        yield from self._in_classes(self.sizes) if self.is_large else ()
+        yield from self._in_classes(self.sizes) if self.has_classes else ()
         for seed in range(4, 10):
             yield self.point(self.sizes[0], seed, pools[seed % 3], 1 + seed // 7, uniform=True)
         for seed in itertools.count(10):

@@ -157,7 +157,7 @@ class Witnesses:
         return self._budget.at_most(self._budget.left // 2)
 
     def _difference(self, point: Point, goals: Sequence[Goal]) -> Witness | None:
-        work = self._budget.left // (5 if self.is_large else 2)
+        work = self._budget.left // (5 if self._sampler.has_classes else 2)
         with suppress(NoValue, Exhausted, RecursionError), self._budget.at_most(work):
             evaluation = Evaluation(self._problem.program, point, self._budget)
             for var, _ in self._problem.hypotheses:

@@ -47,7 +47,6 @@ from symcat.prover.trusted.exact.standins import Place, StandIns, entries
 At = tuple[int, ...]
 Valuation = Mapping[Letter, int]
 _SMALL = 64
-_BEST = Letter("best")
 
 
 @dataclass(frozen=True)
@@ -249,7 +248,7 @@ class Evaluation:
         beats, best = _beats(term), 0
         self.term(term.body, {**letters, term.letter: 0})
         for k, _ in self._steps(term, letters):
-            if k and self.holds(beats, {**letters, term.letter: k, _BEST: best}):
+            if k and self.holds(beats, {**letters, term.letter: k, _best(term): best}):
                 best = k
         if self._symmetric and best >= ALONE:
             raise Undecided
@@ -305,6 +304,13 @@ def lengths(program: Program) -> Shape:
     return (*(n for var in variables for n in var.shape), *(x.size for x in reductions))
 
 
+def _best(argmax: Reduce) -> Letter:
+    """The place that leads so far."""
+    return Letter("best", argmax.letter.number)
+
+
 @lru_cache(maxsize=256)
 def _beats(argmax: Reduce) -> Compare:
-    return Compare(">", argmax.body, substitute(argmax.body, {argmax.letter: Index.of(_BEST)}))
+    return Compare(
+        ">", argmax.body, substitute(argmax.body, {argmax.letter: Index.of(_best(argmax))})
+    )
