@@ -290,11 +290,16 @@ class Search:
                 sorted(self._cone([x], self._unpaired) or (), key=self._position.__getitem__)
                 for x in (lhs, rhs)
             )
-            for pair in self._lookalikes(ours, [x for x in theirs if x not in ours])[
-                :_MOST_CANDIDATES
-            ]:
+            alike = self._lookalikes(ours, [x for x in theirs if x not in ours])
+            for pair in dict.fromkeys([*alike[:_MOST_CANDIDATES], (lhs, rhs)]):
                 one, other = map(find, pair)
                 ways = [partial(self._deepen, one, other, self._kernel.termwise)]
+                ways += [
+                    partial(self._deepen, *order, partial(self._kernel.inverse, on_left=side))
+                    for order, side in itertools.product(
+                        ((one, other), (other, one)), (False, True)
+                    )
+                ]
                 ways += [partial(self._in_tiles, one, other)] * (pair != (lhs, rhs))
                 for way in ways if one != other else ():
                     with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 4):

@@ -11,7 +11,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
 from symcat.ir.signs import declared
-from symcat.ir.terms import having, own_entry
+from symcat.ir.terms import having, nonnegative, own_entry
 from symcat.ir.variables import Var
 from symcat.presentation import Presented
 from symcat.prover.refute.counterexample import Counterexample
@@ -100,7 +100,7 @@ class Verdict(Presented):
         """The conditions, each with the sides that need it and a readable `str`."""
         if self.problem is None:
             return tuple(x for part in self.parts for x in part.domain)
-        assumed = {x.term for x in self.problem.assumptions if not (x.shape or x.guards)}
+        assumed = {*map(nonnegative, self.problem.assumed_sizes)}
         conditions = tuple(x for x in self._all_conditions if x.term not in assumed)
         if self._theorem and self._theorem.strict:  # the right side's follow from the left's
             own = (x for x in conditions if x.side != "right")

@@ -167,21 +167,22 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
 def _attempts(
     kernel: Kernel, search: Search, witnesses: Witnesses
 ) -> Iterator[tuple[Kernel, Search]]:
-    """Kernels with lemmas about the recurrences that are unmatched, and last the plain one."""
+    """The plain kernel, and others with lemmas. Those go first if a recurrence has no partner."""
     problem, find = kernel.problem, kernel.representative
-    if search.open_goals() and (recurrent := problem.program.time_axes):
-        classes = Counter(map(find, recurrent))
-        guesses = Guesses(problem, witnesses.generic(), Budget(kernel.units // 10))
-        unmatched = {var for var in recurrent if classes[find(var)] == 1}
-        for attempt in guesses.attempts(unmatched.__contains__) if unmatched else ():
-            other = kernel.with_lemmas(
-                [x for guess in attempt for x in (*guess.needs, guess.lemma)]
-            )
-            if other.problem.lemmas:
-                (own := Search(other, witnesses.lookalikes, attempt)).sweep()
-                other.use_conditions()
-                yield other, own
-    yield kernel, search
+    if not (search.open_goals() and problem.program.time_axes):
+        yield kernel, search
+        return
+    classes = Counter(map(find, problem.program.time_axes))
+    matched = {var for var in problem.program.time_axes if classes[find(var)] > 1}
+    guesses = Guesses(problem, matched, witnesses.generic(), Budget(kernel.units // 10))
+    yield from [(kernel, search)] * (not guesses.unmatched)
+    for attempt in guesses.attempts():
+        other = kernel.with_lemmas([x for guess in attempt for x in (*guess.needs, guess.lemma)])
+        if other.problem.lemmas:
+            (own := Search(other, witnesses.lookalikes, attempt)).sweep()
+            other.use_conditions()
+            yield other, own
+    yield from [(kernel, search)] * bool(guesses.unmatched)
 
 
 def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget) -> Witness | None:

@@ -22,6 +22,8 @@ CLAIMS = {
     "an equation": (p * p + p * q, p, [Eq(p + q, 1)], [Eq(p + q, 2)]),
     "either of two": (Abs(p - 1), 1, [Eq(p, 0) | Eq(p, 2)], [Eq(p, 0) | Eq(p, 3)]),
     "a size": (sp.Max(n, 3), n, [n >= 3], [n >= 2]),
+    "one size": (x[0] + x[-1], x.sum(), [Eq(n, 2)], [n >= 2]),
+    "a parity": ((-1) ** n, 1, [Eq(sp.Mod(n, 2), 0)], [Eq(sp.Mod(n, 3), 0)]),
     "each index": (
         Sum(Abs(v[j + 1] - v[j]), (j, 0, n - 2)),
         v[n - 1] - v[0],
@@ -96,6 +98,7 @@ def test_conditions_that_follow_are_left_out():
     assert verdict
     assert verdict.conditions == ()
     assert sc.verify(sp.Max(n, 3), n, assuming=[n >= 3]).conditions == ()
+    assert repr(sc.verify(x[0], x[-1], assuming=Eq(n, 1))) == "proved for all n, assuming Eq(n, 1)"
 
 
 def test_an_index_of_the_sides_is_not_every_index():

@@ -128,3 +128,30 @@ def test_no_lemma_proves_the_slip(name):
 def test_a_report_defines_the_lemma(tmp_path):
     sc.report(sc.verify(*CLAIMS["Horner's rule"](0)), path := tmp_path / "report.md")
     assert "To say what each recurrence computes" in path.read_text()
+
+
+def test_descent_commutes_with_a_scan_within_a_scan():
+    p, e, h = sp.symbols("p e h")
+    L = sc.GradientDescent(sp.Symbol("epsilon"), sc.losses.quadratic)
+
+    def nested(cell):
+        return sc.scan(sc.scan(cell, n, state=sc.R), T, state=sc.R)
+
+    cell = Para([f(p * e + h)] * 2, params=[p], inputs=[e, h])
+    assert sc.verify(nested(L(cell)), L(nested(cell)))
+
+
+def test_backpropagation_through_time_is_a_reversed_scan():
+    y, H, dH = sc.tensor("y", n), sc.tensor("H", T, n), sc.tensor("dH", T, n)
+    cell = Para([np.tanh(A @ x + y)] * 2, inputs=[y, x])
+    forward = sc.scan(cell, T, state=sc.R(n)) >> sc.R(T, n) @ sc.nn.discard(sc.R(n))
+
+    def by_hand(weights):
+        def step(h, d, carried):
+            return [(d + carried) * (1 - h * h), weights @ ((d + carried) * (1 - h * h))]
+
+        back = loop(step, [H[::-1], dH[::-1]], [sc.zeros(n)], lambda E, c: [E[::-1], c], [H, dH])
+        return forward @ sc.R(T, n) >> back
+
+    assert sc.verify(sc.reverse_derivative(forward), by_hand(A.T), strict=True)
+    assert sc.verify(sc.reverse_derivative(forward), by_hand(A)).status == "refuted"

@@ -37,6 +37,10 @@ def residual(weights):
     return X.T @ (X @ weights - w) + s * weights
 
 
+def updated(inverse, one):
+    return inverse - np.outer(inverse @ x, y @ inverse) / (one + y @ inverse @ x)
+
+
 def pooled(z):
     return z.reshape(m, n).max(axis=1).max()
 
@@ -140,6 +144,7 @@ RULES = {
     "an inverse on the right": lambda c: ((A.T if c else A) @ inv(A), I),
     "an inverse on the left": lambda c: (inv(A).T @ (A if c else A.T) @ x, x),
     "the inverse of a product": lambda c: (inv(B @ A if c else A @ B), inv(B) @ inv(A)),
+    "an inverse is unique": lambda c: (inv(A + np.outer(x, y)), updated(inv(A), 1 + c)),
     "a determinant": lambda c: (det(s * A @ B), s ** (n - c) * det(A) * det(B)),
     "ridge regression": lambda c: (residual(solve(X.T @ X + (s + c) * I, X.T @ w)), sc.zeros(n)),
     "a sign that holds only within a sum": lambda c: (

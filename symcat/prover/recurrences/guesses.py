@@ -1,9 +1,9 @@
 """A lemma for each state: the first guess that agrees with it at a point."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from symcat.ir import terms as t
@@ -35,17 +35,22 @@ class Guess:
 
 
 class Guesses:
-    def __init__(self, problem: Problem, points: Sequence[Point], budget: Budget) -> None:
+    """`matched` are the variables that are known to equal one of another recurrence."""
+
+    def __init__(
+        self, problem: Problem, matched: Collection[Var], points: Sequence[Point], budget: Budget
+    ) -> None:
         self._problem, self._budget = problem, budget
         steps = tuple(separated(problem.program.steps))
-        self._program = program = type(problem.program)(problem.program.inputs, steps, ())
+        self._program = program = replace(problem.program, steps=steps)
         self._cycles = [Cycle(step, program) for step in steps if isinstance(step, Scan)]
+        self.unmatched = [x for x in self._cycles if x.members.keys().isdisjoint(matched)]
         self._evaluations = [Evaluation(program, point, budget) for point in points]
 
-    def attempts(self, is_open: Callable[[Var], bool]) -> Iterator[list[Guess]]:
+    def attempts(self) -> Iterator[list[Guess]]:
         """Sets of lemmas: first from the other side wherever it has the state, then by solving."""
         solved = {x: self._solved(x) for x in self._cycles}
-        mapped = {x: self._mapped(x) if any(map(is_open, x.states)) else [] for x in self._cycles}
+        mapped = {x: self._mapped(x) if x in self.unmatched else [] for x in self._cycles}
         first = [guess for x in self._cycles for guess in mapped[x] or solved[x]]
         second = [guess for x in self._cycles for guess in solved[x] or mapped[x]]
         yield from filter(None, [first] + [second] * (second != first))

@@ -37,8 +37,7 @@ def read(
         definitions = builder.build((), [owner]).definitions
         for term, sizes, guards in _conditions(body, shape, (), definitions):
             found.append(Condition(term, sizes, guards, "both", owner))
-            if isinstance(term, t.Test) and not (sizes or guards or term.reads):
-                builder.require([term.index, *[-term.index] * (term.relation == "==")])
+            builder.require(found[-1].premises)
     return found
 
 

@@ -16,9 +16,10 @@ from types import MappingProxyType
 from typing import Any
 
 from symcat.ir.budget import Budget, Exhausted
-from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis
+from symcat.ir.deltas import delta
+from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis, fresh
 from symcat.ir.program import Equation, downstream, equations, upstream
-from symcat.ir.terms import Reduce, Term, own_entry, substitute
+from symcat.ir.terms import ONE, Matrix, Reduce, Term, entry, own_entry, substitute, summed
 from symcat.ir.tiling import tiles
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
@@ -224,6 +225,19 @@ class Kernel:
         own = (x for x in (lhs, rhs) if x not in step.opened)
         self._merge([replace(step, opened=(*step.opened, *own), uses=(TERMWISE, *step.uses))])
 
+    def inverse(self, lhs: Var, rhs: Var, opened: Collection[Var], *, on_left: bool) -> None:
+        """`lhs` is a matrix's inverse, and the matrix times `rhs`, or `rhs` times it, is I."""
+        body, (*leading, i, j), k = self.definition(lhs), axes(max(len(lhs.shape), 2)), fresh()
+        if not (isinstance(body, Matrix) and body.indices == (i, j)):
+            raise Stuck(frozenset())
+        if body.whole.var.shape != lhs.shape or list(body.whole.indices) != leading:
+            raise Stuck(frozenset())
+        first, second = (rhs, body.whole.var)[:: 1 if on_left else -1]
+        product = entry(first, *leading, i, Index.of(k)) * entry(second, *leading, Index.of(k), j)
+        terms = summed(k, lhs.shape[-1], product), delta([i], [j], ONE)
+        step = self._check("algebra", lhs, rhs, opened, self._normaliser(opened), terms)
+        self._merge([replace(step, uses=("an inverse is unique", *step.uses))])
+
     def induction(
         self,
         pairs: Sequence[tuple[Var, Var, Collection[Var], Clock]],
@@ -381,7 +395,7 @@ class Kernel:
         normaliser: Normaliser,
         terms: Sequence[Any] = (),
     ) -> Inference:
-        """`terms` are two to compare instead of the entries, and the size of their extra axis."""
+        """`terms` are two to compare instead of the entries, and the size of any extra axis."""
         if lhs.shape != rhs.shape:
             raise Stuck(frozenset())
         self._ring.uses.clear()

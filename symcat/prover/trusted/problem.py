@@ -13,7 +13,7 @@ from symcat.frontend.sympy.writer import Writer
 from symcat.ir.index import Index, Shape
 from symcat.ir.program import Program, upstream
 from symcat.ir.signs import ANY, SATISFYING, Signs, declared, sign
-from symcat.ir.terms import Compare, Number, Term, own_entry, substitute
+from symcat.ir.terms import Compare, Number, Term, Test, own_entry, substitute
 from symcat.ir.variables import Var
 
 Guard = tuple[Term, bool]
@@ -45,6 +45,13 @@ class Condition:
     @property
     def is_equation(self) -> bool:
         return isinstance(self.term, Compare) and self.term.relation == "=="
+
+    @property
+    def premises(self) -> list[Index]:
+        """If it is about the sizes alone: the indices that it says are at least 0."""
+        if not isinstance(self.term, Test) or self.shape or self.guards or self.term.reads:
+            return []
+        return [self.term.index, *[-self.term.index] * (self.term.relation == "==")]
 
     def mapped(self, change: Callable[[Term], Term]) -> "Condition":
         guards = tuple((change(guard), truth) for guard, truth in self.guards)
@@ -122,6 +129,11 @@ class Problem:
         reads = (var for x in self.assumptions for term in x.terms for var in term.reads)
         cone = upstream(self.program.steps, reads) if self.assumptions else set()
         return cone & self.program.definitions.keys()
+
+    @cached_property
+    def assumed_sizes(self) -> list[Index]:
+        """What the assumptions say of the sizes alone, each as `index >= 0`."""
+        return [row for x in self.assumptions for row in x.premises]
 
     @cached_property
     def pinned(self) -> set[Var]:

@@ -46,7 +46,9 @@ def probes(problem: Problem, conditions: Sequence[Condition]) -> list[Sizes]:
     bounds = [x.index for x in plain if isinstance(x, Test) and x.relation == ">="]
     # A wish that the bounds rule out is still asked for, so that the scope says so.
     found = (_repaired(wish, bounds) or _repaired(wish, ()) for wish in wishes)
-    return list({tuple(x.values()): x for x in found if x is not None}.values())
+    assumed = [x for x in problem.assumed_sizes if x.letters <= set(letters)]
+    allowed = (x for x in found if x is not None and all(n.evaluate(x) >= 0 for n in assumed))
+    return list({tuple(x.values()): x for x in allowed}.values())
 
 
 def _repaired(sizes: dict[Letter, int], bounds: Sequence[Index]) -> Sizes | None:

@@ -185,3 +185,26 @@ def test_tiles_leave_out_no_entry(size, width):
             (goal,), opened = kernel.problem.goals, kernel.problem.program.definitions
             with pytest.raises(Stuck):
                 kernel.algebra(goal.lhs, goal.rhs, opened, widths=widths)
+
+
+@pytest.mark.parametrize("on_left", [False, True])
+def test_only_an_inverse_is_known_by_its_product(on_left):
+    A, C, u = sc.tensor("A", n, n), sc.tensor("C", n, n, n), sc.tensor("u", n)
+    inv, lower = np.linalg.inv, np.tril(A)
+    true = [(inv(np.diag(u)), np.diag(1 / u)), (inv(2 * C), inv(C) / 2)]
+    false = [
+        (inv(A), inv(A).T),
+        (inv(lower), 2 * inv(lower)),
+        (inv(C), inv(C)[::-1]),
+        (A, inv(A)),
+        (np.linalg.det(A), 1 / np.linalg.det(A)),
+        (np.linalg.det(C[:, None] + 0 * C), inv(A)),
+    ]
+    kernel = Kernel(Law(*map(list, zip(*true, *false, strict=True))))
+    opened, goals = kernel.problem.program.definitions, kernel.problem.goals
+    for goal in goals[: len(true)]:
+        kernel.inverse(goal.lhs, goal.rhs, opened, on_left=on_left)
+        assert kernel.is_proved(goal)
+    for goal in goals[len(true) :]:
+        with pytest.raises(Stuck):
+            kernel.inverse(goal.lhs, goal.rhs, opened, on_left=on_left)

@@ -416,7 +416,10 @@ class Normaliser:
     def over(self, shape: Shape) -> Case:
         """The case in which an equation's axes are in range."""
         ranges = zip(axes(len(shape)), shape, strict=True)
-        return Case(self.ring.facts).assuming(*(x for pair in ranges for x in in_range(*pair)))
+        premises = (IndexLiteral(">=", row) for row in sorted(self.ring.facts.known))
+        return Case(self.ring.facts).assuming(
+            *premises, *(x for pair in ranges for x in in_range(*pair))
+        )
 
 
 class _IndicesFirst(Exception):
