@@ -36,7 +36,7 @@ from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.lemmas import with_lemmas
 from symcat.prover.trusted.normal.cases import Case
-from symcat.prover.trusted.normal.normaliser import MOST_WRITTEN_OUT, Normaliser
+from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.problem import Condition, Goal, Inference, Problem
 from symcat.prover.trusted.sides import pose
@@ -452,7 +452,7 @@ def _entries(shape: Shape, normaliser: Normaliser) -> Iterator[tuple[tuple[Index
 
         if k == len(ranges):
             yield at, ranges
-        elif normaliser.write_out and ranges[k].is_constant and int(ranges[k]) <= MOST_WRITTEN_OUT:
+        elif normaliser.lists(ranges[k]):
             for place in range(int(ranges[k])):
                 yield from cover(moved(Index.of(place)), ranges, k + 1)
         elif ranges[k] in normaliser.widths:

@@ -10,10 +10,10 @@ from symcat.ir.index import Index, Letter, Shape
 from symcat.ir.signs import NONZERO
 from symcat.prover.trusted.normal import polynomials
 from symcat.prover.trusted.normal.cases import Case, IndexLiteral, Split, in_range
+from symcat.prover.trusted.normal.literals import Change
 from symcat.prover.trusted.normal.ranges import Letters, Literals, normal
 from symcat.prover.trusted.normal.rational import Atom, Rational, Undefined, within
 from symcat.prover.trusted.normal.sums import (
-    Change,
     guarded,
     literals_at,
     of_array,

@@ -17,14 +17,7 @@ from symcat.ir.terms import Term, refuse, substitute
 from symcat.ir.tiling import at_digits, tiled
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal import arrays, functions
-from symcat.prover.trusted.normal.cases import (
-    AnyLiteral,
-    Case,
-    IndexLiteral,
-    SignLiteral,
-    Split,
-    in_range,
-)
+from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, Split, in_range
 from symcat.prover.trusted.normal.extremes import ordering, stripped
 from symcat.prover.trusted.normal.givens import Givens
 from symcat.prover.trusted.normal.products import cut_at, multiplied
@@ -32,11 +25,11 @@ from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
 from symcat.prover.trusted.normal.regrouping import ask_further, vanishes
 from symcat.prover.trusted.normal.series import telescoped
 from symcat.prover.trusted.normal.simplifying import Equation, NoFormula, Simplifier, blended
+from symcat.prover.trusted.normal.splitting import Leaf, leaves
 from symcat.prover.trusted.normal.sums import array, of_array
 from symcat.prover.trusted.problem import Condition
 
 T = TypeVar("T")
-Leaf = tuple[tuple[AnyLiteral, ...], T]
 MOST_WRITTEN_OUT = 64
 _MOST_COFACTORS = 4
 
@@ -125,6 +118,12 @@ class Normaliser:
                 return self.value(single, case)
             case t.Reduce(monoid, _, size) if size in self.widths and monoid in t.UNITS:
                 return self.value(tiled(term, self.widths[size]), case)
+            case t.Reduce(monoid, letter, size, body) if monoid in t.UNITS and self.lists(
+                size := case.index(size)
+            ):
+                steps = ({letter: Index.of(k)} for k in range(int(size)))
+                values = tuple(self.value(substitute(body, k), case) for k in steps)
+                return ring.sum(values) if monoid is t.Monoid.SUM else ring.product(values)
             case t.Reduce(t.Monoid.SUM):
                 return self._sum(term, case)
             case t.Reduce(t.Monoid.PRODUCT):
@@ -143,6 +142,10 @@ class Normaliser:
                 refuse(term, "normalise")
             case _:
                 assert_never(term)
+
+    def lists(self, size: Index) -> bool:
+        """Whether a range is written out."""
+        return self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT
 
     def _select(self, term: t.Select, case: Case) -> Rational:
         try:
@@ -325,9 +328,6 @@ class Normaliser:
 
     def _product(self, term: t.Reduce, case: Case) -> Rational | None:
         ring, size = self.ring, case.index(term.size)
-        if self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT:
-            steps = ({term.letter: Index.of(k)} for k in range(size.constant))
-            return ring.product([self.value(substitute(term.body, k), case) for k in steps])
         if not case.holds(IndexLiteral(">=", size - 1)):
             return ring.one
         inside = _inside(case, size)
@@ -343,24 +343,19 @@ class Normaliser:
 
     def _sum(self, term: t.Reduce, case: Case) -> Rational:
         ring, size = self.ring, case.index(term.size)
-        if self.write_out and size.is_constant and size.constant <= MOST_WRITTEN_OUT:
-            bodies = (
-                substitute(term.body, {term.letter: Index.of(k)}) for k in range(size.constant)
-            )
-            return ring.sum([self.value(body, case) for body in bodies])
         if not case.holds(IndexLiteral(">=", size - 1)):
             return ring.zero
         inside = _inside(case, size)
         letter = inside.levels[-1]
         literals = in_range(Index.of(letter), size)
         body = substitute(term.body, {term.letter: Index.of(letter)})
-        leaves = self.leaves(
+        found = self.leaves(
             lambda part: cut_at(letter, self.value(body, part), part), inside, letter
         )
         summands = (inside.memo.get((self, x)) for x in body.children if isinstance(body, t.Add))
         parts = [x for x in summands if x is not None]
-        if len({value for _, value in leaves}) == 1:
-            leaves = [((), leaves[0][1])]
+        if len({value for _, value in found}) == 1:
+            found = [((), found[0][1])]
         elif isinstance(term.body, t.Add):
             # A split that one summand needs would only obscure the others.
             sums = [
@@ -369,49 +364,13 @@ class Normaliser:
             ]
             return ring.sum([self.value(one, case) for one in sums])
         return ring.sum(
-            [telescoped(letter, literals + more, value, case, parts) for more, value in leaves]
+            [telescoped(letter, literals + more, value, case, parts) for more, value in found]
         )
 
     def leaves(
         self, compute: Callable[[Case], T], case: Case, letter: Letter | None = None
     ) -> list[Leaf[T]]:
-        """The results in cases that cover this one. With a letter, only its own are split off."""
-        try:
-            return [((), compute(case))]
-        except Split as raised:
-            if letter is not None and letter not in raised.literal.letters:
-                raise
-            split = raised
-        try:
-            return self._branches(split, compute, case, letter)
-        except _IndicesFirst as first:
-            if isinstance(split.literal, SignLiteral) and _last_is_sign(case, letter):
-                raise
-            return self._branches(first.split, compute, case, letter)
-
-    def _branches(
-        self, split: Split, compute: Callable[[Case], T], case: Case, letter: Letter | None
-    ) -> list[Leaf[T]]:
-        self.ring.budget.spend(200)
-        self.ring.uses["a split into cases"] = None
-        split, results = split.of(case), []
-        literal = split.literal
-        if isinstance(literal, IndexLiteral) and _last_is_sign(case, letter):
-            raise _IndicesFirst(split)
-        for branch in self._givens.branches(split, case):
-            with suppress(Undefined):
-                results.append((branch, self.leaves(compute, case.assuming(branch), letter)))
-        if not results:
-            raise Undefined
-        if len(results) == 1:
-            # Wherever the term is defined, the other branches are empty.
-            return results[0][1]
-        if isinstance(literal, SignLiteral):
-            others = ANY.difference(
-                *(b.signs for b, _ in results[1:] if isinstance(b, SignLiteral))
-            )
-            results[0] = SignLiteral(literal.value, others), results[0][1]
-        return [((branch, *more), value) for branch, found in results for more, value in found]
+        return leaves(compute, case, self._givens, letter)
 
     def over(self, shape: Shape) -> Case:
         """The case in which an equation's axes are in range."""
@@ -420,13 +379,6 @@ class Normaliser:
         return Case(self.ring.facts).assuming(
             *premises, *(x for pair in ranges for x in in_range(*pair))
         )
-
-
-class _IndicesFirst(Exception):
-    """Indices are split before values, since an equation between indices changes the values."""
-
-    def __init__(self, split: Split) -> None:
-        self.split = split
 
 
 def _of_determinant(term: t.Matrix, det: Rational, case: Case) -> Rational:
@@ -457,8 +409,3 @@ def _inside(case: Case, size: Index) -> Case:
         inside = replace(case, levels=(*case.levels, letter), outer=case)
         case.memo[key] = inside.assuming(*in_range(Index.of(letter), size))
     return case.memo[key]
-
-
-def _last_is_sign(case: Case, letter: Letter | None) -> bool:
-    """Whether the owner of this letter has already split by a value."""
-    return any(letter is None or letter in literal.letters for literal in case.known)

@@ -8,6 +8,7 @@ from symcat.ir.index import Index, Letter
 from symcat.ir.signs import sign
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, expanded, factored
+from symcat.prover.trusted.normal.literals import tidied
 from symcat.prover.trusted.normal.ranges import Literals, interval, unused
 from symcat.prover.trusted.normal.rational import Atom, Rational, within
 from symcat.prover.trusted.normal.sums import (
@@ -17,7 +18,6 @@ from symcat.prover.trusted.normal.sums import (
     shifted,
     substituted,
     summed,
-    tidied,
 )
 
 

@@ -9,16 +9,10 @@ from symcat.ir.index import Index, Letter
 from symcat.ir.signs import NIL
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import Case, IndexLiteral, SignLiteral, factored, in_range
+from symcat.prover.trusted.normal.literals import tidied
 from symcat.prover.trusted.normal.ranges import Letters, Literals, interval
 from symcat.prover.trusted.normal.rational import Atom, Rational, within
-from symcat.prover.trusted.normal.sums import (
-    MOST_PEELED,
-    opened,
-    shifted,
-    substituted,
-    summed,
-    tidied,
-)
+from symcat.prover.trusted.normal.sums import MOST_PEELED, opened, shifted, substituted, summed
 
 _HIGHEST_DEGREE = 6
 

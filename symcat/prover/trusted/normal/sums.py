@@ -6,16 +6,14 @@ values out of range, so a body that is `total` may be summed over more than it w
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
-from symcat.ir.deltas import solutions
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter, Quotient
+from symcat.ir.index import Index, Letter
 from symcat.ir.signs import ANY, NIL, POSITIVE, sign
-from symcat.ir.terms import vanishes
 from symcat.prover.trusted.normal import functions
 from symcat.prover.trusted.normal.cases import (
     AnyLiteral,
@@ -27,14 +25,11 @@ from symcat.prover.trusted.normal.cases import (
     factored,
     modulo,
 )
-from symcat.prover.trusted.normal.polynomials import UNIT
+from symcat.prover.trusted.normal.literals import Change, LiteralRules
 from symcat.prover.trusted.normal.ranges import (
     Letters,
     Literals,
     binder_letters,
-    by_need,
-    digit_ranges,
-    doubts,
     extensible,
     interval,
     literal_order,
@@ -44,8 +39,6 @@ from symcat.prover.trusted.normal.ranges import (
     unused,
 )
 from symcat.prover.trusted.normal.rational import Atom, Rational, Ring, Undefined
-
-Change = Mapping[Letter, Index]
 
 _MOST_NAMINGS = 24
 MOST_PEELED = 4  # terms that are taken off the end of a range
@@ -203,16 +196,7 @@ def guarded(literals: Literals, body: Rational) -> Rational:
     return summed((), literals, body, Case(body.ring.facts), strict=False)
 
 
-def tidied(letters: Letters, literals: Literals, case: Case) -> Literals | None:
-    return _SumRules(case, strict=True).tidied(letters, literals)
-
-
-class _SumRules:
-    """An undecided literal raises `Split` if `strict`, and otherwise stays in the sum's atom."""
-
-    def __init__(self, case: Case, *, strict: bool) -> None:
-        self.case, self.strict = case, strict
-
+class _SumRules(LiteralRules):
     def of(self, letters: Letters, literals: Literals, body: Rational) -> Rational:
         ring = body.ring
         ring.budget.spend(20 + 10 * len(literals))
@@ -220,7 +204,7 @@ class _SumRules:
             return ring.zero
         if not letters and not tidy:
             return body
-        if (change := self._pinned(letters, tidy, body)) is not None:
+        if (change := self.pinned(letters, tidy, body)) is not None:
             ring.uses["a sum over a delta"] = None
             return self._changed(letters, tidy, body, *change)
         if (total := self._digit(letters, tidy, body)) is not None:
@@ -249,96 +233,11 @@ class _SumRules:
             return body.ring.zero  # either no index gets here, or the whole sum is undefined
         return self.of(rest, literals, body)
 
-    def tidied(self, letters: Letters, literals: Literals) -> Literals | None:
-        """The literals that say something, each in normal form; None if they cannot hold."""
-        kept: dict[AnyLiteral, None] = {}
-        facts = self._facts(literals)
-        for literal in map(normal, literals):
-            if isinstance(literal, IndexLiteral) and literal.relation == "!=":
-                # Leaving out an end of a range only shortens it.
-                sides = [side for side in (literal.index, -literal.index) if facts.entails(side)]
-                literal = normal(IndexLiteral(">=", sides[0] - 1)) if sides else literal
-            if literal.letters.isdisjoint(letters) and (truth := self._truth(literal)) is not None:
-                if not truth:
-                    return None
-            else:
-                kept[literal] = None
-        for guess in digit_ranges([x for x in kept if isinstance(x, IndexLiteral)], letters):
-            if guess not in kept and facts.entails(guess.index):
-                kept[guess] = None
-        for literal in by_need([x for x in kept if isinstance(x, IndexLiteral)], letters):
-            rest = Case(self._facts([x for x in kept if x != literal]))
-            if (truth := rest.truth(literal)) is False:
-                return None
-            if truth:
-                del kept[literal]
-        signs: dict[Rational, frozenset[int]] = {}
-        for x in kept:
-            if isinstance(x, SignLiteral):
-                signs[x.value] = signs.get(x.value, ANY) & x.signs
-        tests = [SignLiteral(value, allowed) for value, allowed in signs.items() if allowed != ANY]
-        if not all(signs.values()):
-            return None
-        for test in list(tests) if all(x.value.total for x in tests) else ():
-            if test.value.bottom == UNIT:
-                others = self.case.assuming(*(x for x in tests if x != test))
-                if not (possible := others.signs(test.value)) & test.signs:
-                    return None
-                if possible <= test.signs:
-                    tests.remove(test)
-        return (*(x for x in kept if isinstance(x, IndexLiteral)), *tests)
-
-    def _truth(self, literal: AnyLiteral) -> bool | None:
-        if isinstance(literal, SignLiteral) and not literal.value.total:
-            return None  # it may be undefined where the other literals fail
-        try:
-            return self.case.holds(literal)
-        except Split:
-            if self.strict:
-                raise
-            return None
-
-    def _facts(self, literals: Sequence[AnyLiteral]) -> Facts:
-        rows = [x for x in literals if isinstance(x, IndexLiteral) and x.relation != "!="]
-        return self.case.facts.plus(
-            *(x.index for x in rows), *(-x.index for x in rows if x.relation == "==")
-        )
-
-    def _pinned(
-        self, letters: Letters, literals: Literals, body: Rational
-    ) -> tuple[Change, Letters] | None:
-        """A change of letters that uses up an equation among the literals."""
-        facts = self._facts(literals)
-        equations = [
-            x.index
-            for x in literals
-            if isinstance(x, IndexLiteral) and x.relation != "!=" and facts.entails(-x.index)
-        ]
-        for _, letter, value in solutions(map(vanishes, equations), letters):
-            return {letter: value}, ()
-        for index, letter in itertools.product(equations, letters):
-            slope, rest = index.linear(letter) or (Index(), Index())
-            if slope.is_constant and slope.constant and rest.letters.isdisjoint(letters):
-                # The equation stays, and becomes the condition that this division is exact.
-                return {letter: (rest * -sign(slope.constant)) // abs(slope.constant)}, ()
-            for atom in index.atoms():
-                if isinstance(atom, Quotient) and atom.dividend.solve(letter) is not None:
-                    remainder = atom.dividend % atom.divisor
-                    for r in range(min(atom.divisor, 16)):
-                        if facts.entails_zero(remainder - r):
-                            taken = body.letters.union(letters, *(x.letters for x in literals))
-                            (new,) = unused(1, taken)
-                            multiple = Index.of(new) * atom.divisor + r
-                            return {letter: (atom.dividend - multiple).solve(letter) or Index()}, (
-                                new,
-                            )
-        return None
-
     def _digit(self, letters: Letters, literals: Literals, body: Rational) -> Rational | None:
         """Exactly one integer i has 0 <= n i + r < n, as when a reshape merges axes."""
         rows = [x for x in literals if isinstance(x, IndexLiteral) and x.relation == ">="]
         for (low, high), letter in itertools.product(itertools.permutations(rows, 2), letters):
-            width, facts = low.index + high.index + 1, self._facts(literals)
+            width, facts = low.index + high.index + 1, self.facts(literals)
             if (low.index.linear(letter) or [None])[0] != width or letter in width.letters:
                 continue
             if not self.case.facts.entails(width - 1):
@@ -379,7 +278,7 @@ class _SumRules:
         """By inclusion and exclusion, keep only the literals >=, ==, "positive" and "zero"."""
         is_total = extensible(literals, piece)
         for literal in (
-            x for x in literals if is_total or self._is_gap(x, letters, literals, piece)
+            x for x in literals if is_total or self.is_gap(x, letters, literals, piece)
         ):
             rest = tuple(x for x in literals if x != literal)
             if isinstance(literal, IndexLiteral):
@@ -403,24 +302,6 @@ class _SumRules:
                 return self.of(letters, literals, reduced)
         return None
 
-    def _is_gap(
-        self, literal: AnyLiteral, letters: Letters, literals: Literals, piece: Rational
-    ) -> bool:
-        """Whether a literal leaves one value out of a letter's range, at which the piece is defined
-        because it is at another."""
-        if not (isinstance(literal, IndexLiteral) and literal.relation == "!="):
-            return False
-        gaps = [x for x in literals if isinstance(x, IndexLiteral) and x.relation == "!="]
-        rest = tuple(x for x in literals if x not in gaps)
-        for letter in (x for x in letters if x in literal.letters):
-            own = [x for x in gaps if letter in x.letters]
-            ends = interval(letter, rest)
-            if ends and letter not in doubts(piece) and all(x.index.solve(letter) for x in own):
-                enough = IndexLiteral(">=", ends[1] - ends[0] - len(own) - 1)
-                if enough.letters.isdisjoint(letters) and self._truth(enough):
-                    return True
-        return False
-
     def _counted(self, letters: Letters, literals: Literals, piece: Rational) -> Rational | None:
         """Sum out a letter that occurs only as a power of itself, by Faulhaber's formula."""
         ring, (monomial, *others) = piece.ring, piece.top
@@ -432,7 +313,7 @@ class _SumRules:
                 continue
             first, stop, remaining = ends
             nonempty = IndexLiteral(">=", stop - first - 1)
-            if not self.strict and not self._facts(remaining).entails(nonempty.index):
+            if not self.strict and not self.facts(remaining).entails(nonempty.index):
                 continue
             ring.uses["the sum of a constant or a polynomial"] = None
             total = powers_below(ring, degree, stop) - powers_below(ring, degree, first)
@@ -451,7 +332,7 @@ class _SumRules:
         # A factor that may be undefined stays inside a sum that may be empty, which is then 0.
         values = [x.value if isinstance(x, SignLiteral) else x for x in parts]
         partial = [isinstance(value, Rational) and not value.total for value in values]
-        cautious = any(partial) and not self._nonempty(letters, literals)
+        cautious = any(partial) and not self.nonempty(letters, literals)
         groups: list[tuple[set[Letter | None], list[Rational | AnyLiteral]]] = []
         for part, risky in zip(parts, partial, strict=True):
             links: set[Letter | None] = {*part.letters.intersection(letters)}
@@ -471,19 +352,6 @@ class _SumRules:
                 tuple(x for x in members if not isinstance(x, Rational)),
                 ring.product(x for x in members if isinstance(x, Rational)),
             )
-
-    def _nonempty(self, letters: Letters, literals: Literals) -> bool:
-        """Whether taking each letter at a lower end is certain to satisfy the literals."""
-        if not all(isinstance(x, IndexLiteral) and x.relation == ">=" for x in literals):
-            return False
-        rows = [x.index for x in literals if isinstance(x, IndexLiteral)]
-        for letter in letters:
-            lower = (row for row in rows if (row.linear(letter) or [None])[0] == Index.of(1))
-            if (row := min(lower, key=lambda row: len(row.letters), default=None)) is None:
-                return False
-            change = {letter: row.solve(letter) or Index()}
-            rows = [row.substitute(change) for row in rows]
-        return all(map(self.case.facts.entails, rows))
 
     def _prefixed(self, letters: Letters, literals: Literals, body: Rational) -> Rational:
         """Write each free-standing range as differences of ranges from 0, with plain ends."""
@@ -506,7 +374,7 @@ class _SumRules:
                 not first.terms and not (ends and stop.constant)
             ):
                 continue
-            if not facts.entails(first) or not self._truth(IndexLiteral(">=", stop - first)):
+            if not facts.entails(first) or not self.truth(IndexLiteral(">=", stop - first)):
                 continue
             ring.uses["a range can be split"] = None
             index, earlier, terms = Index.of(letter), terms, []
@@ -600,7 +468,7 @@ def _atom(letters: Letters, literals: Literals, body: Rational) -> Rational:
     signs = body.signs
     if signs >= {-1, 1}:
         signs = ANY
-    elif not _SumRules(Case(ring.facts), strict=False)._nonempty(letters, literals):
+    elif not LiteralRules(Case(ring.facts), strict=False).nonempty(letters, literals):
         signs |= set() if _is_attained(letters, literals, ring) else NIL
     atom = ring.atom(
         ("sum", tuple(x.relation for x in rows), tuple(x.signs for x in tests)),
