@@ -24,10 +24,10 @@ def number(x):
 
 
 def _bounded(x):
-    """A fraction's digits can double at each step of a scan, and a huge float cancels badly."""
+    """A fraction's digits can double at each step of a scan, and a huge sample cancels badly."""
     if type(x) is not MP.mpf and (abs(x.numerator) | x.denominator).bit_length() > 10 * MP.prec:
         x = oracle.real(x)
-    if type(x) is MP.mpf and MP.mag(x) > MP.prec // 3:
+    if type(x) is MP.mpf and MP.dps == oracle.DIGITS and MP.mag(x) > MP.prec // 3:
         raise Unclear
     return x
 

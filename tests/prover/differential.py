@@ -33,10 +33,15 @@ MORPHISMS = {
     False: ["gradient", "binding", "gradient", "binding", "gradient", "composite"],
 }
 IMPOSSIBLE = [(False, "functor"), (True, "unsatisfiable")]
-# The kinds of identities.txt. A claim that nothing satisfies goes with the false ones.
+# How often each kind of identities.txt is drawn, if not twice. Those drawn once are slow.
+SHARES = {"recurrences": 4, "tiles": 4, "maxima": 4, "assuming": 6, "large": 1, "unsatisfiable": 1}
 IDENTITIES = {
-    true: [kind for kind in identities.FAMILIES if (true, kind) not in IMPOSSIBLE]
-    + ["recurrences", "tiles", "maxima", "assuming", "assuming"]
+    true: [
+        kind
+        for kind in identities.FAMILIES
+        if (true, kind) not in IMPOSSIBLE
+        for _ in range(SHARES.get(kind, 2))
+    ]
     for true in (True, False)
 }
 REFEREES = {"large": referee.Large, "unsatisfiable": referee.Unsatisfiable}

@@ -198,8 +198,8 @@ class Large(Identity):
         return "proved, but the conditions exclude every point"
 
     def difference(self, witness, lhs, rhs):
-        reported = [float(witness.lhs), float(witness.rhs)]
-        is_clear = np.allclose([lhs, rhs], reported, 1e-11, 0) and not np.isclose(lhs, rhs, 1e-9, 0)
+        reported, gap = [float(witness.lhs), float(witness.rhs)], abs(lhs - rhs)
+        is_clear = gap > 1e-7 * (1 + abs(lhs)) and np.allclose([lhs, rhs], reported, 0, 1e-5 * gap)
         return None if is_clear and np.isfinite(reported).all() else "floats cannot tell"
 
 
