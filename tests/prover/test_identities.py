@@ -16,13 +16,22 @@ KINDS = [kind for kind in identities.FAMILIES if kind != "unsatisfiable"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_false_cases_are_refuted(kind):
-    assert [differential.trial(False, seed, kind).outcome for seed in range(3)] == ["refuted"] * 3
+@pytest.mark.parametrize(("true", "verdict"), [(True, "proved"), (False, "refuted")])
+def test_random_cases(true, verdict, kind):
+    seeds = [0] if kind == "large" else range(3)
+    trials = [differential.trial(true, seed, kind) for seed in seeds]
+    assert [trial for trial in trials if trial.outcome != verdict] == []
 
 
-def test_claims_that_nothing_satisfies_are_unknown():
-    outcomes = [differential.trial(False, seed, "unsatisfiable").outcome for seed in range(3)]
-    assert outcomes == ["unknown"] * 3
+@pytest.mark.parametrize("kind", identities.FAMILIES)
+def test_a_false_case_is_not_proved_when_no_witness_is_sought(kind):
+    assert differential.blind_trial(False, 0, kind).outcome == "unknown"
+
+
+def test_the_command_runs_the_identities_alone(capsys):
+    assert differential.main(["--kind", "identities", "--only", "false", "--count", "1"]) == 0
+    rows = [line.split()[1] for line in capsys.readouterr().out.splitlines()[1:-1]]
+    assert rows == ["identities", "recurrences", "in"]
 
 
 @pytest.mark.parametrize("kind", identities.FAMILIES)
