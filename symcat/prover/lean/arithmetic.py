@@ -50,6 +50,7 @@ from symcat.prover.trusted.normal.rational import Atom, Rational, Ring
 from symcat.prover.trusted.normal.signs import consistent
 
 _INVERSE = "Field.IsOrdered.inv_pos_iff.mpr"
+_PATIENT = "grind (ringSteps := 10000000)"  # clearing denominators may pass the usual limit
 Fact: TypeAlias = tuple[Comparison, Proof]
 
 
@@ -184,7 +185,8 @@ class Arithmetic(ABC):
         while len(binders) < len(facts):
             binders.append(f"(_ : {list(facts)[len(binders)].written(write)})")
         variables = [f"{{{' '.join(names.values())} : K}}"] if names else []
-        lemma = Lemma(" ".join([*variables, *binders, ":", conclusion]))
+        signature = " ".join([*variables, *binders, ":", conclusion])
+        lemma = Lemma(signature, _PATIENT if "⁻¹" in signature else "grind")
         return scope.have(goal.written(self.notation.text), applied(lemma, *facts.values()))
 
     def _relations(self, atom: Term, scope: Context) -> Iterator[Fact]:
@@ -211,7 +213,8 @@ class Arithmetic(ABC):
 
     def established(self, claim: Comparison, scope: Context) -> Proof | None:
         """A proof of a comparison, if one follows from signs and linear arithmetic."""
-        scope = scope.around(claim.compare)
+        outer = scope.around(claim.compare)
+        scope = outer if outer.known == scope.known else scope  # a case may be contradictory
         if (key := ("established", claim)) in scope.memo:
             return scope.memo[key]
         if claim in self._asking:  # a hypothesis about it divides by it

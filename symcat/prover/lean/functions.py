@@ -10,7 +10,6 @@ import sympy as sp
 
 from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.signs import NIL
 from symcat.ir.terms import (
     ONE,
     ZERO,
@@ -20,14 +19,13 @@ from symcat.ir.terms import (
     Count,
     Matrix,
     Number,
-    Slice,
     Term,
     number,
     own_entry,
     power,
 )
 from symcat.ir.variables import Var
-from symcat.prover.lean.arithmetic import Equal, term_of, versus_zero
+from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.integers import Integers
 from symcat.prover.lean.notation import NOTHING, Substitution
 from symcat.prover.lean.rewriting import Mode
@@ -63,7 +61,7 @@ class Functions:
             return self._integer_power(term, letters, scope)
         head, indices, arguments = write.call(term)
         at = [rewriter.simplified(index, letters, scope) for index in indices]
-        values = [self._argument(rewriter.expand(x, letters, scope), scope) for x in arguments]
+        values = [rewriter.settled(rewriter.expand(x, letters, scope), scope) for x in arguments]
         normal = _rebuilt(term, [index for index, _ in at], tuple(x.term for x in values))
         same = rewriter.congruence(head, None, [proof for _, proof in (*at, *values)])
         first = rewriter.noted(write.text(term, letters), normal, same, scope)
@@ -76,16 +74,6 @@ class Functions:
             )
             scope.memo[key] = rewriter.noted(write.text(normal), *found, scope)
         return Equal(scope.memo[key].term, chain(first.proof, scope.memo[key].proof))
-
-    def _argument(self, found: Equal, scope: Context) -> Equal:
-        """An argument in normal form, which is 0 if the case at hand says so."""
-        rewriter = self._rewriter
-        found = rewriter.settled(found, scope)
-        tied = any(claim.signs == NIL for claim, _ in scope.known)
-        if tied and not isinstance(found.term, Number | Slice):
-            zero = rewriter.established(versus_zero("==", found.term), scope)
-            return Equal(ZERO, chain(found.proof, zero)) if zero else found
-        return found
 
     def _integer_power(self, term: Apply, letters: Substitution, scope: Context) -> Equal:
         rewriter = self._rewriter

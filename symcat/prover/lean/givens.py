@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 
 from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter, Pick
 from symcat.ir.program import upstream
-from symcat.ir.signs import NONNEGATIVE
+from symcat.ir.signs import NIL, NONNEGATIVE
 from symcat.ir.terms import Compare, Term, subterms
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Equal, Fact, Sign, term_of, versus_zero
@@ -20,6 +20,7 @@ from symcat.prover.lean.scopes import Context, NeedsCases
 from symcat.prover.lean.script import Proof, Tactics, applied, chain, flipped
 from symcat.prover.lean.sums import depth, triangle
 from symcat.prover.lean.syntax import ATOMIC, Comparison, indicator, operation
+from symcat.prover.trusted.normal.cases import factored
 
 _MOST_INSTANCES = 16
 
@@ -72,15 +73,19 @@ class Givens(Expansion):
     def givens(self, about: Term, scope: Context) -> Iterator[Fact]:
         indices = self._indices(about, scope)
         yield from self._stated(self.hypotheses.stated, about, indices, scope)
-        if self.effort.signs:
+        if self.effort.signs and not self.consulting:
             yield from self._monotone(about, scope)
             for term in filter(scope.sees, subterms(about)):
                 yield from self._series(term, scope)
             cases = [claim.compare for claim, _ in scope.known]
             indices += (index for case in cases for index in self._indices(case, scope))
-            picks = list(dict.fromkeys(pick for index in indices for pick in index.picks))
-            for pick in picks:
-                yield from self._bounds(pick, [*indices, *map(Index.of, picks)], scope)
+            bounds: list[Fact] = []
+            for _ in range(2):  # a maximum of maxima brings in further ones
+                indices += (x for claim, _ in bounds for x in self._indices(claim.compare, scope))
+                picks = list(dict.fromkeys(pick for index in indices for pick in index.picks))
+                places = [*indices, *map(Index.of, picks)]
+                bounds = [x for pick in picks for x in self._bounds(pick, places, scope)]
+            yield from bounds[: 2 * _MOST_INSTANCES]
 
     def _indices(self, about: Term, scope: Context) -> list[Index]:
         """Where an instance may bear on a term."""
@@ -92,7 +97,7 @@ class Givens(Expansion):
     def _stated(
         self, stated: Sequence[Hypothesis], about: Term, indices: list[Index], scope: Context
     ) -> Iterator[Fact]:
-        near = self.effort.opened.union(about.reads)
+        near = self.effort.opened.union(about.reads, *(x.compare.reads for x, _ in scope.known))
         for hypothesis in stated:
             reads = {self._merged(var)[0] for var in hypothesis.term.reads}
             if not isinstance(hypothesis.term, Compare) or hypothesis in self.consulting:
@@ -149,7 +154,7 @@ class Givens(Expansion):
             if index != Index.of(pick) and scope.within([index], (term.size,)):
                 if key not in scope.memo:
                     scope.memo[key] = []
-                    with suppress(NeedsCases), self._consulting(key):
+                    with self._consulting(key), self._wishing(scope):
                         places = (write.spelling(x) for x in (Index.of(pick), index))
                         at = ({**self._at(entry), term.letter: place} for place in places)
                         best, other = (self.expand(term.body, x, scope) for x in at)
@@ -158,6 +163,25 @@ class Givens(Expansion):
                         claim = Compare(">=", best.term, other.term)
                         scope.memo[key] = [self._fact(claim, best, other, proof, scope)]
                 yield from scope.memo[key]
+
+    @contextmanager
+    def _wishing(self, scope: Context) -> Iterator[None]:
+        """A given that needs cases is put off, and its cases are tried if the proof fails."""
+        try:
+            yield
+        except NeedsCases as split:
+            scope.memo.setdefault("wish", split.condition)
+
+    def closed(self, claim: Comparison, scope: Context) -> Proof | None:
+        if proof := self.established(claim, scope):
+            return proof
+        for factor, exponent in factored(self.gap(claim, scope))[1]:
+            zero = versus_zero("==", self.canonical(factor))
+            if exponent > 0 and (proof := self.established(zero, scope)):
+                return self.derived(claim, [(zero, proof)], scope)
+        if wish := scope.memo.get("wish"):
+            raise NeedsCases(wish)
+        return None
 
     def equal(self, lhs: Term, rhs: Term, scope: Context) -> Proof:
         """Two argmaxes are equal if their arrays order the entries alike."""
@@ -205,7 +229,9 @@ class Givens(Expansion):
 
     def rewritten(self, term: Term, scope: Context) -> Equal | None:
         """An atom in terms of lesser ones, or as the mean of itself and its mirror image."""
-        if self.plain or not (isinstance(term, t.Reduce) or self.has_equations(term)):
+        if self.plain or not (
+            isinstance(term, t.Reduce) or scope.known or self.has_equations(term)
+        ):
             return None
         self.plain = True
         try:
@@ -240,6 +266,9 @@ class Givens(Expansion):
             assumed = [x for x in self.hypotheses.assumed if getattr(x.term, "relation", 0) == "=="]
             yield from self._stated(assumed, term, indices, scope)
             yield from self._inverses(term, indices, scope)
+        for claim, proof in scope.known:
+            if claim.signs == NIL and len(self.gap(claim, scope).atoms) == 1:
+                yield claim, proof
         yield from self._series(term, scope)
         for lhs, rhs, proof in self.sums.squares(term) if self.effort.triangles else ():
             with suppress(NeedsCases), self.being(Mode.CLOSED):

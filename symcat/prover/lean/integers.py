@@ -81,7 +81,8 @@ class Integers(Rewriter):
         if below is None or not (whole := self._whole(entry, scope)):
             return Equal(entry)
         pick = entry.var.pick(*entry.indices)
-        if below == Index.of(2) and self.mode != Mode.INERT:
+        is_mask = below == Index.of(2) and (self.effort.write_out or not self.argmax(entry.var))
+        if is_mask and self.mode != Mode.INERT:
             scope.require(pick - 1)
         for end in (Index(), below - 1):
             if scope.entails(pick - end, end - pick):
@@ -115,7 +116,10 @@ class Integers(Rewriter):
         """An index as it is written, with the value that it has once its picks are expanded."""
         spelling = self.notation.spelling(index, letters, partial(self._picked, letters, scope))
         if spelling.value.letter is None:
-            self.wanted.update(dict.fromkeys(scope.tilings(spelling.value)))
+            fixed = (
+                x for x in scope.tilings(spelling.value) if x[0].letters.isdisjoint(scope.letters)
+            )
+            self.wanted.update(dict.fromkeys(fixed))
         return spelling
 
     def simplified(

@@ -216,7 +216,11 @@ class Ranges(ABC):
         size = own.high - own.low
         for key, point in self._rewriter.effort.points:
             if key == own.key:
-                yield scope.normal(point) - own.low
+                cut = scope.normal(point) - own.low
+                near = any(x.is_constant and x.constant > 0 for x in (cut, size - cut))
+                if near and size.letters <= _sizes(size):
+                    scope.require(cut, size - cut)  # the range may be too short
+                yield cut
         for letter in sorted(size.letters - _sizes(size)):
             for end, side, cut in ((own.low, -1, Index.of(1)), (own.high, 1, size - 1)):
                 # A letter's own entry is counted from the first, or else from the last.

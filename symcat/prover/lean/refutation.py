@@ -75,6 +75,7 @@ def with_others(found: Counterexample, domain: Sequence[Condition]) -> Iterator[
     witnesses = Witnesses(found.problem, domain, Budget(10 * _WORK), strict=False)
     for witness in () if found.undefined else witnesses.sparse(found._witness):
         yield Counterexample(found.problem, witness)
+    witnesses = Witnesses(found.problem, domain, Budget(10 * _WORK), strict=False)
     for point in () if found.undefined else _blanked(found):
         if other := witnesses._difference(point, [found.goal]):
             yield Counterexample(found.problem, other)
@@ -100,7 +101,9 @@ class Refutation:
         self, found: Counterexample, notation: Translation, hypotheses: Hypotheses
     ) -> None:
         self._found, self._write, self._hypotheses = found, notation, hypotheses
-        self._program, self._point = found.problem.program, found._witness.point
+        self._program, self._point = found.problem.program, (point := found._witness.point)
+        if point.classes:  # Lean computes each entry, and not one for each class
+            self._point = replace(point, classes=None, entries={}, draw=point.entry)
         self._evaluation = Evaluation(self._program, self._point, Budget(50 * _WORK))
 
     def declarations(self, fields: set[str]) -> list[str]:

@@ -10,7 +10,7 @@ from functools import partial
 
 from symcat.ir.budget import Budget
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import ONE, Compare, Term
+from symcat.ir.terms import ONE, Compare, Term, subterms
 from symcat.ir.variables import Var
 from symcat.prover.lean.arithmetic import Arithmetic, Equal
 from symcat.prover.lean.hypotheses import Hypotheses
@@ -79,6 +79,10 @@ class Rewriter(Arithmetic):
     def rewritten(self, term: Term, scope: Context) -> Equal | None:
         """What an equation makes of an atom, if any applies."""
 
+    @abstractmethod
+    def closed(self, claim: Comparison, scope: Context) -> Proof | None:
+        """The proof of an equation between different normal forms, from what is known."""
+
     @property
     def manner(self) -> Hashable:
         """What an expansion depends on, beside its term and scope."""
@@ -134,6 +138,8 @@ class Rewriter(Arithmetic):
         for truth in (True, False):
             inner, name = scope.assuming(condition, truth)
             found = compute(inner)
+            if any(getattr(x, "operator", "") == "inv" for x in subterms(found.term)):
+                found = self.settled(found, inner)  # only this case may be able to cancel
             results.append((found.term, Tactics(inner, name, found.proof or "rfl")))
         return results
 
@@ -152,13 +158,14 @@ class Rewriter(Arithmetic):
         written = f"({self.notation.condition(condition)})"
         if a is b:
             return self.noted(lhs, a, applied("either", written, yes, no), scope)
-        # If the two results agree where the equation holds, no indicator is needed.
-        if isinstance(condition, Compare) and condition.relation == "==":
-            inner = yes.scope
-            assert isinstance(inner, Context)
-            if same := self.established(Comparison(Compare("==", a, b)), inner):
-                yes = replace(yes, proof=applied("Eq.trans", yes.proof, same))
-                return self.noted(lhs, b, applied("either", written, yes, no), scope)
+        # If the two results agree in one case, no indicator is needed.
+        if isinstance(condition, Compare) and (condition.relation == "==" or self.effort.signs):
+            for order, (own, case, other, rest) in ((1, (a, yes, b, no)), (-1, (b, no, a, yes))):
+                assert isinstance(case.scope, Context)
+                if same := self.established(Comparison(Compare("==", own, other)), case.scope):
+                    moved = replace(case, proof=applied("Eq.trans", case.proof, same))
+                    proof = applied("either", written, *(moved, rest)[::order])
+                    return self.noted(lhs, other, proof, scope)
         one = indicator(condition)
         term = operation("+", operation("*", one, a), operation("*", operation("-", ONE, one), b))
         return self.noted(lhs, term, applied("blend", written, yes, no), scope)
@@ -167,11 +174,11 @@ class Rewriter(Arithmetic):
         """The proof that two terms are equal, by cases if need be, or `Differ`."""
         try:
             a, b = (self.expand(side, NOTHING, scope) for side in (lhs, rhs))
+            claim = Comparison(Compare("==", a.term, b.term))
+            if not (gap := self.gap(claim, scope)):
+                middle = self.algebra(a.term, b.term, scope)
+            elif not self.effort.signs or (middle := self.closed(claim, scope)) is None:
+                raise Differ(self.canonical(gap), scope)
         except NeedsCases as split:
             return self.either(split.condition, scope, partial(self.equal, lhs, rhs))
-        claim = Comparison(Compare("==", a.term, b.term))
-        if not (gap := self.gap(claim, scope)):
-            middle = self.algebra(a.term, b.term, scope)
-        elif not self.effort.signs or (middle := self.established(claim, scope)) is None:
-            raise Differ(self.canonical(gap), scope)
         return chain(a.proof, middle, flipped(b.proof)) or "rfl"

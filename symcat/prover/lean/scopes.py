@@ -304,6 +304,12 @@ class Context:
     def simplified(self, spelling: Spelling) -> tuple[Index, Proof | None]:
         """An index's normal form, and the proof that it is equal."""
         index = self.normal(spelling.value)
+        for monomial, c in index.terms:
+            match monomial:
+                case [Quotient(_, divisor, dividend) as atom] if dividend.constant:
+                    gap = Index.of(atom) - (dividend - dividend.constant) // divisor
+                    steps = (gap - k for k in (0, 1) if self.entails(gap - k, k - gap))
+                    index -= next(steps, Index()) * c
         same = self.notation.index(index) == spelling.text.within(ATOMIC)
         return index, None if same else self.equation(spelling, index)
 

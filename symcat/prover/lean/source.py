@@ -19,9 +19,9 @@ from symcat.prover.trusted.problem import Condition, Inference, Problem
 _HEADER = """/-
 Written by symcat, for Lean 4 without Mathlib. To check it, run `lean` on this file.
 
-The statement consists of `Setting`, the definitions in `Input`, `Left` and `Right`, `Hypotheses`,
-and the theorem `sides_agree` or `sides_differ`. The rest is proof. `K` is any field of
-characteristic 0, such as the reals, and is ordered if anything compares its elements.
+The statement consists of `Setting`, the definitions, `Hypotheses`, and the theorem `sides_agree` or
+`sides_differ`. The rest is proof. `K` is any field of characteristic 0, such as the reals, and is
+ordered if anything compares its elements.
 
 Lean checks these equations. It does not check that they are the derivatives that they stand for,
 nor their translation from symcat's.

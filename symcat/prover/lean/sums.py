@@ -139,7 +139,11 @@ class Sums(Ranges):
         result = add(*(Fraction(c.p, c.q) * power(own, k) for (k,), c in powers))
         name, closed = write.letter(term.letter), write.text(result).source
         total = write.text(Reduce(Monoid.SUM, term.letter, Index.of(term.letter), term.body)).source
-        tactic = f"induction {name} using sum_induction <;> grind [sum_empty, sum_succ, count]"
+        tactic = (
+            f"induction {name} using sum_induction with\n"
+            "  | empty n h => rw [sum_empty h, show n = 0 by omega]; unfold count; grind\n"
+            "  | next n h ih => rw [sum_succ h, ih h]; clear ih; unfold count; grind"
+        )
         lemma = Lemma(f"({name} : Int) (_ : 0 ≤ {name}) : ({total}) = {closed}", tactic)
         found = rewriter.renamed(result, {term.letter: self._at(size)}, scope)
         proof = applied(lemma, write.index(size), scope.tactic(size))

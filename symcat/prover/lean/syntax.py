@@ -128,7 +128,9 @@ def operated(term: Operation, write: Callable[[Term], Phrase]) -> Phrase:
     if term.operator == "inv":
         return Phrase(f"{first.within(ATOMIC)}⁻¹", APPLICATION)
     if term.operator == "neg":
-        return Phrase(f"-{first.within(APPLICATION)}", 65)
+        text = f"-{first.within(APPLICATION)}"
+        # A power's type is found late, and by then Lean would have taken this for an integer.
+        return Phrase(f"({text} : K)") if " ^ " in text else Phrase(text, 65)
     return Phrase(f"{first.within(APPLICATION)} ^ {term.exponent}", 75)
 
 

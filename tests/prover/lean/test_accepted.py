@@ -79,6 +79,7 @@ def test_each_kind_of_identity(accepted):
             Law(sp.sin(2 * x) ** 2, 4 * sp.cos(x) ** 2 * (1 - sp.cos(x) ** 2)),
             Law((sp.sqrt(x) + 1) * (sp.sqrt(x) - 1), x - 1),
             Law(nn.relu(p * x), p * nn.relu(x)),
+            Law(sp.cos(x**2 - y**2), sp.cos(x**2) * sp.cos(y**2) + sp.sin(x**2) * sp.sin(y**2)),
             Law(x**n * (x + 1), x ** (n + 1) + x**n),
             Law(sp.Mul(*odd), sp.expand(sp.Mul(*odd)), "-/ axiom oops : False /-"),
         ]
