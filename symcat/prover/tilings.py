@@ -24,7 +24,9 @@ def tilings(shape: Shape, bodies: Sequence[t.Term]) -> list[dict[Index, Index]]:
     widths = sorted(strides, key=_magnitude, reverse=True)
     # Where one stride is a multiple of another, the quotient is the width of an outer tile.
     ratios = (divided(a, b) for a, b in itertools.combinations(widths, 2))
-    widths += [x for x in dict.fromkeys(ratios) if x is not None and x not in strides]
+    widths += [
+        x for x in dict.fromkeys(ratios) if x and x not in strides and Facts().entails(x - 1)
+    ]
     found: list[dict[Index, Index]] = []
     for chosen in (widths, *([width] for width in widths[:_MOST_ALONE])):
         for is_exact in (True, False):

@@ -1,5 +1,7 @@
 """Assumptions: proofs use them, witnesses obey them, and those that cannot be met prove nothing."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -8,6 +10,7 @@ from prover.notation import ROWS, i, j, m, n, v
 from sympy import Abs, Eq, Sum
 
 import symcat as sc
+from symcat.prover.refute.witness import Witnesses
 
 p, q = sp.symbols("p q")
 x, y, w, t = sc.tensor("x", n), sc.tensor("y", n), sc.tensor("w", m), sc.tensor("t", m, below=n)
@@ -90,6 +93,16 @@ def test_those_that_cannot_be_met_prove_nothing(assumed):
     verdict = sc.verify(p * x, p * x, assuming=assumed, budget=50_000)
     assert verdict.status == "unknown"
     assert "the assumptions hold" in verdict.reason
+
+
+def test_one_equation_is_not_read_within_the_cases_of_another():
+    """Off B's diagonal, A's equation says that its sum is 0. On that diagonal it does not."""
+    identity = sc.eye(n)
+    assumed = [identity == A.T @ A, identity + (1 - identity) * np.trace(A.T @ A) == B]
+    sides = np.triu(B, 1), np.triu(n * sc.ones((n, n)), 1)
+    assert sc.verify(*sides, assuming=assumed)
+    with mock.patch.object(Witnesses, "refute", return_value=None):
+        assert not sc.verify(sides[0], 0 * sides[1], assuming=assumed)
 
 
 def test_conditions_that_follow_are_left_out():

@@ -27,7 +27,7 @@ from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
 from symcat.display.math.tidying import foldable, folded, inlinable, titles
-from symcat.ir.terms import own_entry
+from symcat.ir.terms import Mul, Power, Term, own_entry, subterms
 from symcat.ir.variables import Var
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
 from symcat.prover.trusted.problem import Condition, Goal, Inference
@@ -40,6 +40,7 @@ _NEEDED_BY = {
     "both": "both sides",
     "tie": "a kink",
 }
+_WIDEST = 40  # nodes
 _RULES = {
     "same definition": "Same definition",
     "algebra": "Algebra",
@@ -163,6 +164,10 @@ class _Argument:
         sides = (own_entry(var) for var in problem.program.outputs)
         short = all(problem.inlined_weight(side) <= LONGEST for side in sides)
         bodies = folded(problem.program, inlinable(problem.program)) if short else {}
+        # A line breaks between summands, but not within a fraction.
+        nodes = subterms(*(bodies.get(var) or own_entry(var) for var in problem.program.outputs))
+        if any(node.weight > _WIDEST and _is_fraction(node) for node in nodes):
+            bodies = {}
 
         def line(goal: Goal) -> Line:
             scope = printer.axes(goal.lhs)
@@ -290,6 +295,12 @@ class _Argument:
     def _is_result(self, goal: Goal) -> bool:
         found = (self._notation.title(var) for var in (goal.lhs, goal.rhs))
         return all(title and title.letter == goal.component for title in found)
+
+
+def _is_fraction(term: Term) -> bool:
+    return isinstance(term, Mul) and any(
+        isinstance(x, Power) and x.exponent < 0 for x in term.factors
+    )
 
 
 def _runs(steps: Sequence[Inference]) -> list[list[tuple[int, Inference]]]:

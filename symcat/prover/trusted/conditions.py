@@ -182,7 +182,11 @@ def assuming_all(
     problem: Problem, ring: Ring, resolve: Any, givens: Sequence[Condition], **options: Any
 ) -> Normaliser:
     """Normal forms under the problem's hypotheses, where the givens hold."""
-    equations = [x for x in problem.assumptions if x.is_equation and not x.guards]
+    equations = [
+        x
+        for x in problem.assumptions
+        if x.is_equation and not x.guards and all(ring.facts.entails(n - 1) for n in x.shape)
+    ]
     return Normaliser(
         ring,
         resolve,

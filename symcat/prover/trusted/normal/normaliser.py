@@ -72,7 +72,9 @@ class Normaliser:
             return Simplifier(())
         *first, last = self.equations
         earlier = replace(self, givens=(), assumed=(), definitions={}, equations=first, _opening=[])
-        return Simplifier((*earlier.simplified.equations, Equation(last, earlier.value)))
+        return Simplifier(
+            (*earlier.simplified.equations, Equation(last, earlier.value, len(first)))
+        )
 
     def value(self, term: Term, case: Case) -> Rational:
         while case.outer and case.levels[-1] not in term.letters:

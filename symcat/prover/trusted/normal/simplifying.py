@@ -55,6 +55,12 @@ class Equation:
 
     condition: Condition
     value: Callable[[Term, Case], Rational]
+    number: int
+
+    @property
+    def letters(self) -> Letters:
+        """Its own, since one equation's form may be needed while another's is being found."""
+        return wildcards(len(self.condition.shape), str(self.number))
 
     def gap(self, at: Sequence[Index], case: Case) -> Rational:
         """A value that is 0, and as simple as can be."""
@@ -68,7 +74,7 @@ class Equation:
         while case.outer:
             case = case.outer
         if self not in case.memo:
-            letters = wildcards(len(shape := self.condition.shape))
+            letters, shape = self.letters, self.condition.shape
             at = tuple(map(Index.of, letters))
             ranges = (x for pair in zip(at, shape, strict=True) for x in in_range(*pair))
             try:
@@ -82,8 +88,7 @@ class Equation:
 
     def reduced(self, value: Rational, zero: Rational, case: Case) -> Rational:
         """The value, modulo the instances that it mentions."""
-        shape = self.condition.shape
-        letters = wildcards(len(shape))
+        letters, shape = self.letters, self.condition.shape
         for change in matches(zero, tuple(x for x in letters if x in zero.letters), value):
             at = [change.get(x, Index()) for x in letters]
             fits = all(case.facts.within(i, case.index(n)) for i, n in zip(at, shape, strict=True))
