@@ -132,6 +132,8 @@ def _clauses(mask: Term, guards: tuple[Guard, ...]) -> Iterator[tuple[Term, tupl
         case t.Select(condition, then, otherwise):
             yield from _clauses(then, (*guards, (condition, True)))
             yield from _clauses(otherwise, (*guards, (condition, False)))
+        case t.Given(_, body):  # that is a condition of its owner
+            yield from _clauses(body, guards)
         case _ if mask is not ONE:
             yield Compare("==", mask, ONE), guards
 

@@ -62,12 +62,17 @@ def always(problem: Problem, units: int) -> Callable[[Condition], bool]:
             return False
         near = {var for term in condition.terms for var in term.reads}
         opened = {v: x for v in near if (x := program.definitions.get(v)) and not x.height}
-        resolve = lambda var, *_: (var, opened.get(var))  # noqa: E731
+
+        def resolve(var: Var, *_: object) -> tuple[Var, Term | None]:
+            return var, opened.get(var)
+
         if condition.owner in problem.auxiliary:  # an assumption must not vouch for its own parts
             return follows(condition, Normaliser(ring, resolve, problem.signs), _QUICK_WORK)
-        opened |= {var: program.definitions[var] for var in problem.assumed_cone}
-        normaliser = assuming_all(problem, ring, resolve, ())
-        return follows(condition, normaliser, _QUICK_WORK)
+        if problem.assumptions:
+            opened |= {
+                v: x for v in near | problem.assumed_cone if (x := program.definitions.get(v))
+            }
+        return follows(condition, assuming_all(problem, ring, resolve, ()), _QUICK_WORK)
 
     return holds
 

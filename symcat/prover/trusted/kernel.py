@@ -19,7 +19,7 @@ from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.deltas import delta
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis, fresh
 from symcat.ir.program import Equation, downstream, equations, upstream
-from symcat.ir.terms import ONE, Matrix, Reduce, Term, entry, own_entry, substitute, summed
+from symcat.ir.terms import ONE, Matrix, Reduce, Term, entry, own_entry, part, substitute, summed
 from symcat.ir.tiling import tiles
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
@@ -221,27 +221,26 @@ class Kernel:
             raise Stuck(frozenset())
         terms = [substitute(x.body, {x.letter: place}) for x in (one, other)]
         normaliser = self._normaliser(opened)
-        step = self._check("algebra", lhs, rhs, opened, normaliser, (*terms, one.size))
-        own = (x for x in (lhs, rhs) if x not in step.opened)
-        self._merge([replace(step, opened=(*step.opened, *own), uses=(TERMWISE, *step.uses))])
+        step = self._check("algebra", lhs, rhs, {*opened, lhs, rhs}, normaliser, (*terms, one.size))
+        self._merge([replace(step, uses=(TERMWISE, *step.uses))])
 
     def inverse(self, lhs: Var, rhs: Var, opened: Collection[Var], *, on_left: bool) -> None:
         """`lhs` is a matrix's inverse, and the matrix times `rhs`, or `rhs` times it, is I."""
-        body, (*leading, i, j), k = self.definition(lhs), axes(max(len(lhs.shape), 2)), fresh()
-        if not (isinstance(body, Matrix) and body.indices == (i, j)):
+        body, shape, k = self.definition(lhs), lhs.shape, fresh()
+        *leading, i, j = axes(max(len(shape), 2))
+        matrix = next((var for var in body.reads if var.shape == shape), lhs)
+        if body is not Matrix("inverse", part(matrix, *leading), (i, j)):
             raise Stuck(frozenset())
-        if body.whole.var.shape != lhs.shape or list(body.whole.indices) != leading:
-            raise Stuck(frozenset())
-        first, second = (rhs, body.whole.var)[:: 1 if on_left else -1]
+        first, second = (rhs, matrix) if on_left else (matrix, rhs)
         product = entry(first, *leading, i, Index.of(k)) * entry(second, *leading, Index.of(k), j)
-        terms = summed(k, lhs.shape[-1], product), delta([i], [j], ONE)
+        terms = summed(k, shape[len(leading)], product), delta([i], [j], ONE)
         step = self._check("algebra", lhs, rhs, opened, self._normaliser(opened), terms)
         self._merge([replace(step, uses=("an inverse is unique", *step.uses))])
 
     def induction(
         self,
         pairs: Sequence[tuple[Var, Var, Collection[Var], Clock]],
-        present: Mapping[Var, Clock] | None = None,
+        present: Mapping[Var, Clock] = MappingProxyType({}),
     ) -> None:
         """Each pair may assume each pair at the entries whose clock is lexicographically earlier.
 
@@ -273,7 +272,7 @@ class Kernel:
                     return partner
             return None
 
-        steps, present = [], dict(present or {})
+        steps = []
         for rank, (lhs, rhs, opened, clock) in enumerate(pairs):
             normaliser = self._normaliser(opened, partial(assumed, clock), present)
             try:
@@ -377,8 +376,9 @@ class Kernel:
                 var = partner
                 if var in times:
                     return var, None
-            for k, now in zip(times.get(var, ()), present.get(var, ()), strict=False):
-                if k >= len(at) or not case.facts.entails_zero(at[k] - case.index(now)):
+            own = (index for k, index in enumerate(at) if k in times.get(var, ()))
+            for then, now in zip(own, present.get(var, ()), strict=False):
+                if not case.facts.entails_zero(then - case.index(now)):
                     return var, None
             return var, self._definitions.get(var) if var in opened else None
 

@@ -62,8 +62,7 @@ def _is_well_formed(lemma: Equation, problem: Problem, added: Sequence[Var]) -> 
     return (
         var not in known
         and var.port is None
-        and var.about is not None
-        and var.shape == var.about.shape
+        and var.shape == getattr(var.about, "shape", None)
         and known.issuperset(body.reads)
         and body.letters <= letters
         and all(_is_plain(node, problem) for node in t.subterms(*parts))
@@ -89,7 +88,7 @@ def _in_range(body: Term) -> Term:
         places += [(x.indices, x.var.shape) for x in parts if isinstance(x, t.Entry | t.Slice)]
         match node:
             case t.Matrix(indices=indices):
-                places.append((indices, node.whole.var.shape[-2:]))
+                places.append((indices, node.whole.var.shape[len(node.whole.indices) :]))
             case t.Call(function, _, indices, partials):
                 places += [(indices, function.shape)]
                 places += [(at, function.arguments[k]) for k, at in partials]

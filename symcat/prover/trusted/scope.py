@@ -46,7 +46,7 @@ def probes(problem: Problem, conditions: Sequence[Condition]) -> list[Sizes]:
     bounds = [x.index for x in plain if isinstance(x, Test) and x.relation == ">="]
     # A wish that the bounds rule out is still asked for, so that the scope says so.
     found = (_repaired(wish, bounds) or _repaired(wish, ()) for wish in wishes)
-    assumed = [x for x in problem.assumed_sizes if x.letters <= set(letters)]
+    assumed = problem.assumed_sizes  # they are premises, so their letters are among those above
     allowed = (x for x in found if x is not None and all(n.evaluate(x) >= 0 for n in assumed))
     return list({tuple(x.values()): x for x in allowed}.values())
 
@@ -89,7 +89,7 @@ def is_interior(
     with suppress(NoValue, Exhausted, RecursionError):
         for var, _ in problem.hypotheses:
             evaluation.entry(var, (0,) * len(var.shape))  # no value meets contradictory ones
-        if not _obeys(problem, trusted, budget):
+        if problem.assumptions and not _obeys(problem, trusted, budget):
             return False
         if any(term.reads for condition in conditions for term in condition.terms):
             evaluation.prepare(tolerant=True)
@@ -105,7 +105,7 @@ def _obeys(problem: Problem, point: Point, budget: Budget) -> bool:
         return problem.has_neighbours(var) and var not in problem.pinned
 
     program, assumed = problem.program, problem.assumptions
-    return not assumed or not (
+    return not (
         failing((x for x in assumed if x.is_equation), Evaluation(program, point, budget))
         or failing(
             (x for x in assumed if not x.is_equation), Interior(program, point, budget, is_free)

@@ -12,8 +12,8 @@ import symcat as sc
 from symcat import Para, R, nn
 from symcat.frontend.sympy.numerals import read_size
 from symcat.ir import terms as t
-from symcat.ir.index import Index, Letter, axis, fresh
-from symcat.ir.program import Equation
+from symcat.ir.index import Index, Letter, axes, axis, fresh
+from symcat.ir.program import Equation, Program
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.trusted.kernel import Kernel, Stuck
 from symcat.prover.trusted.law import Law
@@ -29,6 +29,7 @@ class Running:
     def __init__(self, f=lambda z: z):
         cell = Para([h + f(z)] * 2, inputs=[z, h])
         scanned = Para([x, 0], inputs=[x]) >> sc.scan(cell, T, state=R) >> R(T) @ nn.discard()
+        self.scanned = scanned
         closed = sc.array(sp.Sum(f(x[i]), (i, 0, j)), (j, 0, T - 1))
         self.kernel = Kernel(Law(scanned, Para(closed, inputs=[x])))
         (goal,), (self.x,) = self.kernel.problem.goals, self.kernel.problem.program.inputs
@@ -208,3 +209,87 @@ def test_only_an_inverse_is_known_by_its_product(on_left):
     for goal in goals[len(true) :]:
         with pytest.raises(Stuck):
             kernel.inverse(goal.lhs, goal.rhs, opened, on_left=on_left)
+
+
+def test_an_inverse_has_all_entries_of_its_own_matrix():
+    """Each of these is the inverse of what its own entries make, but not of the matrix."""
+    two, three, (a, b, c) = Index.of(2), Index.of(3), axes(3)
+    C = Var("C", (two, three, three), port="input")
+    for shape, leading, at in (
+        (C.shape, a, (c, b)),
+        (C.shape, 1 - a, (b, c)),
+        ((two, two, two), a, (b, c)),
+    ):
+        odd, block, right = (Var(name, shape) for name in ("odd", "block", "right"))
+        one = (Equation(odd, t.Matrix("inverse", t.part(C, leading), at)),)
+        other = (
+            Equation(block, t.entry(C, a, b, c) + 0 * t.own_entry(C)),
+            Equation(right, t.Matrix("inverse", t.part(block, a), (b, c))),
+        )
+        sides = (Para.box("side", Program((C,), x, (x[-1].var,))) for x in (one, other))
+        kernel = Kernel(Law(*sides))
+        (goal,), opened = kernel.problem.goals, kernel.problem.program.definitions
+        with pytest.raises(Stuck):
+            kernel.inverse(goal.lhs, goal.rhs, opened, on_left=False)
+
+
+def test_an_inverse_is_tried_on_the_side_that_is_asked():
+    A = sc.tensor("A", n, n)
+    kernel = Kernel(Law(np.linalg.inv(A), A.T, assuming=[sc.eye(n) == A.T @ A]))
+    (goal,), opened = kernel.problem.goals, kernel.problem.program.definitions
+    with pytest.raises(Stuck):
+        kernel.inverse(goal.lhs, goal.rhs, opened, on_left=False)
+    kernel.inverse(goal.lhs, goal.rhs, opened, on_left=True)
+    assert kernel.is_proved(goal)
+
+
+def test_a_clock_reads_no_data_and_no_other_letter():
+    labels = sc.tensor("labels", T, below=T)
+    side = Para(2.0 * labels, inputs=[labels])
+    kernel = Kernel(Law(side, side))
+    (goal,), (own,) = kernel.problem.goals, kernel.problem.program.inputs
+    opened = kernel.problem.program.definitions
+    for hand in (own.pick(TIME), axis(1)):
+        with pytest.raises(Stuck):
+            kernel.induction([(goal.lhs, goal.rhs, opened, (TIME, hand))])
+    kernel.induction([(goal.lhs, goal.rhs, opened, (TIME, own.shape[0]))])
+    assert kernel.is_proved(goal)
+
+
+def test_another_recurrence_opens_only_at_its_present_times():
+    own = Running()
+    twice = Kernel(Law(own.scanned, own.scanned))
+    (goal,) = twice.problem.goals
+    lemma = Equation(Var("lemma", goal.rhs.shape, about=goal.rhs), t.own_entry(goal.lhs))
+    kernel = twice.with_lemmas([lemma])
+    pairs = [(lemma.var, goal.rhs, kernel.problem.program.definitions, (TIME,))]
+    with pytest.raises(Stuck):
+        kernel.induction(pairs, {goal.lhs: (TIME + 1,)})
+    kernel.induction(pairs, {goal.lhs: (TIME,)})
+    assert kernel.representative(goal.rhs) is lemma.var
+
+
+def test_a_scan_that_a_lemma_moved_forward_gets_none_of_its_own():
+    own = Running()
+    kernel = Kernel(Law(own.scanned, own.scanned))
+    (goal,), (u,) = kernel.problem.goals, kernel.problem.program.inputs
+    first = Equation(Var("first", u.shape, about=goal.lhs), t.own_entry(goal.rhs))
+    second = Equation(Var("second", u.shape, about=goal.rhs), t.own_entry(u))
+    assert kernel.with_lemmas([first, second]).problem.lemmas == (first.var,)
+
+
+@pytest.mark.parametrize("width", [2, n])
+def test_each_axis_is_tiled_or_written_out(width):
+    u = sc.tensor("u", 2, width * T, width * T)
+    sides = u.reshape(2, T, width, T, width).reshape(u.shape) * u, u * u
+    kernel = Kernel(Law(*sides))
+    (goal,), opened = kernel.problem.goals, kernel.problem.program.definitions
+    kernel.algebra(goal.lhs, goal.rhs, opened, widths={read_size(width * T): read_size(width)})
+    assert kernel.is_proved(goal)
+
+
+def test_each_small_axis_is_written_out():
+    kernel = Kernel(Law(*(sc.array(z * i * k, (i, 0, 1), (j, 0, 1)) for k in (j, j**2))))
+    (goal,), opened = kernel.problem.goals, kernel.problem.program.definitions
+    kernel.algebra(goal.lhs, goal.rhs, opened, write_out=True)
+    assert [step.rule for step in kernel._steps] == ["written out"]
