@@ -12,8 +12,9 @@ from contextlib import suppress
 from functools import partial
 
 from symcat.ir.budget import Exhausted
+from symcat.ir.index import Shape
 from symcat.ir.program import Equation, Scan, clocks, equations, upstream
-from symcat.ir.terms import Apply, Reduce, Slice, Term, is_sum, own_entry, subterms
+from symcat.ir.terms import Apply, Reduce, Slice, Term, Test, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
 from symcat.prover.recurrences.cycles import Cycle, only_moves
 from symcat.prover.recurrences.guesses import Guess
@@ -300,6 +301,10 @@ class Search:
                         ((one, other), (other, one)), (False, True)
                     )
                 ]
+                ways += [
+                    partial(self._deepen, one, other, partial(self._kernel.stepwise, along=k))
+                    for k in self._running_axes([*ours, *theirs], one.shape)
+                ]
                 ways += [partial(self._in_tiles, one, other)] * (pair != (lhs, rhs))
                 for way in ways if one != other else ():
                     with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 4):
@@ -311,6 +316,14 @@ class Search:
                 raise
         if find(lhs) != find(rhs):
             self._in_tiles(find(lhs), find(rhs))
+
+    def _running_axes(self, cone: Sequence[Var], shape: Shape) -> list[int]:
+        """The axes of a shape that are as long as a sum or a product that runs up to an index."""
+        reductions = (
+            x for x in subterms(*map(self._definitions.__getitem__, cone)) if isinstance(x, Reduce)
+        )
+        sizes = {x.size for x in reductions if any(isinstance(y, Test) for y in subterms(x))}
+        return [k for k, size in enumerate(shape) if size in sizes]
 
     def _in_tiles(self, lhs: Var, rhs: Var) -> None:
         """Try the ranges whole and cut as the indices suggest, and last, with kinks as atoms."""

@@ -56,6 +56,8 @@ class Statement(Condition):
         whole = {
             (i.letter, n) for x in entries for i, n in zip(x.indices, x.var.shape, strict=True)
         }
+        picks = (pick for x in nodes for pick in x.picks)
+        whole |= {(i.letter, n) for x in picks for i, n in zip(x.at, x.var.shape, strict=True)}
         loose = [(Index.of(x), size) for x, size in ranges if x in bare and (x, size) not in whole]
         ends = [(i, size - i - 1) for i, size in loose]
         return (*((t.nonnegative(end), True) for pair in ends for end in pair), *self.guards)

@@ -12,7 +12,7 @@ from sympy import Abs, Eq, Sum
 import symcat as sc
 from symcat.prover.refute.witness import Witnesses
 
-p, q = sp.symbols("p q")
+(p, q), r = sp.symbols("p q"), sp.Symbol("r", positive=True)
 x, y, w, t = sc.tensor("x", n), sc.tensor("y", n), sc.tensor("w", m), sc.tensor("t", m, below=n)
 A, B = sc.tensor("A", n, n), sc.tensor("B", n, n)
 Y, Z, M = sc.tensor("Y", m, n), sc.tensor("Z", m, n), sp.MatrixSymbol("M", n, n)
@@ -49,6 +49,12 @@ CLAIMS = {
     "all": (abs(x), x, np.all(x >= 0), np.any(x >= 0)),
     "labels": (np.where(t == 0, 0, w), w, [t > 0], [t < 2]),
     "a scale": ((p * x).max(), p * x.max(), [p >= 0], [sp.Ne(p, 0)]),
+    "a declared port": (
+        sc.Para(abs(r - 1), inputs=[r]),
+        sc.Para(r - 1, inputs=[r]),
+        [r > 1],
+        [r < 2],
+    ),
     "a port": (sc.Para(abs(x), inputs=[x]), sc.Para(y, inputs=[y]), [y > 0], [y > -1]),
 }
 
@@ -112,6 +118,7 @@ def test_conditions_that_follow_are_left_out():
     assert verdict.conditions == ()
     assert sc.verify(sp.Max(n, 3), n, assuming=[n >= 3]).conditions == ()
     assert repr(sc.verify(x[0], x[-1], assuming=Eq(n, 1))) == "proved for all n, assuming Eq(n, 1)"
+    assert str(sc.verify(1.0 * t, 0.0 * t, assuming=[t == 0]).assumptions) == "(Eq(t[i], 0),)"
 
 
 def test_an_index_of_the_sides_is_not_every_index():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from numpy.linalg import det, inv, solve
-from prover.notation import T, i, j, m, n
+from prover.notation import T, i, j, l, m, n
 from sympy import Eq, Mod, Piecewise, Product, Sum, floor
 
 import symcat as sc
@@ -141,6 +141,10 @@ RULES = {
         e[c] * Product(e[j + 1], EACH),
     ),
     "a product that ends in 0": lambda c: (Product(1 - 1 / (n - j), EACH), c * n),
+    "breaking a stick": lambda c: (
+        1 - np.cumprod(1 - x),
+        sc.array(Sum(x[i] * Product(1 - x[l], (l, 0, i - 1 + c)), (i, 0, j)), EACH),
+    ),
     "an inverse on the right": lambda c: ((A.T if c else A) @ inv(A), I),
     "an inverse on the left": lambda c: (inv(A).T @ (A if c else A.T) @ x, x),
     "the inverse of a product": lambda c: (inv(B @ A if c else A @ B), inv(B) @ inv(A)),

@@ -117,8 +117,7 @@ class Reader:
         self, value: Any, name: str, label: Label = "value", about: Var | None = None
     ) -> Var:
         """A variable equal to a scalar expression, an array expression or a whole array."""
-        read = self._tensor if isinstance(value, Computed) else self._expression
-        var = read(value, name, label, about)
+        var = self.read(value, name, label, about)
         # An implementation is computed before its targets exist.
         ports = [x for x in self._ports.values() if x.port != "target" or label != "value"]
         if restricted := [port for port in ports if is_restricted(port)]:
@@ -127,6 +126,11 @@ class Reader:
                 name if var.port else var.name, var.shape, body, label, about, var.below
             )
         return var
+
+    def read(self, value: Any, name: str, label: Label = "value", about: Var | None = None) -> Var:
+        """The same, without the conditions that the ports' own declarations make."""
+        read = self._tensor if isinstance(value, Computed) else self._expression
+        return read(value, name, label, about)
 
     def _tensor(self, value: Computed, name: str, label: Label, about: Var | None) -> Var:
         if id(value) not in self._computed:

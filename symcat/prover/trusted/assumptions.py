@@ -14,7 +14,7 @@ from symcat.frontend.sympy.reader import Reader
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Shape, at_axes, axes, axis
+from symcat.ir.index import Index, Shape, at_axes, axis
 from symcat.ir.terms import ONE, ZERO, Compare, Term, own_entry
 from symcat.ir.variables import Var
 from symcat.prover.trusted.problem import Condition, Guard
@@ -33,8 +33,9 @@ def read(
     reader, found = Reader(builder, ports, free_indices=True), list[Condition]()
     for relation in assumed:
         shape, body = _mask(relation, reader, builder, taken)
+        definitions = builder.build((), body.reads).definitions
+        body = _opened(body, definitions)
         owner = builder.define(_NAME, shape, body)
-        definitions = builder.build((), [owner]).definitions
         for term, sizes, guards in _conditions(body, shape, (), definitions):
             found.append(Condition(term, sizes, guards, "both", owner))
             builder.require(found[-1].premises)
@@ -50,16 +51,25 @@ def _mask(
             "expressions. Write sympy.Eq(a, b) or sympy.Ne(a, b)."
         )
     if isinstance(relation, sp.Eq) and hasattr(relation.lhs, "rows"):
-        lhs, rhs = (reader.define(side, "A") for side in relation.args)
+        lhs, rhs = (reader.read(side, "A") for side in relation.args)
         return lhs.shape, t.select(Compare("==", own_entry(lhs), own_entry(rhs)), ONE)
     if isinstance(relation, Boolean) and not isinstance(relation, sp.Symbol):
-        var = reader.define(_for_each(relation, taken), _NAME)
+        var = reader.read(_for_each(relation, taken), _NAME)
     elif not isinstance(relation, Computed) or (
-        var := reader.define(relation, _NAME)
+        var := reader.read(relation, _NAME)
     ).below != Index.of(2):
         raise _no_relation(relation)
-    body = builder.build((), [var]).definitions.get(var)
-    return var.shape, body or t.select(t.nonnegative(var.pick(*axes(len(var.shape))) - 1), ONE)
+    return var.shape, own_entry(var)
+
+
+def _opened(mask: Term, definitions: Mapping[Var, Term]) -> Term:
+    """A mask with its comparison in view, and not behind a name."""
+    match mask:
+        case t.Entry(var, at) if var in definitions:
+            return _opened(t.substitute(definitions[var], at_axes(at)), definitions)
+        case t.Entry(var, at) if var.below is not None:
+            return t.select(t.nonnegative(var.pick(*at) - 1), ONE)
+    return mask
 
 
 def _no_relation(value: Any) -> SymcatError:
@@ -132,8 +142,6 @@ def _clauses(mask: Term, guards: tuple[Guard, ...]) -> Iterator[tuple[Term, tupl
         case t.Select(condition, then, otherwise):
             yield from _clauses(then, (*guards, (condition, True)))
             yield from _clauses(otherwise, (*guards, (condition, False)))
-        case t.Given(_, body):  # that is a condition of its owner
-            yield from _clauses(body, guards)
         case _ if mask is not ONE:
             yield Compare("==", mask, ONE), guards
 

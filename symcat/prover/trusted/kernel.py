@@ -19,7 +19,19 @@ from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.deltas import delta
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis, fresh
 from symcat.ir.program import Equation, downstream, equations, upstream
-from symcat.ir.terms import ONE, Matrix, Reduce, Term, entry, own_entry, part, substitute, summed
+from symcat.ir.terms import (
+    ONE,
+    Matrix,
+    Reduce,
+    Term,
+    entry,
+    nonnegative,
+    own_entry,
+    part,
+    select,
+    substitute,
+    summed,
+)
 from symcat.ir.tiling import tiles
 from symcat.ir.variables import Var
 from symcat.prover.trusted import scope
@@ -223,6 +235,15 @@ class Kernel:
         normaliser = self._normaliser(opened)
         step = self._check("algebra", lhs, rhs, {*opened, lhs, rhs}, normaliser, (*terms, one.size))
         self._merge([replace(step, uses=(TERMWISE, *step.uses))])
+
+    def stepwise(self, lhs: Var, rhs: Var, opened: Collection[Var], *, along: int) -> None:
+        """Two arrays that start alike along an axis, and change alike at each step along it."""
+        later, back = nonnegative(axis(along) - 1), {Letter("axis", along): axis(along) - 1}
+        terms = [x - select(later, substitute(x, back)) for x in map(own_entry, (lhs, rhs))]
+        if along not in range(len(lhs.shape)):
+            raise Stuck(frozenset())
+        step = self._check("algebra", lhs, rhs, opened, self._normaliser(opened), terms)
+        self._merge([replace(step, uses=("induction along an axis", *step.uses))])
 
     def inverse(self, lhs: Var, rhs: Var, opened: Collection[Var], *, on_left: bool) -> None:
         """`lhs` is a matrix's inverse, and the matrix times `rhs`, or `rhs` times it, is I."""

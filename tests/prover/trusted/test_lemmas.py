@@ -1,5 +1,6 @@
 """The lemmas and clocks that the kernel refuses, whatever the search proposes."""
 
+import itertools
 from dataclasses import replace
 from fractions import Fraction
 
@@ -293,3 +294,18 @@ def test_each_small_axis_is_written_out():
     (goal,), opened = kernel.problem.goals, kernel.problem.program.definitions
     kernel.algebra(goal.lhs, goal.rhs, opened, write_out=True)
     assert [step.rule for step in kernel._steps] == ["written out"]
+
+
+def test_arrays_that_change_alike_must_also_start_alike():
+    U = sc.tensor("U", n, T)
+    first, second = (sc.arange(T) == k for k in (0, 1))
+    others = [U * (1 + 0 * U), U + 1, U + first, U + second, U + (1 - first), 2 * U]
+    kernel = Kernel(Law([U * 1.0 + 0] * len(others), others))
+    (true, *false), opened = kernel.problem.goals, kernel.problem.program.definitions
+    for goal, along in itertools.product(false, (0, 1)):
+        with pytest.raises(Stuck):
+            kernel.stepwise(goal.lhs, goal.rhs, opened, along=along)
+    with pytest.raises(Stuck):
+        kernel.stepwise(true.lhs, true.rhs, opened, along=2)
+    kernel.stepwise(true.lhs, true.rhs, opened, along=1)
+    assert kernel.is_proved(true)
