@@ -191,7 +191,8 @@ def main(arguments=None):
         each = partial(pool.map, chunksize=20) if pool else map
         for found in each(blind_trial if options.blind else trial, *work):
             trials.append(found)
-            if found.outcome in FAILURES or (found.outcome == "unknown" and options.unknown):
+            is_open = found.outcome == "unknown" and found.kind != "unsatisfiable"
+            if found.outcome in FAILURES or (is_open and options.unknown):
                 print(report(found, options.blind), flush=True)
     print(table(trials))
     return int(any(found.outcome in FAILURES for found in trials))
