@@ -117,12 +117,13 @@ def focal_loss(gamma):
 def focal():
     """The gradient of −(1 − p)^γ log p is (γ p (1 − p)^(γ−1) log p − (1 − p)^γ) (one-hot − P).
 
-    Here P = softmax(Z), p is its entry at the label, and γ is any positive number.
+    Here P = softmax(Z), p is its entry at the label, and γ is any positive number. With one
+    class p would be 1, where a power below 1 of 1 − p has no slope.
     """
     gamma = sp.Symbol("gamma", positive=True)
     p, loss = focal_loss(gamma)
     weight = gamma * p * (1 - p) ** (gamma - 1) * np.log(p) - (1 - p) ** gamma
-    return backward(loss, [Z], [weight * (one_hot - softmax(Z))])
+    return backward(loss, [Z], [weight * (one_hot - softmax(Z))], [k >= 2])
 
 
 @sc.claim("focal-loss-constant-weight", expect="refuted")

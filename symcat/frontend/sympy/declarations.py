@@ -27,7 +27,6 @@ from symcat.ir.terms import (
     ZERO,
     Compare,
     Entry,
-    Given,
     Slice,
     Term,
     apply,
@@ -35,7 +34,6 @@ from symcat.ir.terms import (
     given,
     having,
     own_entry,
-    rewrite,
     subterms,
 )
 from symcat.ir.variables import Label, Var
@@ -104,18 +102,13 @@ def assumed(symbol: sp.Symbol, value: Term, body: Term) -> Term:
     return body
 
 
-def discharged(term: Term, hypotheses: Sequence[tuple[Var, sp.Symbol]]) -> Term:
-    """The term without those conditions of `assumed` that only repeat a variable's hypothesis."""
-
-    def rule(node: Term) -> Term:
-        if isinstance(node, Given):
-            entries = (x for x in subterms(node.condition) if isinstance(x, Entry))
-            for value, (var, symbol) in itertools.product(entries, hypotheses):
-                if value.var is var and node.condition in _conditions(symbol, value)[0]:
-                    return node.body
-        return node
-
-    return rewrite(term, rule) if hypotheses else term
+def is_declared(condition: Term, hypotheses: Sequence[tuple[Var, sp.Symbol]]) -> bool:
+    """Whether a condition of `assumed` only repeats a variable's hypothesis."""
+    entries = (x for x in subterms(condition) if isinstance(x, Entry))
+    return any(
+        value.var is var and condition in _conditions(symbol, value)[0]
+        for value, (var, symbol) in itertools.product(entries, hypotheses)
+    )
 
 
 def within_domain(ports: Iterable[Var], program: Program, label: Label) -> Term:

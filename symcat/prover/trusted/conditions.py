@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, assert_never
 
+from symcat.frontend.sympy.declarations import is_declared
 from symcat.ir import terms as t
 from symcat.ir.budget import Budget, Exhausted, checkpoint
 from symcat.ir.deltas import assuming, decided, solutions
@@ -46,7 +47,7 @@ def always(problem: Problem, units: int) -> Callable[[Condition], bool]:
     positivity, ring = Positivity(program, problem.signs), Ring(Budget(units), program.facts)
 
     def holds(condition: Condition) -> bool:
-        if t.settled(condition.term):
+        if t.settled(condition.term) or is_declared(condition.term, problem.hypotheses):
             return True
         facts = program.facts.over(condition.shape)
         for term, is_wanted in (

@@ -1,8 +1,10 @@
 """Exact numbers: fractions, and reals known by a certified ball and by their formula."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import reduce
 from typing import Any, TypeAlias
 
 import flint
@@ -72,7 +74,7 @@ def approximately(x: Value) -> float:
 
 
 def total(terms: Sequence[Value]) -> Value:
-    exact = sum((x for x in terms if isinstance(x, Fraction)), Fraction(0))
+    exact = reduce(operator.add, [x for x in terms if isinstance(x, Fraction)] or [Fraction(0)])
     rest: list[Value] = [x for x in terms if isinstance(x, Real)]
     if not rest or (len(rest) == 1 and not exact):
         return rest[0] if rest else _bounded(exact)
@@ -80,7 +82,9 @@ def total(terms: Sequence[Value]) -> Value:
 
 
 def product(factors: Sequence[Value]) -> Value:
-    exact = math.prod((x for x in factors if isinstance(x, Fraction)), start=Fraction(1))
+    fractions = [x for x in factors if isinstance(x, Fraction)]
+    top = math.prod([x.numerator for x in fractions])
+    exact = Fraction(top, math.prod([x.denominator for x in fractions]))
     rest: list[Value] = [x for x in factors if isinstance(x, Real)]
     if not rest or not exact:
         return _bounded(exact)

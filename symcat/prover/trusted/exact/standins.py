@@ -6,6 +6,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 from symcat.ir.variables import Opaque
@@ -36,7 +37,10 @@ class StandIns:
     degree: int
     losses: frozenset[Opaque]
 
-    def ridges(self, function: Opaque, at: tuple[int, ...], places: Sequence[Place]) -> list[Ridge]:
+    @lru_cache(maxsize=1024)  # noqa: B019
+    def ridges(
+        self, function: Opaque, at: tuple[int, ...], places: tuple[Place, ...]
+    ) -> list[Ridge]:
         draw = random.Random(f"{self.seed} {function.name} {at}")
         if function in self.losses:
             x, y = places
@@ -60,7 +64,7 @@ class StandIns:
         if function.inverts:
             return self._inverse(function.inverts, arguments, partials)
         terms = []
-        for ridge in self.ridges(function, at, list(arguments)):
+        for ridge in self.ridges(function, at, tuple(arguments)):
             if len(partials) <= ridge.degree:
                 linear = [
                     numbers.product([Fraction(w), arguments[p]]) for p, w in ridge.weights.items()
@@ -94,7 +98,7 @@ class StandIns:
         return sum(
             (ridge.offset + sum(w * arguments[p] for p, w in ridge.weights.items())) ** ridge.degree
             * numbers.to_sympy(ridge.scale)
-            for ridge in self.ridges(function, at, list(arguments))
+            for ridge in self.ridges(function, at, tuple(arguments))
         )
 
 
