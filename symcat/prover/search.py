@@ -286,36 +286,36 @@ class Search:
             with self._budget.at_most(2 * self._budget.left // 3):
                 return self._in_tiles(lhs, rhs)
         except (Stuck, Exhausted):
-            find, merged = self._kernel.representative, False
+            find = self._kernel.representative
             ours, theirs = (
                 sorted(self._cone([x], self._unpaired) or (), key=self._position.__getitem__)
                 for x in (lhs, rhs)
             )
             alike = self._lookalikes(ours, [x for x in theirs if x not in ours])
-            for pair in dict.fromkeys([*alike[:_MOST_CANDIDATES], (lhs, rhs)]):
-                one, other = map(find, pair)
-                ways = [partial(self._deepen, one, other, self._kernel.termwise)]
-                ways += [
-                    partial(self._deepen, *order, partial(self._kernel.inverse, on_left=side))
-                    for order, side in itertools.product(
-                        ((one, other), (other, one)), (False, True)
-                    )
-                ]
-                ways += [
-                    partial(self._deepen, one, other, partial(self._kernel.stepwise, along=k))
-                    for k in self._running_axes([*ours, *theirs], one.shape)
-                ]
-                ways += [partial(self._in_tiles, one, other)] * (pair != (lhs, rhs))
-                for way in ways if one != other else ():
-                    with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 4):
-                        way()
-                        self._paired.add(find(one))
-                        merged = True
-                        break
-            if not merged:
+            merged = [
+                self._otherwise(*map(find, pair), [*ours, *theirs], is_goal=pair == (lhs, rhs))
+                for pair in dict.fromkeys([*alike[:_MOST_CANDIDATES], (lhs, rhs)])
+            ]
+            if not any(merged):
                 raise
         if find(lhs) != find(rhs):
             self._in_tiles(find(lhs), find(rhs))
+
+    def _otherwise(self, one: Var, other: Var, cone: Sequence[Var], *, is_goal: bool) -> bool:
+        """Whether a pair is newly merged by any rule that has not been tried on it."""
+        kernel = self._kernel
+        ways = [partial(self._deepen, one, other, kernel.termwise)]
+        for order, side in itertools.product(((one, other), (other, one)), (False, True)):
+            ways.append(partial(self._deepen, *order, partial(kernel.inverse, on_left=side)))
+        for k in self._running_axes(cone, one.shape):
+            ways.append(partial(self._deepen, one, other, partial(kernel.stepwise, along=k)))
+        ways += [partial(self._in_tiles, one, other)] * (not is_goal)
+        for way in ways if one != other else ():
+            with suppress(Stuck, Exhausted), self._budget.at_most(self._budget.left // 4):
+                way()
+                self._paired.add(kernel.representative(one))
+                return True
+        return False
 
     def _running_axes(self, cone: Sequence[Var], shape: Shape) -> list[int]:
         """The axes of a shape that are as long as a sum or a product that runs up to an index."""

@@ -243,7 +243,7 @@ class Kernel:
         if along not in range(len(lhs.shape)):
             raise Stuck(frozenset())
         step = self._check("algebra", lhs, rhs, opened, self._normaliser(opened), terms)
-        self._merge([replace(step, uses=("induction along an axis", *step.uses))])
+        self._merge_whole(step, "induction along an axis")
 
     def inverse(self, lhs: Var, rhs: Var, opened: Collection[Var], *, on_left: bool) -> None:
         """`lhs` is a matrix's inverse, and the matrix times `rhs`, or `rhs` times it, is I."""
@@ -256,7 +256,7 @@ class Kernel:
         product = entry(first, *leading, i, Index.of(k)) * entry(second, *leading, Index.of(k), j)
         terms = summed(k, shape[len(leading)], product), delta([i], [j], ONE)
         step = self._check("algebra", lhs, rhs, opened, self._normaliser(opened), terms)
-        self._merge([replace(step, uses=("an inverse is unique", *step.uses))])
+        self._merge_whole(step, "an inverse is unique")
 
     def induction(
         self,
@@ -439,6 +439,11 @@ class Kernel:
         )
         uses, widths = tuple(self._ring.uses), tuple(normaliser.widths.items())
         return Inference(rule, lhs, rhs, tuple(in_order), uses, self._problem, widths)
+
+    def _merge_whole(self, step: Inference, use: str) -> None:
+        """An equality that rests on other entries than those that each is computed from."""
+        self._reach = math.inf
+        self._merge([replace(step, uses=(use, *step.uses))])
 
     def _merge(self, steps: Sequence[Inference]) -> None:
         pairs = [self._roots(step) for step in steps]

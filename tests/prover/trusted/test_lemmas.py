@@ -309,3 +309,4 @@ def test_arrays_that_change_alike_must_also_start_alike():
         kernel.stepwise(true.lhs, true.rhs, opened, along=2)
     kernel.stepwise(true.lhs, true.rhs, opened, along=1)
     assert kernel.is_proved(true)
+    assert set(kernel._relies.values()) == {float("inf")}  # so it restates no condition
