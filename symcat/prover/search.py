@@ -293,7 +293,7 @@ class Search:
             )
             alike = self._lookalikes(ours, [x for x in theirs if x not in ours])
             merged = [
-                self._otherwise(*map(find, pair), [*ours, *theirs], is_goal=pair == (lhs, rhs))
+                self._otherwise(pair, [*ours, *theirs], is_goal=pair == (lhs, rhs))
                 for pair in dict.fromkeys([*alike[:_MOST_CANDIDATES], (lhs, rhs)])
             ]
             if not any(merged):
@@ -301,9 +301,9 @@ class Search:
         if find(lhs) != find(rhs):
             self._in_tiles(find(lhs), find(rhs))
 
-    def _otherwise(self, one: Var, other: Var, cone: Sequence[Var], *, is_goal: bool) -> bool:
+    def _otherwise(self, pair: tuple[Var, Var], cone: Sequence[Var], *, is_goal: bool) -> bool:
         """Whether a pair is newly merged by any rule that has not been tried on it."""
-        kernel = self._kernel
+        kernel, (one, other) = self._kernel, map(self._kernel.representative, pair)
         ways = [partial(self._deepen, one, other, kernel.termwise)]
         for order, side in itertools.product(((one, other), (other, one)), (False, True)):
             ways.append(partial(self._deepen, *order, partial(kernel.inverse, on_left=side)))

@@ -32,7 +32,6 @@ TARGETS += [SOURCE / "ir/derivative.py", SOURCE / "ir/primitives.py"]
 DIRECT = [HERE / "trusted", HERE.parent / "ir"]
 TESTS = [*DIRECT, HERE.parent / "categories/recurrence"]
 TESTS += [HERE / f"test_{name}.py" for name in ("kinks", "domains", "expressions", "learners")]
-TESTS += [HERE / f"test_{name}.py" for name in ("assuming", "recurrences", "rules")]
 # Seconds of tests for one fault, likeliest and quickest first. An explained one gets the fewer.
 PATIENCE, GLANCE = 20, 1
 HANG = 10  # seconds of one test

@@ -233,7 +233,7 @@ class Kernel:
             raise Stuck(frozenset())
         terms = [substitute(x.body, {x.letter: place}) for x in (one, other)]
         normaliser = self._normaliser(opened)
-        step = self._check("algebra", lhs, rhs, {*opened, lhs, rhs}, normaliser, (*terms, one.size))
+        step = self._check("algebra", lhs, rhs, opened, normaliser, (*terms, one.size))
         self._merge([replace(step, uses=(TERMWISE, *step.uses))])
 
     def stepwise(self, lhs: Var, rhs: Var, opened: Collection[Var], *, along: int) -> None:

@@ -300,6 +300,7 @@ def test_arrays_that_change_alike_must_also_start_alike():
     U = sc.tensor("U", n, T)
     first, second = (sc.arange(T) == k for k in (0, 1))
     others = [U * (1 + 0 * U), U + 1, U + first, U + second, U + (1 - first), 2 * U]
+    others.append(U + sc.arange(T) % 2)
     kernel = Kernel(Law([U * 1.0 + 0] * len(others), others))
     (true, *false), opened = kernel.problem.goals, kernel.problem.program.definitions
     for goal, along in itertools.product(false, (0, 1)):
