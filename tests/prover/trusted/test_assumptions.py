@@ -1,5 +1,6 @@
 """How the kernel holds a point, a condition and a proof to the caller's assumptions."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,13 +10,17 @@ from prover.notation import m, n, x, y
 from sympy import Abs, Eq, log, sqrt
 
 import symcat as sc
+from symcat.frontend.sympy.numerals import read_size
 from symcat.ir.budget import Budget
+from symcat.ir.terms import own_entry
 from symcat.prover.trusted import scope
+from symcat.prover.trusted.conditions import assuming_all
 from symcat.prover.trusted.exact.classes import Classes
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.exact.standins import StandIns
 from symcat.prover.trusted.kernel import Kernel, Stuck, Unproved
 from symcat.prover.trusted.law import Law
+from symcat.prover.trusted.normal.rational import Ring
 
 u = sc.tensor("u", n)
 FUNCTIONS = StandIns(0, 1, frozenset())
@@ -107,3 +112,39 @@ def test_a_law_may_be_strict_by_itself():
     kernel = Kernel(Law(log(x**2), 2 * log(x), strict=True))
     with pytest.raises(Unproved, match="right side"):
         kernel.domain()
+
+
+def test_an_equation_rewrites_a_sum_within_another():
+    A = sc.tensor("A", n, m)
+    assert is_proved((u * x + y * u).sum(), x + y, u.sum() == 1)
+    assert is_proved((u[:, None] * A).sum(), u.sum(), A.sum(axis=1) == 1)
+
+
+def test_an_equation_says_nothing_where_its_guard_fails():
+    total = (u * x + y * u).sum()
+    assert not is_proved(total, x + y, (u[0] > 0) | (u.sum() == 1))
+    assert not is_proved(total, x + y, np.where(u[0] > 0, u.sum() == 1, True))
+
+
+@pytest.mark.parametrize(
+    ("shape", "rewrites"), [((n,), True), ((n - 1,), False), ((m, n - 1), False)], ids=str
+)
+def test_an_equation_over_a_range_that_may_be_empty_does_not_rewrite(shape, rewrites):
+    problem = Kernel(Law(m * u.sum(), m, assuming=[u.sum() == 1])).problem
+    (once,), (goal,) = problem.assumptions, problem.goals
+    repeated = replace(once, shape=tuple(map(read_size, shape)))
+    normaliser = assuming_all(
+        replace(problem, assumptions=(repeated,)),
+        Ring(Budget(100_000), problem.program.facts),
+        lambda var, *_: (var, problem.program.definitions.get(var)),
+        (),
+    )
+    gap = own_entry(goal.lhs) - own_entry(goal.rhs)
+    assert (normaliser.value(gap, normaliser.over(())).constant == 0) == rewrites
+
+
+def test_an_assumption_drops_no_condition_of_another_array():
+    first, second = np.exp(u).sum() * u.sum(), u.sum()
+    for one, other in ((first, second), (second, first)):
+        assert Kernel(Law(np.log(one - other), x, assuming=[u.sum() > 1])).conditions
+    assert not Kernel(Law(np.log((2 * u).sum() - u.sum()), x, assuming=[u.sum() > 1])).conditions

@@ -32,7 +32,7 @@ from symcat.ir import terms as t
 from symcat.ir.budget import Budget, TimedOut, deadline
 from symcat.ir.facts import Facts
 from symcat.ir.terms import ONE, ZERO, count, given, nonnegative, vanishes
-from symcat.prover.trusted.conditions import collect, implied, merged, needed_by, solved
+from symcat.prover.trusted.conditions import always, collect, implied, merged, needed_by, solved
 from symcat.prover.trusted.normal.rational import Ring
 
 
@@ -195,3 +195,11 @@ def test_a_condition_is_listed_once_with_its_sides(sides, side):
     assert merged(needs(above(x), side=one) for one in sides.split()) == (
         needs(above(x), side=side),
     )
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_sign_is_judged_where_the_guard_holds(inside):
+    """A sum of i exponentials is positive only from i = 1 on."""
+    partial = total(i, lambda k: call("exp", v[k]))
+    condition = needs(above(partial), n, guards=[(nonnegative(i - 1), inside)])
+    assert always(problem_for(partial), 100_000)(condition) == inside
