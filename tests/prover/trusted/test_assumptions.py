@@ -74,9 +74,10 @@ def test_entries_that_stand_for_others_do_not_cancel():
     """The gap is 0 at this point and at its representatives, but not around it."""
     v = sc.tensor("v", 9)
     rest = 1.0 * v * (1 - sc.eye(9)[0] - sc.eye(9)[1])
-    side = np.sqrt((rest[:, None] - rest) * (rest != 0)[:, None] * (rest != 0))
-    kernel = Kernel(Law(side, side))
-    assert not is_interior(kernel, {"v": 1}, classes=Classes({9}))
+    pairs = (rest[:, None] - rest) * (rest != 0)[:, None] * (rest != 0)
+    for gap in (pairs, (rest.sum() - 7 * rest) * (rest != 0)):
+        kernel = Kernel(Law(np.sqrt(gap), np.sqrt(gap)))
+        assert not is_interior(kernel, {"v": 1}, classes=Classes({9}))
 
 
 def test_sizes_are_asked_for_only_where_the_assumptions_allow():

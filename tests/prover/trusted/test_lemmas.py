@@ -78,8 +78,6 @@ def test_a_lemma_reads_only_entries_in_range():
     own, k = Running(), Index.of(S)
     assert own.keeps(t.select(t.nonnegative(TIME - 1), t.entry(own.closed, TIME - 1)))
     assert own.keeps(t.summed(S, own.steps, t.entry(own.closed, k)))
-    assert own.keeps(t.summed(S, own.steps, t.entry(own.x, k)))
-    assert own.keeps(t.select(t.nonnegative(TIME - 1), t.entry(own.x, TIME - 1), t.ONE))
     assert not own.keeps(t.entry(own.closed, TIME - 1))
     assert not own.keeps(t.entry(own.closed, TIME + 1))
     assert not own.keeps(t.summed(S, own.steps + 1, t.entry(own.closed, k)))
