@@ -109,6 +109,7 @@ def sides(case):
     scans = {name: partial(stages.scan, name) for name in ("scan", "before", "last")}
     names = case.define(NAMES | scans | sizes | arrays)
     assuming = [eval(source, names) for source in case.assuming]
+    assuming = [sp.S(x) if isinstance(x, bool) else x for x in assuming]  # n >= 3, at a fixed n
     if not case.words & scans.keys():
         return eval(case.lhs, names), eval(case.rhs, names), assuming
     inputs = [arrays[name] for name in SEQUENCES if name in arrays]

@@ -48,7 +48,8 @@ def _mask(
     if isinstance(relation, bool | np.bool_):
         raise SymcatError(
             f"An assumption is Python's {relation}, which is what == and != give for SymPy "
-            "expressions. Write sympy.Eq(a, b) or sympy.Ne(a, b)."
+            "expressions. Write sympy.Eq(a, b) or sympy.Ne(a, b), and leave out a comparison of "
+            "plain numbers."
         )
     if isinstance(relation, sp.Eq) and hasattr(relation.lhs, "rows"):
         lhs, rhs = (reader.read(side, "A") for side in relation.args)
