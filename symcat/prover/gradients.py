@@ -14,7 +14,7 @@ from symcat.categories.para import Para
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_index, write_index
 from symcat.frontend.sympy.watching import watched
-from symcat.frontend.tensors.declaring import declared, tensor
+from symcat.frontend.tensors.declaring import declared, resized, tensor
 from symcat.frontend.tensors.gradient import grad
 from symcat.frontend.tensors.operands import operand
 from symcat.frontend.tensors.tensor import Tensor
@@ -63,20 +63,20 @@ def verify_gradient(
         raise SymcatError("Each argument must come from symcat.tensor, or be a plain value.")
     check_limits(timeout, budget)
 
-    limited, parts = partial(verify, timeout=timeout, budget=budget, strict=True), list[Verdict]()
+    limited, parts = partial(verify, timeout=timeout, budget=budget), list[Verdict]()
     cases: list[dict[Letter, Index]] = [{}]
     plans = []
     for sizes in cases:
-        check = _Check(forward, backward, [_resized(x, sizes) for x in arguments], sizes)
+        check = _Check(forward, backward, [resized(x, sizes) for x in arguments], sizes)
         # Python's == is false for a symbol, so the code that ran is not that for equal sizes.
         gaps, lengths = check.questions()
-        regions = _apart(gaps) if gaps else ()
+        regions = apart(gaps) if gaps else ()
         by_region = [law for region in regions for law in check.laws(region)]
         plans.append((partial(check.replay, gaps, lengths), check.laws(()), by_region, sizes))
         cases += [x for x in (_equated(sizes, gap) for gap in gaps) if x and x not in cases]
     with deadline(timeout):
         for guard, laws, by_region, sizes in plans:
-            decided = partial(limited, assuming=[_resized(x, sizes) for x in assumptions(assuming)])
+            decided = partial(limited, assuming=[resized(x, sizes) for x in assumptions(assuming)])
             with suppress(TimedOut):  # the proofs then have no time either
                 guard()
             verdict = decided(laws)
@@ -138,19 +138,9 @@ class _Check:
         inputs = [*self._inputs, *self._seeds]
         f = Para(self._outputs, inputs=self._inputs, name=_name(self._forward, "forward"))
         weighed = sum((d * y).sum() for d, y in zip(self._seeds, self._outputs, strict=True))
-        laws = []
-        for x, dx in self._results:
-            program = Para(grad(weighed, x), inputs=inputs).program
-            port = program.inputs[[own is x for own in inputs].index(True)]
-            if (slope := program.outputs[0]).about is not port:
-                slope = Var(f"d{port}", port.shape, about=port, label="adjoint")
-                steps = (*program.steps, Equation(slope, own_entry(program.outputs[0])))
-                program = replace(program, steps=steps, outputs=(slope,))
-            program = replace(program, premises=(*program.premises, *premises))
-            true = Para.box(f"R[{f}]", program, "reverse derivative", f)
-            by_hand = Para(dx.astype(float), inputs=inputs, name=_name(self._backward, "backward"))
-            laws.append(Law(true, by_hand, f"the gradient in {port}{self._where}"))
-        return laws
+        name = _name(self._backward, "backward")
+        claims = ((x, Para(dx.astype(float), inputs=inputs, name=name)) for x, dx in self._results)
+        return [gradient_law(f, weighed, x, inputs, dx, premises, self._where) for x, dx in claims]
 
     def replay(self, gaps: Sequence[Index], lengths: Sequence[sp.Expr]) -> None:
         results = [*self._outputs, *(dx for _, dx in self._results)]
@@ -166,7 +156,7 @@ class _Check:
         return [*_listed(result), *(dx for dx in _listed(slopes) if dx is not None)]
 
     def traced(self, sizes: Mapping[Letter, Index]) -> Program:
-        inputs = [_resized(x, sizes) for x in (*self._inputs, *self._seeds)]
+        inputs = [resized(x, sizes) for x in (*self._inputs, *self._seeds)]
         return Para([*map(_tensor, self.run(inputs, sizes))], inputs=inputs).program
 
     def questions(self) -> tuple[list[Index], list[sp.Expr]]:
@@ -191,7 +181,28 @@ class _Check:
         return list(found), seen.values
 
 
-def _apart(gaps: Sequence[Index]) -> Iterator[list[Index]]:
+def gradient_law(
+    f: Para,
+    weighed: Any,
+    x: Tensor,
+    inputs: Sequence[Tensor],
+    by_hand: Para,
+    premises: Sequence[Index],
+    where: str,
+) -> Law:
+    """That `by_hand` is the gradient in x of `weighed`, the outputs of f times the seeds."""
+    program = Para(grad(weighed, x), inputs=inputs).program
+    port = program.inputs[[own is x for own in inputs].index(True)]
+    if (slope := program.outputs[0]).about is not port:
+        slope = Var(f"d{port}", port.shape, about=port, label="adjoint")
+        steps = (*program.steps, Equation(slope, own_entry(program.outputs[0])))
+        program = replace(program, steps=steps, outputs=(slope,))
+    program = replace(program, premises=(*program.premises, *premises))
+    true = Para.box(f"R[{f}]", program, "reverse derivative", f)
+    return Law(true, by_hand, f"the gradient in {port}{where}", strict=True)
+
+
+def apart(gaps: Sequence[Index]) -> Iterator[list[Index]]:
     """The regions of sizes in which no gap is 0, each as indices that are at least 0."""
     for region in itertools.product(*((gap - 1, -gap - 1) for gap in gaps)):
         if not any(Facts(frozenset(region)).entails(-bound - 1) for bound in region):
@@ -210,23 +221,8 @@ def _equated(sizes: Mapping[Letter, Index], gap: Index) -> dict[Letter, Index]:
     )
 
 
-def _resized(value: Any, sizes: Mapping[Letter, Index]) -> Any:
-    if isinstance(value, sp.Basic):
-        return value.subs({x.symbol: write_index(n) for x, n in sizes.items()})
-    if not (sizes and isinstance(value, Tensor)):
-        return value
-    if value._value().body is not None:
-        raise SymcatError(
-            "This code branches on its sizes, and an assumption about tensors cannot follow it "
-            "there. Check it at fixed sizes, or give each branch a function of its own."
-        )
-    var = value._value().var
-    shape = tuple(size.substitute(sizes) for size in var.shape)
-    return declared(var.symbol, shape, var.below and var.below.substitute(sizes))
-
-
 def _plain(value: Any, sizes: Mapping[Letter, Index]) -> Any:
-    value = _resized(value, sizes)
+    value = resized(value, sizes)
     return int(value) if isinstance(value, sp.Integer) else value
 
 

@@ -121,12 +121,12 @@ def _trials(program: Program, code: Code, sizes: Sizes) -> Iterator[bool]:
             for var, shape in shapes.items()
         }
         if runs := _on_arrays(program, code, arrays, fixed):
-            yield any(map(partial(_agree, _values(program, arrays, sizes)), runs))
+            yield any(map(partial(_agree, exact_values(program, arrays, sizes)), runs))
         elif again := retraced():
             inputs = {x: arrays[own] for x, own in zip(again.inputs, program.inputs, strict=True)}
             is_known = {*again.constants, *again.sizes} <= {*arrays, *sizes}
             yield is_known and _agree(
-                _values(program, arrays, sizes), _values(again, arrays | inputs, sizes)
+                exact_values(program, arrays, sizes), exact_values(again, arrays | inputs, sizes)
             )
 
 
@@ -152,13 +152,13 @@ def _on_arrays(
     return [x for own in ([truths, {}] if truths else [{}]) if (x := _attempt(partial(run, own)))]
 
 
-def _values(program: Program, arrays: Mapping[Var, Any], sizes: Sizes) -> Arrays:
+def exact_values(program: Program, arrays: Mapping[Var, Any], sizes: Sizes, work: int = _WORK) -> Arrays:
     """The outputs, with NaN where an entry has no value or costs too much."""
     point = Point(sizes, StandIns(0, 2, frozenset()), lambda x, at: Fraction(arrays[x][at].item()))
     results = []
     for var in program.outputs:
         # Each has its own budget, or a large forward pass would leave the gradients unread.
-        evaluation = Evaluation(program, point, Budget(_WORK))
+        evaluation = Evaluation(program, point, Budget(work))
         results.append(result := np.full(evaluation.shape(var.shape), np.nan))
         with suppress(Exhausted, RecursionError):
             for at in entries(result.shape):

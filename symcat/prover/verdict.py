@@ -10,8 +10,9 @@ from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
+from symcat.ir.facts import Facts
 from symcat.ir.signs import declared
-from symcat.ir.terms import having, nonnegative, own_entry
+from symcat.ir.terms import Test, having, nonnegative, own_entry
 from symcat.ir.variables import Var
 from symcat.presentation import Presented
 from symcat.prover.refute.counterexample import Counterexample
@@ -46,7 +47,8 @@ class Verdict(Presented):
     _evidence: Theorem | Counterexample | str = ""
     _conditions: tuple[Condition, ...] = ()  # unless a theorem carries them
     parts: tuple["Verdict", ...] = ()
-    _regions: tuple[str, ...] = ()  # in words, those that a proof's conditions leave out
+    _regions: tuple[str, ...] = ()  # in words, what a proof leaves out
+    _case: Facts | None = None  # the sizes that this part is about, where others take the rest
 
     def __post_init__(self) -> None:
         """Evidence counts only for the law that it is about."""
@@ -99,13 +101,18 @@ class Verdict(Presented):
     def domain(self) -> tuple[Statement, ...]:
         """The conditions, each with the sides that need it and a readable `str`."""
         if self.problem is None:
-            return tuple(x for part in self.parts for x in part.domain)
+            return tuple(x for part in self.parts for x in part.domain if not part._is_case(x))
         assumed = {*map(nonnegative, self.problem.assumed_sizes)}
         conditions = tuple(x for x in self._all_conditions if x.term not in assumed)
         if self._theorem and self._theorem.strict:  # the right side's follow from the left's
             own = (x for x in conditions if x.side != "right")
             conditions = tuple(replace(x, side="both") if x.side == "left" else x for x in own)
         return stated(conditions, self.problem)
+
+    def _is_case(self, condition: Condition) -> bool:
+        test = condition.term
+        is_bound = isinstance(test, Test) and test.relation == ">="
+        return self._case is not None and is_bound and self._case.entails(test.index)  # type: ignore[union-attr]
 
     @property
     def _all_conditions(self) -> tuple[Condition, ...]:
@@ -175,7 +182,7 @@ class Verdict(Presented):
                 found.append("comparing two pairs entry by entry (two laws go in a list)")
         if not any(v.problem and v.problem.goals for v in singles):
             found.append("with nothing to compare")
-        found += [region for v in singles for region in v._regions]
+        found += [region for v in (self, *singles) for region in v._regions]
         roundings = (x for v in singles if v.problem for x in v.problem.program.roundings)
         readings = [f"{x.written} as {x.meant}" for x in roundings if x.written != x.meant]
         found += [f"reading {abridged(list(dict.fromkeys(readings)), 3)}"] * bool(readings)

@@ -1,18 +1,21 @@
 """The functions that make tensors."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import sympy as sp
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.numerals import read_size
+from symcat.frontend.sympy.binding import Binding
+from symcat.frontend.sympy.numerals import read_size, write_index
 from symcat.frontend.tensors import filling
-from symcat.frontend.tensors.node import Kind, Node, made
+from symcat.frontend.tensors.node import Kind, Node, adopted, made
 from symcat.frontend.tensors.operands import several
 from symcat.frontend.tensors.tensor import Tensor
-from symcat.ir.index import Index, Shape
+from symcat.ir.index import Index, Letter, Shape
 from symcat.ir.terms import ZERO
 from symcat.ir.variables import Constant
 
@@ -43,6 +46,21 @@ def declared(
     facts = made("", var.lengths, ZERO).facts
     kind: Kind = "float" if below is None else "int"
     return Tensor(Node(var, None, kind, facts=facts, is_flag=below == Index.of(2)))
+
+
+def resized(value: Any, sizes: Mapping[Letter, Index]) -> Any:
+    """A tensor or an expression with other sizes in place of some. Anything else is left alone."""
+    values = {x.symbol: write_index(n) for x, n in sizes.items()}
+    if isinstance(value, sp.Basic):
+        return value.subs(values)
+    if not (sizes and isinstance(value, Tensor)):
+        return value
+    if (node := value._value()).body is not None:
+        (own,) = adopted(Binding(values).program(Tensor._program([value])))
+        return Tensor(replace(own, kind=node.kind))
+    var = node.var
+    shape = tuple(size.substitute(sizes) for size in var.shape)
+    return declared(var.symbol, shape, var.below and var.below.substitute(sizes), var.initial)
 
 
 def _sizes(shape: Any) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ from symcat.ir.terms import Matrix, Slice, mul
 Labels = Sequence[Hashable]
 
 
-def _contracted(
+def contracted(
     operation: str, nodes: Sequence[Node], labels: Sequence[Labels], result: Labels
 ) -> Node:
     """Einstein's sum. A label's sizes agree or are 1, and a label `("strict", k)`'s just agree."""
@@ -56,7 +56,7 @@ def matmul(a: Any, b: Any) -> Node:
     rows, columns, inner = ["i"] * (x.rank > 1), ["j"] * (y.rank > 1), ("strict", 0)
     left, right = ([*range(2 - z.rank, 0)] for z in (x, y))
     labels = [[*left, *rows, inner], [*right, inner, *columns]]
-    return _contracted("@", [x, y], labels, [*max(left, right, key=len), *rows, *columns])
+    return contracted("@", [x, y], labels, [*max(left, right, key=len), *rows, *columns])
 
 
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Node:
@@ -72,7 +72,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Node:
             [("strict", along.index(k)) if k in along else f"{side}{k}" for k in range(z.rank)]
         )
     result = [label for own in labels for label in own if isinstance(label, str)]
-    return _contracted("np.dot", [x, y], labels, result)
+    return contracted("np.dot", [x, y], labels, result)
 
 
 def dot(a: Any, b: Any) -> Node:
@@ -120,7 +120,7 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = False) -> Node:
     result = _labels(wanted, spread + len(wanted.replace("...", "")))
     if len(set(result)) < len(result) or not {*result} <= {*every}:
         raise SymcatError("The result of np.einsum must use its operands' letters, each once.")
-    return _contracted("np.einsum", nodes, labels, result)
+    return contracted("np.einsum", nodes, labels, result)
 
 
 def _labels(word: str, rank: int) -> list[Hashable]:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -37,7 +38,8 @@ _WORK = 20_000_000
 class Counterexample:
     """A point where both sides are defined, and give `component` the values `lhs` and `rhs`.
 
-    Under `strict`, the right side may be undefined there instead, and `rhs` is then NaN.
+    Under `strict`, the right side may be undefined there instead, and `rhs` is then NaN. For
+    PyTorch code, `script` has a few lines that show the difference.
 
     >>> import sympy as sp
     >>> from symcat import verify
@@ -49,6 +51,7 @@ class Counterexample:
 
     problem: Problem = field(repr=False)
     _witness: Witness = field(repr=False)
+    script: str = ""
 
     @property
     def goal(self) -> Goal:
@@ -221,7 +224,7 @@ class Counterexample:
         return sp.ImmutableDenseNDimArray(values, shape) if shape else values[0]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"problem": self.problem, "_witness": self._witness}
+        return {"problem": self.problem, "_witness": self._witness, "script": self.script}
 
     @property
     def _subject(self) -> str:
@@ -250,7 +253,8 @@ class Counterexample:
         digits = next(enough, 60)
         lhs = _with_decimal(self.lhs, digits)
         rhs = "undefined" if self.undefined else _with_decimal(self.rhs, digits)
-        return f"{where}{self._subject} is {lhs} on the left and {rhs} on the right"
+        script = self.script and f". To see it:\n{textwrap.indent(self.script, '    ')}"
+        return f"{where}{self._subject} is {lhs} on the left and {rhs} on the right{script}"
 
 
 def _formula(evaluation: Evaluation, var: Var, indices: Sequence[sp.Symbol]) -> sp.Expr:

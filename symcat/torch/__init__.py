@@ -1,0 +1,14 @@
+"""PyTorch's code, checked for every shape; and models, carried between PyTorch and symcat."""
+
+from symcat.errors import SymcatError
+
+try:
+    import torch
+except ImportError as error:
+    raise SymcatError('symcat.torch needs PyTorch. Install "symcat[torch]".') from error
+
+from symcat.torch.checks import verify, verify_gradient
+
+del torch
+
+__all__ = ["verify", "verify_gradient"]

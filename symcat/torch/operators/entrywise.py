@@ -1,0 +1,89 @@
+"""Rows for functions of single entries."""
+
+import math
+from functools import partial
+from typing import Any
+
+from symcat.errors import SymcatError
+from symcat.frontend.tensors import entrywise
+from symcat.torch.factored import Factored, each, ufunc, where
+from symcat.torch.operators.table import row
+
+_SAME_NAME = "exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh erf erfc sqrt sign"
+_SAME_NAME += " logaddexp hypot maximum minimum logical_and logical_or logical_xor logical_not"
+_UFUNCS = {
+    **{name: name for name in _SAME_NAME.split()},
+    **{f"a{x}": f"arc{x}" for x in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{f"bitwise_{x}.Tensor bitwise_{x}.Scalar": f"bitwise_{x}" for x in ("and", "or", "xor")},
+    "bitwise_not": "invert",
+    "abs": "absolute",
+    "neg": "negative",
+    "sgn": "sign",
+    "sigmoid": "expit",
+    "mul.Tensor mul.Scalar": "multiply",
+    "floor_divide floor_divide.Scalar": "floor_divide",
+    "remainder.Tensor remainder.Scalar": "remainder",
+    "eq.Tensor eq.Scalar": "equal",
+    "ne.Tensor ne.Scalar": "not_equal",
+    "gt.Tensor gt.Scalar": "greater",
+    "ge.Tensor ge.Scalar": "greater_equal",
+    "lt.Tensor lt.Scalar": "less",
+    "le.Tensor le.Scalar": "less_equal",
+}
+for _names, _ufunc in _UFUNCS.items():
+    row(_names)(partial(ufunc, _ufunc))
+
+row("where.self")(where)
+row("clone _to_copy lift_fresh_copy conj_physical")(lambda x: x)
+row("reciprocal")(lambda x: 1 / x)
+row("rsqrt")(lambda x: 1 / ufunc("sqrt", x))
+row("relu")(lambda x: ufunc("maximum", x, 0))
+row("masked_fill.Scalar masked_fill.Tensor")(lambda x, mask, value: where(mask, value, x))
+row("lerp.Scalar lerp.Tensor")(lambda x, end, weight: x + weight * (end - x))
+row("addcmul")(lambda x, a, b, value=1: x + scaled(a * b, value))
+row("addcdiv")(lambda x, a, b, value=1: x + scaled(a / b, value))
+
+
+def scaled(x: Any, factor: Any) -> Any:
+    return x if factor == 1 else Factored.of(x) * factor
+
+
+row("add.Tensor add.Scalar")(lambda x, y, alpha=1: ufunc("add", x, scaled(y, alpha)))
+row("sub.Tensor sub.Scalar")(lambda x, y, alpha=1: ufunc("subtract", x, scaled(y, alpha)))
+row("rsub.Tensor rsub.Scalar")(lambda x, y, alpha=1: ufunc("subtract", y, scaled(x, alpha)))
+
+
+@row("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode")
+def _divide(x: Any, y: Any, rounding_mode: str | None = None) -> Factored:
+    if rounding_mode == "trunc":
+        raise SymcatError('Rounding towards 0 is not supported. Use rounding_mode="floor".')
+    return ufunc("floor_divide" if rounding_mode else "divide", x, y)
+
+
+@row("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar")
+def _power(x: Any, y: Any) -> Factored:
+    return ufunc("power", x, y)
+
+
+@row("clamp clamp.Tensor clamp_min clamp_min.Tensor")
+def _clamp(x: Factored, low: Any = None, high: Any = None) -> Factored:
+    return each(entrywise.clip, x, low, high)
+
+
+row("clamp_max clamp_max.Tensor")(lambda x, high: _clamp(x, None, high))
+
+
+@row("isneginf isinf")
+def _is_infinite(x: Factored) -> Factored:
+    """The one infinity that a tensor may hold is a mask's."""
+    return ufunc("equal", x, -math.inf)
+
+
+@row("log_sigmoid_forward")
+def _log_sigmoid(x: Factored) -> tuple[Factored, None]:
+    return ufunc("log", ufunc("expit", x)), None
+
+
+@row("xlogy.Tensor")
+def _x_log_y(x: Factored, y: Factored) -> Factored:
+    return where(ufunc("equal", x, 0), 0.0, x * ufunc("log", y))

@@ -1,0 +1,153 @@
+"""Rows for products of matrices, attention, inverses and determinants."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from symcat.errors import SymcatError
+from symcat.frontend.tensors import joins, linear
+from symcat.frontend.tensors.operands import finite
+from symcat.ir.index import Index, Shape
+from symcat.torch.factored import UNIT, Factored, put, quotient, ufunc, where
+from symcat.torch.operators import views
+from symcat.torch.operators.entrywise import scaled
+from symcat.torch.operators.reductions import softmax
+from symcat.torch.operators.table import row
+
+
+def contraction(subscripts: str, *operands: Factored) -> Factored:
+    """Einstein's sum with one letter for each axis, however many factors that has."""
+    given, wanted = subscripts.split("->")
+    words, finest = given.split(","), dict[str, Shape]()
+    for word, x in zip(words, operands, strict=True):
+        for letter, group in zip(word, x.groups, strict=True):
+            known = finest.get(letter, UNIT)
+            finest[letter] = group if known == UNIT or len(group) > len(known) else known
+    labels = {letter: [f"{letter}{k}" for k in range(len(g))] for letter, g in finest.items()}
+    nodes = [
+        x.regrouped(
+            UNIT * len(finest[letter]) if group == UNIT else finest[letter]
+            for letter, group in zip(word, x.groups, strict=True)
+        ).node
+        for word, x in zip(words, operands, strict=True)
+    ]
+    *own, result = ([x for letter in word for x in labels[letter]] for word in (*words, wanted))
+    node = linear.contracted("A product", [finite(x, "A product") for x in nodes], own, result)
+    return Factored(node, tuple(finest[letter] for letter in wanted))
+
+
+@row("mm bmm mv dot vdot")
+def matmul(x: Factored, y: Factored) -> Factored:
+    left, right = ("abcdefgh"[8 - max(z.rank - 2, 0) :] for z in (x, y))
+    rows, columns = "i" * (x.rank > 1), "k" * (y.rank > 1)
+    batch = max(left, right, key=len)
+    return contraction(f"{left}{rows}j,{right}j{columns}->{batch}{rows}{columns}", x, y)
+
+
+@row("addmm addmv baddbmm")
+def _affine(bias: Factored, x: Factored, y: Factored, beta: Any = 1, alpha: Any = 1) -> Factored:
+    product = scaled(matmul(x, y), alpha)
+    return product if beta == 0 else product + scaled(bias, beta)
+
+
+def _transposed(x: Factored) -> Factored:
+    return views.transpose(x, -1, -2).get
+
+
+def _shared(keys: Factored, queries: Factored) -> tuple[Factored, Index]:
+    """Keys or values with a head for each of the queries', and how many share one."""
+    times = quotient(queries.shape[1], keys.shape[1])
+    if times is None:
+        raise SymcatError("Declare the number of query heads as a multiple of the keys'.")
+    wide = views.unsqueeze(keys, 2).get
+    wide = views.expand(wide, put([-1] * wide.rank, 2, times)).get
+    return wide.reshaped(put(keys.shape, 1, queries.shape[1])), times
+
+
+def _scores(
+    q: Factored, k: Factored, dropout: float, is_causal: bool, mask: Factored | None, scale: Any
+) -> tuple[Factored, Any]:
+    if dropout:
+        raise SymcatError("Dropout draws random numbers. Pass dropout_p=0, or call eval().")
+    scale = 1 / ufunc("sqrt", q.shape[-1]) if scale is None else scale
+    scores = matmul(q, _transposed(_shared(k, q)[0])) * scale
+    scores = scores if mask is None else scores + mask
+    if is_causal:
+        scores = where(Factored.of(joins.tri(scores.shape[-2:])), scores, -math.inf)
+    return scores, scale
+
+
+@row("_scaled_dot_product_flash_attention_for_cpu")
+def _attention(
+    q: Factored,
+    k: Factored,
+    v: Factored,
+    dropout: float = 0.0,
+    is_causal: bool = False,
+    attn_mask: Factored | None = None,
+    scale: Any = None,
+) -> tuple[Factored, Factored]:
+    scores, _ = _scores(q, k, dropout, is_causal, attn_mask, scale)
+    return matmul(softmax(scores, -1), _shared(v, q)[0]), ufunc("log", ufunc("exp", scores).sum(-1))
+
+
+@row("_scaled_dot_product_flash_attention_for_cpu_backward")
+def _attention_backward(
+    d: Factored,
+    q: Factored,
+    k: Factored,
+    v: Factored,
+    out: Factored,
+    log_sum: Factored,
+    dropout: float,
+    is_causal: bool,
+    attn_mask: Factored | None = None,
+    scale: Any = None,
+) -> tuple[Factored, ...]:
+    scores, scale = _scores(q, k, dropout, is_causal, attn_mask, scale)
+    weights = ufunc("exp", scores - views.unsqueeze(log_sum, -1).get)
+    (keys, times), (values, _) = _shared(k, q), _shared(v, q)
+    slopes = weights * (matmul(d, _transposed(values)) - (d * out).sum(-1, True)) * scale
+    dk, dv = matmul(_transposed(slopes), q), matmul(_transposed(weights), d)
+    gathered = (x.reshaped(put(x.shape, 1, k.shape[1], times)).sum(2) for x in (dk, dv))
+    return matmul(slopes, keys), *gathered
+
+
+@dataclass(frozen=True)
+class _Factors:
+    """An LU factorisation, which only a solve may read. It stands for its matrix."""
+
+    matrix: Factored
+
+
+def _inverse(x: Factored) -> Factored:
+    return Factored.of(linear.inv(x.flat))
+
+
+def _solved(A: Factored, B: Factored, left: bool) -> Factored:
+    return matmul(_inverse(A), B) if left else matmul(B, _inverse(A))
+
+
+row("linalg_inv_ex")(lambda A, check_errors=False: (_inverse(A), None))
+row("_linalg_check_errors")(lambda *arguments, is_matrix: None)
+row("_linalg_det")(lambda A: (Factored.of(linear.det(A.flat)), _Factors(A), _Factors(A)))
+
+
+@row("_linalg_slogdet")
+def _log_determinant(A: Factored) -> tuple[Any, ...]:
+    return *map(Factored.of, linear.slogdet(A.flat)), _Factors(A), _Factors(A)
+
+
+@row("_linalg_solve_ex")
+def _solve(A: Factored, B: Factored, left: bool = True, check_errors: bool = False) -> Any:
+    if B.rank == 1 or B.shape == A.shape[:-1]:
+        solution = matmul(_inverse(A), views.unsqueeze(B, -1).get)
+        return solution.regrouped(solution.groups[:-1]), _Factors(A), _Factors(A), None
+    return _solved(A, B, left), _Factors(A), _Factors(A), None
+
+
+@row("linalg_lu_solve")
+def _solve_by(LU: Any, pivots: Any, B: Factored, left: bool = True, adjoint: bool = False) -> Any:
+    if not (isinstance(LU, _Factors) and LU == pivots):
+        raise SymcatError("Factors that are given by hand are not supported. Use linalg.solve.")
+    return _solved(_transposed(LU.matrix) if adjoint else LU.matrix, B, left)

@@ -1,0 +1,154 @@
+"""Sets of sizes, each given by the answers that some code got to its questions about them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import sympy as sp
+
+from symcat.frontend.sympy.numerals import given_letter, write_index
+from symcat.ir.facts import Facts, tightened
+from symcat.ir.index import Index, Letter, Quotient
+from symcat.ir.signs import holds
+from symcat.prover.trusted.problem import admits
+
+Sizes: TypeAlias = Mapping[Letter, int]
+Change: TypeAlias = Mapping[Letter, Index]
+
+_MOST_TRIES = 20_000
+_FAR = 2**10 * 3**4 * 5**2 * 7  # a multiple of the usual divisors, so that a slope comes out exact
+
+
+class Bound(NamedTuple):
+    """That an index has some relation to 0."""
+
+    index: Index
+    relation: Literal[">=", "==", "!="] = ">="
+
+    @staticmethod
+    def of(gap: Index, relation: Any) -> Bound:
+        """From any of the six relations."""
+        forms = {">": gap - 1, "<": -gap - 1, "<=": -gap}
+        return Bound(forms[relation]) if relation in forms else Bound(gap, relation)
+
+    def __invert__(self) -> Bound:
+        if self.relation == ">=":
+            return Bound(-self.index - 1)
+        return Bound(self.index, "==" if self.relation == "!=" else "!=")
+
+    def holds(self, sizes: Sizes) -> bool:
+        return holds(self.relation, self.index.evaluate(sizes))
+
+    def __str__(self) -> str:
+        index = tightened(self.index) if self.relation == ">=" else self.index
+        more, less = (Index((m, c * s) for m, c in index.terms if c * s > 0) for s in (1, -1))
+        relation = {"==": "=", "!=": "≠", ">=": "≥"}[self.relation]
+        if more.is_constant:
+            more, less, relation = less, more, relation.replace("≥", "≤")
+        return f"{more} {relation} {less}"
+
+
+@dataclass(frozen=True)
+class Region:
+    """The sizes at which all of some bounds hold."""
+
+    bounds: tuple[Bound, ...] = ()
+
+    def plus(self, *bounds: Bound) -> Region:
+        return Region(tuple(dict.fromkeys((*self.bounds, *bounds))))
+
+    @cached_property
+    def facts(self) -> Facts:
+        """All but the `gaps`. A value that is excluded at the end of a range shortens it."""
+        facts = Facts().plus(*(x.index for x in self.bounds if x.relation != "!="))
+        facts = facts.plus(*(-x.index for x in self.bounds if x.relation == "=="))
+        sides = [x.index * sign for x in self.bounds if x.relation == "!=" for sign in (1, -1)]
+        while new := [x - 1 for x in sides if x - 1 not in facts.known and facts.entails(x)]:
+            facts = facts.plus(*new)
+        return facts
+
+    @property
+    def gaps(self) -> list[Index]:
+        """What is not 0, and may have either sign."""
+        excluded = (x.index for x in self.bounds if x.relation == "!=")
+        return [index for index in excluded if not self.facts.excludes_zero(index)]
+
+    def entails(self, bound: Bound) -> bool:
+        if bound.relation == "!=":
+            is_listed = not {bound, Bound(-bound.index, "!=")}.isdisjoint(self.bounds)
+            return is_listed or self.facts.excludes_zero(bound.index)
+        entailed = self.facts.entails if bound.relation == ">=" else self.facts.entails_zero
+        return entailed(bound.index)
+
+    def changed(self, change: Change) -> Region:
+        bounds = (Bound(x.index.substitute(change), x.relation) for x in self.bounds)
+        return Region().plus(*(x for x in bounds if not Region().entails(x)))
+
+    def points(self, letters: Sequence[Letter], start: int = 0) -> Iterator[Sizes]:
+        """Small sizes in the region, unequal and above 1 where they can be. `start` varies them."""
+        tries = iter(range(_MOST_TRIES))
+
+        def extended(sizes: dict[Letter, int]) -> Iterator[Sizes]:
+            if len(sizes) == len(letters):
+                yield sizes
+                return
+            letter = letters[len(sizes)]
+            due = [x for x in self.bounds if letter in x.index.letters <= {*sizes, letter}]
+            first = 2 + (len(sizes) + start) % 3
+            for size in self._candidates(letter, first, dict.fromkeys(letters, 2) | sizes):
+                if next(tries, None) is None:
+                    return
+                own = sizes | {letter: size}
+                if all(x.holds(own) for x in due) and admits(letter.symbol, size):
+                    fixed = self.changed({x: Index.of(n) for x, n in own.items()})
+                    if not any(fixed.entails(~x) for x in fixed.bounds):
+                        yield from extended(own)
+
+        return extended({})
+
+    def _candidates(self, letter: Letter, first: int, others: Sizes) -> list[int]:
+        roots = set[int]()
+        for index in (x.index for x in self.bounds if letter in x.index.letters):
+            near, far = (index.evaluate({**others, letter: n}) for n in (0, _FAR))
+            root = near * _FAR // (near - far) if near != far else 0
+            roots.update(range(max(root - 8, 2), root + 9))
+        powers = (2**k for k in range(7, 40))
+        return [*dict.fromkeys([first, *sorted({*range(2, 65), *roots, *powers}), 1])]
+
+    def solved(
+        self, names: Iterator[str], first: Sequence[Letter] = ()
+    ) -> tuple[Change, list[Index]]:
+        """Values for sizes that make the equations hold, and those equations that are left.
+
+        The `first` sizes are the first to be given one. A size that is a multiple of a number
+        becomes that times a new one.
+        """
+        zeros = [x.index for x in self.bounds if x.relation == "=="]
+        zeros += (tightened(x) for x in sorted(self.facts.known) if self.facts.entails(-x))
+        change = dict[Letter, Index]()
+        for index in sorted(zeros, key=lambda x: len(x.terms) + len(x.letters)):
+            if found := _solution(index.substitute(change), names, first):
+                change = {x: size.substitute(found) for x, size in change.items()} | found
+        return change, [x for x in zeros if x.substitute(change) != Index()]
+
+
+def _solution(index: Index, names: Iterator[str], first: Sequence[Letter]) -> dict[Letter, Index]:
+    letters = [x for x in (*first, *sorted(index.letters, reverse=True)) if x in index.letters]
+    lowest = tightened(index)
+    values = {x: value for x in letters if (value := lowest.solve(x)) is not None}
+    for letter, value in sorted(values.items(), key=lambda x: not Facts().entails(x[1] - 1)):
+        return {letter: value}
+    for atom, sign in itertools.product(index.atoms(), (1, -1)):
+        whole = atom.dividend.letter if isinstance(atom, Quotient) else None
+        if isinstance(atom, Quotient) and whole and index * sign == atom.dividend % atom.divisor:
+            new = given_letter(sp.Symbol(next(names), integer=True, positive=True))
+            return {whole: atom.divisor * Index.of(new)}
+    return {}
+
+
+def written(change: Change) -> dict[sp.Basic, sp.Expr]:
+    return {letter.symbol: write_index(size) for letter, size in change.items()}
