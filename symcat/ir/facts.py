@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
@@ -62,6 +62,10 @@ class Facts:
             return index.constant != 0
         is_plausible = not self._models & satisfying(index) & satisfying(-index)
         return is_plausible and _refutes(self.known | {index}, -index)
+
+    def excludes(self, sizes: Mapping[Letter, int]) -> bool:
+        """Whether one of the inequalities fails at these values."""
+        return any(x.letters <= sizes.keys() and x.evaluate(sizes) < 0 for x in self.known)
 
     def within(self, index: Index, size: Index) -> bool:
         return self.entails(index) and self.entails(size - index - 1)

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symcat.categories.para import Para
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.numerals import read_index, write_index
+from symcat.frontend.sympy.numerals import read_index
 from symcat.frontend.sympy.watching import watched
 from symcat.frontend.tensors.declaring import declared, resized, tensor
 from symcat.frontend.tensors.gradient import grad

@@ -152,7 +152,9 @@ def _on_arrays(
     return [x for own in ([truths, {}] if truths else [{}]) if (x := _attempt(partial(run, own)))]
 
 
-def exact_values(program: Program, arrays: Mapping[Var, Any], sizes: Sizes, work: int = _WORK) -> Arrays:
+def exact_values(
+    program: Program, arrays: Mapping[Var, Any], sizes: Sizes, work: int = _WORK
+) -> Arrays:
     """The outputs, with NaN where an entry has no value or costs too much."""
     point = Point(sizes, StandIns(0, 2, frozenset()), lambda x, at: Fraction(arrays[x][at].item()))
     results = []

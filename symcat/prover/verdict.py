@@ -166,7 +166,12 @@ class Verdict(Presented):
 
     @property
     def _unmet(self) -> list[str]:
-        unmet = (sizes for v in self._singles() if v._theorem for sizes in v._theorem.unmet)
+        unmet = (
+            sizes
+            for v in self._singles()
+            for sizes in (v._theorem.unmet if v._theorem else ())
+            if not (self.parts and v._case and v._case.excludes(sizes))
+        )
         settings = (", ".join(f"{x} = {n}" for x, n in sizes.items()) for sizes in unmet)
         return list(dict.fromkeys(settings))
 

@@ -8,7 +8,9 @@ except ImportError as error:
     raise SymcatError('symcat.torch needs PyTorch. Install "symcat[torch]".') from error
 
 from symcat.torch.checks import verify, verify_gradient
+from symcat.torch.export import to_module
+from symcat.torch.modules import from_module
 
 del torch
 
-__all__ = ["verify", "verify_gradient"]
+__all__ = ["from_module", "to_module", "verify", "verify_gradient"]

@@ -27,6 +27,8 @@ class Slot:
     tensor: Tensor
     dtype: torch.dtype
     varies: bool
+    example: Any = None  # the tensor that was given for it, if any
+    is_parameter: bool = False
 
     @property
     def var(self) -> Var:
@@ -37,19 +39,29 @@ class Slot:
 
 
 @dataclass(frozen=True)
+class Again:
+    """A tensor that an earlier leaf holds too."""
+
+    leaf: int
+
+
+@dataclass(frozen=True)
 class Arguments:
     """`leaves` are slots, sizes as indices, and plain values, which `spec` nests.
 
-    They end with a module's `parameters`, if those are variables.
+    They end with a module's parameters, if those are variables.
     """
 
     leaves: tuple[Any, ...]
     spec: TreeSpec
-    parameters: tuple[str, ...] = ()
 
     @property
     def slots(self) -> list[Slot]:
         return [x for x in self.leaves if isinstance(x, Slot)]
+
+    @property
+    def examples(self) -> list[Slot]:
+        return [x for x in self.slots if x.example is not None and not x.is_parameter]
 
     @property
     def seen(self) -> list[Letter]:
@@ -67,6 +79,10 @@ class Arguments:
         leaves = (change(x) if isinstance(x, Slot) else x for x in self.leaves)
         return replace(self, leaves=tuple(leaves))
 
+    def asking(self, names: Collection[str]) -> Arguments:
+        """With gradients asked of these alone."""
+        return self.mapped(lambda x: replace(x, varies=x.var.name in names))
+
     def resized(self, change: Change) -> Arguments:
         own = self.mapped(lambda x: replace(x, tensor=resized(x.tensor, change)))
         leaves = (x.substitute(change) if isinstance(x, Index) else x for x in own.leaves)
@@ -81,8 +97,9 @@ class Arguments:
         """The positional arguments and the parameters, from such values."""
         own = iter(values)
         leaves = [next(own) if isinstance(x, Slot | Index) else x for x in self.leaves]
+        leaves = [leaves[x.leaf] if isinstance(x, Again) else x for x in leaves]
         count = self.spec.num_leaves
-        named = dict(zip(self.parameters, leaves[count:], strict=True))
+        named = {x.var.name: y for x, y in zip(self.leaves[count:], leaves[count:], strict=True)}
         return tree_unflatten(leaves[:count], self.spec), named
 
     def entries(self, sizes: Sizes) -> int:

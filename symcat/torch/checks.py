@@ -21,7 +21,7 @@ from symcat.prover.trusted.law import assumptions
 from symcat.prover.verdict import Verdict
 from symcat.torch import reading, replay
 from symcat.torch.cases import Case, Cases, in_words
-from symcat.torch.declaring import subject_of, tried
+from symcat.torch.declaring import generalised, ranged, subject_of, tried
 from symcat.torch.regions import Bound, Region
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Code, Subject
@@ -90,7 +90,7 @@ def _verdict(
     verification.check_limits(timeout, budget)
     try:
         with deadline(timeout):
-            subject = subject_of(first, second, arguments, **options)
+            subject = ranged(generalised(subject_of(first, second, arguments, **options)))
             if subject.is_gradient and not any(x.varies for x in subject.arguments.slots):
                 raise SymcatError("No argument is a tensor of reals, so there is no gradient.")
             return _Check(subject, timeout, budget, assumptions(assuming)).verdict()
@@ -156,7 +156,10 @@ class _Check:
                 f"No result of {name} requires a gradient. Check that it does not detach them."
             )
         if general := next((x for own, x in self._general if _is_instance(case, own, x)), None):
-            replay.compared(general, [case.sizes] if case.sizes.keys() >= {*general.subject.arguments.letters} else [])
+            replay.compared(
+                general,
+                [case.sizes] if case.sizes.keys() >= {*general.subject.arguments.letters} else [],
+            )
             return self._covered.append(case.region)
         sides = Sides.of(self._subject, case)
         points = [*replay.samples(sides, sides.region, 1 if case.ones else _SHAPES)]
@@ -167,7 +170,7 @@ class _Check:
             parts = [Verdict(None, None, why)]
         if case.ones and self._covered and Verdict(parts=tuple(parts)).status == "unknown":
             return self._undecided.append(case.region)
-        self._parts += (replace(x, _case=sides.region.facts) if x._case is None else x for x in parts)
+        self._parts += parts
         self._covered.append(case.region)
         self._read.append((case, sides))
 
@@ -192,37 +195,41 @@ class _Check:
             laws = sides.laws(where, premises)
             return verification.verify(laws, assuming=assuming, **self._limits).parts
 
-        known = sides.region.facts.known
-        pieces = [[*known, *x] for x in apart(sides.region.gaps)]
         if all(parts := decided(())):
             self._general.append((case, sides))
-            return [*parts]
-        found: list[Verdict] = []
-        for piece in pieces:
-            own = enumerate(decided(piece) if piece else parts)
-            own_case = Facts(frozenset(piece))
-            found += (
-                replace(replayed(x, sides, k) if x.counterexample else x, _case=own_case)
-                for k, x in own
-            )
+            return [replace(x, _case=Facts(frozenset(sides.premises))) for x in parts]
+        region, found = sides.region, list[Verdict]()
+        witnesses = (x.counterexample for x in parts if x.counterexample)
+        is_settled = any(region.contains(x._witness.point.sizes) for x in witnesses)
+        for piece in (
+            [[]] if is_settled else ([*region.facts.known, *x] for x in apart(region.gaps))
+        ):
+            for k, part in enumerate(decided(piece) if piece else parts):
+                if (witness := part.counterexample) is None:
+                    found.append(replace(part, _case=Facts(frozenset(piece))))
+                elif region.contains(witness._witness.point.sizes):
+                    found.append(replayed(part, sides, k))
+                else:
+                    why = "its equations differ only at sizes that other code serves"
+                    found.append(replace(part, _evidence=why))
         return found
 
     def _of_subsets(self) -> Iterator[Verdict]:
         for _, sides in (x for x in self._read if not x[0].ones):
             for sizes in replay.samples(sides, sides.region, 1):
                 for names in replay.fussy_subsets(sides, sizes):
-                    some = self._subject.arguments.mapped(
-                        lambda x, own=names: replace(x, varies=x.var.name in own)  # type: ignore[misc]
-                    )
+                    some = self._subject.arguments.asking(names)
                     when = f", when {' and '.join(names)} alone requires one"
-                    check = _Check(self._subject.on(some), *self._limits.values(), self._assuming, when)
+                    check = _Check(
+                        self._subject.on(some), *self._limits.values(), self._assuming, when
+                    )
                     yield from (found := check.verdict()).parts
                     if not found:
                         return
 
     def _caveats(self, left: Sequence[tuple[Region, int]]) -> Iterator[str]:
         arguments = self._subject.arguments
-        own = arguments.slots[: len(arguments.slots) - len(arguments.parameters)]
+        own = [x for x in arguments.slots if not x.is_parameter]
         shapes = [
             f"{x.var.name} of shape {shown(x.var.shape)}"
             + (f" below {x.var.below}" if reading.kind_of(x.dtype) == "int" else "")
@@ -233,7 +240,9 @@ class _Check:
         if self._subject.is_gradient and fixed:
             yield f"with no gradient asked of {', '.join(fixed)}"
         cases = [case for case, _ in self._read]
-        if self._subject.is_gradient and (idle := [*dict.fromkeys(x for c in cases for x in _idle(c))]):
+        if self._subject.is_gradient and (
+            idle := [*dict.fromkeys(x for c in cases for x in _idle(c))]
+        ):
             yield f"without the result {', '.join(idle)}, which carries no gradient"
         if any(map(_casts, cases)):
             yield "taking casts between types of float as the identity"
@@ -250,18 +259,29 @@ class _Check:
 def _is_instance(case: Case, general: Case, sides: Sides) -> bool:
     """Whether a case's trace is another's, at fewer sizes."""
     region, change = case.region.changed(case.change), case.change
-    if any(size.substitute(change) != Index.of(x).substitute(change) for x, size in general.change.items()):
+    if any(
+        size.substitute(change) != Index.of(x).substitute(change)
+        for x, size in general.change.items()
+    ):
         return False
     if case.trace.results[:3] != general.trace.results[:3]:
         return False
     holds = all(region.facts.entails(x.substitute(change)) for x in sides.premises)
-    return holds and reading.resized(sides.steps, change) == reading.resized(case.trace.steps, change)
+    return holds and reading.resized(sides.steps, change) == reading.resized(
+        case.trace.steps, change
+    )
 
 
 def _of_sizes(assuming: Sequence[Any], subject: Subject) -> Iterator[Bound]:
     """What the assumptions say of the sizes alone."""
-    for relation in (x for own in assuming if isinstance(own, sp.Basic) for x in sp.And.make_args(own)):
-        gap = read_index(relation.lhs - relation.rhs, {}, Facts()) if relation.is_Relational and not relation.has(sp.MatrixExpr) else None
+    for relation in (
+        x for own in assuming if isinstance(own, sp.Basic) for x in sp.And.make_args(own)
+    ):
+        gap = (
+            read_index(relation.lhs - relation.rhs, {}, Facts())
+            if relation.is_Relational and not relation.has(sp.MatrixExpr)
+            else None
+        )
         if gap is not None and gap.letters <= {*subject.arguments.letters}:
             yield Bound.of(gap, relation.rel_op)
 

@@ -15,7 +15,7 @@ from symcat.frontend.sympy.numerals import given_letter
 from symcat.frontend.tensors.declaring import declared
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.index import Index, Letter
-from symcat.torch.arguments import Arguments, Slot, numbered, plain_leaf, size_names, unused
+from symcat.torch.arguments import Again, Arguments, Slot, numbered, plain_leaf, size_names, unused
 from symcat.torch.cases import Cases, axes_in
 from symcat.torch.reading import kind_of
 from symcat.torch.regions import Bound, Region, Sizes
@@ -34,36 +34,32 @@ def subject_of(
     given: Sequence[Any],
     *,
     is_gradient: bool = False,
-    wrt: Collection[Any] | None = None,
+    wrt: Any = None,
     parameters: Mapping[str, torch.Tensor] | None = None,
-    may_vary: bool = True,
 ) -> Subject:
-    """The subject, at types and shapes that its code takes."""
-    parameters = parameters or {}
-    leaves, spec = tree_flatten(tuple(given))
-    names = _names(first, given, {*parameters, *(x._value().var.name for x in leaves if isinstance(x, Tensor))})
-    pairs = [*zip(names, leaves, strict=True), *parameters.items()]
-    varied = _varied(leaves, [*parameters.values()], wrt)
-    slots = [_leaf(name, x, any(x is y for y in varied)) for name, x in pairs]
-    subject = Subject(first, second, Arguments(tuple(slots), spec, tuple(parameters)), is_gradient)
-    own = [x.var.name for x in subject.arguments.slots]
-    if twice := [name for name in own if own.count(name) > 1]:
-        raise SymcatError(
-            f"Two arguments are called {twice[0]}. Name them apart, or to use one tensor twice, "
-            "check a function that takes it once."
-        )
-    examples = {name: x for name, x in pairs[: len(leaves)] if isinstance(x, torch.Tensor)}
-    subject = _typed(subject, {name for name, x in pairs if isinstance(x, torch.Tensor)})
-    subject = _generalised(subject, examples) if may_vary and examples else subject
-    for name, example in examples.items():
-        subject = _ranged(subject, name, example) if kind_of(example.dtype) == "int" else subject
-    return subject
+    """The subject at types that its code takes, and with its examples' own shapes and ranges."""
+    parameters, (leaves, spec) = parameters or {}, tree_flatten(tuple(given))
+    taken = {*parameters, *(x._value().var.name for x in leaves if isinstance(x, Tensor))}
+    varied = {*map(id, _varied(leaves, [*parameters.values()], wrt))}
+    slots: list[Any] = []
+    for name, x in zip(_names(first, given, taken), leaves, strict=True):
+        earlier = [k for k, slot in enumerate(slots) if leaves[k] is x and isinstance(slot, Slot)]
+        slots.append(Again(earlier[0]) if earlier else _leaf(name, x, id(x) in varied))
+    for name, x in parameters.items():
+        slots.append(replace(_leaf(name, x, id(x) in varied), is_parameter=True))
+    arguments = Arguments(tuple(slots), spec)
+    names = [x.var.name for x in arguments.slots]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise SymcatError(f"Two different tensors are called {twice[0]}. Name them apart.")
+    return _typed(Subject(first, second, arguments, is_gradient))
 
 
 def _names(code: Code, given: Sequence[Any], taken: Collection[str]) -> list[str]:
     """For each leaf, after the argument that holds it."""
     names: list[str] = []
-    for stem, x in zip(itertools.chain(code.argument_names, itertools.repeat("x")), given, strict=False):
+    for stem, x in zip(
+        itertools.chain(code.argument_names, itertools.repeat("x")), given, strict=False
+    ):
         for _ in tree_flatten(x)[0]:
             names.append(next(unused(numbered(stem), {*taken, *names})))
     return names
@@ -84,10 +80,16 @@ def _varied(leaves: Sequence[Any], parameters: Sequence[Any], wrt: Any) -> list[
 
 def _leaf(name: str, x: Any, varies: bool) -> Any:
     if isinstance(x, torch.Tensor):
-        if 0 in x.shape or x.is_sparse or x.is_nested:
-            raise SymcatError(f"The example {name} must be a dense tensor with some entries.")
-        below = {"float": None, "bool": Index.of(2), "int": Index.of(1)}[kind_of(x.dtype)]
-        return Slot(declared(sp.Symbol(name), tuple(map(Index.of, x.shape)), below), x.dtype, varies)
+        if 0 in x.shape or x.layout != torch.strided or x.is_nested or x.device.type != "cpu":
+            raise SymcatError(f"{name} must be a dense tensor on the CPU, with some entries.")
+        if (kind := kind_of(x.dtype)) == "int" and int(x.min()) < 0:
+            raise SymcatError(
+                f"The example {name} holds a negative integer, and declared integers start at 0. "
+                "Shift them, or give ignore_index the value of a class."
+            )
+        below = None if kind == "float" else Index.of(2 if kind == "bool" else int(x.max()) + 1)
+        tensor = declared(sp.Symbol(name), tuple(map(Index.of, x.shape)), below)
+        return Slot(tensor, x.dtype, varies, x.detach())
     if isinstance(x, sp.Symbol) and not x.is_integer:
         x = declared(x, (), None)
     if not isinstance(x, Tensor):
@@ -103,6 +105,8 @@ def tried(subject: Subject, sizes: Sizes) -> Outcome:
     random = torch.Generator().manual_seed(0)
 
     def tensor(x: Slot) -> torch.Tensor:
+        if x.is_parameter:
+            return x.example.clone()
         if x.var.below:
             return torch.full(x.shape(sizes), x.var.below.evaluate(sizes) - 1).to(x.dtype)
         return (0.25 + torch.rand(x.shape(sizes), generator=random) / 2).to(x.dtype)
@@ -116,14 +120,14 @@ def _runs(subject: Subject, sizes: Sizes) -> bool:
     return outcome.outputs is not None if subject.is_gradient else outcome.error is None
 
 
-def _typed(subject: Subject, fixed: Collection[str]) -> Subject:
+def _typed(subject: Subject) -> Subject:
     """Reals are doubles and integers below 2 are truths, unless the code takes only others."""
 
     def retyped(real: torch.dtype, flag: torch.dtype) -> Subject:
         new = {torch.float64: real, torch.bool: flag}
         return subject.on(
             subject.arguments.mapped(
-                lambda x: x if x.var.name in fixed else replace(x, dtype=new.get(x.dtype, x.dtype))
+                lambda x: replace(x, dtype=new.get(x.dtype, x.dtype)) if x.example is None else x
             )
         )
 
@@ -140,16 +144,21 @@ def _typed(subject: Subject, fixed: Collection[str]) -> Subject:
     return partly or subject
 
 
-def _generalised(subject: Subject, examples: Mapping[str, torch.Tensor]) -> Subject:
+def generalised(subject: Subject) -> Subject:
     """With a size for each axis, and then the equations between those that the code demands.
 
     Nothing rests on this choice, since a verdict says which shapes it is about.
     """
+    if not (examples := {x.var.name: x.example for x in subject.arguments.examples}):
+        return subject
     axes = {name: [_size(sp.Dummy, "n") for _ in x.shape] for name, x in examples.items()}
 
     def opened(x: Slot) -> Slot:
-        shape = tuple(map(Index.of, axes[x.var.name])) if x.var.name in axes else x.var.shape
-        return replace(x, tensor=declared(x.var.symbol, shape, x.var.below))
+        if x.var.name not in axes:
+            return x
+        below = Index.of(1) if kind_of(x.dtype) == "int" else x.var.below  # which fits any axis
+        shape = tuple(map(Index.of, axes[x.var.name]))
+        return replace(x, tensor=declared(x.var.symbol, shape, below))
 
     sizes = dict.fromkeys(subject.arguments.letters, _ROOMY)
     free = subject.on(subject.arguments.mapped(opened))
@@ -193,9 +202,15 @@ def _is_demanded(subject: Subject, equation: Bound, path: Region) -> bool:
     return len(equation.index.letters) == 1 and all(map(again.entails, pins))
 
 
-def _ranged(subject: Subject, name: str, example: torch.Tensor) -> Subject:
-    """With the widest range for an example's integers that the axes they index have room for."""
+def ranged(subject: Subject, *, may_be_any: bool = True) -> Subject:
+    """With the widest range for each example of integers that the axes it indexes have room for."""
+    for x in subject.arguments.examples:
+        if kind_of(x.dtype) == "int":
+            subject = _ranged(subject, x.var.name, int(x.example.max()), may_be_any)
+    return subject
 
+
+def _ranged(subject: Subject, name: str, greatest: int, may_be_any: bool) -> Subject:
     def below(size: Index) -> Subject:
         def own(x: Slot) -> Slot:
             new = declared(x.var.symbol, x.var.shape, size)
@@ -203,19 +218,14 @@ def _ranged(subject: Subject, name: str, example: torch.Tensor) -> Subject:
 
         return subject.on(subject.arguments.mapped(own))
 
-    if int(example.min()) < 0:
-        raise SymcatError(
-            f"The example {name} holds a negative integer, and declared integers start at 0. Shift "
-            "them, or give ignore_index the value of a class."
-        )
     cases = (x for x in Cases(subject, Region()) if x.trace.results.outputs is not None)
     if (case := next(cases, None)) is None:
         return subject
     lengths = sorted(axes_in(case.trace), key=lambda n: (n.is_constant, -n.constant))
     any_size = _size(sp.Symbol, next(subject.arguments.fresh(size_names())))
-    for size in [Index.of(any_size), *lengths, Index.of(int(example.max()) + 1)]:
-        fits = not size.is_constant or int(example.max()) < int(size)
-        if fits and _runs(below(size), {any_size: _BEYOND * int(example.max() + 1), **case.sizes}):
+    for size in [*[Index.of(any_size)] * may_be_any, *lengths, Index.of(greatest + 1)]:
+        fits = not size.is_constant or greatest < int(size)
+        if fits and _runs(below(size), {any_size: _BEYOND * (greatest + 1), **case.sizes}):
             with suppress(SymcatError):
                 Sides.of(below(size), case)
                 return below(size)

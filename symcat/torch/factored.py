@@ -19,7 +19,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_index, write_index
 from symcat.frontend.tensors import entrywise, joins, reductions
 from symcat.frontend.tensors.node import Kind, Node, broadcast, is_one, made
-from symcat.frontend.tensors.operands import axis_of, counted, operand, several
+from symcat.frontend.tensors.operands import axis_of, counted, integer, operand, several
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape, volume
 from symcat.ir.terms import UNDEFINED
@@ -150,6 +150,14 @@ def _without_ones(group: Shape) -> Shape:
 def quotient(size: Index, factor: Index) -> Index | None:
     """One size over another, if that is a whole number whatever they are."""
     return read_index(sp.cancel(write_index(size) / write_index(factor)), {}, Facts())
+
+
+def grouped(x: Factored, dim: int, groups: Any) -> Factored:
+    """With one axis split in two, of which the first counts the groups."""
+    number = integer(groups, "The number of groups")
+    if (share := quotient(x.shape[dim], number)) is None:
+        raise SymcatError(f"Declare the number of channels as a multiple of {number}.")
+    return x.reshaped((*x.shape[:dim], number, share, *x.shape[dim + 1 :]))
 
 
 def _refined(old: Shape, new: Sequence[Index]) -> Groups | None:

@@ -99,7 +99,9 @@ class Reading:
 
     def _run(self, step: Step) -> Any:
         if step.operator == "constant":
-            return _Cell(self._typed(Factored.of(constant(step.arguments[0].tensor)), step.types[0]))
+            return _Cell(
+                self._typed(Factored.of(constant(step.arguments[0].tensor)), step.types[0])
+            )
         if step.operator == "item":
             whole = self._cells[step.arguments[0].step]
             return whole[step.arguments[1]] if isinstance(whole, list) else whole
@@ -120,7 +122,7 @@ class Reading:
         found = row(first, *rest, **options)
 
         def cell_of(k: int | None, value: Any, type_: Type | None) -> _Cell:
-            if value is None:
+            if value is None or type_ is None:
                 why = "One of its results is a kernel's workspace, which cannot be read."
                 return _Cell(SymcatError(f"Cannot trace {step.place}. {why}"))
             if not isinstance(value, Lens):
@@ -149,14 +151,18 @@ def _reads_entries(operator: str, first: Any) -> bool:
 
 def _check(step: Step, arguments: Sequence[Any]) -> None:
     """Only some rows understand a selection by a mask, and only a solve understands factors."""
-    name, _, overload = step.operator.partition(".")
-    tags = getattr(getattr(torch.ops.aten, name), overload).tags
-    pairs = zip(tree_leaves([*step.arguments, *step.options.values()]), tree_leaves(arguments), strict=True)
+    *space, name, overload = step.operator.split(".")
+    tags = getattr(getattr(getattr(torch.ops, *space or ["aten"]), name), overload).tags
+    pairs = zip(
+        tree_leaves([*step.arguments, *step.options.values()]), tree_leaves(arguments), strict=True
+    )
     for value in (x for ref, x in pairs if isinstance(ref, Ref)):
         if not isinstance(value, Factored):
             if name not in ("linalg_lu_solve", "detach"):
                 raise SymcatError("The factors of a matrix can be read only by a solve.")
-        elif value.flags and not (torch.Tag.pointwise in tags or step.operator.startswith(_ON_SELECTIONS)):
+        elif value.flags and not (
+            torch.Tag.pointwise in tags or step.operator.startswith(_ON_SELECTIONS)
+        ):
             raise SymcatError(
                 "The length of x[mask] depends on the data, so it takes only entrywise arithmetic, "
                 "sum, mean and assignment through the same mask. Use torch.where(mask, x, 0)."
@@ -180,7 +186,11 @@ def _typed(x: Factored, type_: Type | None) -> Factored:
     sizes = [Index() if n is None else integer(n, "A size") for n in type_.shape]
     gaps = (a - b for a, b, n in zip(sizes, x.shape, type_.shape, strict=False) if n is not None)
     is_selected = None in type_.shape
-    if len(sizes) != x.rank or is_selected != bool(x.flags) or not all(map(x.node.facts.entails_zero, gaps)):
+    if (
+        len(sizes) != x.rank
+        or is_selected != bool(x.flags)
+        or not all(map(x.node.facts.entails_zero, gaps))
+    ):
         raise SymcatError(
             f"PyTorch gives it the shape {type_.shape}, which is not known to be {shown(x.shape)}. "
             "Check it at fixed sizes."

@@ -84,6 +84,9 @@ class Region:
         entailed = self.facts.entails if bound.relation == ">=" else self.facts.entails_zero
         return entailed(bound.index)
 
+    def contains(self, sizes: Sizes) -> bool:
+        return all(x.index.letters <= sizes.keys() and x.holds(sizes) for x in self.bounds)
+
     def changed(self, change: Change) -> Region:
         bounds = (Bound(x.index.substitute(change), x.relation) for x in self.bounds)
         return Region().plus(*(x for x in bounds if not Region().entails(x)))

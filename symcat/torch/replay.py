@@ -42,7 +42,11 @@ def run(sides: Sides, sizes: Sizes, arrays: Arrays) -> Outcome:
 
     def seed(y: torch.Tensor) -> torch.Tensor:
         d = next(seeds, None)
-        return torch.ones_like(y) if d is None else torch.tensor(arrays[d._value().var.name]).to(y.dtype)
+        return (
+            torch.ones_like(y)
+            if d is None
+            else torch.tensor(arrays[d._value().var.name]).to(y.dtype)
+        )
 
     return sides.subject.run(sizes, tensor, seed)
 
@@ -74,7 +78,9 @@ def _traced(sides: Sides, sizes: Sizes, arrays: Arrays) -> list[Any]:
     inputs = [np.asarray(arrays[x._value().var.name], float) for x in sides.inputs]
     if _entries(sides, sizes) <= _EXACTLY:
         with flint.ctx.workprec(numbers.PRECISION):
-            return exact_values(program, dict(zip(program.inputs, inputs, strict=True)), sizes, _WORK)
+            return exact_values(
+                program, dict(zip(program.inputs, inputs, strict=True)), sizes, _WORK
+            )
     values = written({x: Index.of(sizes[x]) for x in program.sizes})
     return [*numpy_backend.function(lowered(sides.whole.subs(values).program), float)(*inputs)]
 
@@ -111,6 +117,10 @@ def drawn(sides: Sides, sizes: Sizes, low: int, high: int, seed: int) -> Arrays:
         else:
             values = np.arange(low * grid + 1, high * grid, 2) / grid
             arrays[var.name] = random.choice(values, shape, replace=math.prod(shape) > len(values))
+    for x in (x for x in sides.subject.arguments.slots if x.is_parameter and not x.var.below):
+        present = array_of(x.example)  # a deep network's floats are good only near its weights
+        near = present + arrays[x.var.name] * (present.std() or 0.1) / 16
+        arrays[x.var.name] = array_of(torch.tensor(near).to(x.dtype))
     return arrays
 
 
@@ -152,7 +162,7 @@ def fussy_subsets(sides: Sides, sizes: Sizes) -> Iterator[Sequence[str]]:
     slopes = dict(zip(names, whole, strict=False))
     counts = range(1, len(names)) if len(names) <= 6 else (1, len(names) - 1)
     for subset in (x for count in counts for x in itertools.combinations(names, count)):
-        some = arguments.mapped(lambda x, own=subset: replace(x, varies=x.var.name in own))  # type: ignore[misc]
+        some = arguments.asking(subset)
         outcome = run(replace(sides, subject=sides.subject.on(some)), sizes, arrays)
         if len(outcome.seeds) < len(sides.seeds):
             continue  # an output no longer depends on them, and the seeds would be out of step

@@ -55,7 +55,9 @@ class Translation:
             for other in expr.args:
                 self._compared(best - other if name == "Max" else other - best, ">=")
             return self.expression(best)
-        if name in ("FloorDiv", "CleanDiv", "Mod", "PythonMod") and all(map(self._index, expr.args)):
+        if name in ("FloorDiv", "CleanDiv", "Mod", "PythonMod") and all(
+            map(self._index, expr.args)
+        ):
             top, bottom = map(self.expression, expr.args)
             if (share := self._quotient(top, bottom)) is not None:
                 return share if name.endswith("Div") else sp.expand(top - share * bottom)
@@ -93,7 +95,9 @@ class Translation:
     def guard(self, condition: sp.Basic) -> None:
         """Add bounds that hold at this trace's sizes, and that settle a condition."""
         if isinstance(condition, sp.And | sp.Or):
-            deciding = (x for x in condition.args if bool(self._value(x)) == (condition.func is sp.Or))
+            deciding = (
+                x for x in condition.args if bool(self._value(x)) == (condition.func is sp.Or)
+            )
             for part in [*deciding][:1] or condition.args:
                 self.guard(part)
         elif isinstance(condition, sp.Not):
@@ -117,10 +121,15 @@ class Translation:
         factors = [x.as_base_exp() for x in sp.Mul.make_args(product)]
         if not (limit.is_Integer and (product.is_Mul or product.is_Pow)):
             return False
-        if not all(n.is_Integer and n > 0 and x.is_integer and self._value(x) > 0 for x, n in factors):
+        if not all(
+            n.is_Integer and n > 0 and x.is_integer and self._value(x) > 0 for x, n in factors
+        ):
             return False
         least = math.prod(x**n if x.is_Integer else min(self._value(x), 2) ** n for x, n in factors)
-        truths = {bool(condition.func(*(n if x is product else x for x in condition.args))) for n in (least, least + 1)}
+        truths = {
+            bool(condition.func(*(n if x is product else x for x in condition.args)))
+            for n in (least, least + 1)
+        }
         if least < limit or len(truths) > 1:
             return False
         for x, _ in factors:

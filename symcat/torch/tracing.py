@@ -1,6 +1,7 @@
 """Running PyTorch's tracer at symbolic sizes, and keeping the steps that it records."""
 
 import contextlib
+import logging
 import math
 import sys
 import sysconfig
@@ -32,6 +33,8 @@ from symcat.errors import SymcatError
 from symcat.ir.budget import checkpoint
 from symcat.ir.index import Letter
 from symcat.torch.operators import TABLE
+from symcat.torch.operators.recurrent import Recurrences
+from symcat.torch.operators.table import RANDOM
 from symcat.torch.regions import Bound, Sizes
 from symcat.torch.symbols import Translation
 
@@ -42,10 +45,6 @@ _QUESTIONS = ("prim::", "aten::sym_", "aten::is_", "aten::size", "aten::dim", "p
 _ON_VALUES = (
     "It reads a tensor's value into Python, as `if`, .item() and .tolist() do, so no one trace "
     "stands for all values. Keep it a tensor, and choose with torch.where."
-)
-_RANDOM = (
-    "It draws random numbers. Draw them outside and pass them in as a tensor, or call eval() on "
-    "the module."
 )
 
 
@@ -142,7 +141,9 @@ class _Expanding(TorchDispatchMode):
         self._open: list[Any] = []
         self.refusal: SymcatError | None = None  # kept, since the user's code may swallow it
 
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
         options = kwargs or {}
         if operator.name().startswith(_QUESTIONS):
             return operator(*args, **options)
@@ -190,7 +191,7 @@ class _Expanding(TorchDispatchMode):
                     return result
         tags = {tag for x in self._open for tag in x.tags}
         if torch.Tag.nondeterministic_seeded in tags:
-            raise self._refused(_RANDOM)
+            raise self._refused(RANDOM)
         if torch.Tag.data_dependent_output in tags:
             raise self._refused(_ON_VALUES)
         subject = "It" if operator is self._open[0] else f"It needs {operator}, which"
@@ -242,15 +243,22 @@ def traced(
         fake = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True)
     outcome: list[Any] = []
 
-    def run(*inputs: Any) -> list[Any]:
+    def run(inputs: Sequence[Any]) -> list[Any]:
         with mode:
             outcome.append(code(*inputs))
         return [x for x in tree_leaves(outcome) if isinstance(x, torch.Tensor)]
 
-    with plain_kernels(), mock.patch.object(math, "sqrt", _square_root), torch.enable_grad():
+    with (
+        plain_kernels(),
+        mock.patch.object(math, "sqrt", _square_root),
+        mock.patch.object(logging.getLogger(FakeTensorMode.__module__), "disabled", True),
+        torch.enable_grad(),
+        fake,
+        enable_python_dispatcher(),
+        Recurrences(),
+    ):
         # The inputs are symbolic already, and the tracer's own mode would make new symbols.
-        with fake, enable_python_dispatcher():
-            module = make_fx(run, _error_on_data_dependent_ops=False)(*make({**sizes, **own}))
+        module = make_fx(run, _error_on_data_dependent_ops=False)(make({**sizes, **own}))
     if mode.refusal:
         raise mode.refusal
     for error in tree_leaves(outcome):

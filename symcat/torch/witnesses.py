@@ -42,7 +42,9 @@ class _Replay:
         assert verdict.counterexample
         self._witness = witness = verdict.counterexample
         self._sides, self._subject, self._number = sides, sides.subject, number
-        self._sizes = dict.fromkeys(self._subject.arguments.letters, 2) | {**witness._witness.point.sizes}
+        self._sizes = dict.fromkeys(self._subject.arguments.letters, 2) | {
+            **witness._witness.point.sizes
+        }
         self._arrays = witness.arrays
         self._outcome = run(sides, self._sizes, self._arrays)
         self._taken = {"torch", "print", "verdict", self._subject.first.name}
@@ -90,6 +92,11 @@ class _Replay:
             yield from self._values(call, f"{subject.second.spelling}({listed})", at)
         else:
             yield from self._slopes(call, varied[self._number], [names[x] for x in varied], at)
+        gap = (
+            abs(float(self._witness.lhs - self._witness.rhs)) if not self._witness.undefined else 1
+        )
+        if gap < 1e-8 * abs(float(self._witness.lhs)):
+            yield f"# They differ by {gap:.2g}, which is too little for floats to show."
 
     def _claim(self) -> str:
         error = self._outcome.error
@@ -110,10 +117,9 @@ class _Replay:
         for path, seed in self._sides.seeds.items():
             d = self._name(name := seed._value().var.name)
             yield f"{d} = {self._tensor(name, self._outcome.seeds[path].dtype)}"
-            terms.append(f"({y}{path} * {d}).sum()")
-        yield f"def {loss}({x}):"
-        yield f"    {y} = {call}"
-        yield f"    return {' + '.join(terms)}"
+            made = y if terms else f"({y} := {call})" if len(self._sides.seeds) > 1 else call
+            terms.append(f"({made}{path} * {d}).sum()")
+        yield f"{loss} = lambda {x}: {' + '.join(terms)}"
         true = float(self._witness.lhs)
         h = min(_STEPS, key=lambda h: max(abs(self._quotient(slot, h) - true), 1e-7 * abs(true)))
         yield f"{step} = torch.zeros_like({x}); {step}{at or '[...]'} = {h}"

@@ -133,7 +133,8 @@ def batch_norm(x, w, bias):
 
 
 def rms_norm(x, w):
-    return aten._fused_rms_norm(x, x.shape[1:], w, EPS)
+    """The fused operator fixes the sizes that it normalises, so this is the public one."""
+    return F.rms_norm(x, x.shape[1:], w, EPS), (x.square().mean(1, True) + EPS).rsqrt()
 
 
 def first(forward):

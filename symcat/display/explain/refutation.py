@@ -59,7 +59,9 @@ def refutation(witness: Counterexample, notation: Notation, limits: Limits) -> l
     needed = (var for var in witness.values if var in notation.definitions)
     legend = listing.conventions(notation, needed)
     worked = Section(["The witness, worked through"], blocks + legend, folded=True)
-    return working.summary(limits) + [worked] * bool(blocks)
+    script: list[Block] = [Paragraph([Code(line)]) for line in witness.script.splitlines()]
+    script = [Section(["To see it in PyTorch"], script)] if script else []
+    return working.summary(limits) + script + [worked] * bool(blocks)
 
 
 class _Working:

@@ -15,7 +15,7 @@ from symcat.frontend.tensors.node import Node, is_one, may_fail
 from symcat.ir import terms as t
 from symcat.ir.facts import Facts, tightened
 from symcat.ir.index import Index, Letter, Quotient, Shape, at_axes
-from symcat.ir.program import Equation, Program
+from symcat.ir.program import Equation, Program, Step, equations
 from symcat.ir.terms import ONE, Entry, Term, apply, own_entry, rewrite, substitute, subterms
 from symcat.ir.variables import Var
 
@@ -40,18 +40,26 @@ def program(roots: Sequence[Node], kept: Collection[Var] = ()) -> Program:
     The variables `kept` stay as they are, so that slopes can be taken in them.
     """
     nodes = ancestors(roots)
+    loops = {id(node.loop): node.loop for node in nodes if node.loop}.values()
+    kept = {*kept, *(var for equation in equations(loops) for var in equation.body.reads)}
     named = {node.var for node in nodes if node.is_named}
     bodies, same = _without_views(nodes, {*kept, *named}, {root.var for root in roots})
     outputs = [same.get(root.var, root.var) for root in roots]
     hidden = _inlinable(bodies, {*outputs, *kept}, named)
     formulas: dict[Var, Term] = {}
-    steps = []
+    steps: list[Step] = []
     for var, body in bodies.items():
         body = _plainer(_opened(body, formulas))
         if var in hidden and body.weight <= HEAVIEST:
             formulas[var] = body
         else:
             steps.append(Equation(var, body))
+    if loops:
+        turns = {node.var: k for k, node in reversed([*enumerate(nodes)])}
+        steps = sorted(
+            [*steps, *loops],
+            key=lambda x: min(turns.get(e.var, len(nodes)) for e in equations([x])),
+        )
     premises = _fewest({known for root in roots for known in root.facts.known})
     roundings = tuple(dict.fromkeys(x for root in roots for x in root.roundings))
     result = Program((), tuple(steps), (), premises, roundings).giving(outputs)

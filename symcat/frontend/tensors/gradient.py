@@ -12,8 +12,8 @@ from symcat.frontend.tensors.operands import finite
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import reverse
-from symcat.ir.program import Equation, Program
-from symcat.ir.terms import ONE, Entry, Term, own_entry, rewrite
+from symcat.ir.program import Equation, Program, filtered, rewritten
+from symcat.ir.terms import ONE, Entry, Term, own_entry
 from symcat.ir.variables import Var
 
 
@@ -59,12 +59,8 @@ def _gradients(loss: Node, wrt: Sequence[Node]) -> list[Node]:
     def seeded(term: Term) -> Term:
         return ONE if isinstance(term, Entry) and term.var is seed else term
 
-    bodies = builder.build((), slopes).definitions
-    backward = [
-        Equation(var, rewrite(body, seeded))
-        for var, body in bodies.items()
-        if var not in forward.definitions
-    ]
+    own = filtered(builder.build((), slopes).steps, lambda var: var not in forward.definitions)
+    backward = [*rewritten(own, seeded)]
     # Each result has a variable of its own, which says what it is the gradient in.
     results = [Var(f"d{x.var.name}", x.shape, about=x.var, label="adjoint") for x in wrt]
     backward += (Equation(x, own_entry(slope)) for x, slope in zip(results, slopes, strict=True))

@@ -70,7 +70,7 @@ def located(x: Node, key: Any) -> View | Mask:
                 shape, needs = [*shape, length], [*needs, *more]
             elif isinstance(part, Node):
                 needs += _room(part, size := x.shape[len(at)], facts)
-                index, read = _gathered(part, own, size, facts.plus(*needs).over(tuple(shape)))
+                index, read = gathered(part, own, size, facts.plus(*needs).over(tuple(shape)))
                 at, arrays = [*at, index], [*arrays, read] if read is not part else arrays
             else:
                 index = from_start(part, size := x.shape[len(at)], facts)
@@ -130,7 +130,7 @@ def _room(array: Node, size: Index, facts: Facts) -> list[Index]:
     return [size - below] if below and is_fixed and not facts.entails(below - size - 1) else []
 
 
-def _gathered(array: Node, at: Sequence[Index], size: Index, facts: Facts) -> tuple[Index, Node]:
+def gathered(array: Node, at: Sequence[Index], size: Index, facts: Facts) -> tuple[Index, Node]:
     """An entry of an array of indices, known to lie on the axis, and the node that it reads."""
     own = aligned(array.shape, at)
     candidates = [array.index(*own), array.var.pick(*own) if array.var.below else None]
@@ -138,7 +138,7 @@ def _gathered(array: Node, at: Sequence[Index], size: Index, facts: Facts) -> tu
         if facts.within(index, size) or facts.within(index + size, size):
             return from_start(index, size, facts), array
     if (signed := candidates[0]) is not None and facts.within(signed + size, 2 * size):
-        return _gathered(ufunc("remainder", array, counted(size)), at, size, facts)
+        return gathered(ufunc("remainder", array, counted(size)), at, size, facts)
     known = f" are below {array.var.below}, and" if array.var.below else ""
     raise SymcatError(
         f"These indices{known} are not known to lie on an axis of {size}. Declare them with "
@@ -153,7 +153,7 @@ def take(a: Any, indices: Any, axis: Any = None) -> Node:
     k = axis_of(axis or 0, x.rank)
     shape = (*x.shape[:k], *array.shape, *x.shape[k + 1 :])
     at, facts = axes(len(shape)), x.facts.plus(*array.facts.known).over(shape)
-    index, read = _gathered(array, at[k : k + array.rank], x.shape[k], facts)
+    index, read = gathered(array, at[k : k + array.rank], x.shape[k], facts)
     return View(shape, (*at[:k], index, *at[k + array.rank :]), (), (read,)).of(x)
 
 
@@ -166,7 +166,7 @@ def along_axis(x: Node, indices: Any, axis: Any) -> View:
     shape = broadcast("np.take_along_axis", others, array.shape)
     at = aligned(others, axes(x.rank))
     facts = x.facts.plus(*array.facts.known).over(shape)
-    at[k], read = _gathered(array, axes(x.rank), x.shape[k], facts)
+    at[k], read = gathered(array, axes(x.rank), x.shape[k], facts)
     return View(shape, tuple(at), (), (read,))
 
 

@@ -11,7 +11,7 @@ from symcat.frontend.sympy.integers import as_index, range_of
 from symcat.frontend.sympy.operations import in_integers, is_partial
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape, at_axes, axes
-from symcat.ir.program import Program, Rounding
+from symcat.ir.program import Equation, Program, Rounding, Scan, equations
 from symcat.ir.terms import (
     ONE,
     UNDEFINED,
@@ -58,6 +58,7 @@ class Node:
     is_flag: bool = False  # declared with below=2, so it stands for truths or for integers
     is_named: bool = False
     is_literal: bool = False  # it came from a number, so nobody can ask for the slope in it
+    loop: Scan | None = None  # the recurrence that defines `var`, in place of a body
 
     @property
     def shape(self) -> Shape:
@@ -186,9 +187,17 @@ def adopted(program: Program, sources: Sequence[Node] = ()) -> list[Node]:
     start = made("u", (), ZERO, sources, needs=program.premises)
     facts, roundings = start.facts, tuple(dict.fromkeys(start.roundings + program.roundings))
     nodes: dict[Var, Node] = {}
-    for var, body in program.definitions.items():
-        reads = (*sources, *(nodes[read] for read in body.reads if read in nodes))
-        nodes[var] = Node(var, body, _kind(var), reads, facts, roundings)
+    for step in program.steps:
+        own = list(equations([step]))
+        reads = (*sources, *(nodes[x] for e in own for x in e.body.reads if x in nodes))
+        for var, body in ((e.var, e.body) for e in own):
+            node = Node(var, body, _kind(var), reads, facts, roundings)
+            if not isinstance(step, Equation):
+                # Whoever holds a node without a body takes it for a declared one.
+                inner = replace(node, body=None, loop=step)
+                copy = Var(var.name, var.shape, below=var.below)
+                node = replace(node, var=copy, body=inner.at(*axes(node.rank)), sources=(inner,))
+            nodes[var] = node
     return [
         nodes.get(var) or Node(var, None, _kind(var), tuple(sources), facts, roundings)
         for var in program.outputs

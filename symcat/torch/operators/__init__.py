@@ -5,6 +5,7 @@ from symcat.torch.operators import (  # noqa: F401
     filling,
     indexing,
     products,
+    recurrent,
     reductions,
     views,
     windows,

@@ -7,7 +7,7 @@ from typing import Any
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import entrywise
 from symcat.torch.factored import Factored, each, ufunc, where
-from symcat.torch.operators.table import row
+from symcat.torch.operators.table import RANDOM, row
 
 _SAME_NAME = "exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh erf erfc sqrt sign"
 _SAME_NAME += " logaddexp hypot maximum minimum logical_and logical_or logical_xor logical_not"
@@ -23,17 +23,21 @@ _UFUNCS = {
     "mul.Tensor mul.Scalar": "multiply",
     "floor_divide floor_divide.Scalar": "floor_divide",
     "remainder.Tensor remainder.Scalar": "remainder",
-    "eq.Tensor eq.Scalar": "equal",
-    "ne.Tensor ne.Scalar": "not_equal",
-    "gt.Tensor gt.Scalar": "greater",
-    "ge.Tensor ge.Scalar": "greater_equal",
-    "lt.Tensor lt.Scalar": "less",
-    "le.Tensor le.Scalar": "less_equal",
 }
 for _names, _ufunc in _UFUNCS.items():
     row(_names)(partial(ufunc, _ufunc))
 
-row("where.self")(where)
+
+def _compared(name: str, x: Factored, y: Any) -> Factored:
+    """Every real is less than +∞, as it is less than the next."""
+    return ufunc(name, x, ufunc("maximum", x, 0) + 1 if y == math.inf else y)
+
+
+_RELATIONS = {"eq": "equal", "ne": "not_equal", "gt": "greater", "lt": "less"}
+for _name, _ufunc in (_RELATIONS | {"ge": "greater_equal", "le": "less_equal"}).items():
+    row(f"{_name}.Tensor {_name}.Scalar")(partial(_compared, _ufunc))
+
+row("where.self where.ScalarSelf where.ScalarOther where.Scalar")(where)
 row("clone _to_copy lift_fresh_copy conj_physical")(lambda x: x)
 row("reciprocal")(lambda x: 1 / x)
 row("rsqrt")(lambda x: 1 / ufunc("sqrt", x))
@@ -80,8 +84,23 @@ def _is_infinite(x: Factored) -> Factored:
 
 
 @row("log_sigmoid_forward")
-def _log_sigmoid(x: Factored) -> tuple[Factored, None]:
-    return ufunc("log", ufunc("expit", x)), None
+def _log_sigmoid(x: Factored) -> tuple[Factored, Factored]:
+    return ufunc("log", ufunc("expit", x)), ufunc("exp", -ufunc("absolute", x))
+
+
+@row("mish")
+def _mish(x: Factored) -> Factored:
+    """PyTorch's decomposition switches to a line beyond 20, and its kernel does not."""
+    return x * ufunc("tanh", ufunc("log1p", ufunc("exp", x)))
+
+
+@row("rrelu_with_noise")
+def _leaky(
+    x: Factored, noise: Any, low: Any = 1 / 8, high: Any = 1 / 3, trains: Any = False
+) -> Any:
+    if trains:
+        raise SymcatError(RANDOM)
+    return where(x > 0, x, x * (Factored.of(low) + high) / 2)
 
 
 @row("xlogy.Tensor")

@@ -1,5 +1,6 @@
 """Rows for tensors that read no other's entries."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,7 @@ _constant("ones", lambda: True)
 row("full")(full)
 row("new_full")(lambda x, size, value: full(size, value))
 row("full_like fill.Scalar fill.Tensor copy")(lambda x, value, non_blocking=False: like(x, value))
+row("_efficientzerotensor")(lambda size: full(size, False))
 row("zero")(lambda x: like(x, False))
 row("scalar_tensor")(Factored.of)
 row("empty.memory_format empty_strided")(lambda size, stride=(): Factored.of(filling.empty(size)))
@@ -38,5 +40,8 @@ row("eye eye.m")(lambda n, m=None: Factored.of(filling.eye(n, m)))
 
 @row("arange arange.start arange.start_step")
 def _arange(*ends: Any) -> Factored:
-    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in ends)
+    whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in ends]
+    if all(isinstance(x, int | float) for x in whole) and not all(type(x) is int for x in whole):
+        start, stop, step = (0, *whole, 1) if len(whole) == 1 else (*whole, 1)[:3]
+        return Factored.of(filling.arange(math.ceil((stop - start) / step))) * step + start
     return Factored.of(filling.arange(*whole))

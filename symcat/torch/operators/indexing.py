@@ -1,5 +1,6 @@
 """Rows for gathers, scatters and masks."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,12 +9,16 @@ from typing import Any
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import indexing
 from symcat.frontend.tensors.indexing import Mask
-from symcat.frontend.tensors.node import Node
+from symcat.frontend.tensors.node import Node, aligned, branch, broadcast, made
 from symcat.frontend.tensors.views import View
-from symcat.ir.index import Index, Shape, axes
-from symcat.torch.factored import UNIT, Factored, matched, put, ufunc, where
+from symcat.ir.deltas import eliminated
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Shape, axes, volume
+from symcat.ir.terms import UNDEFINED, ZERO, nonnegative, select
+from symcat.torch.factored import UNIT, Factored, put, quotient, ufunc, where
 from symcat.torch.operators.filling import full, like
 from symcat.torch.operators.table import row
+from symcat.torch.operators.views import sliced
 
 Indices = Sequence[Factored | None]
 
@@ -52,43 +57,84 @@ def _index_put(x: Factored, indices: Indices, new: Factored, accumulate: bool = 
     return where(Factored.of(found.spread(flat)), x + new if accumulate else new, x)
 
 
-def _corner(x: Node, shape: Shape) -> Node:
-    """Gather and scatter ignore whatever lies beyond their indices' shape."""
-    needs = tuple(n - own for n, own in zip(x.shape, shape, strict=True))
-    return x if shape == x.shape else View(shape, axes(x.rank), needs).of(x)
+def _along(dim: Any, x: Factored, index: Factored) -> tuple[Factored, View, Factored]:
+    """What indices pick from x along an axis, between those two on the axes that it is about.
+
+    An index such as w·i + j, which pooling gives, picks the entry (i, j) of an axis of h·w.
+    """
+    x, index = (y if y.rank else y.regrouped([UNIT]) for y in (x, index))
+    k, own = x.dim(dim), index.groups[x.dim(dim)]
+    x = x.regrouped(
+        group if j != k and volume(group) == size else (size,)
+        for j, (group, size) in enumerate(zip(index.groups, x.shape, strict=True))
+    )
+    index = index.regrouped(
+        own if j == k else group if volume(group) == size else (size,)
+        for j, (group, size) in enumerate(zip(x.groups, index.shape, strict=True))
+    )
+    (first,), node, at = x.axes(k), index.node, axes(index.node.rank)
+    facts = node.facts.plus(*x.node.facts.known).over(node.shape)
+    sizes, places = _split(node.index(*at), x.shape[k], facts)
+    if not places:
+        place, node = indexing.gathered(node, at, x.shape[k], facts)
+        places = (place,)
+    x = x.regrouped(put(x.groups, k, sizes))
+    return x, View(node.shape, (*at[:first], *places, *at[first + len(own) :]), (), (node,)), index
 
 
-def _along(dim: Any, *tensors: Factored) -> tuple[View, list[Factored]]:
-    """What indices, the second of these, pick from the first. All come back on matching axes."""
-    values = matched([x.merged(dim) if x.rank else x.regrouped([UNIT]) for x in tensors])
-    if len({tuple(map(len, x.groups)) for x in values}) > 1:
-        values = [Factored.of(x.flat) for x in values]
-    x, index, *_ = values
-    (k,) = x.axes(x.dim(dim))
-    corner = _corner(x.node, put(index.node.shape, k, x.node.shape[k]))
-    return indexing.along_axis(corner, index.node, k), values
+def _split(place: Index | None, size: Index, facts: Facts) -> tuple[Shape, Shape]:
+    """Two factors of a size, and a place along each; or the size alone, and no places."""
+    if place is not None and place.picks and len(size.terms) == 1:
+        for monomial, c in place.terms:
+            width = Index([(tuple(x for x in monomial if x in size.letters), abs(c))])
+            major = sum((_exactly(Index([term]), width) for term in place.terms), Index())
+            height = quotient(size, width)
+            if (
+                height
+                and width != UNIT[0]
+                and facts.within(place - major * width, width)
+                and facts.within(major, height)
+            ):
+                return (height, width), (major, place - major * width)
+    return (size,), ()
+
+
+def _exactly(term: Index, factor: Index) -> Index:
+    """One monomial over another, or 0 if that leaves a remainder."""
+    ((atoms, c),), ((others, d),) = term.terms, factor.terms
+    rest = Counter(atoms)
+    rest.subtract(others)
+    return Index(
+        [(tuple(rest.elements()), c // d)] * (c % d == 0 and min(rest.values(), default=0) >= 0)
+    )
 
 
 @row("gather")
 def gather(x: Factored, dim: Any, index: Factored, sparse_grad: bool = False) -> Factored:
-    view, (x, own) = _along(dim, x, index)
+    x, view, own = _along(dim, x, index)
     return own.holding(view.of(x.node)).reshaped(index.shape)
 
 
 def _scatter(write: Any, x: Factored, dim: Any, index: Factored, source: Any) -> Factored:
-    source = source if isinstance(source, Factored) else like(index, source)
-    view, (own, _, source) = _along(dim, x, index, source)
-    return own.holding(write(own.node, view, _corner(source.node, view.shape))).reshaped(x.shape)
+    own, view, index = _along(dim, x, index)
+    if isinstance(source, Factored) and source.rank:
+        # Whatever lies beyond the indices' shape is ignored.
+        for k, size in enumerate(index.shape):
+            source = source if source.shape[k] == size else sliced(source, k, 0, size).get
+        source = source.regrouped(index.groups)
+    return own.holding(write(own.node, view, Factored.of(source).node)).reshaped(x.shape)
 
 
 row("scatter.src scatter.value")(partial(_scatter, indexing.assigned))
 row("scatter_add")(partial(_scatter, indexing.added_at))
 
 
-@row("scatter.reduce scatter.value_reduce")
-def _scatter_by(x: Factored, dim: Any, index: Factored, source: Any, reduce: str) -> Factored:
-    if reduce != "add":
-        raise SymcatError(f'A scatter can reduce by "add", and not by "{reduce}".')
+@row("scatter.reduce scatter.value_reduce scatter_reduce.two")
+def _scatter_by(
+    x: Factored, dim: Any, index: Factored, source: Any, reduce: str, include_self: bool = True
+) -> Factored:
+    if reduce not in ("add", "sum") or not include_self:
+        raise SymcatError("A scatter can only assign, or add to what is there.")
     return _scatter(indexing.added_at, x, dim, index, source)
 
 
@@ -106,19 +152,23 @@ def _embedding(table: Factored, index: Factored, *gradient_options: Any) -> Fact
     return Factored(indexing.take(table.node, index.node, 0), index.groups + table.groups[1:])
 
 
-def _inside(x: Factored, indices: Indices) -> list[Factored | None]:
-    """Indices moved onto their axes. Those that were beyond are masked."""
-    pairs = zip(indices, x.shape, strict=False)
-    return [i and _clipped(i, n) for i, n in pairs]
-
-
-def _clipped(index: Factored, size: Index) -> Factored:
-    return where(index < 0, 0, where(index < size, index, size - 1))
-
-
 @row("_unsafe_masked_index")
 def _masked_index(x: Factored, mask: Factored, indices: Indices, fill: Any) -> Factored:
-    return where(mask, _index(x, _inside(x, indices)), fill)
+    """The indices need to lie on their axes only under the mask."""
+    whole, flags = x.flat, mask.flat
+    arrays = [index.flat for index in indices if index is not None]
+    shape = broadcast("Indexing", flags.shape, *(array.shape for array in arrays))
+    found = (array.index(*aligned(array.shape, axes(len(shape)))) for array in arrays)
+    if len(at := [index for index in found if index is not None]) != x.rank:
+        raise SymcatError("It needs an index of known range for every axis.")
+    body = whole.at(*at)
+    for index, size in zip(at, whole.shape, strict=True):
+        for end in (index, size - index - 1):
+            body = select(nonnegative(end), body, UNDEFINED)
+    body = eliminated(branch(flags.over(shape), body, ZERO), whole.facts.over(shape))
+    return where(
+        mask, Factored.of(made("u", shape, body, [whole, flags, *arrays], whole.kind)), fill
+    )
 
 
 @row("nll_loss_forward nll_loss2d_forward")

@@ -12,7 +12,7 @@ from symcat.torch.factored import UNIT, Factored, put, quotient, ufunc, where
 from symcat.torch.operators import views
 from symcat.torch.operators.entrywise import scaled
 from symcat.torch.operators.reductions import softmax
-from symcat.torch.operators.table import row
+from symcat.torch.operators.table import RANDOM, row
 
 
 def contraction(subscripts: str, *operands: Factored) -> Factored:
@@ -68,7 +68,7 @@ def _scores(
     q: Factored, k: Factored, dropout: float, is_causal: bool, mask: Factored | None, scale: Any
 ) -> tuple[Factored, Any]:
     if dropout:
-        raise SymcatError("Dropout draws random numbers. Pass dropout_p=0, or call eval().")
+        raise SymcatError(RANDOM)
     scale = 1 / ufunc("sqrt", q.shape[-1]) if scale is None else scale
     scores = matmul(q, _transposed(_shared(k, q)[0])) * scale
     scores = scores if mask is None else scores + mask
@@ -148,6 +148,6 @@ def _solve(A: Factored, B: Factored, left: bool = True, check_errors: bool = Fal
 
 @row("linalg_lu_solve")
 def _solve_by(LU: Any, pivots: Any, B: Factored, left: bool = True, adjoint: bool = False) -> Any:
-    if not (isinstance(LU, _Factors) and LU == pivots):
+    if not (isinstance(LU, _Factors) and pivots == LU):
         raise SymcatError("Factors that are given by hand are not supported. Use linalg.solve.")
     return _solved(_transposed(LU.matrix) if adjoint else LU.matrix, B, left)

@@ -7,11 +7,13 @@ from typing import Any
 
 from symcat.frontend.tensors import reductions
 from symcat.frontend.tensors.node import Node
-from symcat.torch.factored import Factored, ufunc
+from symcat.torch.factored import UNIT, Factored, grouped, ufunc
 from symcat.torch.operators.table import row
 
 
-def _fold(fold: Callable[..., Node], x: Factored, dim: Any = None, keepdim: Any = False) -> Factored:
+def _fold(
+    fold: Callable[..., Node], x: Factored, dim: Any = None, keepdim: Any = False
+) -> Factored:
     return x.reduced(fold, dim, keepdim)
 
 
@@ -73,6 +75,31 @@ def _norm(x: Factored, ord: Any = 2, dim: Any = None, keepdim: bool = False) -> 
     if ord in (0, 1):
         return (sizes if ord else sizes > 0).sum(dim, keepdim)
     return (sizes**ord).sum(dim, keepdim) ** (1 / ord)
+
+
+def _normalised(x: Factored, dims: Any, eps: Any) -> tuple[Factored, Factored, Factored]:
+    centred = x - (mean := x.mean(dims, True))
+    scale = 1 / ufunc("sqrt", (centred**2).mean(dims, True) + eps)
+    return centred * scale, mean, scale
+
+
+def _affine(x: Factored, weight: Factored | None, bias: Factored | None) -> Factored:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+@row("native_layer_norm")
+def _layer_norm(x: Factored, shape: Any, weight: Any, bias: Any, eps: Any) -> Any:
+    unit, *moments = _normalised(x, [*range(-len(shape), 0)], eps)
+    return _affine(unit, weight, bias), *moments
+
+
+@row("native_group_norm")
+def _group_norm(x: Factored, weight: Any, bias: Any, *options: Any) -> Any:
+    *_, groups, eps = options
+    unit, *moments = _normalised(own := grouped(x, 1, groups), [*range(2, x.rank + 1)], eps)
+    spread = (y and y.regrouped((*y.groups, *[UNIT] * (x.rank - 2))) for y in (weight, bias))
+    return _affine(unit.reshaped(x.shape), *spread), *(y.reshaped(own.shape[:2]) for y in moments)
 
 
 @row("_softmax _safe_softmax")

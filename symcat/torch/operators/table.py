@@ -12,6 +12,10 @@ from symcat.torch.factored import Factored
 Row = TypeVar("Row", bound=Callable[..., Any])
 
 TABLE: dict[str, Callable[..., Any]] = {}  # by name and overload, as in "add.Tensor"
+RANDOM = (
+    "It draws random numbers. Draw them outside and pass them in as a tensor, or call eval() on "
+    "the module."
+)
 
 
 class Lens(NamedTuple):

@@ -28,7 +28,7 @@ def _reshaping(x: Factored, new: Factored) -> Lens:
     return Lens(new, lambda changed: changed.reshaped(x.shape))
 
 
-row("alias detach lift_fresh")(lambda x: Lens(x, lambda new: new))
+row("alias detach")(lambda x: Lens(x, lambda new: new))
 
 
 @row("view _unsafe_view")
@@ -170,7 +170,9 @@ def _embedded(x: Factored, offset: Any = 0, dim1: Any = -2, dim2: Any = -1) -> F
     side, rest = x.shape[-1] + abs(whole(offset, "The offset")), iter(x.shape)
     pair = [axis_of(k, x.rank + 1) for k in (dim1, dim2)]
     shape = [side if k in pair else next(rest) for k in range(x.rank + 1)]
-    return _diagonal(expand(Factored.of(False), shape).get, offset, dim1, dim2).put(x)
+    return _diagonal(
+        expand(Factored.of(False).cast(x.node.kind), shape).get, offset, dim1, dim2
+    ).put(x)
 
 
 def padded(x: Factored, widths: Sequence[Any], mode: str, value: Any = 0) -> Factored:

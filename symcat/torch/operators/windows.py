@@ -13,7 +13,7 @@ from symcat.frontend.tensors.operands import integer, several, whole
 from symcat.frontend.tensors.views import View
 from symcat.ir.index import Index, Shape, axes, position, volume
 from symcat.ir.terms import count
-from symcat.torch.factored import UNIT, Factored, quotient
+from symcat.torch.factored import UNIT, Factored, grouped
 from symcat.torch.operators.filling import like
 from symcat.torch.operators.products import contraction
 from symcat.torch.operators.table import row
@@ -45,7 +45,9 @@ class _Windows:
 
     def counts(self, sizes: Shape) -> Shape:
         own = zip(sizes[-self.rank :], *vars(self).values(), strict=True)
-        return tuple((n + 2 * p - d * (k - 1) - 1) // whole(s, "A stride") + 1 for n, k, s, p, d in own)
+        return tuple(
+            (n + 2 * p - d * (k - 1) - 1) // whole(s, "A stride") + 1 for n, k, s, p, d in own
+        )
 
     def _view(self, lead: Shape, counts: Shape) -> View:
         shape = (*lead, *counts, *self.kernel)
@@ -53,13 +55,10 @@ class _Windows:
         places = self.places(at[len(lead) : -self.rank], at[-self.rank :])
         return View(shape, (*at[: len(lead)], *places))
 
-    def _widths(self, sign: int) -> list[Index]:
-        return [sign * p for p in reversed(self.padding) for _ in range(2)]
-
-    def read(self, x: Factored, filler: float = 0.0) -> Factored:
-        """With an axis for each window's place, and then one for each of its own."""
-        wide = padded(x, self._widths(1), "constant", filler)
-        view = self._view(wide.node.shape[: -self.rank], self.counts(x.shape))
+    def read(self, x: Factored, counts: Shape = (), *, filler: float = 0.0) -> Factored:
+        """With axes for the windows, as many as fit unless they are counted, and then their own."""
+        wide = padded(x, [p for p in reversed(self.padding) for _ in range(2)], "constant", filler)
+        view = self._view(wide.node.shape[: -self.rank], counts or self.counts(x.shape))
         own = ((size,) for size in view.shape[-2 * self.rank :])
         return Factored(view.of(wide.node), (*wide.groups[: -self.rank], *own))
 
@@ -75,13 +74,6 @@ class _Windows:
         return Factored(total, (*lead, *((size,) for size in sizes)))
 
 
-def _grouped(x: Factored, dim: int, groups: Any) -> Factored:
-    number = integer(groups, "The number of groups")
-    if (share := quotient(x.shape[dim], number)) is None:
-        raise SymcatError(f"Declare the number of channels as a multiple of {number}.")
-    return x.reshaped((*x.shape[:dim], number, share, *x.shape[dim + 1 :]))
-
-
 def _ungrouped(x: Factored, dim: int) -> Factored:
     return x.reshaped((*x.shape[:dim], volume(x.shape[dim : dim + 2]), *x.shape[dim + 2 :]))
 
@@ -95,19 +87,25 @@ class _Convolution:
 
     def _product(self, subscripts: str, *operands: Factored) -> Factored:
         rank = self.windows.rank
-        return contraction(subscripts.replace("I", "xyz"[:rank]).replace("K", "uvw"[:rank]), *operands)
+        return contraction(
+            subscripts.replace("I", "xyz"[:rank]).replace("K", "uvw"[:rank]), *operands
+        )
 
-    def output(self, x: Factored, weight: Factored) -> Factored:
-        read, weight = self.windows.read(_grouped(x, 1, self.groups)), _grouped(weight, 0, self.groups)
-        return _ungrouped(self._product("bgcIK,gocK->bgoI", read, weight), 1)
+    def output(self, x: Factored, weight: Factored, sizes: Shape = ()) -> Factored:
+        read = self.windows.read(grouped(x, 1, self.groups), sizes)
+        return _ungrouped(
+            self._product("bgcIK,gocK->bgoI", read, grouped(weight, 0, self.groups)), 1
+        )
 
     def input(self, y: Factored, weight: Factored, sizes: Shape) -> Factored:
-        y, weight = _grouped(y, 1, self.groups), _grouped(weight, 0, self.groups)
-        return _ungrouped(self.windows.added(self._product("bgoI,gocK->bgcIK", y, weight), sizes), 1)
+        y, weight = grouped(y, 1, self.groups), grouped(weight, 0, self.groups)
+        return _ungrouped(
+            self.windows.added(self._product("bgoI,gocK->bgcIK", y, weight), sizes), 1
+        )
 
     def weight(self, x: Factored, y: Factored) -> Factored:
-        read, y = self.windows.read(_grouped(x, 1, self.groups)), _grouped(y, 1, self.groups)
-        return _ungrouped(self._product("bgcIK,bgoI->gocK", read, y), 0)
+        read = self.windows.read(grouped(x, 1, self.groups), y.shape[2:])
+        return _ungrouped(self._product("bgcIK,bgoI->gocK", read, grouped(y, 1, self.groups)), 0)
 
 
 @row("convolution")
@@ -128,12 +126,9 @@ def _convolution(x: Factored, weight: Factored, bias: Factored | None, *options:
 def _convolution_backward(d: Factored, x: Factored, weight: Factored, *options: Any) -> Any:
     _, *steps, is_transposed, _, groups, wanted = options
     own = _Convolution(_Windows.of(x.rank - 2, weight.shape[2:], *steps), groups)
-    slopes = (
-        (lambda: own.output(d, weight)) if is_transposed else lambda: own.input(d, weight, x.shape[2:]),
-        (lambda: own.weight(d, x)) if is_transposed else lambda: own.weight(x, d),
-        lambda: d.sum([0, *range(2, d.rank)]),
-    )
-    return tuple(slope() if flag else None for slope, flag in zip(slopes, wanted, strict=True))
+    dx = (own.output if is_transposed else own.input)(d, weight, x.shape[2:]) if wanted[0] else None
+    dw = (own.weight(d, x) if is_transposed else own.weight(x, d)) if wanted[1] else None
+    return dx, dw, d.sum([0, *range(2, d.rank)])
 
 
 def _pool(rank: int, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil: bool) -> _Windows:
@@ -150,19 +145,28 @@ def _max_pool(
     padding: Any = 0,
     dilation: Any = 1,
     ceil_mode: bool = False,
-) -> tuple[Factored, Factored]:
+) -> tuple[Factored, ...]:
     """Each window's maximum, and its position among all entries of the pooled axes."""
     windows = _pool(rank, kernel, stride, padding, dilation, ceil_mode)
-    read = windows.read(x, -math.inf) if any(windows.padding[k] != Index() for k in range(rank)) else windows.read(x)
-    read = read.regrouped((*read.groups[:-rank], (volume(windows.kernel),)))
-    best, at = reductions.argmax(read.node, -1), axes(read.node.rank - 1)
     kernel = [whole(k, "The size of a pool") for k in windows.kernel]
-    entries = [best.var.pick(*at) // math.prod(kernel[k + 1 :]) % n for k, n in enumerate(kernel)]
-    places = (i - p for i, p in zip(windows.places(at[-rank:], entries), windows.padding, strict=True))
+
+    def entries(number: Index) -> list[Index]:
+        shares = [number // math.prod(kernel[k + 1 :]) for k in range(rank)]
+        return [share % kernel[k] if k else share for k, share in enumerate(shares)]
+
+    read = windows.read(x, filler=-math.inf)
+    *at, last = axes(read.node.rank - rank + 1)
+    listed = View((*read.node.shape[:-rank], volume(windows.kernel)), (*at, *entries(last)))
+    best = reductions.argmax(candidates := listed.of(read.node), -1)
+    places = zip(
+        windows.places(at[-rank:], entries(best.var.pick(*at))), windows.padding, strict=True
+    )
     sizes = x.shape[-rank:]
-    found = made("i", best.shape, count(position(places, sizes)), [best], "int", below=volume(sizes))
-    greatest = read.reduced(reductions.greatest, -1, False)
-    return greatest, greatest.holding(found)
+    place = count(position((i - p for i, p in places), sizes))
+    found = made("i", best.shape, place, [best], "int", below=volume(sizes))
+    return tuple(
+        Factored(y, read.groups[:-rank]) for y in (reductions.greatest(candidates, -1), found)
+    )
 
 
 def _mean_pool(

@@ -1,0 +1,120 @@
+"""`from_module`: a PyTorch module as a Para, under its parameters' own names."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from symcat.categories.para import Para
+from symcat.compiler.backend import Params
+from symcat.errors import SymcatError
+from symcat.ir.squeezing import squeezed
+from symcat.torch import replay
+from symcat.torch.cases import Case, Cases
+from symcat.torch.declaring import ranged, subject_of, tried
+from symcat.torch.regions import Region
+from symcat.torch.sides import Sides, real
+from symcat.torch.subjects import Code, Subject
+from symcat.torch.tracing import described
+
+_ADVICE = " If it uses dropout or batch normalisation, call eval() on it first."
+
+
+@dataclass(frozen=True)
+class _Batched(Code):
+    """A module that takes batches, on one example. `axes` has the batch's in each result."""
+
+    axes: tuple[int, ...] = ()
+
+    def __call__(self, arguments: Sequence[Any], parameters: Mapping[str, Any]) -> Any:
+        results = self._on(lambda x: x[None], arguments, parameters)
+        return [y.select(k, 0) for y, k in zip(results, self.axes, strict=True)]
+
+    def _on(self, batch: Callable[[Any], Any], arguments: Any, parameters: Any) -> list[Any]:
+        made: dict[int, Any] = {}  # an argument that is given twice stays one
+        own = tree_map_only(torch.Tensor, lambda x: made.setdefault(id(x), batch(x)), arguments)
+        return [y for y in tree_leaves(super().__call__(own, parameters)) if y is not None]
+
+
+class _Accompanied(_Batched):
+    """Each result for an example alone, and for it between two others."""
+
+    def __call__(self, arguments: Sequence[Any], parameters: Mapping[str, Any]) -> Any:
+        def between(x: Any) -> Any:
+            other = -2 * x if x.is_floating_point() else torch.zeros_like(x)
+            return torch.stack([other, x, other])
+
+        runs = (self._on(batch, arguments, parameters) for batch in (lambda x: x[None], between))
+        return [*zip(*runs, strict=True)]
+
+
+def from_module(module: Any, *arguments: Any, batched: bool | None = None) -> tuple[Para, Params]:
+    """The module's map for one example, and its present weights in `named_parameters()` order.
+
+    The arguments have no batch axis. The module gets a batch of one if it treats a first axis as a
+    batch, and otherwise the example itself; `batched` says which.
+
+    >>> import symcat as sc
+    >>> f, params = from_module(torch.nn.Linear(3, 2), sc.tensor("x", 3))
+    >>> f, f.params, [p.shape for p in params]
+    (Para Linear: R(3) -> R(2), (weight, bias), [(2, 3), (2,)])
+    """
+    if not isinstance(module, torch.nn.Module):
+        raise SymcatError(f"from_module takes a torch.nn.Module, not {module!r:.60}.")
+    weights, name = dict(module.named_parameters()), type(module).__name__
+    if any(map(torch.nn.parameter.is_lazy, weights.values())):
+        raise SymcatError("The module is lazy. Call it once, so that its parameters have shapes.")
+
+    def subject(code: Code) -> Subject:
+        return subject_of(code, None, arguments, parameters=weights)
+
+    axes = None if batched is False else _batch_axes(subject(_Accompanied(module, name)))
+    if batched and axes is None:
+        raise SymcatError(f"{name} does not treat a first axis as a batch.{_ADVICE}")
+    code = Code(module, name) if axes is None else _Batched(module, name, axes=axes)
+    own = ranged(subject(code), may_be_any=False)
+    sides = Sides.of(own, case := _first_case(own))
+    if not replay.compared(sides, [*replay.samples(sides, sides.region, 2)]):
+        raise SymcatError(f"{name} has no finite values, so its trace cannot be compared with it.")
+    tensors = [x.tensor for x in sides.subject.arguments.slots]
+    count = len(tensors) - len(weights)
+    f = Para([*map(real, sides.outputs.values())], params=tensors[count:], inputs=tensors[:count])
+    gaps = (x - 1 if x.evaluate(case.sizes) > 0 else -x - 1 for x in case.region.gaps)
+    premises = (*f.program.premises, *sorted(sides.region.facts.known), *gaps)
+    program = squeezed(replace(f.program, premises=premises))
+    arrays = (
+        x.detach().to("cpu", torch.promote_types(x.dtype, torch.float32)) for x in weights.values()
+    )
+    return Para.box(name, program), tuple(x.numpy().copy() for x in arrays)
+
+
+def _batch_axes(pairs: Subject) -> tuple[int, ...] | None:
+    """Where each result has the batch, if an example's results do not depend on its company."""
+    sizes = dict.fromkeys(pairs.arguments.letters, 12)
+    results, axes = [*(tried(pairs, sizes).outputs or {}).values()], list[int]()
+    for alone, both in zip(results[::2], results[1::2], strict=True):
+        grown = [k for k, n in enumerate(alone.shape) if both.shape[k : k + 1] != (n,)]
+        if len(grown) != 1 or (alone.shape[grown[0]], both.shape[grown[0]]) != (1, 3):
+            return None
+        ours, theirs = (replay.array_of(y.select(grown[0], k)) for k, y in enumerate((alone, both)))
+        # Tighter than a trace is held, since attention at its initial weights mixes only a little.
+        scale = 1000 * torch.finfo(alone.dtype).eps if alone.is_floating_point() else 0
+        if abs(ours - theirs).max() > min(scale, 0.05) * abs(ours).max():
+            return None
+        axes += grown
+    return tuple(axes) or None
+
+
+def _first_case(subject: Subject) -> Case:
+    name, errors = subject.first.name, []
+    for case in Cases(subject, Region()):
+        if (error := case.trace.results.error) is not None:
+            errors.append(error)
+        elif case.change:
+            fixed = ", ".join(f"{x} = {n}" for x, n in case.change.items())
+            raise SymcatError(f"{name} was traced only at {fixed}. Declare the input so.")
+        else:
+            return case
+    raise SymcatError(f"{name} cannot be run or traced. {described(errors[0])}{_ADVICE}")
