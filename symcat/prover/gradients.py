@@ -189,9 +189,14 @@ def gradient_law(
     by_hand: Para,
     premises: Sequence[Index],
     where: str,
+    within_domain: bool = False,
 ) -> Law:
-    """That `by_hand` is the gradient in x of `weighed`, the outputs of f times the seeds."""
-    program = Para(grad(weighed, x), inputs=inputs).program
+    """That `by_hand` is the gradient in x of `weighed`, the outputs of f times the seeds.
+
+    With `within_domain`, the true gradient is defined only where those outputs are.
+    """
+    gradient = grad(weighed, x) + 0 * weighed if within_domain else grad(weighed, x)
+    program = Para(gradient, inputs=inputs).program
     port = program.inputs[[own is x for own in inputs].index(True)]
     if (slope := program.outputs[0]).about is not port:
         slope = Var(f"d{port}", port.shape, about=port, label="adjoint")

@@ -31,12 +31,17 @@ class Case(NamedTuple):
 
 
 class Cases:
-    """The cases of a subject, branches first. `left` then has the regions that were not traced."""
+    """The cases of a subject, branches first.
+
+    Afterwards `left` has the regions that there was no room to trace, each with its `ones`. In those
+    of `unmet` no sizes were found: they are likely to be empty, but that was not shown.
+    """
 
     def __init__(self, subject: Subject, start: Region) -> None:
         self._subject, self._order = subject, itertools.count()
         self._queue: list[tuple[int, int, Region, Sizes]] = []
         self.left: list[tuple[Region, int]] = []
+        self.unmet: list[Region] = []
         self._add(start, 0, [])
 
     def __iter__(self) -> Iterator[Case]:
@@ -52,8 +57,8 @@ class Cases:
             yield case
 
     def _add(self, region: Region, ones: int, lengths: Sequence[Index]) -> None:
-        if (sizes := next(region.points(self._subject.arguments.letters), None)) is None:
-            self.left.append((region, 1))  # it is likely to be empty, but that was not shown
+        if (sizes := region.generic(self._subject.arguments.letters)) is None:
+            self.unmet.append(region)
         else:
             ones += any(length.evaluate(sizes) <= 1 for length in lengths)
             heapq.heappush(self._queue, (ones, next(self._order), region, sizes))
@@ -80,7 +85,7 @@ class Cases:
         # An equation that no substitution solves is met one point at a time, unless it only
         # gives a remainder.
         hard = (x for x in unsolved if not _is_remainder(x))
-        if letters := sorted({Index.of(x) for index in hard for x in index.letters}):
+        if not ones and (letters := sorted({Index.of(x) for own in hard for x in own.letters})):
             region = narrowed(region, pinned(letters))
             change, _ = region.solved(arguments.fresh(size_names()))
         return Case(region, sizes, ones, trace, change)
@@ -96,24 +101,3 @@ def axes_in(trace: Trace) -> list[Index]:
     types = (x for step in trace.steps for x in step.types if x)
     sizes: dict[Any, None] = {n: None for x in types for n in x.shape if n is not None}
     return [integer(n, "A size") for n in sizes]
-
-
-def in_words(regions: Sequence[Region], covered: Sequence[Region]) -> list[str]:
-    """Regions that hold these and meet no covered one, in few words and each once."""
-    found: list[Region] = []
-    for region in regions:
-        if any(all(map(region.entails, x.bounds)) for x in found):
-            continue
-        bounds = [*region.bounds]
-        for bound in sorted(bounds, key=lambda x: x.relation == "=="):
-            rest = [x for x in bounds if x != bound]
-            if rest and all(any(x.entails(~other) for other in rest) for x in covered):
-                bounds = rest
-        own = Region(tuple(bounds))
-        found = [x for x in found if not all(map(x.entails, own.bounds))] + [own]
-    return [" and ".join(map(_worded, x.bounds)) for x in found]
-
-
-def _worded(bound: Bound) -> str:
-    is_least = bound.relation == ">=" and Region().entails(Bound(-bound.index))
-    return str(Bound(-bound.index, "==") if is_least else bound)

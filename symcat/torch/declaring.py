@@ -24,7 +24,7 @@ from symcat.torch.subjects import Code, Outcome, Subject
 from symcat.torch.tracing import described
 
 _ROOMY = 12  # a size that most code takes
-_MOST_ENTRIES = 2**24
+_MOST_ENTRIES = 2**26
 _BEYOND = 97  # a range of integers that no small axis has room for
 
 
@@ -100,6 +100,10 @@ def _leaf(name: str, x: Any, varies: bool) -> Any:
     return Slot(x, dtype, varies)
 
 
+def is_affordable(subject: Subject, sizes: Sizes) -> bool:
+    return subject.arguments.entries(sizes) <= _MOST_ENTRIES
+
+
 def tried(subject: Subject, sizes: Sizes) -> Outcome:
     """A run on numbers that suit most functions, and on each integer's greatest value."""
     random = torch.Generator().manual_seed(0)
@@ -132,8 +136,8 @@ def _typed(subject: Subject) -> Subject:
         )
 
     letters = subject.arguments.letters
-    points = [*itertools.islice(Region().points(letters), 1), dict.fromkeys(letters, _ROOMY)]
-    points = [x for x in points if subject.arguments.entries(x) <= _MOST_ENTRIES]
+    points = [Region().point(letters) or {}, dict.fromkeys(letters, _ROOMY)]
+    points = [x for x in points if is_affordable(subject, x)]
     reals = (torch.float64, torch.float32, torch.bfloat16, torch.float16)
     choices = [retyped(*pair) for pair in itertools.product(reals, (torch.bool, torch.int64))]
     partly = None
@@ -193,7 +197,7 @@ def _is_demanded(subject: Subject, equation: Bound, path: Region) -> bool:
     letters = subject.arguments.letters
     others = Region(tuple(x for x in path.bounds if x != equation))
     least = [Bound(Index.of(x) - 2) for x in letters if not others.entails(Bound(1 - Index.of(x)))]
-    if (sizes := next(others.plus(~equation, *least).points(letters), None)) is None:
+    if (sizes := others.plus(~equation, *least).point(letters)) is None:
         return True
     if not _runs(subject, sizes):
         return True
@@ -221,11 +225,12 @@ def _ranged(subject: Subject, name: str, greatest: int, may_be_any: bool) -> Sub
     cases = (x for x in Cases(subject, Region()) if x.trace.results.outputs is not None)
     if (case := next(cases, None)) is None:
         return subject
+    sizes = case.region.point(subject.arguments.letters) or case.sizes
     lengths = sorted(axes_in(case.trace), key=lambda n: (n.is_constant, -n.constant))
     any_size = _size(sp.Symbol, next(subject.arguments.fresh(size_names())))
     for size in [*[Index.of(any_size)] * may_be_any, *lengths, Index.of(greatest + 1)]:
         fits = not size.is_constant or greatest < int(size)
-        if fits and _runs(below(size), {any_size: _BEYOND * (greatest + 1), **case.sizes}):
+        if fits and _runs(below(size), {any_size: _BEYOND * (greatest + 1), **sizes}):
             with suppress(SymcatError):
                 Sides.of(below(size), case)
                 return below(size)

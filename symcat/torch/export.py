@@ -50,7 +50,7 @@ _DIALECT = emitter.Dialect(
         "clip": "def clip(i, size):\n    return torch.as_tensor(i).clamp(0, size - 1)",
         "scatter": (
             "def scatter(shape, indices, values):\n"
-            "    *places, values = torch.broadcast_tensors(*map(torch.as_tensor, indices), values)\n"
+            "    *places, values = torch.broadcast_tensors(*map(np.asarray, indices), values)\n"
             "    return np.zeros(shape, real).index_put_(tuple(places), values, accumulate=True)"
         ),
     },

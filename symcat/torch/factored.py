@@ -103,13 +103,9 @@ class Factored:
     def reduced(self, fold: Callable[..., Node], dims: Any, keepdim: bool) -> Factored:
         along = self.dims(dims)
         node = fold(self.node, self.axes(*along), keepdims=keepdim)
-        groups = ((UNIT * len(g), True) if k in along else (g, False) for k, g in self._numbered)
-        result = Factored(node, tuple(g for g, is_gone in groups if keepdim or not is_gone))
+        kept = ((k, group) for k, group in enumerate(self.groups) if keepdim or k not in along)
+        result = Factored(node, tuple(UNIT * len(g) if k in along else g for k, g in kept))
         return result.regrouped(map(_without_ones, result.groups))
-
-    @property
-    def _numbered(self) -> Iterable[tuple[int, Shape]]:
-        return enumerate(self.groups)
 
     def sum(self, dims: Any = None, keepdim: bool = False) -> Factored:
         if self.flags is None or 0 not in self.dims(dims):
@@ -164,7 +160,7 @@ def _refined(old: Shape, new: Sequence[Index]) -> Groups | None:
     """Factors of the new sizes that are also factors of the old ones, in order."""
     left, groups = [size for size in old if not is_one(size)], []
     for size in new:
-        group, rest = [], size
+        group, rest = list[Index](), size
         while left and not is_one(rest):
             if (share := quotient(rest, left[0])) is not None:
                 group, rest = [*group, left.pop(0)], share

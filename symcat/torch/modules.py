@@ -76,7 +76,7 @@ def from_module(module: Any, *arguments: Any, batched: bool | None = None) -> tu
     code = Code(module, name) if axes is None else _Batched(module, name, axes=axes)
     own = ranged(subject(code), may_be_any=False)
     sides = Sides.of(own, case := _first_case(own))
-    if not replay.compared(sides, [*replay.samples(sides, sides.region, 2)]):
+    if not replay.compared(sides, [*replay.samples(sides, 2)]):
         raise SymcatError(f"{name} has no finite values, so its trace cannot be compared with it.")
     tensors = [x.tensor for x in sides.subject.arguments.slots]
     count = len(tensors) - len(weights)

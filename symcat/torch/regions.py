@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import sympy as sp
 
 from symcat.frontend.sympy.numerals import given_letter, write_index
+from symcat.ir.budget import checkpoint
 from symcat.ir.facts import Facts, tightened
 from symcat.ir.index import Index, Letter, Quotient
 from symcat.ir.signs import holds
@@ -19,11 +20,13 @@ from symcat.prover.trusted.problem import admits
 Sizes: TypeAlias = Mapping[Letter, int]
 Change: TypeAlias = Mapping[Letter, Index]
 
-_MOST_TRIES = 20_000
+_MOST_TRIES, _DEAR = 10_000, 20  # a try that reasons about the rest counts as many
+_MARGIN = 8
 _FAR = 2**10 * 3**4 * 5**2 * 7  # a multiple of the usual divisors, so that a slope comes out exact
 
 
-class Bound(NamedTuple):
+@dataclass(frozen=True)
+class Bound:
     """That an index has some relation to 0."""
 
     index: Index
@@ -39,6 +42,10 @@ class Bound(NamedTuple):
         if self.relation == ">=":
             return Bound(-self.index - 1)
         return Bound(self.index, "==" if self.relation == "!=" else "!=")
+
+    @property
+    def is_linear(self) -> bool:
+        return all(len(monomial) <= 1 for monomial, _ in self.index.terms)
 
     def holds(self, sizes: Sizes) -> bool:
         return holds(self.relation, self.index.evaluate(sizes))
@@ -91,36 +98,66 @@ class Region:
         bounds = (Bound(x.index.substitute(change), x.relation) for x in self.bounds)
         return Region().plus(*(x for x in bounds if not Region().entails(x)))
 
-    def points(self, letters: Sequence[Letter], start: int = 0) -> Iterator[Sizes]:
+    def point(self, letters: Sequence[Letter], start: int = 0) -> Sizes | None:
         """Small sizes in the region, unequal and above 1 where they can be. `start` varies them."""
-        tries = iter(range(_MOST_TRIES))
+        return self._near({x: 2 + (k + start) % 3 for k, x in enumerate(letters)}, 0)
 
-        def extended(sizes: dict[Letter, int]) -> Iterator[Sizes]:
-            if len(sizes) == len(letters):
-                yield sizes
-                return
-            letter = letters[len(sizes)]
-            due = [x for x in self.bounds if letter in x.index.letters <= {*sizes, letter}]
-            first = 2 + (len(sizes) + start) % 3
-            for size in self._candidates(letter, first, dict.fromkeys(letters, 2) | sizes):
-                if next(tries, None) is None:
-                    return
-                own = sizes | {letter: size}
-                if all(x.holds(own) for x in due) and admits(letter.symbol, size):
-                    fixed = self.changed({x: Index.of(n) for x, n in own.items()})
-                    if not any(fixed.entails(~x) for x in fixed.bounds):
-                        yield from extended(own)
+    def generic(self, letters: Sequence[Letter]) -> Sizes | None:
+        """Sizes away from the region's edges, and with few coincidences. The first are greatest."""
+        primes = (int(sp.prime(k + 4)) for k in range(len(letters), 0, -1))
+        return self._near(dict(zip(letters, primes, strict=True)), _MARGIN)
 
-        return extended({})
+    def _near(self, wishes: Sizes, margin: int) -> Sizes | None:
+        letters, found = [*wishes], dict[Letter, int]()
+        for letter in (x for x in letters if x not in found):
+            linked = {letter}
+            while (
+                more := {
+                    x for b in self.bounds if b.index.letters & linked for x in b.index.letters
+                }
+                - linked
+            ):
+                linked |= more
+            own = Region(tuple(x for x in self.bounds if x.index.letters & linked))
+            solutions = own._extended({}, {x: n for x, n in wishes.items() if x in linked}, margin)
+            if (
+                sizes := next(filter(None, itertools.islice(solutions, _MOST_TRIES)), None)
+            ) is None:
+                return None
+            found |= sizes
+        is_possible = all(x.holds(found) for x in self.bounds)
+        return {x: found[x] for x in letters} if is_possible else None
 
-    def _candidates(self, letter: Letter, first: int, others: Sizes) -> list[int]:
+    def _extended(self, sizes: Sizes, wishes: Sizes, margin: int) -> Iterator[Sizes | None]:
+        """Values for the other letters too, with None for each try that fails."""
+        checkpoint()
+        if len(sizes) == len(wishes):
+            yield sizes
+            return
+        letter = [*wishes][len(sizes)]
+        due = [x for x in self.bounds if letter in x.index.letters <= {*sizes, letter}]
+        for size in self._candidates(letter, {**wishes, **sizes}, margin):
+            own = {**sizes, letter: size}
+            if all(x.holds(own) for x in due) and admits(letter.symbol, size):
+                rest = self.changed({x: Index.of(n) for x, n in own.items()})
+                rest = Region(tuple(x for x in rest.bounds if x.is_linear))
+                if not any(rest.entails(~x) for x in rest.bounds):
+                    yield from self._extended(own, wishes, margin)
+                yield from [None] * _DEAR
+            yield None
+
+    def _candidates(self, letter: Letter, wishes: Sizes, margin: int) -> list[int]:
+        """The wish, then values beside those at which a bound turns, and then any."""
         roots = set[int]()
         for index in (x.index for x in self.bounds if letter in x.index.letters):
-            near, far = (index.evaluate({**others, letter: n}) for n in (0, _FAR))
-            root = near * _FAR // (near - far) if near != far else 0
-            roots.update(range(max(root - 8, 2), root + 9))
-        powers = (2**k for k in range(7, 40))
-        return [*dict.fromkeys([first, *sorted({*range(2, 65), *roots, *powers}), 1])]
+            near, far = (index.evaluate({**wishes, letter: n}) for n in (0, _FAR))
+            roots.add(near * _FAR // (near - far) if near != far else 0)
+        beside = [
+            [x + step for x in sorted(roots)] for k in range(_MARGIN, -1, -1) for step in (k, -k)
+        ]
+        found = [*itertools.chain(*beside), *range(2, 65), *(2**k for k in range(7, 40))]
+        found = [size for size in (found if margin else sorted(found)) if size > 1]
+        return [*dict.fromkeys([wishes[letter], *found, 1])]
 
     def solved(
         self, names: Iterator[str], first: Sequence[Letter] = ()

@@ -17,7 +17,7 @@ from symcat.ir.index import Index
 from symcat.prover.replay import exact_values
 from symcat.prover.trusted.exact import numbers
 from symcat.torch.arguments import Slot
-from symcat.torch.regions import Region, Sizes, written
+from symcat.torch.regions import Sizes, written
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Outcome
 
@@ -72,6 +72,10 @@ def _entries(sides: Sides, sizes: Sizes) -> int:
     return sum(math.prod(n.evaluate(sizes) for n in var.shape) for var in variables)
 
 
+def is_affordable(sides: Sides, sizes: Sizes) -> bool:
+    return _entries(sides, sizes) <= _MOST_ENTRIES
+
+
 def _traced(sides: Sides, sizes: Sizes, arrays: Arrays) -> list[Any]:
     """The trace's outputs and claims, with NaN where it has none."""
     program = sides.whole.program
@@ -124,13 +128,13 @@ def drawn(sides: Sides, sizes: Sizes, low: int, high: int, seed: int) -> Arrays:
     return arrays
 
 
-def samples(sides: Sides, region: Region, count: int) -> Iterator[Sizes]:
+def samples(sides: Sides, count: int) -> Iterator[Sizes]:
     letters, seen = sides.subject.arguments.letters, list[Sizes]()
     for start in range(count):
-        for sizes in itertools.islice(region.points(letters, start), 1):
-            if sizes not in seen and _entries(sides, sizes) <= _MOST_ENTRIES:
-                seen.append(sizes)
-                yield sizes
+        sizes = sides.region.point(letters, start)
+        if sizes is not None and sizes not in seen and is_affordable(sides, sizes):
+            seen.append(sizes)
+            yield sizes
 
 
 def compared(sides: Sides, points: Sequence[Sizes]) -> bool:
@@ -154,8 +158,10 @@ def compared(sides: Sides, points: Sequence[Sizes]) -> bool:
     return has_values
 
 
-def fussy_subsets(sides: Sides, sizes: Sizes) -> Iterator[Sequence[str]]:
+def fussy_subsets(sides: Sides) -> Iterator[Sequence[str]]:
     """The arguments whose gradients change when they alone are asked for, by needs_input_grad."""
+    if (sizes := next(samples(sides, 1), None)) is None:
+        return
     arguments, arrays = sides.subject.arguments, drawn(sides, sizes, 0, 1, 0)
     names = [x.var.name for x in arguments.slots if x.varies]
     whole = results(sides, run(sides, sizes, arrays), sizes)[len(sides.outputs) :]

@@ -16,7 +16,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_size
 from symcat.frontend.tensors.declaring import declared
 from symcat.frontend.tensors.entrywise import astype
-from symcat.frontend.tensors.node import Node
+from symcat.frontend.tensors.node import Node, may_fail
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index
@@ -42,6 +42,7 @@ class Sides:
     outputs: Mapping[str, Factored]
     seeds: Mapping[str, Tensor]
     claims: Sequence[Factored]
+    has_raised: bool
 
     @staticmethod
     def of(subject: Subject, case: Case) -> Sides:
@@ -69,6 +70,13 @@ class Sides:
     def premises(self) -> tuple[Index, ...]:
         return self.whole.program.premises
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether the outputs may be undefined for some values."""
+        program = self.whole.program
+        forward = program.giving(program.outputs[: len(self.outputs)])
+        return any(map(may_fail, forward.definitions.values()))
+
     def holds_on(self, region: Region) -> bool:
         return all(map(region.facts.entails, self.premises))
 
@@ -78,40 +86,31 @@ class Sides:
         types = (x.dtype for step in self.steps for x in step.types if x)
         return max(torch.finfo(x).eps for x in (torch.float64, *types) if x.is_floating_point)
 
-    def laws(self, where: str, premises: Sequence[Index]) -> list[Law]:
-        """One for each claim, at sizes that leave the premises at least 0."""
+    def law(
+        self, k: int, where: str, premises: Sequence[Index], *, within_domain: bool = False
+    ) -> Law:
+        """That a claim is right, at sizes that leave the premises at least 0."""
         first, second, slots = self.subject.first, self.subject.second, self.subject.arguments.slots
-        outputs = [self.outputs[path] for path in self.seeds or self.outputs]
+        claim = Para(
+            real(self.claims[k]), inputs=self.inputs, name=second.name if second else "backward"
+        )
         if second:
-            paths = [f" {path}" * bool(path) for path in self.outputs]
-            return [
-                Law(
-                    _within(Para(real(y), inputs=self.inputs, name=first.name), premises),
-                    Para(real(claim), inputs=self.inputs, name=second.name),
-                    f"the result{path}{where}",
-                    strict=claim.node.body is Factored.of(math.nan).node.body,
-                )
-                for path, y, claim in zip(paths, outputs, self.claims, strict=True)
-            ]
+            path, y = [*self.outputs.items()][k]
+            program = Para(real(y), inputs=self.inputs).program
+            own = Para.box(first.name, replace(program, premises=(*program.premises, *premises)))
+            return Law(own, claim, f"the result{path}{where}", strict=self.has_raised)
+        outputs = [self.outputs[path] for path in self.seeds]
         f = Para([*map(real, outputs)], inputs=[x.tensor for x in slots], name=first.name)
         pairs = zip(self.seeds.values(), outputs, strict=True)
         weighed = sum(real((Factored.of(d) * y).sum()) for d, y in pairs)
-        varied = [x.tensor for x in slots if x.varies]
-        by_hand = (Para(real(dx), inputs=self.inputs, name="backward") for dx in self.claims)
-        return [
-            gradient_law(f, weighed, x, self.inputs, claim, premises, where)
-            for x, claim in zip(varied, by_hand, strict=True)
-        ]
+        x = [x.tensor for x in slots if x.varies][k]
+        return gradient_law(f, weighed, x, self.inputs, claim, premises, where, within_domain)
 
 
 def real(x: Factored) -> Tensor:
     if x.flags:
         raise SymcatError("The shape of a result depends on the data. Use torch.where for x[mask].")
     return Tensor(x.cast("float").flat)
-
-
-def _within(f: Para, premises: Sequence[Index]) -> Para:
-    return Para.box(str(f), replace(f.program, premises=(*f.program.premises, *premises)))
 
 
 def given_inputs(subject: Subject, steps: Sequence[Step], facts: Facts) -> dict[int, Node]:
@@ -141,7 +140,7 @@ def _read(subject: Subject, case: Case, region: Region, steps: list[Step], facts
     else:
         pairs = zip(outcome.claims, likes, strict=True)
         claims = [like(x, 0.0) if ref is None else reading[ref] for ref, x in pairs]
-    return Sides(subject, region, steps, outputs, seeds, claims)
+    return Sides(subject, region, steps, outputs, seeds, claims, outcome.claims is None)
 
 
 def _undefined(x: Factored) -> Node:

@@ -77,7 +77,7 @@ class Code:
 
 
 class Outcome(NamedTuple):
-    """What a run gave. `outputs` is None if the first function raised, and `claims` if the rest did.
+    """What a run gave. `outputs` or `claims` is None if making it raised.
 
     `claims` are the second function's outputs, or a gradient for each argument that varies.
     """

@@ -10,9 +10,11 @@ from typing import Any
 
 import sympy as sp
 
-from symcat.frontend.sympy.numerals import read_index
+from symcat.frontend.sympy.numerals import read_index, write_index
+from symcat.frontend.tensors.operands import integer
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
+from symcat.ir.signs import sign
 from symcat.torch.regions import Bound, Sizes
 
 # By the names of PyTorch's own SymPy functions.
@@ -78,7 +80,7 @@ class Translation:
         indices = [x for end in ends if (x := read_index(end, {}, Facts())) is not None]
         if len(indices) < 2 or bottom.xreplace(values) < 0 or not share.is_integer:
             return None
-        self.bounds += map(Bound, indices)
+        self.bounds += (x for end in indices for x in _linearised(Bound(end), self._sizes))
         return share
 
     def _value(self, expr: sp.Basic) -> Any:
@@ -113,7 +115,7 @@ class Translation:
         if (index := self._index(gap)) is None:
             self._fixed(gap)
         else:
-            self.bounds.append(Bound.of(index, relation))
+            self.bounds += _linearised(Bound.of(index, relation), self._sizes)
 
     def _by_factors(self, condition: sp.Rel) -> bool:
         """Whether a product of sizes is 0 or 1, which the tracer often asks, is for each to say."""
@@ -135,3 +137,21 @@ class Translation:
         for x, _ in factors:
             self._compared(x - min(self._value(x), 2), ">=")
         return True
+
+
+def _linearised(bound: Bound, sizes: Sizes) -> list[Bound]:
+    """The signs of a polynomial's factors, if it has any. Comparisons of strides give many such."""
+    for index in [bound.index, bound.index + 1][: 1 + (bound.relation == ">=")]:
+        if bound.is_linear:
+            continue
+        atoms = {atom: sp.Dummy() for atom in index.atoms()}
+        polynomial = sp.Add(*(c * sp.Mul(*map(atoms.get, m)) for m, c in index.terms))
+        values = {symbol: write_index(Index.of(atom)) for atom, symbol in atoms.items()}
+        parts = [integer(x.xreplace(values), "A size") for x, _ in sp.factor_list(polynomial)[1]]
+        if all(Bound(x).is_linear for x in parts) or len(parts) > 1:
+            if bound.relation == "!=":
+                return [y for x in parts for y in _linearised(Bound(x, "!="), sizes)]
+            signs = [(x, sign(x.evaluate(sizes))) for x in parts]
+            zeros = [Bound(x, "==") for x, own in signs if not own]
+            return zeros[:1] or [Bound(x * own - 1) for x, own in signs]
+    return [] if bound.index.is_constant else [bound]

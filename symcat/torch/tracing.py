@@ -32,8 +32,8 @@ import symcat
 from symcat.errors import SymcatError
 from symcat.ir.budget import checkpoint
 from symcat.ir.index import Letter
+from symcat.torch.composites import Composites
 from symcat.torch.operators import TABLE
-from symcat.torch.operators.recurrent import Recurrences
 from symcat.torch.operators.table import RANDOM
 from symcat.torch.regions import Bound, Sizes
 from symcat.torch.symbols import Translation
@@ -154,7 +154,7 @@ class _Expanding(TorchDispatchMode):
                 with self:
                     return self._expanded(operator, args, options)
             result = operator(*args, **options)
-            graph = get_proxy_mode().tracer.graph  # type: ignore[union-attr]
+            graph = get_proxy_mode().tracer.graph
             for node in reversed(graph.nodes):
                 if "place" in node.meta:
                     break
@@ -255,7 +255,7 @@ def traced(
         torch.enable_grad(),
         fake,
         enable_python_dispatcher(),
-        Recurrences(),
+        Composites(),
     ):
         # The inputs are symbolic already, and the tracer's own mode would make new symbols.
         module = make_fx(run, _error_on_data_dependent_ops=False)(make({**sizes, **own}))

@@ -112,7 +112,7 @@ class _Replay:
             yield f"print({second}{path}{at}.item())  # {self._claim()}"
 
     def _slopes(self, call: str, slot: Slot, varied: list[str], at: str) -> Iterator[str]:
-        x, terms = varied[self._number], []
+        x, terms = varied[self._number], list[str]()
         y, loss, step = self._name("y"), self._name("loss"), self._name("h")
         for path, seed in self._sides.seeds.items():
             d = self._name(name := seed._value().var.name)

@@ -88,6 +88,13 @@ def _log_sigmoid(x: Factored) -> tuple[Factored, Factored]:
     return ufunc("log", ufunc("expit", x)), ufunc("exp", -ufunc("absolute", x))
 
 
+@row("logit")
+def _logit(x: Factored, eps: Any = None) -> Factored:
+    if eps is not None and eps >= 0:
+        x = where(x < eps, eps, where(x > 1 - Factored.of(eps), 1 - Factored.of(eps), x))
+    return ufunc("log", x) - ufunc("log", 1 - x)
+
+
 @row("mish")
 def _mish(x: Factored) -> Factored:
     """PyTorch's decomposition switches to a line beyond 20, and its kernel does not."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import indexing
+from symcat.frontend.tensors.filling import shape_of
 from symcat.frontend.tensors.indexing import Mask
 from symcat.frontend.tensors.node import Node, aligned, branch, broadcast, made
 from symcat.frontend.tensors.views import View
@@ -136,6 +137,19 @@ def _scatter_by(
     if reduce not in ("add", "sum") or not include_self:
         raise SymcatError("A scatter can only assign, or add to what is there.")
     return _scatter(indexing.added_at, x, dim, index, source)
+
+
+def _unpool(
+    rank: int, x: Factored, index: Factored, sizes: Sequence[Any], *options: Any
+) -> Factored:
+    lead, own = x.shape[:-rank], shape_of(sizes)
+    index, x = (y.reshaped((*lead, volume(y.shape[-rank:]))) for y in (index, x))
+    zeros = full((*lead, volume(own)), 0.0)
+    return _scatter(indexing.assigned, zeros, -1, index, x).reshaped((*lead, *own))
+
+
+row("max_unpool2d")(partial(_unpool, 2))
+row("max_unpool3d")(partial(_unpool, 3))
 
 
 @row("index_select")

@@ -1,18 +1,16 @@
-"""Rows for products of matrices, attention, inverses and determinants."""
+"""Rows for products of matrices, inverses and determinants."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from symcat.errors import SymcatError
-from symcat.frontend.tensors import joins, linear
+from symcat.frontend.tensors import linear
 from symcat.frontend.tensors.operands import finite
-from symcat.ir.index import Index, Shape
-from symcat.torch.factored import UNIT, Factored, put, quotient, ufunc, where
+from symcat.ir.index import Shape
+from symcat.torch.factored import UNIT, Factored
 from symcat.torch.operators import views
 from symcat.torch.operators.entrywise import scaled
-from symcat.torch.operators.reductions import softmax
-from symcat.torch.operators.table import RANDOM, row
+from symcat.torch.operators.table import row
 
 
 def contraction(subscripts: str, *operands: Factored) -> Factored:
@@ -52,65 +50,6 @@ def _affine(bias: Factored, x: Factored, y: Factored, beta: Any = 1, alpha: Any 
 
 def _transposed(x: Factored) -> Factored:
     return views.transpose(x, -1, -2).get
-
-
-def _shared(keys: Factored, queries: Factored) -> tuple[Factored, Index]:
-    """Keys or values with a head for each of the queries', and how many share one."""
-    times = quotient(queries.shape[1], keys.shape[1])
-    if times is None:
-        raise SymcatError("Declare the number of query heads as a multiple of the keys'.")
-    wide = views.unsqueeze(keys, 2).get
-    wide = views.expand(wide, put([-1] * wide.rank, 2, times)).get
-    return wide.reshaped(put(keys.shape, 1, queries.shape[1])), times
-
-
-def _scores(
-    q: Factored, k: Factored, dropout: float, is_causal: bool, mask: Factored | None, scale: Any
-) -> tuple[Factored, Any]:
-    if dropout:
-        raise SymcatError(RANDOM)
-    scale = 1 / ufunc("sqrt", q.shape[-1]) if scale is None else scale
-    scores = matmul(q, _transposed(_shared(k, q)[0])) * scale
-    scores = scores if mask is None else scores + mask
-    if is_causal:
-        scores = where(Factored.of(joins.tri(scores.shape[-2:])), scores, -math.inf)
-    return scores, scale
-
-
-@row("_scaled_dot_product_flash_attention_for_cpu")
-def _attention(
-    q: Factored,
-    k: Factored,
-    v: Factored,
-    dropout: float = 0.0,
-    is_causal: bool = False,
-    attn_mask: Factored | None = None,
-    scale: Any = None,
-) -> tuple[Factored, Factored]:
-    scores, _ = _scores(q, k, dropout, is_causal, attn_mask, scale)
-    return matmul(softmax(scores, -1), _shared(v, q)[0]), ufunc("log", ufunc("exp", scores).sum(-1))
-
-
-@row("_scaled_dot_product_flash_attention_for_cpu_backward")
-def _attention_backward(
-    d: Factored,
-    q: Factored,
-    k: Factored,
-    v: Factored,
-    out: Factored,
-    log_sum: Factored,
-    dropout: float,
-    is_causal: bool,
-    attn_mask: Factored | None = None,
-    scale: Any = None,
-) -> tuple[Factored, ...]:
-    scores, scale = _scores(q, k, dropout, is_causal, attn_mask, scale)
-    weights = ufunc("exp", scores - views.unsqueeze(log_sum, -1).get)
-    (keys, times), (values, _) = _shared(k, q), _shared(v, q)
-    slopes = weights * (matmul(d, _transposed(values)) - (d * out).sum(-1, True)) * scale
-    dk, dv = matmul(_transposed(slopes), q), matmul(_transposed(weights), d)
-    gathered = (x.reshaped(put(x.shape, 1, k.shape[1], times)).sum(2) for x in (dk, dv))
-    return matmul(slopes, keys), *gathered
 
 
 @dataclass(frozen=True)

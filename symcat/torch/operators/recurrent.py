@@ -1,6 +1,6 @@
 """PyTorch's recurrent layers as scans, so that their equations do not grow with time.
 
-The tracer would unroll them. `Recurrences` puts one operator of symcat's own in each layer's place.
+The tracer would unroll them. `layers` puts one operator of symcat's own in each layer's place.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 import torch
-from torch.overrides import TorchFunctionMode
 
 from symcat.categories.para import Para
 from symcat.categories.recurrence.scan import scan
@@ -22,7 +21,6 @@ from symcat.ir.builder import Builder
 from symcat.torch.factored import Factored
 from symcat.torch.operators.table import RANDOM, row
 
-_KINDS = {getattr(torch, name): name for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")}
 _LIBRARY = torch.library.Library("symcat", "FRAGMENT")
 _LIBRARY.define(
     "recurrence(Tensor drive, Tensor[] state, Tensor W, Tensor? b, Tensor? P, str kind) -> Tensor[]"
@@ -70,25 +68,15 @@ def _recurrence(drive: Factored, state: Sequence[Factored], *rest: Any) -> list[
     return [*map(Factored.of, adopted(builder.build((), outputs), sources))]
 
 
-class Recurrences(TorchFunctionMode):
-    """Where autograd is to follow a layer, it is left to be unrolled."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in _KINDS and not kwargs and isinstance(args[3], bool):
-            tensors = torch.utils._pytree.tree_leaves(args[:3])
-            if not (torch.is_grad_enabled() and any(x.requires_grad for x in tensors)):
-                return _layers(_KINDS[func], *args)
-        return func(*args, **(kwargs or {}))
-
-
-def _layers(kind: str, x: Any, state: Any, weights: Sequence[Any], *options: Any) -> Any:
-    has_bias, layers, dropout, trains, is_two_way, is_batch_first = options
-    if dropout and trains and layers > 1:
+def layers(kind: str, x: Any, state: Any, weights: Sequence[Any], *options: Any) -> Any:
+    """What `torch.lstm` and its like compute."""
+    has_bias, depth, dropout, trains, is_two_way, is_batch_first = options
+    if dropout and trains and depth > 1:
         raise SymcatError(f"Cannot trace torch.{kind} with dropout. {RANDOM}")
     starts, ways, ends = state if kind == "lstm" else [state], 1 + is_two_way, []
-    width = len(weights) // (layers * ways)
+    width = len(weights) // (depth * ways)
     x = x.transpose(0, 1) if is_batch_first else x
-    for layer in range(layers):
+    for layer in range(depth):
         outputs = []
         for way in range(ways):
             k = layer * ways + way

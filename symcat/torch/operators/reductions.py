@@ -103,7 +103,7 @@ def _group_norm(x: Factored, weight: Any, bias: Any, *options: Any) -> Any:
 
 
 @row("_softmax _safe_softmax")
-def softmax(x: Factored, dim: Any, half_to_float: Any = False) -> Factored:
+def _softmax(x: Factored, dim: Any, half_to_float: Any = False) -> Factored:
     powers = ufunc("exp", x)
     return powers / powers.sum(dim, True)
 

@@ -1,0 +1,59 @@
+"""Functions that are met whole, before PyTorch would unroll them or fix their sizes."""
+
+import math
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.utils._pytree import tree_leaves
+
+from symcat.torch.operators.recurrent import layers
+
+_RECURRENT = {getattr(torch, name): name for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")}
+# These call back into Python, where more such functions may be met.
+_OUTER = (torch.autograd.grad, torch.nn.functional.multi_head_attention_forward)
+
+
+class Composites(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        options = kwargs or {}
+        if func in _OUTER:
+            with self:
+                return redispatch_function(func, types, args, options)
+        if func is torch.nn.functional.scaled_dot_product_attention:
+            return _attention(*args, **options)
+        if func in _RECURRENT and not options and isinstance(args[3], bool):
+            # Where autograd is to follow a layer, it is left to be unrolled.
+            is_followed = any(x.requires_grad for x in tree_leaves(args[:3]))
+            if not (is_followed and torch.is_grad_enabled()):
+                return layers(_RECURRENT[func], *args)
+        return func(*args, **options)
+
+
+def _attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: Any = None,
+    enable_gqa: bool = False,
+) -> Any:
+    """PyTorch's own plain version would fix the width, by taking its root as a float."""
+    if enable_gqa:
+        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    scores = query @ key.mT
+    if scale is None:
+        scores = scores / scores.new_full((), query.shape[-1]).sqrt()
+    else:
+        scores = scores * scale
+    if attn_mask is not None and attn_mask.dtype != torch.bool:
+        scores = scores + attn_mask
+    elif attn_mask is not None:
+        scores = torch.where(attn_mask, scores, -math.inf)
+    if is_causal:
+        is_past = scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril()
+        scores = torch.where(is_past, scores, -math.inf)
+    return torch.dropout(scores.softmax(-1), dropout_p, train=True) @ value

@@ -1,0 +1,202 @@
+"""A verdict on PyTorch code: each case of its sizes is traced, held to the code, and decided."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_index
+from symcat.frontend.tensors.declaring import resized
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index
+from symcat.prover.gradients import apart
+from symcat.prover.statements import abridged
+from symcat.prover.verdict import Verdict
+from symcat.prover.verification import verify
+from symcat.torch import reading, replay, scope
+from symcat.torch.cases import Case, Cases
+from symcat.torch.declaring import is_affordable, tried
+from symcat.torch.regions import Bound, Region
+from symcat.torch.sides import Sides
+from symcat.torch.subjects import Subject
+from symcat.torch.tracing import described
+from symcat.torch.witnesses import replayed
+
+_SHAPES = 3  # at which a trace is compared with the code
+
+
+def _unknown(why: str) -> Verdict:
+    return Verdict(None, None, why)
+
+
+def _status(parts: Sequence[Verdict]) -> str:
+    return Verdict(parts=tuple(parts)).status
+
+
+class Decision:
+    """A subject's cases, each with its verdict or with the reason why it has none.
+
+    A branch that is not decided makes the whole unknown. A case in which some axis has length 1
+    only narrows the scope.
+    """
+
+    def __init__(
+        self, subject: Subject, assuming: Sequence[Any], limits: Mapping[str, Any], when: str = ""
+    ) -> None:
+        self._subject, self._assuming, self._limits, self._when = subject, assuming, limits, when
+        self._parts: list[Verdict] = []
+        self._covered: list[Region] = []
+        self._read: list[tuple[Case, Sides]] = []
+        self._general: list[tuple[Case, Sides]] = []  # proved without the region's bounds
+        self._failing: list[Case] = []
+        self._undecided: list[tuple[Region, int]] = []
+
+    def verdict(self) -> Verdict:
+        cases = Cases(self._subject, Region(tuple(_of_sizes(self._assuming, self._subject))))
+        for case in cases:
+            try:
+                self._decide(case)
+            except SymcatError as error:
+                if not (case.ones and self._covered) or isinstance(error, replay.Mismatch):
+                    raise
+                self._undecided.append((case.region, case.ones))
+            if _status(self._parts) == "refuted":
+                return Verdict(parts=tuple(self._parts))
+        if not self._read and self._failing:
+            why = described(self._failing[0].trace.results.error)
+            raise SymcatError(f"{self._subject.first.name} fails on these arguments. {why}")
+        if not self._parts:
+            return _unknown("no sizes were found that meet the assumptions")
+        if branches := [region for region, ones in cases.left if not ones]:
+            places = abridged(scope.in_words(branches, self._covered), 3, "; or ")
+            why = (
+                f"the code differs at too many sizes, and was not traced where {places}. It may "
+                "loop over a size, or turn one into a Python number: give that size a value"
+            )
+            self._parts.append(_unknown(why))
+        if _status(self._parts) == "proved" and self._subject.is_gradient and not self._when:
+            self._parts += self._of_subsets()
+        failing, left = [x.region for x in self._failing], [*self._undecided, *cases.left]
+        caveats = (
+            *scope.of_arguments(self._subject, [case for case, _ in self._read]),
+            *scope.of_sizes(self._covered, failing, cases.unmet, left),
+        )
+        return Verdict(parts=tuple(self._parts), _regions=caveats)
+
+    def _decide(self, case: Case) -> None:
+        outcome, name = case.trace.results, self._subject.first.name
+        if outcome.error is not None:
+            self._check_raises(case)
+        if outcome.outputs is None:
+            if outcome.claims is not None:
+                why = f"{name} alone raises{self._where(case)}: {described(outcome.error)}"
+                self._parts.append(_unknown(why))
+            return self._failing.append(case)
+        if self._subject.is_gradient and not outcome.seeds:
+            raise SymcatError(
+                f"No result of {name} requires a gradient. Check that it does not detach them."
+            )
+        for own, sides in self._general:
+            if _is_instance(case, own, sides):
+                at = case.region.changed(own.change).point(sides.subject.arguments.letters)
+                replay.compared(sides, [at] if at and replay.is_affordable(sides, at) else [])
+                return self._covered.append(case.region)
+        sides = Sides.of(self._subject, case)
+        points = [*replay.samples(sides, 1 if case.ones else _SHAPES)]
+        why = f"the trace could not be compared with the code{self._where(case)}"
+        parts = self._proved(case, sides) if replay.compared(sides, points) else [_unknown(why)]
+        if case.ones and self._covered and _status(parts) == "unknown":
+            return self._undecided.append((case.region, case.ones))
+        self._parts += parts
+        self._covered.append(case.region)
+        self._read.append((case, sides))
+
+    def _where(self, case: Case) -> str:
+        words = scope.in_words([case.region], self._covered) if self._covered else []
+        return "".join(f", where {x}" for x in words)
+
+    def _check_raises(self, case: Case) -> None:
+        """An error that real tensors do not meet is the tracer's."""
+        sizes = case.region.point(self._subject.arguments.letters) or case.sizes
+        if not is_affordable(self._subject, sizes):
+            raise SymcatError(f"Cannot trace the code. {described(case.trace.results.error)}")
+        outcome, real = case.trace.results, tried(self._subject, sizes)
+        if real.error is None or (real.outputs is None) != (outcome.outputs is None):
+            raise SymcatError(
+                f"Cannot trace the code. {described(outcome.error)} Real tensors do not meet that "
+                "error, so the code may hand a tensor to NumPy or to a native kernel, or use an "
+                "operator that takes no symbolic sizes. For the last, check it at fixed sizes."
+            )
+
+    def _proved(self, case: Case, sides: Sides) -> list[Verdict]:
+        """For all sizes if that holds, and else within the region."""
+        where, region = self._where(case) + self._when, sides.region
+        assuming = [x for own in self._assuming if (x := resized(own, case.change)) is not sp.true]
+
+        def decided(k: int, premises: Sequence[Index]) -> Verdict:
+            part = verify(sides.law(k, where, premises), assuming=assuming, **self._limits)
+            # A gradient need be defined only where the map is, which its slope may not show.
+            if part.status == "unknown" and sides.subject.is_gradient and sides.is_partial:
+                law = sides.law(k, where, premises, within_domain=True)
+                part = verify(law, assuming=assuming, **self._limits)
+            return replace(part, _case=Facts(frozenset([*sides.premises, *premises])))
+
+        def is_inside(part: Verdict) -> bool:
+            witness = part.counterexample
+            return witness is not None and region.contains(witness._witness.point.sizes)
+
+        pieces = [[*region.facts.known, *bounds] for bounds in apart(region.gaps)]
+        found, is_general = list[Verdict](), True
+        for k in range(len(sides.claims)):
+            is_general &= bool(loose := decided(k, ()))
+            is_settled = loose or is_inside(loose) or not any(pieces)
+            for part in [loose] if is_settled else [decided(k, piece) for piece in pieces]:
+                if part.counterexample:
+                    stray = replace(part, _evidence="it differs only where other code runs")
+                    part = replayed(part, sides, k) if is_inside(part) else stray
+                found.append(part)
+        self._general += [(case, sides)] * is_general
+        return found
+
+    def _of_subsets(self) -> Iterator[Verdict]:
+        """The verdicts when only some arguments need a gradient, where that makes a difference."""
+        for sides in (sides for case, sides in self._read if not case.ones):
+            for names in replay.fussy_subsets(sides):
+                some = self._subject.on(self._subject.arguments.asking(names))
+                when = f", when autograd asks for {' and '.join(names)} alone"
+                verdict = Decision(some, self._assuming, self._limits, when).verdict()
+                yield from verdict.parts
+                if not verdict:
+                    return
+
+
+def _is_instance(case: Case, general: Case, sides: Sides) -> bool:
+    """Whether a case's trace is another's, at fewer sizes."""
+    region, change = case.region.changed(case.change), case.change
+    if any(
+        size.substitute(change) != Index.of(x).substitute(change)
+        for x, size in general.change.items()
+    ):
+        return False
+    if case.trace.results[:3] != general.trace.results[:3]:
+        return False
+    holds = all(region.facts.entails(x.substitute(change)) for x in sides.premises)
+    return holds and reading.resized(sides.steps, change) == reading.resized(
+        case.trace.steps, change
+    )
+
+
+def _of_sizes(assuming: Sequence[Any], subject: Subject) -> Iterator[Bound]:
+    """What the assumptions say of the sizes alone."""
+    for relation in (
+        x for own in assuming if isinstance(own, sp.Basic) for x in sp.And.make_args(own)
+    ):
+        gap = (
+            read_index(relation.lhs - relation.rhs, {}, Facts())
+            if relation.is_Relational and not relation.has(sp.MatrixExpr)
+            else None
+        )
+        if gap is not None and gap.letters <= {*subject.arguments.letters}:
+            yield Bound.of(gap, relation.rel_op)
