@@ -33,8 +33,8 @@ class Case(NamedTuple):
 class Cases:
     """The cases of a subject, branches first.
 
-    Afterwards `left` has the regions that there was no room to trace, each with its `ones`. In those
-    of `unmet` no sizes were found: they are likely to be empty, but that was not shown.
+    Afterwards `left` has the regions that there was no room to trace, each with its `ones`. In
+    those of `unmet` no sizes were found: they are likely to be empty, but that was not shown.
     """
 
     def __init__(self, subject: Subject, start: Region) -> None:

@@ -70,10 +70,11 @@ class Region:
 
     @cached_property
     def facts(self) -> Facts:
-        """All but the `gaps`. A value that is excluded at the end of a range shortens it."""
-        facts = Facts().plus(*(x.index for x in self.bounds if x.relation != "!="))
-        facts = facts.plus(*(-x.index for x in self.bounds if x.relation == "=="))
-        sides = [x.index * sign for x in self.bounds if x.relation == "!=" for sign in (1, -1)]
+        """The linear bounds, but for the `gaps`. A value excluded at the end of a range cuts it."""
+        own = [x for x in self.bounds if x.is_linear]
+        facts = Facts().plus(*(x.index for x in own if x.relation != "!="))
+        facts = facts.plus(*(-x.index for x in own if x.relation == "=="))
+        sides = [x.index * sign for x in own if x.relation == "!=" for sign in (1, -1)]
         while new := [x - 1 for x in sides if x - 1 not in facts.known and facts.entails(x)]:
             facts = facts.plus(*new)
         return facts
@@ -81,13 +82,14 @@ class Region:
     @property
     def gaps(self) -> list[Index]:
         """What is not 0, and may have either sign."""
-        excluded = (x.index for x in self.bounds if x.relation == "!=")
+        excluded = (x.index for x in self.bounds if x.relation == "!=" and x.is_linear)
         return [index for index in excluded if not self.facts.excludes_zero(index)]
 
     def entails(self, bound: Bound) -> bool:
+        if bound in self.bounds:
+            return True
         if bound.relation == "!=":
-            is_listed = not {bound, Bound(-bound.index, "!=")}.isdisjoint(self.bounds)
-            return is_listed or self.facts.excludes_zero(bound.index)
+            return Bound(-bound.index, "!=") in self.bounds or self.facts.excludes_zero(bound.index)
         entailed = self.facts.entails if bound.relation == ">=" else self.facts.entails_zero
         return entailed(bound.index)
 

@@ -15,7 +15,7 @@ from symcat.frontend.tensors.operands import integer
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter
 from symcat.ir.signs import sign
-from symcat.torch.regions import Bound, Sizes
+from symcat.torch.regions import Bound, Region, Sizes
 
 # By the names of PyTorch's own SymPy functions.
 _MEANINGS: dict[str, Callable[..., Any]] = {
@@ -154,4 +154,4 @@ def _linearised(bound: Bound, sizes: Sizes) -> list[Bound]:
             signs = [(x, sign(x.evaluate(sizes))) for x in parts]
             zeros = [Bound(x, "==") for x, own in signs if not own]
             return zeros[:1] or [Bound(x * own - 1) for x, own in signs]
-    return [] if bound.index.is_constant else [bound]
+    return [] if Region().entails(bound) else [bound]
