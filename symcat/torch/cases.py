@@ -13,7 +13,7 @@ from symcat.torch.subjects import Subject
 from symcat.torch.tracing import Trace
 
 _MOST_BRANCHES = 12
-_MOST_STEPS = 500  # in all the traces at which some axis has length 1
+_MOST_STEPS = 800, 250  # traced with axes of length 1, before no more has one, or has several
 _OVERHEAD = 8  # of one trace, in steps
 
 
@@ -48,7 +48,7 @@ class Cases:
         branches = steps = 0
         while self._queue:
             ones, _, region, sizes = heapq.heappop(self._queue)
-            if steps >= _MOST_STEPS if ones else branches >= _MOST_BRANCHES:
+            if steps >= _MOST_STEPS[ones > 1] if ones else branches >= _MOST_BRANCHES:
                 self.left.append((region, ones))
                 continue
             case = self._case(region, sizes, ones)

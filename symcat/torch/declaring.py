@@ -177,10 +177,10 @@ def generalised(subject: Subject) -> Subject:
     for some in [*([x] for x in own), own]:
         if (longer := {x: 2 for x in some if sizes[x] == 1}) and _runs(free, sizes | longer):
             sizes |= longer
-    path = free.trace(sizes).bounds
-    equations = [x for x in path if x.relation == "==" and x.index.letters & {*own}]
+    path = [x for x in free.trace(sizes).bounds if x.relation == "=="]
     demanded = [Bound(Index.of(x) - 1, "==") for x in own if sizes[x] == 1]
-    demanded += [x for x in equations if _is_demanded(free, x, Region(path).plus(*demanded))]
+    kept = Region((*path, *demanded, *(Bound(Index.of(x) - 2) for x in own if sizes[x] > 1)))
+    demanded += (x for x in path if x.index.letters & {*own} and _is_demanded(free, x, kept, sizes))
     change, _ = Region(tuple(demanded)).solved(free.arguments.fresh(numbered("_")), own[::-1])
     arguments = free.arguments.resized(change)
     new = [x for x in arguments.letters if x not in subject.arguments.letters]
@@ -192,14 +192,10 @@ def _size(kind: Any, name: str) -> Letter:
     return given_letter(kind(name, integer=True, positive=True))
 
 
-def _is_demanded(subject: Subject, equation: Bound, path: Region) -> bool:
+def _is_demanded(subject: Subject, equation: Bound, path: Region, example: Sizes) -> bool:
     """Whether the code fails without an equation, or only fixes its size at another value."""
-    letters = subject.arguments.letters
     others = Region(tuple(x for x in path.bounds if x != equation))
-    least = [Bound(Index.of(x) - 2) for x in letters if not others.entails(Bound(1 - Index.of(x)))]
-    if (sizes := others.plus(~equation, *least).point(letters)) is None:
-        return True
-    if not _runs(subject, sizes):
+    if (sizes := others.plus(~equation).near(example)) is None or not _runs(subject, sizes):
         return True
     again = Region(subject.trace(sizes).bounds)
     pins = (Bound(Index.of(x) - sizes[x], "==") for x in equation.index.letters)

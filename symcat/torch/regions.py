@@ -102,14 +102,15 @@ class Region:
 
     def point(self, letters: Sequence[Letter], start: int = 0) -> Sizes | None:
         """Small sizes in the region, unequal and above 1 where they can be. `start` varies them."""
-        return self._near({x: 2 + (k + start) % 3 for k, x in enumerate(letters)}, 0)
+        return self.near({x: 2 + (k + start) % 3 for k, x in enumerate(letters)}, 0)
 
     def generic(self, letters: Sequence[Letter]) -> Sizes | None:
         """Sizes away from the region's edges, and with few coincidences. The first are greatest."""
         primes = (int(sp.prime(k + 4)) for k in range(len(letters), 0, -1))
-        return self._near(dict(zip(letters, primes, strict=True)), _MARGIN)
+        return self.near(dict(zip(letters, primes, strict=True)))
 
-    def _near(self, wishes: Sizes, margin: int) -> Sizes | None:
+    def near(self, wishes: Sizes, margin: int = _MARGIN) -> Sizes | None:
+        """These sizes, or others in the region: with a `margin` to its edges, or else the least."""
         letters, found = [*wishes], dict[Letter, int]()
         for letter in (x for x in letters if x not in found):
             linked = {letter}
@@ -142,7 +143,7 @@ class Region:
             own = {**sizes, letter: size}
             if all(x.holds(own) for x in due) and admits(letter.symbol, size):
                 rest = self.changed({x: Index.of(n) for x, n in own.items()})
-                rest = Region(tuple(x for x in rest.bounds if x.is_linear))
+                rest = Region(tuple(x for x in rest.bounds if x.is_linear and x.relation != "!="))
                 if not any(rest.entails(~x) for x in rest.bounds):
                     yield from self._extended(own, wishes, margin)
                 yield from [None] * _DEAR

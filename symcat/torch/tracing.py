@@ -40,6 +40,7 @@ from symcat.torch.symbols import Translation
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _LIBRARIES = [str(Path(str(x.__file__)).parent / " ")[:-1] for x in (torch, symcat)]
+_STANDARD, _PACKAGES = map(sysconfig.get_path, ("stdlib", "purelib"))
 _LOCK = threading.RLock()  # the tracer sets flags of the whole process
 _QUESTIONS = ("prim::", "aten::sym_", "aten::is_", "aten::size", "aten::dim", "profiler::")
 _ON_VALUES = (
@@ -92,10 +93,9 @@ class Trace(NamedTuple):
 
 def place_in(frames: Iterable[tuple[FrameType, int]]) -> str:
     """The first of these lines that is the user's."""
-    standard, packages = (sysconfig.get_path(x) for x in ("stdlib", "purelib"))
     for frame, line in frames:
         file = frame.f_code.co_filename
-        is_standard = file.startswith(standard) and not file.startswith(packages)
+        is_standard = file.startswith(_STANDARD) and not file.startswith(_PACKAGES)
         if not (is_standard or file.startswith((*_LIBRARIES, "<frozen"))):
             return f"{file}, line {line}"
     return "a line of PyTorch's"
@@ -241,6 +241,7 @@ def traced(
     # A kernel that was handed a fake tensor's address would crash.
     with torch._functorch.config.patch(fake_tensor_allow_unsafe_data_ptr_access=False):
         fake = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True)
+    fake.cache_enabled = False  # an entry at symbolic sizes costs more than it saves
     outcome: list[Any] = []
 
     def run(inputs: Sequence[Any]) -> list[Any]:
