@@ -4,6 +4,7 @@ python tests/reference.py
 """
 
 import dataclasses
+import importlib.util
 import inspect
 from pathlib import Path
 
@@ -93,6 +94,16 @@ def command_section(name, command):
     return ["", f"### `{heading}`", "", summary(command.callback), *table(rows)]
 
 
+def torch_section():
+    """As it stands on the page, where PyTorch is not installed."""
+    heading = "## `symcat.torch`"
+    if not importlib.util.find_spec("torch"):
+        text = PAGE.read_text("utf-8")
+        return text[text.index(heading) : text.index("\n\n## Classes")].splitlines()
+    module = importlib.import_module("symcat.torch")
+    return [heading, *table([row(name, getattr(module, name)) for name in module.__all__])]
+
+
 def page():
     lines = [INTRODUCTION.rstrip()]
     classes = [x for name in sc.__all__ if inspect.isclass(x := getattr(sc, name))]
@@ -108,6 +119,7 @@ def page():
         ]
         lines += ["", f"## `{module.__name__}`", *table(functions)]
         lines += ["", f"Values: {', '.join(values)}."] if values else []
+    lines += ["", *torch_section()]
     lines += ["", "## Classes", "", "### Every morphism", ""]
     lines += [
         f"{', '.join(f'`{c.__name__}`' for c in morphisms)} have `dom`, `cod`, `>>`, `@` and these."

@@ -1,5 +1,6 @@
 """The manual's code samples run, and its links lead somewhere."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -9,15 +10,27 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def samples(page):
-    return list(re.finditer(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
+def samples(page, *, with_torch=False):
+    """A page's samples up to the first that imports PyTorch, or all if one does."""
+    found = list(re.finditer(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
+    plain = list(itertools.takewhile(lambda sample: "import torch" not in sample[1], found))
+    return plain if not with_torch else found * (plain != found)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda p: p.name)
-def test_samples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "with_torch"),
+    [
+        pytest.param(page, with_torch, id=page.name + "-torch" * with_torch)
+        for page, with_torch in itertools.product(PAGES, (False, True))
+        if samples(page, with_torch=with_torch)
+    ],
+)
+def test_samples_run(page, with_torch, tmp_path, monkeypatch):
+    if with_torch:
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "sample"}
-    for sample in samples(page):
+    for sample in samples(page, with_torch=with_torch):
         padding = "\n" * sample.string.count("\n", 0, sample.start(1))
         exec(compile(padding + sample[1], str(page), "exec"), namespace)
 

@@ -29,7 +29,7 @@ def test_each_public_member_is_described():
 
 
 @pytest.mark.parametrize("module", ["symcat", "symcat.cli"])
-def test_importing_loads_no_heavy_library(module):
+def test_importing_loads_no_heavy_library_such_as_jax_or_torch(module):
     script = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"matplotlib", "discopy", "llvmlite", "jax"}.isdisjoint(loaded)
+    assert {"matplotlib", "discopy", "llvmlite", "jax", "torch"}.isdisjoint(loaded)

@@ -17,11 +17,13 @@ def kinds(notebook):
 
 
 def test_the_course_is_there():
-    assert [path.name[0] for path in NOTEBOOKS] == list("123456")
+    assert [path.name[0] for path in NOTEBOOKS] == list("1234567")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
+    if "import torch" in path.read_text("utf-8"):
+        pytest.importorskip("torch")
     stored, fresh = (nbformat.read(path, as_version=4) for _ in range(2))
     NotebookClient(fresh, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     # The first plot on a machine may say that it is building a cache of fonts.
