@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from symcat.frontend.tensors.operands import integer
-from symcat.ir.index import Index, Quotient
+from symcat.ir.index import Index
 from symcat.torch.arguments import size_names
 from symcat.torch.regions import Bound, Change, Region, Sizes
 from symcat.torch.subjects import Subject
@@ -82,18 +82,12 @@ class Cases:
         region = narrowed(region, [*least, *trace.bounds])
         region = region.plus(*filter(region.entails, pinned(seen)))
         change, unsolved = region.solved(arguments.fresh(size_names()))
-        # An equation that no substitution solves is met one point at a time, unless it only
-        # gives a remainder.
-        hard = (x for x in unsolved if not _is_remainder(x))
+        # The prover cannot use an equation between products, so that is met one point at a time.
+        hard = (x for x in unsolved if not Bound(x).is_linear)
         if not ones and (letters := sorted({Index.of(x) for own in hard for x in own.letters})):
             region = narrowed(region, pinned(letters))
             change, _ = region.solved(arguments.fresh(size_names()))
         return Case(region, sizes, ones, trace, change)
-
-
-def _is_remainder(index: Index) -> bool:
-    rests = (x.dividend % x.divisor for x in index.atoms() if isinstance(x, Quotient))
-    return any((index + rest * sign).is_constant for rest in rests for sign in (1, -1))
 
 
 def axes_in(trace: Trace) -> list[Index]:

@@ -22,12 +22,19 @@ class Composites(TorchFunctionMode):
                 return redispatch_function(func, types, args, options)
         if func is torch.nn.functional.scaled_dot_product_attention:
             return _attention(*args, **options)
+        if func is torch.nn.functional.one_hot:
+            return _one_hot(*args, **options)
         if func in _RECURRENT and not options and isinstance(args[3], bool):
             # Where autograd is to follow a layer, it is left to be unrolled.
             is_followed = any(x.requires_grad for x in tree_leaves(args[:3]))
             if not (is_followed and torch.is_grad_enabled()):
                 return layers(_RECURRENT[func], *args)
         return func(*args, **options)
+
+
+def _one_hot(tensor: Any, num_classes: Any = -1) -> Any:
+    count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
+    return (tensor[..., None] == torch.arange(count)).long()
 
 
 def _attention(

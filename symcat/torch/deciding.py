@@ -25,6 +25,7 @@ from symcat.torch.tracing import described
 from symcat.torch.witnesses import replayed
 
 _SHAPES = 3  # at which a trace is compared with the code
+_SEARCHED = 4  # the prover tries sizes up to this by itself
 
 
 def _unknown(why: str) -> Verdict:
@@ -56,6 +57,8 @@ class Decision:
     def verdict(self) -> Verdict:
         cases = Cases(self._subject, Region(tuple(_of_sizes(self._assuming, self._subject))))
         for case in cases:
+            if case.ones and self._parts and _status(self._parts) == "unknown":
+                break
             try:
                 self._decide(case)
             except SymcatError as error:
@@ -107,6 +110,8 @@ class Decision:
         points = [*replay.samples(sides, 1 if case.ones else _SHAPES)]
         why = f"the trace could not be compared with the code{self._where(case)}"
         parts = self._proved(case, sides) if replay.compared(sides, points) else [_unknown(why)]
+        if _status(parts) == "unknown" and points:
+            parts = self._refuted_at_a_point(case) or parts
         if case.ones and self._covered and _status(parts) == "unknown":
             return self._undecided.append((case.region, case.ones))
         self._parts += parts
@@ -130,7 +135,7 @@ class Decision:
                 "operator that takes no symbolic sizes. For the last, check it at fixed sizes."
             )
 
-    def _proved(self, case: Case, sides: Sides) -> list[Verdict]:
+    def _proved(self, case: Case, sides: Sides, *, may_serve: bool = True) -> list[Verdict]:
         """For all sizes if that holds, and else within the region."""
         where, region = self._where(case) + self._when, sides.region
         assuming = [x for own in self._assuming if (x := resized(own, case.change)) is not sp.true]
@@ -148,10 +153,19 @@ class Decision:
             return witness is not None and region.contains(witness._witness.point.sizes)
 
         pieces = [[*region.facts.known, *bounds] for bounds in apart(region.gaps)]
-        found, is_general = list[Verdict](), True
+        is_plain = all(
+            map(
+                Region()
+                .plus(*(Bound(Index.of(x) - 2) for x in sides.subject.arguments.letters))
+                .entails,
+                region.bounds,
+            )
+        )
+        found, is_general = list[Verdict](), may_serve
         for k in range(len(sides.claims)):
             is_general &= bool(loose := decided(k, ()))
-            is_settled = loose or is_inside(loose) or not any(pieces)
+            is_hopeless = loose.status == "unknown" and is_plain
+            is_settled = loose or is_inside(loose) or is_hopeless or not any(pieces)
             for part in [loose] if is_settled else [decided(k, piece) for piece in pieces]:
                 if part.counterexample:
                     stray = replace(part, _evidence="it differs only where other code runs")
@@ -159,6 +173,15 @@ class Decision:
                 found.append(part)
         self._general += [(case, sides)] * is_general
         return found
+
+    def _refuted_at_a_point(self, case: Case) -> list[Verdict]:
+        """The search for a witness may miss the sizes of a narrow region."""
+        sizes = case.region.point(self._subject.arguments.letters)
+        if not sizes or max(sizes.values()) <= _SEARCHED:
+            return []
+        fixed = case._replace(change={x: Index.of(n) for x, n in sizes.items()})
+        parts = self._proved(fixed, Sides.of(self._subject, fixed), may_serve=False)
+        return parts if _status(parts) == "refuted" else []
 
     def _of_subsets(self) -> Iterator[Verdict]:
         """The verdicts when only some arguments need a gradient, where that makes a difference."""

@@ -114,7 +114,8 @@ class Reading:
             return cell
         if (dtype := options.pop("dtype", None)) and _reads_entries(step.operator, first):
             first = first.cast(kind_of(dtype))
-        row = TABLE[step.operator]
+        if (row := TABLE.get(step.operator)) is None:
+            raise SymcatError(f"It needs {step.operator}, which is not supported.")
         try:
             _signature(row).bind(first, *rest, **options)
         except TypeError as error:

@@ -186,7 +186,7 @@ class _Expanding(TorchDispatchMode):
                 targets = [options[name] for name in outs] or args[:1]
                 written = [x.copy_(y) for x, y in zip(targets, tree_leaves(result), strict=True)]
                 return written[0] if len(written) == 1 else tuple(written)
-            for expansion in (decomposition_table.get(operator), operator.decompose):
+            for expansion in (operator.decompose, decomposition_table.get(operator)):
                 if expansion and (result := expansion(*args, **options)) is not NotImplemented:
                     return result
         tags = {tag for x in self._open for tag in x.tags}

@@ -6,7 +6,7 @@ itself is read from the installed `torch._decomp.decomposition_table`.
 
 import torch
 import torch.nn.functional as F
-from functions import X, Y, b, c, function, gain, h, k, m, n
+from pytorch.functions import X, Y, b, c, function, gain, h, k, m, n
 from torch._decomp import decomposition_table
 
 import symcat as sc
@@ -78,17 +78,20 @@ loss("smooth_l1_loss", MEAN, 0.5)
 loss("huber_loss", MEAN, 2.0)
 loss("soft_margin_loss", MEAN)
 loss("binary_cross_entropy", None, MEAN)
-for name, rest in (("nll_loss", ()), ("nll_loss2d", (h, n))):
-    forward = getattr(aten, f"{name}_forward")
-    pair(
-        f"{name}_backward",
-        lambda x, t, w, f=forward: f(x, t, w, MEAN, -100)[0],
-        lambda d, x, t, w, f=forward: (d, x, t, w, MEAN, -100, f(x, t, w, MEAN, -100)[1]),
-        scores := sc.tensor("X", m, k, *rest),
-        sc.tensor("t", m, *rest, below=k),
-        sc.tensor("w", k),
-        wrt=scores,
-    )
+
+
+def likelihood(name, scores, *rest):
+    def forward(x, t, w):
+        return getattr(aten, f"{name}_forward")(x, t, w, MEAN, -100)
+
+    def handed(d, x, t, w):
+        return d, x, t, w, MEAN, -100, forward(x, t, w)[1]
+
+    pair(f"{name}_backward", lambda *given: forward(*given)[0], handed, scores, *rest, wrt=scores)
+
+
+likelihood("nll_loss", sc.tensor("X", m, k), sc.tensor("t", m, below=k), sc.tensor("w", k))
+likelihood("nll_loss2d", sc.tensor("X", m, k, h, n), sc.tensor("t", m, h, n, below=k), None)
 
 pair("slice_backward", lambda x: x[:, 1::2], lambda d, x: (d, x.shape, 1, 1, 2**63 - 1, 2), X)
 pair("select_backward", lambda x: x[:, -1], lambda d, x: (d, x.shape, 1, -1), X)

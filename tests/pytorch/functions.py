@@ -417,3 +417,15 @@ def doubled_in_place(wrong):
             return 2 * d * ((2 * y).exp() if wrong else y)
 
     return Doubled
+
+
+@case(sc.tensor("Z", m, k), sc.tensor("t", m, below=k), sc.tensor("padding", m, below=2))
+def padded_cross_entropy(wrong):
+    def forward(z, t, padding):
+        return F.cross_entropy(z, t.masked_fill(padding, -100), reduction="sum")
+
+    def backward(d, z, t, padding):
+        slope = d * (z.softmax(1) - F.one_hot(t, z.shape[1]))
+        return slope if wrong else slope * ~padding[:, None], None, None
+
+    return function(forward, backward)

@@ -37,8 +37,8 @@ _RELATIONS = {"eq": "equal", "ne": "not_equal", "gt": "greater", "lt": "less"}
 for _name, _ufunc in (_RELATIONS | {"ge": "greater_equal", "le": "less_equal"}).items():
     row(f"{_name}.Tensor {_name}.Scalar")(partial(_compared, _ufunc))
 
-row("where.self where.ScalarSelf where.ScalarOther where.Scalar")(where)
-row("clone _to_copy lift_fresh_copy conj_physical")(lambda x: x)
+row("where.self")(where)
+row("clone _to_copy")(lambda x: x)
 row("reciprocal")(lambda x: 1 / x)
 row("rsqrt")(lambda x: 1 / ufunc("sqrt", x))
 row("relu")(lambda x: ufunc("maximum", x, 0))

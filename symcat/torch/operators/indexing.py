@@ -189,13 +189,16 @@ def _masked_index(x: Factored, mask: Factored, indices: Indices, fill: Any) -> F
 def _negative_log_likelihood(
     x: Factored, target: Factored, weight: Factored | None, reduction: int, ignored: Any
 ) -> tuple[Factored, Factored]:
-    k = min(x.rank - 1, 1)
+    k, counts = min(x.rank - 1, 1), None
+    if not (isinstance(ignored, int) and ignored < 0 and target.node.var.below):
+        counts = ufunc("not_equal", target, ignored)
+        is_low = isinstance(ignored, int) and ignored < 0
+        target = ufunc("maximum", target, 0) if is_low else where(counts, target, 0)
     labels = target.regrouped((*target.groups[:k], UNIT, *target.groups[k:]))
     losses = -gather(x, k, labels).regrouped(target.groups)
     weights = like(target, 1.0) if weight is None else _embedding(weight, target)
     losses = losses if weight is None else losses * weights
-    if not (isinstance(ignored, int) and ignored < 0):
-        counts = ufunc("not_equal", target, ignored)
+    if counts:
         losses, weights = where(counts, losses, 0.0), where(counts, weights, 0.0)
     elif weight is None and reduction:
         return (losses.mean() if reduction == 1 else losses.sum()), target.count()

@@ -68,13 +68,11 @@ def _solved(A: Factored, B: Factored, left: bool) -> Factored:
 
 
 row("linalg_inv_ex")(lambda A, check_errors=False: (_inverse(A), None))
-row("_linalg_check_errors")(lambda *arguments, is_matrix: None)
-row("_linalg_det")(lambda A: (Factored.of(linear.det(A.flat)), _Factors(A), _Factors(A)))
-
-
-@row("_linalg_slogdet")
-def _log_determinant(A: Factored) -> tuple[Any, ...]:
-    return *map(Factored.of, linear.slogdet(A.flat)), _Factors(A), _Factors(A)
+# These give nothing. They raise at values for which the code has no result.
+row("_linalg_check_errors _assert_async.msg")(lambda *arguments, **options: None)
+# These factorise A or its transpose, as it happens to lie in memory.
+row("_linalg_det")(lambda A: (Factored.of(linear.det(A.flat)), None, None))
+row("_linalg_slogdet")(lambda A: (*map(Factored.of, linear.slogdet(A.flat)), None, None))
 
 
 @row("_linalg_solve_ex")
