@@ -11,6 +11,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
 from symcat.ir.facts import Facts
+from symcat.ir.index import Letter
 from symcat.ir.signs import declared
 from symcat.ir.terms import Test, having, nonnegative, own_entry
 from symcat.ir.variables import Var
@@ -49,6 +50,8 @@ class Verdict(Presented):
     parts: tuple["Verdict", ...] = ()
     _regions: tuple[str, ...] = ()  # in words, what a proof leaves out
     _case: Facts | None = None  # the sizes that this part is about, where others take the rest
+    _assumed: tuple[sp.Basic, ...] = ()  # what chose the parts, and so may appear in none
+    _ranging: tuple[Letter, ...] | None = None  # the sizes, if the parts have others in their place
 
     def __post_init__(self) -> None:
         """Evidence counts only for the law that it is about."""
@@ -127,7 +130,7 @@ class Verdict(Presented):
     @cached_property
     def assumptions(self) -> tuple[sp.Basic, ...]:
         """The caller's hypotheses: `assuming`, declared signs, and an opaque loss's inverse law."""
-        found = [assumption for part in self.parts for assumption in part.assumptions]
+        found = [*self._assumed, *(x for part in self.parts for x in part.assumptions)]
         if problem := self.problem:
             found += [
                 Statement(x.term, x.shape, x.guards, x.side, problem=problem).relation
@@ -154,7 +157,7 @@ class Verdict(Presented):
     def scope(self) -> str:
         """What the statement ranges over, as in "for all m, n and any sigma"."""
         programs = [v.problem.program for v in self._singles() if v.problem]
-        sizes = sorted({size.name for program in programs for size in program.sizes})
+        sizes = sorted({size.name for size in self._sizes})
         functions = sorted({(f.inverts or f).name for p in programs for f in p.functions})
         phrases = [
             f"{word} {', '.join(x)}" for word, x in (("all", sizes), ("any", functions)) if x
@@ -163,6 +166,12 @@ class Verdict(Presented):
             phrases[0] = f"those {', '.join(sizes)} at which its conditions can be met"
             phrases[0] += f" (no point was found at {abridged(unmet, 2, '; ')})"
         return f"for {' and '.join(phrases)}" if phrases else ""
+
+    @property
+    def _sizes(self) -> tuple[Letter, ...]:
+        if self._ranging is not None:
+            return self._ranging
+        return tuple(x for v in self._singles() if v.problem for x in v.problem.program.sizes)
 
     @property
     def _unmet(self) -> list[str]:

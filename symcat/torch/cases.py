@@ -93,5 +93,5 @@ class Cases:
 def axes_in(trace: Trace) -> list[Index]:
     """The sizes of all the axes in a trace, each once."""
     types = (x for step in trace.steps for x in step.types if x)
-    sizes: dict[Any, None] = {n: None for x in types for n in x.shape if n is not None}
+    sizes: dict[Any, None] = {n: None for x in types for n in x.shape if n is not ...}
     return [integer(n, "A size") for n in sizes]

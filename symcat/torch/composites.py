@@ -1,22 +1,47 @@
-"""Functions that are met whole, before PyTorch would unroll them or fix their sizes."""
+"""Functions that are met whole, before PyTorch would unroll them, fix their sizes or hide them."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode, redispatch_function
+from torch.overrides import TorchFunctionMode, redispatch_function, resolve_name
 from torch.utils._pytree import tree_leaves
 
 from symcat.torch.operators.recurrent import layers
 
 _RECURRENT = {getattr(torch, name): name for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")}
 # These call back into Python, where more such functions may be met.
-_OUTER = (torch.autograd.grad, torch.nn.functional.multi_head_attention_forward)
+_OUTER = (
+    torch.autograd.grad,
+    torch.autograd.backward,
+    torch.Tensor.backward,
+    torch.nn.functional.multi_head_attention_forward,
+)
+_BEHIND = {
+    **dict.fromkeys(
+        (
+            torch.Tensor.numpy,
+            torch.Tensor.__array__,
+            torch.Tensor.data_ptr,
+            torch.Tensor.__dlpack__,
+        ),
+        "It hands a tensor to NumPy or to a native kernel, whose code cannot be read. Check a "
+        "version that is written in PyTorch's own operators.",
+    ),
+    torch.Tensor.data.__set__: "Assigning to .data is hidden from the tracer. Use copy_.",
+}
 
 
 class Composites(TorchFunctionMode):
+    def __init__(self, refused: Callable[[str, str], Exception]) -> None:
+        super().__init__()
+        self._refused = refused
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         options = kwargs or {}
+        if func in _BEHIND:
+            raise self._refused(_BEHIND[func], resolve_name(func) or func.__name__)
         if func in _OUTER:
             with self:
                 return redispatch_function(func, types, args, options)

@@ -1,6 +1,6 @@
 """A verdict on PyTorch code: each case of its sizes is traced, held to the code, and decided."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +16,12 @@ from symcat.prover.statements import abridged
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import verify
 from symcat.torch import reading, replay, scope
-from symcat.torch.cases import Case, Cases
+from symcat.torch.cases import Case, Cases, axes_in
 from symcat.torch.declaring import is_affordable, tried
-from symcat.torch.regions import Bound, Region
+from symcat.torch.places import described, words_in
+from symcat.torch.regions import Bound, Region, Sizes
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Subject
-from symcat.torch.tracing import described
 from symcat.torch.witnesses import replayed
 
 _SHAPES = 3  # at which a trace is compared with the code
@@ -55,18 +55,28 @@ class Decision:
         self._undecided: list[tuple[Region, int]] = []
 
     def verdict(self) -> Verdict:
-        cases = Cases(self._subject, Region(tuple(_of_sizes(self._assuming, self._subject))))
+        assumed, sizes = tuple(_on_sizes(self._assuming)), tuple(self._subject.arguments.letters)
+        return replace(self._whole(), _assumed=assumed, _ranging=sizes)
+
+    def _whole(self) -> Verdict:
+        letters, errors = {*self._subject.arguments.letters}, list[SymcatError]()
+        start = (x for x in _on_sizes(self._assuming).values() if x.index.letters <= letters)
+        cases = Cases(self._subject, Region(tuple(start)))
         for case in cases:
-            if case.ones and self._parts and _status(self._parts) == "unknown":
+            if case.ones and self._parts and (self._when or _status(self._parts) == "unknown"):
                 break
             try:
                 self._decide(case)
             except SymcatError as error:
-                if not (case.ones and self._covered) or isinstance(error, replay.Mismatch):
+                is_small = case.ones or any(n.evaluate(case.sizes) < 1 for n in axes_in(case.trace))
+                if not is_small or isinstance(error, replay.Mismatch):
                     raise
+                errors.append(error)
                 self._undecided.append((case.region, case.ones))
             if _status(self._parts) == "refuted":
                 return Verdict(parts=tuple(self._parts))
+        if not self._read and errors:
+            raise errors[0]
         if not self._read and self._failing:
             why = described(self._failing[0].trace.results.error)
             raise SymcatError(f"{self._subject.first.name} fails on these arguments. {why}")
@@ -80,7 +90,14 @@ class Decision:
             )
             self._parts.append(_unknown(why))
         if _status(self._parts) == "proved" and self._subject.is_gradient and not self._when:
-            self._parts += self._of_subsets()
+            points = (
+                case.region.point(self._subject.arguments.letters)
+                for case, _ in self._read
+                if not case.ones
+            )
+            runs = [x for x in points if x is not None and is_affordable(self._subject, x)]
+            words = words_in(lambda: [tried(self._subject, sizes) for sizes in runs])
+            self._parts += self._of_variants(words, runs[0]) if runs else ()
         failing, left = [x.region for x in self._failing], [*self._undecided, *cases.left]
         caveats = (
             *scope.of_arguments(self._subject, [case for case, _ in self._read]),
@@ -115,7 +132,8 @@ class Decision:
         if case.ones and self._covered and _status(parts) == "unknown":
             return self._undecided.append((case.region, case.ones))
         self._parts += parts
-        self._covered.append(case.region)
+        self._covered.append(case.region.plus(*sides.needs))
+        self._undecided += ((case.region.plus(~x), 0) for x in sides.needs)
         self._read.append((case, sides))
 
     def _where(self, case: Case) -> str:
@@ -137,7 +155,7 @@ class Decision:
 
     def _proved(self, case: Case, sides: Sides, *, may_serve: bool = True) -> list[Verdict]:
         """For all sizes if that holds, and else within the region."""
-        where, region = self._where(case) + self._when, sides.region
+        where, region = self._where(case) + self._when, sides.region.plus(*sides.needs)
         assuming = [x for own in self._assuming if (x := resized(own, case.change)) is not sp.true]
 
         def decided(k: int, premises: Sequence[Index]) -> Verdict:
@@ -153,14 +171,8 @@ class Decision:
             return witness is not None and region.contains(witness._witness.point.sizes)
 
         pieces = [[*region.facts.known, *bounds] for bounds in apart(region.gaps)]
-        is_plain = all(
-            map(
-                Region()
-                .plus(*(Bound(Index.of(x) - 2) for x in sides.subject.arguments.letters))
-                .entails,
-                region.bounds,
-            )
-        )
+        least = Region(tuple(Bound(Index.of(x) - 2) for x in sides.subject.arguments.letters))
+        is_plain = all(map(least.entails, region.bounds))
         found, is_general = list[Verdict](), may_serve
         for k in range(len(sides.claims)):
             is_general &= bool(loose := decided(k, ()))
@@ -183,13 +195,13 @@ class Decision:
         parts = self._proved(fixed, Sides.of(self._subject, fixed), may_serve=False)
         return parts if _status(parts) == "refuted" else []
 
-    def _of_subsets(self) -> Iterator[Verdict]:
-        """The verdicts when only some arguments need a gradient, where that makes a difference."""
-        for sides in (sides for case, sides in self._read if not case.ones):
-            for names in replay.fussy_subsets(sides):
-                some = self._subject.on(self._subject.arguments.asking(names))
-                when = f", when autograd asks for {' and '.join(names)} alone"
-                verdict = Decision(some, self._assuming, self._limits, when).verdict()
+    def _of_variants(self, words: Collection[Any], sizes: Sizes) -> Iterator[Verdict]:
+        outputs = [*self._read[0][1].seeds]
+        for when, variant in self._subject.variants(words, outputs):
+            if tried(variant, sizes).seeds:
+                verdict = Decision(
+                    variant, self._assuming, self._limits, f", when {when}"
+                ).verdict()
                 yield from verdict.parts
                 if not verdict:
                     return
@@ -211,15 +223,11 @@ def _is_instance(case: Case, general: Case, sides: Sides) -> bool:
     )
 
 
-def _of_sizes(assuming: Sequence[Any], subject: Subject) -> Iterator[Bound]:
-    """What the assumptions say of the sizes alone."""
-    for relation in (
-        x for own in assuming if isinstance(own, sp.Basic) for x in sp.And.make_args(own)
-    ):
-        gap = (
-            read_index(relation.lhs - relation.rhs, {}, Facts())
-            if relation.is_Relational and not relation.has(sp.MatrixExpr)
-            else None
-        )
-        if gap is not None and gap.letters <= {*subject.arguments.letters}:
-            yield Bound.of(gap, relation.rel_op)
+def _on_sizes(assuming: Sequence[Any]) -> dict[sp.Basic, Bound]:
+    """Those assumptions that are about the sizes alone."""
+    found = {}
+    for own in (x for x in assuming if isinstance(x, sp.Basic) and not x.has(sp.MatrixExpr)):
+        for relation in (x for x in sp.And.make_args(own) if x.is_Relational):
+            if (gap := read_index(relation.lhs - relation.rhs, {}, Facts())) is not None:
+                found[relation] = Bound.of(gap, relation.rel_op)
+    return found

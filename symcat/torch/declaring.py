@@ -17,11 +17,11 @@ from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.index import Index, Letter
 from symcat.torch.arguments import Again, Arguments, Slot, numbered, plain_leaf, size_names, unused
 from symcat.torch.cases import Cases, axes_in
+from symcat.torch.places import described
 from symcat.torch.reading import kind_of
 from symcat.torch.regions import Bound, Region, Sizes
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Code, Outcome, Subject
-from symcat.torch.tracing import described
 
 _ROOMY = 12  # a size that most code takes
 _MOST_ENTRIES = 2**26
@@ -85,7 +85,7 @@ def _leaf(name: str, x: Any, varies: bool) -> Any:
         if (kind := kind_of(x.dtype)) == "int" and int(x.min()) < 0:
             raise SymcatError(
                 f"The example {name} holds a negative integer, and declared integers start at 0. "
-                "Shift them, or give ignore_index the value of a class."
+                "For ignore_index, pass a mask too, and check t.masked_fill(mask, -100)."
             )
         below = None if kind == "float" else Index.of(2 if kind == "bool" else int(x.max()) + 1)
         tensor = declared(sp.Symbol(name), tuple(map(Index.of, x.shape)), below)
@@ -115,7 +115,7 @@ def tried(subject: Subject, sizes: Sizes) -> Outcome:
             return torch.full(x.shape(sizes), x.var.below.evaluate(sizes) - 1).to(x.dtype)
         return (0.25 + torch.rand(x.shape(sizes), generator=random) / 2).to(x.dtype)
 
-    return subject.run(sizes, tensor, torch.ones_like)
+    return subject.run(sizes, tensor, lambda y: torch.ones(y.shape, dtype=y.dtype))
 
 
 def _runs(subject: Subject, sizes: Sizes) -> bool:

@@ -120,11 +120,13 @@ class Equations(torch.nn.Module):
     def forward(self, *inputs: torch.Tensor) -> Any:
         held = [operator.attrgetter(name)(self) for name in self._held]
         expected = ports(self._program, "input")
-        shapes = [tuple(getattr(x, "shape", ())) for x in inputs]
+        shapes = [tuple(x.shape) if torch.is_tensor(x) else () for x in inputs]
         batch = shapes[0][:1] if shapes else ()
         if not batch or shapes != [(*batch, *shape_of(var)) for var in expected]:
             wanted = ", ".join(str(("batch", *shape_of(var))).replace("'", "") for var in expected)
-            raise SymcatError(f"The module takes tensors of shape {wanted}, and not {shapes}.")
+            raise SymcatError(
+                f"The module takes torch tensors of shape {wanted}, and not {shapes}."
+            )
         for x, var in zip(inputs, expected, strict=True):
             if var.below is not None and (
                 x.is_floating_point() or not ((x >= 0) & (x.long() < int(var.below))).all()
@@ -146,11 +148,15 @@ class _Lens(torch.autograd.Function):
     """(I, R[I]). Autograd itself would meet the NaN of a branch that is not taken."""
 
     @staticmethod
-    def forward(ctx: Any, program: Program, batch: int, *inputs: Any) -> Any:
-        ctx.key = program, batch, inputs[0].dtype
-        ctx.save_for_backward(*inputs)
+    def forward(program: Program, batch: int, *inputs: Any) -> Any:
         with inputs[-1].device:
-            return tuple(y.clone() for y in _compiled(*ctx.key, None)(*inputs))
+            outputs = _compiled(program, batch, inputs[0].dtype, None)(*inputs)
+        return tuple(y.clone() for y in outputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.key = *inputs[:2], inputs[2].dtype
+        ctx.save_for_backward(*inputs[2:])
 
     @staticmethod
     @torch.autograd.function.once_differentiable

@@ -18,13 +18,15 @@ import sympy as sp
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_index, write_index
 from symcat.frontend.tensors import entrywise, joins, reductions
-from symcat.frontend.tensors.node import Kind, Node, broadcast, is_one, made
+from symcat.frontend.tensors.node import Kind, Node, broadcast, compared, is_one, made
 from symcat.frontend.tensors.operands import axis_of, counted, integer, operand, several
+from symcat.ir.deltas import eliminated
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape, volume
-from symcat.ir.terms import UNDEFINED
+from symcat.ir.terms import UNDEFINED, Compare, Select, Term, Test, rewrite, select, subterms
 
 Groups: TypeAlias = tuple[Shape, ...]
+_MOST_TESTS = 3
 UNIT: Shape = (Index.of(1),)
 
 
@@ -203,7 +205,32 @@ def each(function: Callable[..., Node], *operands: Any) -> Factored:
 
     nodes = dict(zip(given, map(spread, values), strict=True))
     result = function(*(nodes.get(k, x) for k, x in enumerate(operands)))
-    return Factored(result, groups, _shared_flags(values, len(groups)))
+    return Factored(_by_cases(result), groups, _shared_flags(values, len(groups)))
+
+
+def _by_cases(x: Node) -> Node:
+    """Integers and truths with each test on top, so that where(t == -100, 0, t) is seen to be an
+    index when t is itself a choice between -100 and an index."""
+
+    def split(term: Term, depth: int) -> Term:
+        inner = (y for node in subterms(term) if isinstance(node, Compare) for y in subterms(node))
+        test = next((y for y in inner if isinstance(y, Test)), None)
+        if test is None or not depth:
+            return term
+        return select(
+            test, *(split(rewrite(term, partial(_given, test, k)), depth - 1) for k in (1, 2))
+        )
+
+    if x.kind == "float" or x.body is None or x.body.height or x.absent:
+        return x
+    body = eliminated(split(x.body, _MOST_TESTS), x.facts.over(x.shape))
+    return x if body is x.body else made("u", x.shape, body, [x], x.kind)
+
+
+def _given(test: Term, side: int, term: Term) -> Term:
+    if not isinstance(term, Select):
+        return term
+    return term.children[side] if term.condition is test else compared(*term.children)
 
 
 def _shared_flags(values: Sequence[Factored], rank: int) -> Node | None:

@@ -1,6 +1,6 @@
 """`from_module`: a PyTorch module as a Para, under its parameters' own names."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +10,17 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from symcat.categories.para import Para
 from symcat.compiler.backend import Params
 from symcat.errors import SymcatError
+from symcat.ir.index import Index
+from symcat.ir.signs import sign
 from symcat.ir.squeezing import squeezed
 from symcat.torch import replay
+from symcat.torch.arguments import Slot
 from symcat.torch.cases import Case, Cases
 from symcat.torch.declaring import ranged, subject_of, tried
+from symcat.torch.places import described
 from symcat.torch.regions import Region
 from symcat.torch.sides import Sides, real
 from symcat.torch.subjects import Code, Subject
-from symcat.torch.tracing import described
 
 _ADVICE = " If it uses dropout or batch normalisation, call eval() on it first."
 
@@ -81,8 +84,7 @@ def from_module(module: Any, *arguments: Any, batched: bool | None = None) -> tu
     tensors = [x.tensor for x in sides.subject.arguments.slots]
     count = len(tensors) - len(weights)
     f = Para([*map(real, sides.outputs.values())], params=tensors[count:], inputs=tensors[:count])
-    gaps = (x - 1 if x.evaluate(case.sizes) > 0 else -x - 1 for x in case.region.gaps)
-    premises = (*f.program.premises, *sorted(sides.region.facts.known), *gaps)
+    premises = (*f.program.premises, *_inequalities(case))
     program = squeezed(replace(f.program, premises=premises))
     arrays = (
         x.detach().to("cpu", torch.promote_types(x.dtype, torch.float32)) for x in weights.values()
@@ -90,8 +92,26 @@ def from_module(module: Any, *arguments: Any, batched: bool | None = None) -> tu
     return Para.box(name, program), tuple(x.numpy().copy() for x in arrays)
 
 
+def _inequalities(case: Case) -> Iterator[Index]:
+    """Indices that are at least 0 only within the case."""
+    for bound in case.region.bounds:
+        if bound.relation == "!=":
+            yield bound.index * sign(bound.index.evaluate(case.sizes)) - 1
+        else:
+            yield from [bound.index, -bound.index][: 1 + (bound.relation == "==")]
+
+
+def _shaken(x: Slot) -> Slot:
+    """A gate that starts at 0 would hide what lies behind it."""
+    if not (x.is_parameter and x.dtype.is_floating_point):
+        return x
+    noise = torch.rand(x.example.shape, generator=torch.Generator().manual_seed(0))
+    return replace(x, example=x.example + (noise.to(x.dtype) - 0.3) / 8)
+
+
 def _batch_axes(pairs: Subject) -> tuple[int, ...] | None:
     """Where each result has the batch, if an example's results do not depend on its company."""
+    pairs = pairs.on(pairs.arguments.mapped(_shaken))
     sizes = dict.fromkeys(pairs.arguments.letters, 12)
     results, axes = [*(tried(pairs, sizes).outputs or {}).values()], list[int]()
     for alone, both in zip(results[::2], results[1::2], strict=True):

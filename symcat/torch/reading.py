@@ -1,6 +1,7 @@
 """A trace's steps, run on symcat's tensors."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -15,9 +16,12 @@ from symcat.errors import SymcatError
 from symcat.frontend.tensors import entrywise
 from symcat.frontend.tensors.node import Kind, Node, shown
 from symcat.frontend.tensors.operands import integer, operand
+from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.budget import checkpoint
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index
+from symcat.prover.verification import verify
+from symcat.torch.expanding import APART, COPY
 from symcat.torch.factored import Factored
 from symcat.torch.operators.filling import like
 from symcat.torch.operators.table import TABLE, Lens
@@ -43,6 +47,14 @@ class _Cell:
     def put(self, new: Any) -> None:
         self._value = new
 
+    def whole(self) -> Factored:
+        """The value of the tensor that owns the memory."""
+        return self.get()
+
+    def within(self, whole: Factored) -> Lens:
+        """Its entries, if the memory held other values."""
+        return Lens(whole, lambda new: new)
+
 
 class _View(_Cell):
     """It reads its parent again after that has changed, and writes through to it."""
@@ -60,6 +72,24 @@ class _View(_Cell):
     def put(self, new: Any) -> None:
         errors = [x for x in (new, self.get()) if isinstance(x, SymcatError)]
         self._parent.put(errors[0] if errors else self._lens.put(new))
+
+    def whole(self) -> Factored:
+        return self._parent.whole()
+
+    def within(self, whole: Factored) -> Lens:
+        outer = self._parent.within(whole)
+        inner = self._focus(outer.get)
+        return Lens(inner.get, lambda new: outer.put(inner.put(new)))
+
+
+def _check_apart(written: _Cell, read: _Cell) -> None:
+    marked = written.within(like(written.whole(), 0.0))
+    seen = Tensor(read.within(marked.put(like(marked.get, 1.0))).get.node)
+    if not verify(seen, 0 * seen):
+        raise SymcatError(
+            "It may read entries that it writes, and PyTorch does not say in which order. Call "
+            "clone() on what it reads."
+        )
 
 
 def resized(steps: Sequence[Step], change: Change) -> list[Step]:
@@ -86,11 +116,12 @@ class Reading:
             try:
                 self._cells.append(_Cell(Factored.of(given[k])) if k in given else self._run(step))
             except SymcatError as error:
+                words = re.sub(r"\bnp\.", "torch.", str(error))
                 is_known = str(error).startswith("Cannot trace")
-                failure = error if is_known else SymcatError(f"Cannot trace {step.place}. {error}")
-                if step.operator == "copy_.default":
+                failure = error if is_known else SymcatError(f"Cannot trace {step.place}. {words}")
+                if step.operator == COPY:
                     (cell := self._cells[step.arguments[0].step]).put(failure)
-                self._cells.append(cell if step.operator == "copy_.default" else _Cell(failure))
+                self._cells.append(cell if step.operator == COPY else _Cell(failure))
 
     def __getitem__(self, ref: Ref) -> Any:
         if isinstance(value := self._cells[ref.step].get(), SymcatError):
@@ -108,7 +139,10 @@ class Reading:
         first, *rest = tree_map(lambda x: self[x] if isinstance(x, Ref) else x, step.arguments)
         options = {k: self[x] if isinstance(x, Ref) else x for k, x in step.options.items()}
         _check(step, [first, *rest, *options.values()])
-        if step.operator == "copy_.default":
+        if step.operator == APART:
+            _check_apart(*(self._cells[ref.step] for ref in step.arguments[1:]))
+            return _Cell(first)
+        if step.operator == COPY:
             cell = self._cells[step.arguments[0].step]
             cell.put(self._typed(like(first, rest[0]), step.types[0]))
             return cell
@@ -152,6 +186,8 @@ def _reads_entries(operator: str, first: Any) -> bool:
 
 def _check(step: Step, arguments: Sequence[Any]) -> None:
     """Only some rows understand a selection by a mask, and only a solve understands factors."""
+    if any(x is ... for x in tree_leaves([*step.arguments, *step.options.values()])):
+        raise SymcatError("The length of x[mask] depends on the data. Count with mask.sum().")
     *space, name, overload = step.operator.split(".")
     tags = getattr(getattr(getattr(torch.ops, *space or ["aten"]), name), overload).tags
     pairs = zip(
@@ -184,9 +220,9 @@ def _typed(x: Factored, type_: Type | None) -> Factored:
         below = x.node.var.below
         if below is None or not x.node.facts.entails(torch.iinfo(type_.dtype).max + 1 - below):
             raise SymcatError(f"Arithmetic in {type_.dtype} wraps round. Use torch.int64.")
-    sizes = [Index() if n is None else integer(n, "A size") for n in type_.shape]
-    gaps = (a - b for a, b, n in zip(sizes, x.shape, type_.shape, strict=False) if n is not None)
-    is_selected = None in type_.shape
+    sizes = [Index() if n is ... else integer(n, "A size") for n in type_.shape]
+    gaps = (a - b for a, b, n in zip(sizes, x.shape, type_.shape, strict=False) if n is not ...)
+    is_selected = ... in type_.shape
     if (
         len(sizes) != x.rank
         or is_selected != bool(x.flags)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +22,7 @@ Sizes: TypeAlias = Mapping[Letter, int]
 Change: TypeAlias = Mapping[Letter, Index]
 
 _MOST_TRIES, _DEAR = 10_000, 20  # a try that reasons about the rest counts as many
-_MARGIN = 8
+_MARGIN, _LONGEST_PERIOD = 8, 1024
 _FAR = 2**10 * 3**4 * 5**2 * 7  # a multiple of the usual divisors, so that a slope comes out exact
 
 
@@ -50,7 +51,24 @@ class Bound:
     def holds(self, sizes: Sizes) -> bool:
         return holds(self.relation, self.index.evaluate(sizes))
 
+    def remainders(self) -> tuple[Letter, int, list[int]] | None:
+        """A size, a period, and the remainders at which this holds, if it depends on no more."""
+        period = math.lcm(*(x.divisor for x in self.index.atoms() if isinstance(x, Quotient)))
+        if len(self.index.letters) != 1 or not 1 < period <= _LONGEST_PERIOD:
+            return None
+        (letter,) = self.index.letters
+        if self.index.substitute({letter: Index.of(letter) + period}) != self.index:
+            return None
+        return letter, period, [rest for rest in range(period) if self.holds({letter: rest})]
+
     def __str__(self) -> str:
+        if found := self.remainders():
+            letter, period, rests = found
+            if len(rests) in (1, period - 1):
+                others = sorted({*range(period)} - {*rests})
+                return f"{letter} % {period} " + (
+                    f"= {rests[0]}" if len(rests) == 1 else f"≠ {others[0]}"
+                )
         index = tightened(self.index) if self.relation == ">=" else self.index
         more, less = (Index((m, c * s) for m, c in index.terms if c * s > 0) for s in (1, -1))
         relation = {"==": "=", "!=": "≠", ">=": "≥"}[self.relation]
@@ -167,8 +185,8 @@ class Region:
     ) -> tuple[Change, list[Index]]:
         """Values for sizes that make the equations hold, and those equations that are left.
 
-        The `first` sizes are the first to be given one. A size that is a multiple of a number
-        becomes that times a new one.
+        The `first` sizes are the first to be given one. A size with a known remainder is
+        written in a new one.
         """
         zeros = [x.index for x in self.bounds if x.relation == "=="]
         zeros += (tightened(x) for x in sorted(self.facts.known) if self.facts.entails(-x))
@@ -185,11 +203,10 @@ def _solution(index: Index, names: Iterator[str], first: Sequence[Letter]) -> di
     values = {x: value for x in letters if (value := lowest.solve(x)) is not None}
     for letter, value in sorted(values.items(), key=lambda x: not Facts().entails(x[1] - 1)):
         return {letter: value}
-    for atom, sign in itertools.product(index.atoms(), (1, -1)):
-        whole = atom.dividend.letter if isinstance(atom, Quotient) else None
-        if isinstance(atom, Quotient) and whole and index * sign == atom.dividend % atom.divisor:
-            new = given_letter(sp.Symbol(next(names), integer=True, positive=True))
-            return {whole: atom.divisor * Index.of(new)}
+    if (found := Bound(index, "==").remainders()) and len(found[2]) == 1:
+        letter, period, (rest,) = found
+        new = Index.of(given_letter(sp.Symbol(next(names), integer=True, positive=True)))
+        return {letter: period * new - -rest % period}
     return {}
 
 

@@ -1,9 +1,7 @@
 """Holding a trace to the real code: at a few shapes before any verdict, and at each witness."""
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import flint
@@ -131,7 +129,7 @@ def drawn(sides: Sides, sizes: Sizes, low: int, high: int, seed: int) -> Arrays:
 def samples(sides: Sides, count: int) -> Iterator[Sizes]:
     letters, seen = sides.subject.arguments.letters, list[Sizes]()
     for start in range(count):
-        sizes = sides.region.point(letters, start)
+        sizes = sides.region.plus(*sides.needs).point(letters, start)
         if sizes is not None and sizes not in seen and is_affordable(sides, sizes):
             seen.append(sizes)
             yield sizes
@@ -156,24 +154,3 @@ def compared(sides: Sides, points: Sequence[Sizes]) -> bool:
                 )
             has_values |= bool(found)
     return has_values
-
-
-def fussy_subsets(sides: Sides) -> Iterator[Sequence[str]]:
-    """The arguments whose gradients change when they alone are asked for, by needs_input_grad."""
-    if (sizes := next(samples(sides, 1), None)) is None:
-        return
-    arguments, arrays = sides.subject.arguments, drawn(sides, sizes, 0, 1, 0)
-    names = [x.var.name for x in arguments.slots if x.varies]
-    whole = results(sides, run(sides, sizes, arrays), sizes)[len(sides.outputs) :]
-    slopes = dict(zip(names, whole, strict=False))
-    counts = range(1, len(names)) if len(names) <= 6 else (1, len(names) - 1)
-    for subset in (x for count in counts for x in itertools.combinations(names, count)):
-        some = arguments.asking(subset)
-        outcome = run(replace(sides, subject=sides.subject.on(some)), sizes, arrays)
-        if len(outcome.seeds) < len(sides.seeds):
-            continue  # an output no longer depends on them, and the seeds would be out of step
-        pairs = zip((slopes[name] for name in subset), outcome.claims or (), strict=False)
-        if outcome.claims is None or not all(
-            is_close(x, 0 * x if y is None else array_of(y), sides.precision) for x, y in pairs
-        ):
-            yield subset

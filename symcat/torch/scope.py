@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import torch
+
 from symcat.frontend.tensors.node import shown
 from symcat.ir.index import Index
 from symcat.torch.cases import Case
 from symcat.torch.reading import kind_of
 from symcat.torch.regions import Bound, Region
 from symcat.torch.subjects import Subject
-from symcat.torch.tracing import Ref
+from symcat.torch.tracing import Fixed, Ref
 
 _MOST_LISTED = 3
 
@@ -30,6 +32,14 @@ def of_arguments(subject: Subject, cases: Sequence[Case]) -> Iterator[str]:
             yield f"with no gradient asked of {', '.join(fixed)}"
         if idle := dict.fromkeys(path for case in cases for path in _idle(case)):
             yield f"without the result {', '.join(idle)}, which carries no gradient"
+        held = (x for case in cases for step in case.trace.steps for x in step.arguments)
+        if any(isinstance(x, Fixed) and x.tensor.requires_grad for x in held):
+            yield "with no gradient asked of the weights that the code holds"
+        if changed := dict.fromkeys(x for case in cases for x in case.trace.results.overwritten):
+            yield f"though the code overwrites {' and '.join(changed)}, which others may still need"
+    types = {x.dtype for case in cases for step in case.trace.steps for x in step.types if x}
+    if torch.int32 in types:
+        yield "taking int32 not to overflow"
     if any(map(_casts, cases)):
         yield "taking casts between types of float as the identity"
 
@@ -86,7 +96,7 @@ def in_words(regions: Sequence[Region], covered: Sequence[Region]) -> list[str]:
         if any(all(map(region.entails, x.bounds)) for x in found):
             continue
         # The widest bounds are tried last, and so are the ones that stay.
-        wide = [~x for own in covered[:1] for x in _ends(own) if region.entails(~x)]
+        wide = [~x for own in covered for x in _ends(own) if region.entails(~x)]
         bounds = [*dict.fromkeys([*(x for x in region.bounds if x not in wide), *wide])]
         for bound in bounds.copy():
             rest = [x for x in bounds if x != bound]

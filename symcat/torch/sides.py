@@ -50,12 +50,9 @@ class Sides:
         subject = subject.on(subject.arguments.resized(case.change))
         region, steps = case.region.changed(case.change), resized(case.trace.steps, case.change)
         with suppress(SymcatError):
-            if (sides := _read(subject, case, region, steps, Facts())).holds_on(region):
+            if not (sides := _read(subject, case, region, steps, Facts())).needs:
                 return sides
-        if not (sides := _read(subject, case, region, steps, region.facts)).holds_on(region):
-            needs = (x for x in map(Bound, sides.premises) if not region.entails(x))
-            raise SymcatError(f"This trace holds only if {next(needs)}. Assume that of the sizes.")
-        return sides
+        return _read(subject, case, region, steps, region.facts)
 
     @property
     def inputs(self) -> list[Tensor]:
@@ -77,8 +74,10 @@ class Sides:
         forward = program.giving(program.outputs[: len(self.outputs)])
         return any(map(may_fail, forward.definitions.values()))
 
-    def holds_on(self, region: Region) -> bool:
-        return all(map(region.facts.entails, self.premises))
+    @property
+    def needs(self) -> list[Bound]:
+        """What the equations need of the sizes, and PyTorch does not, as for a roll by 30."""
+        return [x for x in map(Bound, self.premises) if not self.region.entails(x)]
 
     @property
     def precision(self) -> float:
@@ -149,6 +148,6 @@ def _undefined(x: Factored) -> Node:
 
 def _shape(steps: Sequence[Step], ref: Ref) -> tuple[Index, ...]:
     (type_,) = steps[ref.step].types
-    if type_ is None or None in type_.shape:
+    if type_ is None or ... in type_.shape:
         raise SymcatError("The shape of a result depends on the data. Use torch.where for x[mask].")
     return tuple(read_size(sp.S(n)) for n in type_.shape)

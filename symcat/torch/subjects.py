@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
+from torch._guards import detect_fake_mode
+from torch._subclasses.fake_tensor import is_fake
 from torch.utils._pytree import keystr, tree_flatten_with_path
 
 from symcat.errors import SymcatError
@@ -19,6 +21,7 @@ from symcat.torch.regions import Sizes
 from symcat.torch.tracing import Trace, plain_kernels, traced
 
 Seed = Callable[[Any], Any]  # an incoming gradient for an output
+FEW = 4  # of more arguments or outputs, only each alone and all but each are tried
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,7 @@ class Code:
     def __call__(self, arguments: Sequence[Any], parameters: Mapping[str, Any]) -> Any:
         if not isinstance(self.given, torch.nn.Module):
             return (self._owner.apply if self._owner else self.given)(*arguments)
-        # Copies, so that a check leaves the module's running statistics alone.
-        buffers = {name: x.clone() for name, x in self.given.named_buffers()}
-        return torch.func.functional_call(self.given, {**buffers, **parameters}, tuple(arguments))
+        return torch.func.functional_call(self.given, dict(parameters), tuple(arguments))
 
 
 class Outcome(NamedTuple):
@@ -86,6 +87,7 @@ class Outcome(NamedTuple):
     seeds: dict[str, Any]
     claims: list[Any] | None
     error: BaseException | None = None
+    overwritten: tuple[str, ...] = ()  # what others may still need
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class Subject:
     second: Code | None
     arguments: Arguments
     is_gradient: bool = False
+    used: tuple[str, ...] = ()  # the outputs that get a gradient, if not all
 
     def on(self, arguments: Arguments) -> Subject:
         return replace(self, arguments=arguments)
@@ -115,44 +118,94 @@ class Subject:
         with plain_kernels(), torch.enable_grad(), torch.random.fork_rng(devices=[]):
             return self._run(self.arguments.values(sizes, tensor), seed)
 
+    def variants(
+        self, words: Collection[Any], outputs: Sequence[str]
+    ) -> Iterator[tuple[str, Subject]]:
+        """With fewer gradients asked for or coming in, if code with these words can tell."""
+        names = [x.var.name for x in self.arguments.slots if x.varies]
+        if not {"needs_input_grad", "requires_grad"}.isdisjoint(words):
+            for some in _subsets(names):
+                yield (
+                    f"autograd asks for {' and '.join(some)} alone",
+                    self.on(self.arguments.asking(some)),
+                )
+        if "set_materialize_grads" in words:
+            for some in _subsets(outputs):
+                yield f"only the result {' and '.join(some)} is used", replace(self, used=some)
+
     def _run(self, values: Sequence[Any], seed: Seed) -> Outcome:
-        kinds = (x for x in self.arguments.leaves if isinstance(x, Slot | Index))
+        kinds = [x for x in self.arguments.leaves if isinstance(x, Slot | Index)]
         varied = [v for x, v in zip(kinds, values, strict=True) if getattr(x, "varies", False)]
         for x in varied if self.is_gradient else ():
             x.requires_grad_()
-        outputs, error = _attempt(lambda: self._outputs(self.first, values))
+        own = _copies(values)
+        outputs, error = _attempt(lambda: self._outputs(self.first, own))
         if outputs is None:
             return Outcome(None, {}, self._second(values, None)[0], error)
         kept = {path: y.detach().clone() for path, y in outputs.items()}
         if not self.is_gradient:
             return Outcome(kept, {}, *self._second(values, kept))
-        seeds = {path: seed(y) for path, y in outputs.items() if y.requires_grad}
-        ends, copies = [outputs[path] for path in seeds], [d.clone() for d in seeds.values()]
+        paths = [x for x in self.used or outputs if outputs[x].requires_grad]
+        seeds = {path: seed(outputs[path]) for path in paths}
+        ends, copies = [outputs[path] for path in paths], _copies([*seeds.values()])
         slopes, error = _attempt(
             lambda: [*torch.autograd.grad(ends, varied, copies, allow_unused=True)] if ends else []
         )
-        return Outcome(kept, seeds, slopes, error)
+        if "use_reentrant" in str(error):
+            raise SymcatError("A reentrant checkpoint cannot be traced. Pass use_reentrant=False.")
+        changed = [
+            f"its argument {x.var.name}"
+            for x, copy in zip(kinds, own, strict=True)
+            if isinstance(x, Slot)
+            and copy._version
+            and not any(copy is y for y in outputs.values())
+        ]
+        changed += ["an incoming gradient"] * any(d._version for d in copies)
+        return Outcome(kept, seeds, slopes, error, tuple(changed))
 
     def _second(self, values: Sequence[Any], like: Mapping[str, Any] | None) -> tuple[Any, Any]:
         def run(code: Code) -> list[Any]:
-            found = [*self._outputs(code, values).values()]
-            ours, theirs = ([tuple(y.shape) for y in ys] for ys in ((like or {}).values(), found))
-            if like and ours != theirs:
+            found = self._outputs(code, _copies(values))
+            if like and like.keys() != found.keys():
+                ours, theirs = (", ".join(f"y{path}" for path in x) for x in (like, found))
+                raise SymcatError(
+                    f"{self.first.name} gives {ours}, but {code.name} gives {theirs}. Make them "
+                    "give their results in the same places."
+                )
+            if any(y.shape != found[path].shape for path, y in (like or {}).items()):
                 raise ValueError("the results of the two functions differ in shape")
-            return found
+            return [found[path] for path in like or found]
 
         second = self.second
         return _attempt(lambda: run(second)) if second else (None, None)
 
     def _outputs(self, code: Code, values: Sequence[Any]) -> dict[str, Any]:
-        """On copies, since the code may assign to its arguments."""
-        copies = [x.clone() if isinstance(x, torch.Tensor) else x for x in values]
-        leaves, _ = tree_flatten_with_path(code(*self.arguments.filled(copies)))
+        leaves, _ = tree_flatten_with_path(_unnamed(code(*self.arguments.filled(values))))
         found = {keystr(path): y for path, y in leaves if y is not None}
         if not found or not all(isinstance(y, torch.Tensor) for y in found.values()):
             odd = next((y for y in found.values() if not isinstance(y, torch.Tensor)), None)
             raise SymcatError(f"{code.name} must give tensors, and not {type(odd).__name__}.")
+        if any(map(is_fake, found.values())) and not detect_fake_mode():
+            raise SymcatError(
+                f"{code.name} kept a tensor from being traced, as a cache does, and that has no "
+                "values. Empty the cache, and check the code without it."
+            )
         return found
+
+
+def _copies(values: Sequence[Any]) -> list[Any]:
+    """The code may assign to what it is given."""
+    return [x.clone() if isinstance(x, torch.Tensor) else x for x in values]
+
+
+def _unnamed(result: Any) -> Any:
+    """A named tuple is any other."""
+    return [*map(_unnamed, result)] if isinstance(result, tuple | list) else result
+
+
+def _subsets(items: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    counts = range(1, len(items)) if len(items) <= FEW else (1, len(items) - 1)
+    return (x for count in counts for x in itertools.combinations(items, count))
 
 
 def _attempt(run: Callable[[], Any]) -> tuple[Any, BaseException | None]:

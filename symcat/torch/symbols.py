@@ -87,7 +87,9 @@ class Translation:
         return expr.xreplace(self._hints)
 
     def _index(self, expr: sp.Basic) -> Index | None:
-        return None if expr.has(sp.Float) else read_index(self.expression(expr), {}, Facts())
+        whole = {x: sp.Integer(int(x)) for x in expr.atoms(sp.Float) if x % 1 == 0}
+        own = self.expression(expr).xreplace(whole)
+        return None if own.has(sp.Float) else read_index(own, {}, Facts())
 
     def _fixed(self, expr: sp.Basic) -> Any:
         for letter in sorted(self._letters[symbol] for symbol in expr.free_symbols):

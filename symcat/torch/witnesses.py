@@ -8,13 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sympy as sp
 import torch
 
 from symcat.prover.verdict import Verdict
 from symcat.torch.arguments import Slot, numbered, unused
+from symcat.torch.places import described
 from symcat.torch.replay import Arrays, agreement, array_of, results, run
 from symcat.torch.sides import Sides
-from symcat.torch.tracing import described
 
 _MOST_LISTED = 200
 _STEPS = (1e-6, 1e-4, 1e-2, 1e-8, 0.25)
@@ -92,11 +93,12 @@ class _Replay:
             yield from self._values(call, f"{subject.second.spelling}({listed})", at)
         else:
             yield from self._slopes(call, varied[self._number], [names[x] for x in varied], at)
-        gap = (
-            abs(float(self._witness.lhs - self._witness.rhs)) if not self._witness.undefined else 1
-        )
-        if gap < 1e-8 * abs(float(self._witness.lhs)):
-            yield f"# They differ by {gap:.2g}, which is too little for floats to show."
+        if not self._witness.undefined:
+            true, gap = (
+                abs(sp.N(x)) for x in (self._witness.lhs, self._witness.lhs - self._witness.rhs)
+            )
+            if gap < max(1e-8 * true, 1e-300):
+                yield f"# They differ by {sp.N(gap, 2)}, which is too little for floats to show."
 
     def _claim(self) -> str:
         error = self._outcome.error

@@ -31,6 +31,7 @@ def doubling(slope):
         lambda m, n: m == n,
         lambda m, n: n == 37,
         lambda m, n: n > 1000,
+        lambda m, n: n > 2e2,
         lambda m, n: m < n,
         lambda m, n: n % 8 == 0,
         lambda m, n: n % 3 == 2,
@@ -70,6 +71,10 @@ def test_assumptions_choose_the_branches_and_follow_into_them():
 def test_the_first_line_names_what_is_left_out():
     assert "except where the code raises (n ≤ 2)" in repr(sct.verify_gradient(lambda x: x[2], x))
     assert "not covering the sizes at which n = 1" in repr(sct.verify_gradient(lambda x: x[1:], x))
+    assert repr(sct.verify_gradient(lambda x: x.view(-1, 4), x)) == (
+        "proved for all n, with x of shape (n,), at these ranks alone, except where the code "
+        "raises (n % 4 ≠ 0)"
+    )
     assert "casts between" in repr(sct.verify(lambda x: x.half().double(), torch.clone, x))
     assert "no gradient asked of Y" in repr(sct.verify_gradient(torch.mul, X, Y, wrt=X))
     assert "without the result [1]" in repr(sct.verify_gradient(lambda x: (-x, x.detach()), x))
@@ -188,6 +193,10 @@ def kernel(x: torch.Tensor) -> torch.Tensor:
         (lambda x: x / x.max().item(), "reads a tensor's value"),
         (lambda x: x * torch.rand_like(x), "aten.rand_like.*random"),
         (lambda x: F.dropout(x, 0.5), "random"),
+        (lambda x: torch.empty_like(x).bernoulli_(0.5), "bernoulli.*random"),
+        (lambda x: x * (random.random() < 0.99), "random"),
+        (lambda x: setattr(y := x + 0, "data", x.clamp(-9, 9)) or y, "Assigning to .data"),
+        (lambda x: x.clamp(max=x[x > 0].numel() + 9), "depends on the data"),
         (lambda x: kernel(x), "symcat_tests.kernel.*custom kernel"),
         (lambda x: x * torch.from_numpy(x.detach().numpy()), "NumPy"),
         (lambda x: x * (x.data_ptr() > 0), "native kernel"),
@@ -214,7 +223,11 @@ def test_a_refusal_cannot_be_swallowed():
 
 
 @pytest.mark.parametrize(
-    "code", [lambda x: x * random.random(), lambda x: x * (2 if isinstance(x.shape[0], int) else 1)]
+    "code",
+    [
+        lambda x: x * random.Random().random(),
+        lambda x: x * (2 if isinstance(x.shape[0], int) else 1),
+    ],
 )
 def test_code_that_is_not_its_trace_is_refused(code):
     with pytest.raises(sc.SymcatError, match="other values"):
@@ -270,3 +283,127 @@ def test_verdicts_are_ordinary(tmp_path):
 def test_the_docstrings_examples(name):
     found = doctest.testmod(importlib.import_module(f"symcat.torch.{name}"))
     assert found.attempted and not found.failed
+
+
+@pytest.mark.parametrize("assumed", [n <= 100, sp.Eq(n, 4), sp.Eq(n, m)], ids=str)
+def test_an_assumption_on_sizes_is_always_stated(assumed):
+    def head(x):
+        return x[:, : max(100, x.shape[0])].sum()
+
+    verdict = sct.verify(head, torch.sum, X, assuming=assumed)
+    assert verdict and assumed in verdict.assumptions and f"assuming {assumed}" in repr(verdict)
+
+
+@pytest.mark.parametrize("write", [lambda held: held.copy_, lambda held: held[:].mul_])
+def test_writing_to_a_tensor_that_outlives_the_call_is_refused(write):
+    held = torch.zeros(3, dtype=torch.float64)
+
+    def backward(d, x):
+        write(held)(x > 9)
+        return d * (1 - held)
+
+    with pytest.raises(sc.SymcatError, match="outlives the call"):
+        sct.verify_gradient(function(torch.clone, backward), sc.tensor("x", 3))
+
+
+@pytest.mark.parametrize("operator", ["copy_", "add_"])
+def test_an_assignment_that_reads_what_it_writes_is_refused(operator):
+    def shifted(x, copy=lambda x: x):
+        getattr(x[:, 9:], operator)(copy(x[:, :-9]))
+        return x
+
+    def copied(x):
+        return shifted(x, torch.clone)
+
+    with pytest.raises(sc.SymcatError, match="clone"):
+        sct.verify(shifted, copied, X, assuming=n >= 10)
+    assert sct.verify(shifted, copied, sc.tensor("X", m, 18))
+
+
+def test_each_set_of_gradients_is_checked_where_the_code_asks_which():
+    class Gated(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w):
+            ctx.save_for_backward(x, w)
+            return x.clamp(max=30) * w
+
+        @staticmethod
+        def backward(ctx, d):
+            x, w = ctx.saved_tensors
+            if not ctx.needs_input_grad[1]:
+                return d * w, None
+            return d * w * (x <= 30), d * x.clamp(max=30)
+
+    verdict = sct.verify_gradient(lambda x, w: (Gated.apply(x, w), 2 * w), x, sc.tensor("w", n))
+    assert verdict.status == "refuted" and "for x alone" in verdict.parts[-1].law.name
+
+
+def test_each_set_of_outputs_is_checked_where_an_unused_one_gives_none():
+    class Multiples(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.set_materialize_grads(False)
+            return 2 * x, 3 * x
+
+        @staticmethod
+        def backward(ctx, a, b):
+            return a if b is None else 3 * b if a is None else 2 * a + 3 * b
+
+    assert "result [0] is used" in sct.verify_gradient(Multiples, x).parts[-1].law.name
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (function(lambda x: 2 * x, lambda d, x: d.mul_(2)), "overwrites an incoming gradient"),
+        (lambda x: x.neg_() * 2, "overwrites its argument x"),
+        (lambda x, w=torch.nn.Parameter(torch.ones(())): x * w, "the weights that the code holds"),  # noqa: B008
+        (lambda x: x * (x > 0).int(), "int32"),
+        (lambda x: x.roll(30), "not covering the sizes at which n ≤ 29 and n ≥ 2"),
+        (lambda x: x[40:], "not covering the sizes at which n ≤ 40"),
+    ],
+)
+def test_a_proof_says_what_it_does_not_promise(code, words):
+    verdict = sct.verify_gradient(code, x)
+    assert verdict and words in repr(verdict)
+
+
+def test_results_are_matched_by_their_places():
+    def first(x):
+        return {"a": x, "b": 2 * x}
+
+    assert sct.verify(first, lambda x: {"b": 2 * x, "a": x}, x)
+    assert sct.verify(first, lambda x: {"b": x, "a": 2 * x}, x).status == "refuted"
+    assert sct.verify(lambda x: x.max(0), lambda x: [x.amax(0), x.argmax(0)], x)
+    with pytest.raises(sc.SymcatError, match="same places"):
+        sct.verify(lambda x: (x, None), lambda x: (None, x), x)
+
+
+def test_a_cache_in_a_module_is_left_as_it_was():
+    class Positions(torch.nn.Module):
+        cache = None
+
+        def forward(self, x):
+            if self.cache is None or self.cache.shape[0] < x.shape[0]:
+                self.cache = torch.arange(x.shape[0])
+            return x * self.cache[: x.shape[0]]
+
+    module = Positions()
+    assert sct.verify_gradient(lambda x: module(x), x)
+    assert module.cache is None
+
+
+def test_halves_need_an_even_axis():
+    verdict = sct.verify_gradient(lambda x: torch.mul(*x.chunk(2, -1)), torch.ones(3, 8))
+    assert verdict and "(m, 2*n)" in repr(verdict)
+
+
+def test_ignored_labels_are_checked_through_a_mask():
+    def backward(d, z, t):
+        counts = t != -100
+        slope = z.softmax(1).scatter_add(1, torch.where(counts, t, 0)[:, None], -torch.ones_like(z))
+        return d * slope * counts[:, None], None
+
+    loss = function(lambda z, t: F.cross_entropy(z, t, reduction="sum"), backward)
+    given = X, sc.tensor("t", m, below=n), sc.tensor("mask", m, below=2)
+    assert sct.verify_gradient(lambda z, t, mask: loss.apply(z, t.masked_fill(mask, -100)), *given)

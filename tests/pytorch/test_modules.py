@@ -167,3 +167,31 @@ def test_an_exported_module_checks_its_integers():
     f, params = sct.from_module(nn.Embedding(5, 2), sc.tensor("t", below=5))
     with pytest.raises(sc.SymcatError, match="below 5"):
         sct.to_module(sc.lambdify(f), params)(torch.tensor([5]))
+
+
+def test_a_branch_on_symbolic_sizes_limits_the_sizes():
+    class Branching(nn.Module):
+        def forward(self, x):
+            return 2 * x if x.numel() > 200 else x
+
+    m, n = sc.sizes("m n")
+    f, _ = sct.from_module(Branching(), sc.tensor("x", m, n))
+    with pytest.raises(sc.SymcatError, match="These sizes"):
+        f.subs({m: 20, n: 20})
+
+
+def test_a_closed_gate_does_not_hide_that_time_comes_first():
+    class Gated(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gate, self.attention = nn.Parameter(torch.zeros(())), nn.MultiheadAttention(4, 2)
+
+        def forward(self, x):
+            return x + self.gate * self.attention(x, x, x)[0]
+
+    module, x = Gated(), torch.randn(3, 4)
+    f, params = sct.from_module(module, x)
+    nn.init.ones_(module.gate)
+    torch.testing.assert_close(
+        torch.tensor(sc.lambdify(f).I((1, *params[1:]), x.numpy())), module(x)
+    )

@@ -70,7 +70,7 @@ def _scope(verdict: Verdict) -> Text:
     if verdict._unmet:
         return [verdict.scope]
     programs = [single.problem.program for single in singles(verdict) if single.problem]
-    sizes = (size.name for program in programs for size in program.sizes)
+    sizes = (size.name for size in verdict._sizes)
     functions = ((f.inverts or f).name for program in programs for f in program.functions)
     text: Text = []
     for word, names in (("all", sizes), ("any", functions)):

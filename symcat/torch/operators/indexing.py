@@ -192,8 +192,7 @@ def _negative_log_likelihood(
     k, counts = min(x.rank - 1, 1), None
     if not (isinstance(ignored, int) and ignored < 0 and target.node.var.below):
         counts = ufunc("not_equal", target, ignored)
-        is_low = isinstance(ignored, int) and ignored < 0
-        target = ufunc("maximum", target, 0) if is_low else where(counts, target, 0)
+        target = where(counts, target, 0)
     labels = target.regrouped((*target.groups[:k], UNIT, *target.groups[k:]))
     losses = -gather(x, k, labels).regrouped(target.groups)
     weights = like(target, 1.0) if weight is None else _embedding(weight, target)

@@ -19,15 +19,14 @@ from symcat.frontend.tensors.node import adopted
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.builder import Builder
 from symcat.torch.factored import Factored
-from symcat.torch.operators.table import RANDOM, row
+from symcat.torch.operators.table import LIBRARY, RANDOM, row
 
-_LIBRARY = torch.library.Library("symcat", "FRAGMENT")
-_LIBRARY.define(
+LIBRARY.define(
     "recurrence(Tensor drive, Tensor[] state, Tensor W, Tensor? b, Tensor? P, str kind) -> Tensor[]"
 )
 
 
-@torch.library.register_fake("symcat::recurrence", lib=_LIBRARY)
+@torch.library.register_fake("symcat::recurrence", lib=LIBRARY)
 def _shapes(drive: Any, state: Sequence[Any], *rest: Any) -> list[Any]:
     return [drive.new_empty((drive.shape[0], *state[0].shape)), *map(torch.empty_like, state)]
 

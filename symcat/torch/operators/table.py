@@ -7,11 +7,14 @@ SymPy expressions. An operator without a row is expanded by PyTorch's own decomp
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import torch
+
 from symcat.torch.factored import Factored
 
 Row = TypeVar("Row", bound=Callable[..., Any])
 
 TABLE: dict[str, Callable[..., Any]] = {}  # by name and overload, as in "add.Tensor"
+LIBRARY = torch.library.Library("symcat", "FRAGMENT")  # for operators of symcat's own
 RANDOM = (
     "It draws random numbers. Draw them outside and pass them in as a tensor, or call eval() on "
     "the module."
