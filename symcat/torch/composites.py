@@ -1,36 +1,35 @@
 """Functions that are met whole, before PyTorch would unroll them, fix their sizes or hide them."""
 
+import functools
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.nn import functional
 from torch.overrides import TorchFunctionMode, redispatch_function, resolve_name
 from torch.utils._pytree import tree_leaves
 
 from symcat.torch.operators.recurrent import layers
 
-_RECURRENT = {getattr(torch, name): name for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")}
 # These call back into Python, where more such functions may be met.
 _OUTER = (
     torch.autograd.grad,
     torch.autograd.backward,
     torch.Tensor.backward,
-    torch.nn.functional.multi_head_attention_forward,
+    functional.multi_head_attention_forward,
 )
-_BEHIND = {
+_HIDDEN = {
     **dict.fromkeys(
-        (
-            torch.Tensor.numpy,
-            torch.Tensor.__array__,
-            torch.Tensor.data_ptr,
-            torch.Tensor.__dlpack__,
-        ),
+        (getattr(torch.Tensor, name) for name in ("numpy", "__array__", "data_ptr", "__dlpack__")),
         "It hands a tensor to NumPy or to a native kernel, whose code cannot be read. Check a "
         "version that is written in PyTorch's own operators.",
     ),
     torch.Tensor.data.__set__: "Assigning to .data is hidden from the tracer. Use copy_.",
 }
+# Each takes its function's arguments, under their names. NotImplemented leaves it to PyTorch.
+_REWRITTEN: dict[Any, Callable[..., Any]] = {}
 
 
 class Composites(TorchFunctionMode):
@@ -40,28 +39,84 @@ class Composites(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         options = kwargs or {}
-        if func in _BEHIND:
-            raise self._refused(_BEHIND[func], resolve_name(func) or func.__name__)
+        if func in _HIDDEN:
+            raise self._refused(_HIDDEN[func], resolve_name(func) or func.__name__)
         if func in _OUTER:
             with self:
                 return redispatch_function(func, types, args, options)
-        if func is torch.nn.functional.scaled_dot_product_attention:
-            return _attention(*args, **options)
-        if func is torch.nn.functional.one_hot:
-            return _one_hot(*args, **options)
-        if func in _RECURRENT and not options and isinstance(args[3], bool):
-            # Where autograd is to follow a layer, it is left to be unrolled.
-            is_followed = any(x.requires_grad for x in tree_leaves(args[:3]))
-            if not (is_followed and torch.is_grad_enabled()):
-                return layers(_RECURRENT[func], *args)
-        return func(*args, **options)
+        result = _REWRITTEN[func](*args, **options) if func in _REWRITTEN else NotImplemented
+        return func(*args, **options) if result is NotImplemented else result
 
 
+def _instead_of(*functions: Any) -> Callable[[Any], None]:
+    return lambda own: _REWRITTEN.update(dict.fromkeys(functions, own))
+
+
+def _recurrent(kind: str, *arguments: Any, **options: Any) -> Any:
+    """A layer that autograd is to follow, or whose sequences are packed, is unrolled."""
+    is_followed = any(x.requires_grad for x in tree_leaves(arguments[:3]))
+    if options or not isinstance(arguments[3], bool) or (is_followed and torch.is_grad_enabled()):
+        return NotImplemented
+    return layers(kind, *arguments)
+
+
+for _kind in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+    _instead_of(getattr(torch, _kind))(functools.partial(_recurrent, _kind))
+
+
+@_instead_of(
+    *(
+        getattr(home, name)
+        for home in (torch, functional)
+        for name in dir(home)
+        if re.fullmatch(r"(feature_)?(alpha_)?dropout(\dd)?", name)
+    )
+)
+def _dropout(input: Any, p: float, train: Any = None, **options: Any) -> Any:
+    """One that is off gives the tensor itself, where its decomposition gives a copy."""
+    return NotImplemented if p and options.get("training", train) else input
+
+
+@_instead_of(torch.Tensor.fill_diagonal_)
+def _fill_diagonal(x: Any, fill_value: Any, wrap: bool = False) -> Any:
+    if x.ndim != 2 or wrap:
+        return NotImplemented
+    x.diagonal().fill_(fill_value)
+    return x
+
+
+# PyTorch's own versions of the rest would fix a size.
+
+
+@_instead_of(torch.tensor, torch.as_tensor)
+def _tensor(data: Any, **options: Any) -> Any:
+    if not isinstance(data, torch.SymInt | torch.SymFloat):
+        return NotImplemented
+    usual = torch.int64 if isinstance(data, torch.SymInt) else torch.get_default_dtype()
+    return torch.full((), data, **{**options, "dtype": options.get("dtype") or usual})
+
+
+@_instead_of(functional.one_hot)
 def _one_hot(tensor: Any, num_classes: Any = -1) -> Any:
     count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
-    return (tensor[..., None] == torch.arange(count)).long()
+    return torch.eye(count, dtype=torch.int64)[tensor]
 
 
+@_instead_of(torch.take_along_dim, torch.Tensor.take_along_dim)
+def _take_along(input: Any, indices: Any, dim: int | None = None, **options: Any) -> Any:
+    if dim is None or options:
+        return NotImplemented
+    rest = torch.broadcast_shapes(*(x.narrow(dim, 0, 1).shape for x in (input, indices)))
+    shape = [-1 if k == dim % input.ndim else n for k, n in enumerate(rest)]
+    return input.expand(shape).gather(dim, indices.expand(shape))
+
+
+@_instead_of(functional.max_pool1d)
+def _max_pool(input: Any, *arguments: Any, **options: Any) -> Any:
+    return functional.max_pool1d_with_indices(input, *arguments, **options)[0]
+
+
+@_instead_of(functional.scaled_dot_product_attention)
 def _attention(
     query: Any,
     key: Any,
@@ -73,7 +128,6 @@ def _attention(
     scale: Any = None,
     enable_gqa: bool = False,
 ) -> Any:
-    """PyTorch's own plain version would fix the width, by taking its root as a float."""
     if enable_gqa:
         key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
     scores = query @ key.mT

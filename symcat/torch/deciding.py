@@ -1,6 +1,7 @@
 """A verdict on PyTorch code: each case of its sizes is traced, held to the code, and decided."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -133,8 +134,20 @@ class Decision:
             return self._undecided.append((case.region, case.ones))
         self._parts += parts
         self._covered.append(case.region.plus(*sides.needs))
-        self._undecided += ((case.region.plus(~x), 0) for x in sides.needs)
         self._read.append((case, sides))
+        for k, need in enumerate(sides.needs):
+            self._beyond(case, case.region.plus(*sides.needs[:k], ~need))
+
+    def _beyond(self, case: Case, region: Region) -> None:
+        """Sizes that have the case's trace, but not its equations."""
+        count = len(self._parts)
+        with suppress(SymcatError):
+            if not case.change and (sizes := region.generic(self._subject.arguments.letters)):
+                self._decide(case._replace(region=region, sizes=sizes))
+                if _status(self._parts[count:]) != "unknown":
+                    return
+        del self._parts[count:]
+        self._undecided.append((region, 0))
 
     def _where(self, case: Case) -> str:
         words = scope.in_words([case.region], self._covered) if self._covered else []
@@ -159,6 +172,8 @@ class Decision:
         assuming = [x for own in self._assuming if (x := resized(own, case.change)) is not sp.true]
 
         def decided(k: int, premises: Sequence[Index]) -> Verdict:
+            if sides.subject.second and sides.claims[k].shape != [*sides.outputs.values()][k].shape:
+                return _unknown(f"the results' shapes are written differently{where}")
             part = verify(sides.law(k, where, premises), assuming=assuming, **self._limits)
             # A gradient need be defined only where the map is, which its slope may not show.
             if part.status == "unknown" and sides.subject.is_gradient and sides.is_partial:

@@ -80,6 +80,8 @@ def _varied(leaves: Sequence[Any], parameters: Sequence[Any], wrt: Any) -> list[
 
 def _leaf(name: str, x: Any, varies: bool) -> Any:
     if isinstance(x, torch.Tensor):
+        if torch.nn.parameter.is_lazy(x):
+            raise SymcatError(f"{name} is lazy. Call its module once, so that it has a shape.")
         if 0 in x.shape or x.layout != torch.strided or x.is_nested or x.device.type != "cpu":
             raise SymcatError(f"{name} must be a dense tensor on the CPU, with some entries.")
         if (kind := kind_of(x.dtype)) == "int" and int(x.min()) < 0:
@@ -194,12 +196,18 @@ def _size(kind: Any, name: str) -> Letter:
 
 def _is_demanded(subject: Subject, equation: Bound, path: Region, example: Sizes) -> bool:
     """Whether the code fails without an equation, or only fixes its size at another value."""
-    others = Region(tuple(x for x in path.bounds if x != equation))
+    alike = [
+        x for x in path.bounds if x.relation == "==" and x.index.letters == equation.index.letters
+    ]
+    others = Region(tuple(x for x in path.bounds if x not in alike))
     if (sizes := others.plus(~equation).near(example)) is None or not _runs(subject, sizes):
         return True
     again = Region(subject.trace(sizes).bounds)
     pins = (Bound(Index.of(x) - sizes[x], "==") for x in equation.index.letters)
-    return len(equation.index.letters) == 1 and all(map(again.entails, pins))
+    is_pin = (
+        len(equation.index.letters) == 1 and {*equation.index.atoms()} == equation.index.letters
+    )
+    return is_pin and all(map(again.entails, pins))
 
 
 def ranged(subject: Subject, *, may_be_any: bool = True) -> Subject:

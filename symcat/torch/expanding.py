@@ -12,7 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from symcat.errors import SymcatError
 from symcat.ir.budget import checkpoint
@@ -68,6 +68,14 @@ def _memory(x: Any) -> int:
 def _is_same_view(x: Any, y: Any) -> bool:
     own, other = ((*z.shape, *z.stride(), z.storage_offset()) for z in (x, y))
     return len(own) == len(other) and statically_known_true(sym_eq(own, other))
+
+
+def _unshared(operator: Any, result: Any, args: Any) -> Any:
+    """A decomposition may give a view where its operator gives a copy."""
+    if operator.is_view or operator._schema.is_mutable:
+        return result
+    given = {_memory(x) for x in tree_leaves(args) if isinstance(x, FakeTensor)}
+    return tree_map_only(FakeTensor, lambda y: y.clone() if _memory(y) in given else y, result)
 
 
 def _generators() -> Any:
@@ -153,9 +161,11 @@ class Expanding(TorchDispatchMode):
                 return operator.impl_aten(*args, **options)
             if operator._schema.is_mutable and not is_random and (pure := _functional(operator)):
                 return self._assigned(operator, pure, args, options)
-            for expansion in (operator.decompose, decomposition_table.get(operator)):
-                if expansion and (result := expansion(*args, **options)) is not NotImplemented:
-                    return result
+            if (result := operator.decompose(*args, **options)) is not NotImplemented:
+                return result
+            formula = decomposition_table.get(operator)
+            if formula and (result := formula(*args, **options)) is not NotImplemented:
+                return _unshared(operator, result, args)
         tags = {tag for x in self._open for tag in x.tags}
         if torch.Tag.nondeterministic_seeded in tags:
             raise self.refused(RANDOM)

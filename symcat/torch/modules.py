@@ -67,20 +67,21 @@ def from_module(module: Any, *arguments: Any, batched: bool | None = None) -> tu
     if not isinstance(module, torch.nn.Module):
         raise SymcatError(f"from_module takes a torch.nn.Module, not {module!r:.60}.")
     weights, name = dict(module.named_parameters()), type(module).__name__
-    if any(map(torch.nn.parameter.is_lazy, weights.values())):
-        raise SymcatError("The module is lazy. Call it once, so that its parameters have shapes.")
 
     def subject(code: Code) -> Subject:
         return subject_of(code, None, arguments, parameters=weights)
 
-    axes = None if batched is False else _batch_axes(subject(_Accompanied(module, name)))
+    found = "" if batched is False else _batch_axes(subject(_Accompanied(module, name)))
+    axes, why = (None, found) if isinstance(found, str) else (found, "")
     if batched and axes is None:
-        raise SymcatError(f"{name} does not treat a first axis as a batch.{_ADVICE}")
+        raise SymcatError(f"{name} does not treat a first axis as a batch. {why}{_ADVICE}")
     code = Code(module, name) if axes is None else _Batched(module, name, axes=axes)
     own = ranged(subject(code), may_be_any=False)
-    sides = Sides.of(own, case := _first_case(own))
+    sides = Sides.of(own, case := _first_case(own, why))
     if not replay.compared(sides, [*replay.samples(sides, 2)]):
-        raise SymcatError(f"{name} has no finite values, so its trace cannot be compared with it.")
+        error = tried(own, case.sizes).error
+        why = described(error) if error else "It has no finite values."
+        raise SymcatError(f"{name} cannot be compared with its trace. {why}")
     tensors = [x.tensor for x in sides.subject.arguments.slots]
     count = len(tensors) - len(weights)
     f = Para([*map(real, sides.outputs.values())], params=tensors[count:], inputs=tensors[:count])
@@ -109,25 +110,27 @@ def _shaken(x: Slot) -> Slot:
     return replace(x, example=x.example + (noise.to(x.dtype) - 0.3) / 8)
 
 
-def _batch_axes(pairs: Subject) -> tuple[int, ...] | None:
-    """Where each result has the batch, if an example's results do not depend on its company."""
+def _batch_axes(pairs: Subject) -> tuple[int, ...] | str:
+    """Where each result has the batch, or else why there is taken to be none."""
     pairs = pairs.on(pairs.arguments.mapped(_shaken))
-    sizes = dict.fromkeys(pairs.arguments.letters, 12)
-    results, axes = [*(tried(pairs, sizes).outputs or {}).values()], list[int]()
+    runs = [tried(pairs, dict.fromkeys(pairs.arguments.letters, size)) for size in (12, 3)]
+    if (outputs := runs[0].outputs or runs[1].outputs) is None:
+        return f"With one it raises {described(runs[1].error or ValueError())}"
+    results, axes = [*outputs.values()], list[int]()
     for alone, both in zip(results[::2], results[1::2], strict=True):
         grown = [k for k, n in enumerate(alone.shape) if both.shape[k : k + 1] != (n,)]
         if len(grown) != 1 or (alone.shape[grown[0]], both.shape[grown[0]]) != (1, 3):
-            return None
+            return "With one, some result has none."
         ours, theirs = (replay.array_of(y.select(grown[0], k)) for k, y in enumerate((alone, both)))
         # Tighter than a trace is held, since attention at its initial weights mixes only a little.
         scale = 1000 * torch.finfo(alone.dtype).eps if alone.is_floating_point() else 0
         if abs(ours - theirs).max() > min(scale, 0.05) * abs(ours).max():
-            return None
+            return "With one, an example's results depend on the others."
         axes += grown
-    return tuple(axes) or None
+    return tuple(axes)
 
 
-def _first_case(subject: Subject) -> Case:
+def _first_case(subject: Subject, unbatched: str) -> Case:
     name, errors = subject.first.name, []
     for case in Cases(subject, Region()):
         if (error := case.trace.results.error) is not None:
@@ -137,4 +140,5 @@ def _first_case(subject: Subject) -> Case:
             raise SymcatError(f"{name} was traced only at {fixed}. Declare the input so.")
         else:
             return case
-    raise SymcatError(f"{name} cannot be run or traced. {described(errors[0])}{_ADVICE}")
+    aside = unbatched and f" It was given no batch axis. {unbatched}"
+    raise SymcatError(f"{name} cannot be run or traced. {described(errors[0])}{aside}{_ADVICE}")

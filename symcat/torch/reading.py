@@ -82,6 +82,16 @@ class _View(_Cell):
         return Lens(inner.get, lambda new: outer.put(inner.put(new)))
 
 
+class _Unread(_Cell):
+    """A view that could not be read. Assigning to it leaves its parent unknown."""
+
+    def __init__(self, parent: _Cell, error: SymcatError) -> None:
+        self._parent, self._value = parent, error
+
+    def put(self, new: Any) -> None:
+        self._parent.put(self._value)
+
+
 def _check_apart(written: _Cell, read: _Cell) -> None:
     marked = written.within(like(written.whole(), 0.0))
     seen = Tensor(read.within(marked.put(like(marked.get, 1.0))).get.node)
@@ -119,9 +129,14 @@ class Reading:
                 words = re.sub(r"\bnp\.", "torch.", str(error))
                 is_known = str(error).startswith("Cannot trace")
                 failure = error if is_known else SymcatError(f"Cannot trace {step.place}. {words}")
-                if step.operator == COPY:
-                    (cell := self._cells[step.arguments[0].step]).put(failure)
-                self._cells.append(cell if step.operator == COPY else _Cell(failure))
+                self._cells.append(self._failed(step, failure))
+
+    def _failed(self, step: Step, error: SymcatError) -> _Cell:
+        if step.operator == COPY:
+            (cell := self._cells[step.arguments[0].step]).put(error)
+            return cell
+        is_view = step.operator != "constant" and _operator(step).is_view
+        return _Unread(self._cells[step.arguments[0].step], error) if is_view else _Cell(error)
 
     def __getitem__(self, ref: Ref) -> Any:
         if isinstance(value := self._cells[ref.step].get(), SymcatError):
@@ -136,7 +151,9 @@ class Reading:
         if step.operator == "item":
             whole = self._cells[step.arguments[0].step]
             return whole[step.arguments[1]] if isinstance(whole, list) else whole
-        first, *rest = tree_map(lambda x: self[x] if isinstance(x, Ref) else x, step.arguments)
+        first, *rest = tree_map(
+            lambda x: self[x] if isinstance(x, Ref) else _meant(x), step.arguments
+        )
         options = {k: self[x] if isinstance(x, Ref) else x for k, x in step.options.items()}
         _check(step, [first, *rest, *options.values()])
         if step.operator == APART:
@@ -180,6 +197,17 @@ class Reading:
         return _typed(x, type_)
 
 
+def _operator(step: Step) -> Any:
+    *space, name, overload = step.operator.split(".")
+    return getattr(getattr(getattr(torch.ops, *space or ["aten"]), name), overload)
+
+
+def _meant(x: Any) -> Any:
+    """A kernel may pass on the single that it made of a short decimal, such as a norm's eps."""
+    is_single = isinstance(x, float) and abs(x) < 1e38 and np.float32(float(f"{x:.3g}")).item() == x
+    return float(f"{x:.3g}") if is_single else x
+
+
 def _reads_entries(operator: str, first: Any) -> bool:
     return isinstance(first, Factored) and not (operator.startswith("new_") or "_like." in operator)
 
@@ -188,8 +216,7 @@ def _check(step: Step, arguments: Sequence[Any]) -> None:
     """Only some rows understand a selection by a mask, and only a solve understands factors."""
     if any(x is ... for x in tree_leaves([*step.arguments, *step.options.values()])):
         raise SymcatError("The length of x[mask] depends on the data. Count with mask.sum().")
-    *space, name, overload = step.operator.split(".")
-    tags = getattr(getattr(getattr(torch.ops, *space or ["aten"]), name), overload).tags
+    name, tags = step.operator.partition(".")[0], _operator(step).tags
     pairs = zip(
         tree_leaves([*step.arguments, *step.options.values()]), tree_leaves(arguments), strict=True
     )

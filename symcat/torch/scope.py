@@ -104,7 +104,7 @@ def in_words(regions: Sequence[Region], covered: Sequence[Region]) -> list[str]:
                 bounds = rest
         own = Region(tuple(bounds))
         found = [x for x in found if not all(map(x.entails, own.bounds))] + [own]
-    return [" and ".join(map(_worded, x.bounds)) for x in found]
+    return [*dict.fromkeys(" and ".join(map(_worded, x.bounds)) for x in found)]
 
 
 def _ends(region: Region) -> list[Bound]:

@@ -52,7 +52,10 @@ class Sides:
         with suppress(SymcatError):
             if not (sides := _read(subject, case, region, steps, Facts())).needs:
                 return sides
-        return _read(subject, case, region, steps, region.facts)
+        sides = _read(subject, case, region, steps, region.facts)
+        if unmet := [x for x in sides.needs if region.entails(~x)]:
+            raise SymcatError(f"The code can be read only where {unmet[0]}. Declare such sizes.")
+        return sides
 
     @property
     def inputs(self) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """Running PyTorch's tracer at symbolic sizes, and keeping the steps that it records."""
 
+import builtins
 import contextlib
 import itertools
 import logging
@@ -15,7 +16,7 @@ import sympy as sp
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._dynamo.source import ConstantSource
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.fx import Node
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, GuardOnDataDependentSymNode, ShapeEnv
@@ -77,7 +78,12 @@ class Trace(NamedTuple):
 
 def _square_root(x: Any, plain: Callable[[Any], float] = math.sqrt) -> Any:
     """`math.sqrt` asks for a float, which would fix the size that attention scales by."""
-    return torch.sym_sqrt(x) if isinstance(x, _SYMBOLIC) else plain(x)
+    return torch.sym_sqrt(x) if isinstance(x, _SYMBOLIC) and x >= 0 else plain(x)
+
+
+def _length(x: Any, plain: Callable[[Any], int] = len, fake: Any = FakeTensor) -> Any:
+    """`len` asks for an int, which would fix the size of a batch."""
+    return x.shape[0] if type(x) is fake and x.ndim else plain(x)
 
 
 @contextlib.contextmanager
@@ -113,6 +119,7 @@ def plain_kernels() -> Iterator[None]:
     with (
         _LOCK,
         _restoring_modules(),
+        torch.inference_mode(False),
         warnings.catch_warnings(action="ignore"),
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
         mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", False),
@@ -150,6 +157,7 @@ def traced(
     with (
         plain_kernels(),
         mock.patch.object(math, "sqrt", _square_root),
+        mock.patch.object(builtins, "len", _length),
         mock.patch.object(logging.getLogger(FakeTensorMode.__module__), "disabled", True),
         torch.enable_grad(),
         fake,

@@ -407,3 +407,82 @@ def test_ignored_labels_are_checked_through_a_mask():
     loss = function(lambda z, t: F.cross_entropy(z, t, reduction="sum"), backward)
     given = X, sc.tensor("t", m, below=n), sc.tensor("mask", m, below=2)
     assert sct.verify_gradient(lambda z, t, mask: loss.apply(z, t.masked_fill(mask, -100)), *given)
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [
+        lambda y: y.diagonal(),
+        lambda y: y.diagonal()[None].unbind(0)[0],
+        lambda y: F.dropout(y, 0.5, False),
+        lambda y: torch.dropout(y, 0, True),
+        lambda y: F.alpha_dropout(y),
+    ],
+)
+def test_an_assignment_through_any_alias_counts(alias):
+    def clipped(x):
+        alias(y := x.clone()).clamp_(max=30)
+        return y
+
+    assert sct.verify(clipped, torch.clone, X).status == "refuted"
+
+
+def test_an_assignment_through_a_view_that_cannot_be_read_is_refused(monkeypatch):
+    def unreadable(*arguments):
+        raise sc.SymcatError("No.")
+
+    monkeypatch.setitem(sys.modules["symcat.torch.operators"].TABLE, "t.default", unreadable)
+    with pytest.raises(sc.SymcatError, match=r"aten\.t\.default"):
+        sct.verify(lambda x: (x.t().clamp_(max=30), x)[1], torch.clone, X)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda x: F.pad(x, (0, 40 - x.shape[1])).sum(), torch.sum),
+        (lambda x: x[:, ::7], lambda x: x[:, ::6]),
+        (torch.clone, lambda x: x + 0 * math.sqrt(100 - x.shape[1])),
+    ],
+)
+def test_a_difference_at_large_sizes_is_found(first, second):
+    assert sct.verify(first, second, X).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        function(torch.mean, lambda d, x: d.expand_as(x) / len(x) / x.shape[1]),
+        function(lambda x: x.clone().fill_diagonal_(0), lambda d, x: d.clone().fill_diagonal_(0)),
+        lambda x: F.rms_norm(x, x.shape[1:], eps=1e-6),
+    ],
+)
+def test_everyday_code_keeps_its_axes(code):
+    with torch.inference_mode():
+        verdict = sct.verify_gradient(code, torch.ones(3, 3))
+    assert verdict and "(m, n)" in repr(verdict)
+
+
+def test_a_wrong_backward_pass_does_not_fix_an_examples_axis():
+    pool = function(lambda x: F.avg_pool1d(x, 2), lambda d, x: d.repeat_interleave(2, 1) / 2)
+    assert sct.verify_gradient(pool, torch.ones(3, 4)).counterexample.arrays["x"].shape[1] % 2
+
+
+def test_one_hot_needs_its_labels_in_range():
+    with pytest.raises(sc.SymcatError, match="lie on an axis of 10"):
+        sct.verify(
+            lambda t: F.one_hot(t, 10), lambda t: F.one_hot(t, 10), sc.tensor("t", m, below=n)
+        )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        lambda x: F.max_pool1d(x, 2),
+        lambda x: x.take_along_dim(x.argmax(1, keepdim=True)[:1], 1),
+        lambda x: x / torch.tensor(x.shape[1], dtype=x.dtype).sqrt(),
+        lambda x: x * F.one_hot(x.argmax(1), x.shape[1]),
+    ],
+)
+def test_functions_that_would_fix_a_size_do_not(code):
+    assert sct.verify(code, code, X).scope == "for all m, n"
+    assert sct.verify(code, code, X)

@@ -35,7 +35,7 @@ row("scalar_tensor")(Factored.of)
 row("empty.memory_format empty_strided")(lambda size, stride=(): Factored.of(filling.empty(size)))
 row("new_empty new_empty_strided")(lambda x, size, stride=(): Factored.of(filling.empty(size)))
 row("empty_like")(lambda x: x.holding(filling.empty(x.node.shape)))
-row("eye eye.m")(lambda n, m=None: Factored.of(filling.eye(n, m)))
+row("eye eye.m")(lambda n, m=None: Factored.of(filling.eye(n, m, dtype=bool)))
 
 
 @row("arange arange.start arange.start_step")
