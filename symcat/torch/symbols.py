@@ -75,10 +75,11 @@ class Translation:
             return sp.floor(top / bottom)
         values = {letter.symbol: sp.Integer(size) for letter, size in self._sizes.items()}
         share, rest = sp.div(top, bottom)
+        share, rest = (share, rest) if share.is_integer else (sp.S.Zero, top)
         share += sp.floor(rest.xreplace(values) / bottom.xreplace(values))
         ends = [top - share * bottom, (share + 1) * bottom - top - 1]
         indices = [x for end in ends if (x := read_index(end, {}, Facts())) is not None]
-        if len(indices) < 2 or bottom.xreplace(values) < 0 or not share.is_integer:
+        if len(indices) < 2 or bottom.xreplace(values) < 0:
             return None
         self.bounds += (x for end in indices for x in _linearised(Bound(end), self._sizes))
         return share
