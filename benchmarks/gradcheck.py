@@ -1,4 +1,4 @@
-"""Seconds to decide each hand-written Function for all sizes, beside gradcheck's at one.
+"""Seconds to decide each of the tests' Functions for all sizes, beside gradcheck's at one.
 
 python benchmarks/gradcheck.py
 """
