@@ -2,6 +2,9 @@ import importlib.util
 
 import pytest
 
+# These hold no tests, and a search for doctests would import PyTorch through them.
+collect_ignore = ["backward_formulas.py", "functions.py"]
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _one_thread():
