@@ -234,3 +234,7 @@ def test_a_witness_for_an_equation_is_evaluated_again():
 def test_a_witness_lies_where_the_slope_exists(true, seed):
     """These have uniform arrays, a tiny jump, a tie behind a tie, and maps that are undefined."""
     assert differential.trial(true, seed).outcome not in differential.FAILURES
+
+
+def test_products_of_hundreds_of_factors_do_not_outlast_the_budget():
+    assert differential.trial(False, 17369, "large").outcome == "refuted"

@@ -20,6 +20,7 @@ UNIT: Polynomial = {(): Fraction(1)}
 MOST_TERMS = 20_000
 HIGHEST_DEGREE = 256
 MOST_BITS = 50_000
+MOST_FACTORS = 256  # work is counted by the monomial, which holds only while those are short
 _MOST_TO_FACTOR = 300
 
 
@@ -46,8 +47,12 @@ def product(a: Polynomial, b: Polynomial, budget: Budget) -> Polynomial:
     if len(a) * len(b) > 10 * MOST_TERMS:
         raise Exhausted(f"an expression grew past {MOST_TERMS} terms")
 
+    widest = max(map(len, b), default=0)
+
     def row(m: Monomial, c: Fraction) -> Polynomial:
         budget.spend(len(b))
+        if len(m) + widest > MOST_FACTORS:
+            raise Exhausted(f"a product grew past {MOST_FACTORS} factors")
         if c.numerator.bit_length() + c.denominator.bit_length() > MOST_BITS:
             raise Exhausted(f"a coefficient grew past {MOST_BITS} bits")
         return {_times(m, n): c * d for n, d in b.items()}
