@@ -71,3 +71,15 @@ def test_no_step_runs_over_the_vocabulary(case, batch, monkeypatch):
     X, Y = examples(CASES[case], tables, batch)
     model_of(CASES[case], 20_011, 16).fit(tuple(tables), X, Y, batch_size=batch, progress=False)
     assert max(np.prod([*s.ranges.values(), *s.over.values()]) for s in statements(*seen)) < 20_011
+
+
+@pytest.mark.parametrize("case", IN_ROWS)
+def test_looking_ahead_in_a_large_table_changes_no_value(case):
+    """The rows that no token names are never read, so a table of the named ones is the oracle."""
+    function, start = CASES[case], np.random.default_rng(0).normal(0, 0.4, (2, 6, 9))
+    (X, Y), tables = examples(function, start, 20), np.zeros((2, 20_011, 9))
+    tables[:, -6:] = start
+    model = model_of(function, 20_011, 9)
+    run = model.fit(tuple(tables), X + 20_005, Y, batch_size=20, progress=False)
+    tables[:, -6:] = descended(function, start, X, Y)
+    np.testing.assert_allclose(run.params, tables, rtol=0, atol=1e-12)

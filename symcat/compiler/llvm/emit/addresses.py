@@ -11,6 +11,10 @@ from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick
 from symcat.ir.terms import Entry
 
+CACHED = 2**20  # bytes of a table that need no prefetching
+_LATER = 16  # a row is asked for this many picks before its time; the arena's margin allows 64
+MANY_PICKS = 4 * _LATER  # with more, a kernel looks ahead among them
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -18,6 +22,7 @@ class Slot:
 
     shifts: Mapping[Letter, int]
     lane: Letter | None = None
+    later: int = 0  # each pick stands for the one that lies this much further on in its array
 
     def moved(self, letter: Letter, by: int, lane: Letter | None = None) -> "Slot":
         return Slot({**self.shifts, letter: self.shifts.get(letter, 0) + by}, lane)
@@ -34,7 +39,7 @@ class Addresses:
         self.real = "float" if machine.dtype.itemsize == 4 else "double"
         self.letters: dict[Letter, Integer] = {}
         self.arrays: dict[int, SSA] = {}  # the function's argument for each offset in the arena
-        self._arena, self._ranges = arena, ranges
+        self._arena, self._ranges, self._bytes = arena, ranges, machine.dtype.itemsize
         self._positions: dict[Entry, tuple[Index, bool]] = {}
 
     def integer(self, index: Index, slot: Slot) -> Integer:
@@ -82,7 +87,10 @@ class Addresses:
             return self.integer(Index.of(atom), slot)
         if isinstance(atom, Pick):
             # Padding and inactive branches hold anything, so even NaN is brought into range.
-            value = self.load(Entry(atom.var, atom.at), Slot(slot.shifts))
+            pointer = self.pointer(Entry(atom.var, atom.at), Slot(slot.shifts))
+            if slot.later:
+                pointer = self.code.offset(self.real, pointer, slot.later)
+            value = self.code.load(self.real, pointer)
             whole = self.code.call("i64", f"llvm.fptoui.sat.i64.{suffix(value)}", value)
             return self.code.intrinsic("umin", whole, int(atom.below) - 1)
         if not isinstance(atom, Lookup):
@@ -137,9 +145,17 @@ class Addresses:
         lane = slot.lane
         step = 0 if lane is None else slope(self.position(entry)[0], lane)
         if lane is None or step in (0, 1):
+            if step and self._looks_ahead(entry):
+                self.code.prefetch(self.pointer(entry, Slot(slot.shifts, lane, _LATER)))
             type = vector(self.real, self.width if step else 0)
             return self.code.load(type, self.pointer(entry, slot))
         return self.code.joined([self.load(entry, slot.moved(lane, k)) for k in range(self.width)])
+
+    def _looks_ahead(self, entry: Entry) -> bool:
+        """Whether it is one of many rows that are picked from a table too large for the cache."""
+        buffers = self._arena.buffers
+        is_large = buffers[entry.var].size * self._bytes >= CACHED
+        return is_large and any(buffers[pick.var].size > MANY_PICKS for pick in entry.picks)
 
     def transposed(self, entry: Entry, corner: Slot, across: Letter) -> list[SSA]:
         """The entry's vectors at `width` successive values of a letter, along which it lies."""

@@ -207,6 +207,11 @@ class Body:
         text = f"load {type}, {pointer}, align 4"
         return self.pure(type, text, pointer) if pure else self.here(type, text)
 
+    def prefetch(self, pointer: SSA) -> None:
+        """It is safe at any address."""
+        hints = (SSA("i32", hint) for hint in "021")  # to read, soon, data
+        self.call("void", "llvm.prefetch.p0", pointer, *hints, pure=False)
+
     def store(self, value: SSA, pointer: SSA) -> None:
         self.here("void", f"store {value}, {pointer}, align 4")
 

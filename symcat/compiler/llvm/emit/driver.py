@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from symcat.compiler.backend import shape_of, volume
+from symcat.compiler.llvm.emit.addresses import CACHED, MANY_PICKS
 from symcat.compiler.llvm.emit.code import SSA, Body, Integer, Module, State, i64, vector
 from symcat.compiler.llvm.emit.kernels import kernel
 from symcat.compiler.llvm.machine import Machine
@@ -14,7 +15,6 @@ from symcat.ir.index import Letter
 from symcat.ir.variables import Var
 
 _ARGUMENTS = ("ptr", "ptr", "ptr", "i64", "double")
-_CACHED = 2**20  # bytes of a table that need no prefetching
 _AHEAD, _MOST_AHEAD = 2**13, 4  # the bytes and the steps of rows that are fetched before their time
 
 
@@ -129,16 +129,11 @@ class _Driver:
         number = code.load("i64", code.offset("i64", self._order, position), pure=False)
         return code.offset(self._real, data, code.binary("mul", number, length))
 
-    def _prefetch(self, pointer: SSA, start: Integer) -> None:
-        hints = (SSA("i32", hint) for hint in "021")  # to read, soon, data
-        wanted = self._code.offset(self._real, pointer, start)
-        self._code.call("void", "llvm.prefetch.p0", wanted, *hints, pure=False)
-
     def _prefetch_rows(self, table: Var, stream: Var, step: SSA) -> None:
-        """Ask for the rows that a batch names all at once. A prefetch is safe at any address."""
+        """Ask for the rows that a coming batch names, if they are too few for a kernel to."""
         code, buffer, size = self._code, self._arena.buffers[table], self._machine.dtype.itemsize
         batch, stride = shape_of(stream)[0], buffer.strides[0]
-        if buffer.size * size < _CACHED or stride < max(buffer.strides):
+        if buffer.size * size < CACHED or stride < max(buffer.strides) or volume(stream) > MANY_PICKS:
             return
         distance = min(_MOST_AHEAD, _AHEAD // (volume(stream) * stride * size))
         first = code.binary("mul", self._later(step, distance), batch)
@@ -152,7 +147,7 @@ class _Driver:
                 pointer = code.offset(self._real, self._array(buffer.offset), start)
                 length = volume(table) // shape_of(table)[0]
                 for line in range(0, min(length, _AHEAD // size), 64 // size):
-                    self._prefetch(pointer, line)
+                    code.prefetch(code.offset(self._real, pointer, line))
                 return state
 
             return code.count(0, volume(stream) // batch, 1, row)
@@ -175,7 +170,7 @@ class _Driver:
             target = code.offset(real, destination, code.binary("mul", i64(k), length))
 
             def piece(start: Integer, state: State, lanes: int = line) -> State:
-                self._prefetch(ahead, start)
+                code.prefetch(code.offset(real, ahead, start))
                 value = code.load(vector(real, lanes), code.offset(real, source, start), pure=False)
                 code.store(value, code.offset(real, target, start))
                 return state
