@@ -1,7 +1,6 @@
 """A verdict on PyTorch code: each case of its sizes is traced, held to the code, and decided."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -69,7 +68,8 @@ class Decision:
             try:
                 self._decide(case)
             except SymcatError as error:
-                is_small = case.ones or any(n.evaluate(case.sizes) < 1 for n in axes_in(case.trace))
+                varying = (n for n in axes_in(case.trace) if n.letters)
+                is_small = case.ones or any(n.evaluate(case.sizes) < 1 for n in varying)
                 if not is_small or isinstance(error, replay.Mismatch):
                     raise
                 errors.append(error)
@@ -90,7 +90,11 @@ class Decision:
                 "loop over a size, or turn one into a Python number: give that size a value"
             )
             self._parts.append(_unknown(why))
-        if _status(self._parts) == "proved" and self._subject.is_gradient and not self._when:
+        failing, left = [x.region for x in self._failing], [*self._undecided, *cases.left]
+        gaps = tuple(scope.of_sizes(self._covered, failing, cases.unmet, left))
+        if self._when:
+            return Verdict(parts=tuple(self._parts), _regions=gaps)
+        if _status(self._parts) == "proved" and self._subject.is_gradient:
             points = (
                 case.region.point(self._subject.arguments.letters)
                 for case, _ in self._read
@@ -98,13 +102,11 @@ class Decision:
             )
             runs = [x for x in points if x is not None and is_affordable(self._subject, x)]
             words = words_in(lambda: [tried(self._subject, sizes) for sizes in runs])
-            self._parts += self._of_variants(words, runs[0]) if runs else ()
-        failing, left = [x.region for x in self._failing], [*self._undecided, *cases.left]
-        caveats = (
-            *scope.of_arguments(self._subject, [case for case, _ in self._read]),
-            *scope.of_sizes(self._covered, failing, cases.unmet, left),
-        )
-        return Verdict(parts=tuple(self._parts), _regions=caveats)
+            for when, verdict in self._of_variants(words, runs[0]) if runs else ():
+                self._parts += verdict.parts
+                gaps += tuple(f"{x} when {when}" for x in verdict._regions if x not in gaps)
+        given = scope.of_arguments(self._subject, [case for case, _ in self._read])
+        return Verdict(parts=tuple(self._parts), _regions=(*given, *gaps))
 
     def _decide(self, case: Case) -> None:
         outcome, name = case.trace.results, self._subject.first.name
@@ -141,11 +143,15 @@ class Decision:
     def _beyond(self, case: Case, region: Region) -> None:
         """Sizes that have the case's trace, but not its equations."""
         count = len(self._parts)
-        with suppress(SymcatError):
+        try:
             if not case.change and (sizes := region.generic(self._subject.arguments.letters)):
                 self._decide(case._replace(region=region, sizes=sizes))
                 if _status(self._parts[count:]) != "unknown":
                     return
+        except replay.Mismatch:
+            raise
+        except SymcatError:
+            pass
         del self._parts[count:]
         self._undecided.append((region, 0))
 
@@ -210,14 +216,12 @@ class Decision:
         parts = self._proved(fixed, Sides.of(self._subject, fixed), may_serve=False)
         return parts if _status(parts) == "refuted" else []
 
-    def _of_variants(self, words: Collection[Any], sizes: Sizes) -> Iterator[Verdict]:
+    def _of_variants(self, words: Collection[Any], sizes: Sizes) -> Iterator[tuple[str, Verdict]]:
         outputs = [*self._read[0][1].seeds]
         for when, variant in self._subject.variants(words, outputs):
             if tried(variant, sizes).seeds:
-                verdict = Decision(
-                    variant, self._assuming, self._limits, f", when {when}"
-                ).verdict()
-                yield from verdict.parts
+                decision = Decision(variant, self._assuming, self._limits, f", when {when}")
+                yield when, (verdict := decision.verdict())
                 if not verdict:
                     return
 

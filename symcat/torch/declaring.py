@@ -20,11 +20,11 @@ from symcat.torch.cases import Cases, axes_in
 from symcat.torch.places import described
 from symcat.torch.reading import kind_of
 from symcat.torch.regions import Bound, Region, Sizes
+from symcat.torch.replay import MOST_ENTRIES
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Code, Outcome, Subject
 
 _ROOMY = 12  # a size that most code takes
-_MOST_ENTRIES = 2**26
 _BEYOND = 97  # a range of integers that no small axis has room for
 
 
@@ -103,7 +103,7 @@ def _leaf(name: str, x: Any, varies: bool) -> Any:
 
 
 def is_affordable(subject: Subject, sizes: Sizes) -> bool:
-    return subject.arguments.entries(sizes) <= _MOST_ENTRIES
+    return subject.arguments.entries(sizes) <= MOST_ENTRIES
 
 
 def tried(subject: Subject, sizes: Sizes) -> Outcome:

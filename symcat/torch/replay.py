@@ -21,7 +21,7 @@ from symcat.torch.subjects import Outcome
 
 Arrays = Mapping[str, Any]  # by the names of the arguments and the seeds
 
-_EXACTLY, _MOST_ENTRIES = 1500, 2**26  # in all of a trace's arrays
+_EXACTLY, MOST_ENTRIES = 1500, 2**26  # in all of a trace's arrays
 _WORK = 10**7
 _GRID = 128  # every type of float holds the odd multiples of one over this, up to 2
 _RANGES = ((-2, 2), (0, 1), (1, 2))  # a logarithm or an inverse cosine takes only some
@@ -71,7 +71,7 @@ def _entries(sides: Sides, sizes: Sizes) -> int:
 
 
 def is_affordable(sides: Sides, sizes: Sizes) -> bool:
-    return _entries(sides, sizes) <= _MOST_ENTRIES
+    return _entries(sides, sizes) <= MOST_ENTRIES
 
 
 def _traced(sides: Sides, sizes: Sizes, arrays: Arrays) -> list[Any]:

@@ -31,6 +31,8 @@ from symcat.torch.regions import Bound, Region
 from symcat.torch.subjects import Subject
 from symcat.torch.tracing import Ref, Step
 
+_RAGGED = "The shape of a result depends on the data. Use torch.where for x[mask]."
+
 
 @dataclass(frozen=True, eq=False)
 class Sides:
@@ -111,7 +113,7 @@ class Sides:
 
 def real(x: Factored) -> Tensor:
     if x.flags:
-        raise SymcatError("The shape of a result depends on the data. Use torch.where for x[mask].")
+        raise SymcatError(_RAGGED)
     return Tensor(x.cast("float").flat)
 
 
@@ -152,5 +154,5 @@ def _undefined(x: Factored) -> Node:
 def _shape(steps: Sequence[Step], ref: Ref) -> tuple[Index, ...]:
     (type_,) = steps[ref.step].types
     if type_ is None or ... in type_.shape:
-        raise SymcatError("The shape of a result depends on the data. Use torch.where for x[mask].")
+        raise SymcatError(_RAGGED)
     return tuple(read_size(sp.S(n)) for n in type_.shape)

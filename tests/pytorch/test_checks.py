@@ -486,3 +486,26 @@ def test_one_hot_needs_its_labels_in_range():
 def test_functions_that_would_fix_a_size_do_not(code):
     assert sct.verify(code, code, X).scope == "for all m, n"
     assert sct.verify(code, code, X)
+
+
+def test_a_proof_says_what_it_leaves_out_for_fewer_gradients():
+    class Rolling(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w):
+            return x + w
+
+        @staticmethod
+        def backward(ctx, d):
+            return (d, d) if ctx.needs_input_grad[1] else (d.roll(30).roll(-30), None)
+
+    verdict = sct.verify_gradient(Rolling, x, sc.tensor("w", n))
+    assert verdict and "n ≤ 29 when autograd asks for x alone" in repr(verdict)
+
+
+def test_an_array_that_is_always_empty_excuses_no_branch():
+    def code(x):
+        spare = x.new_zeros(0)
+        return x.sort().values + spare.sum() if x.shape[0] > 100 else 2 * x
+
+    with pytest.raises(sc.SymcatError, match="sort"):
+        sct.verify_gradient(code, x)

@@ -133,7 +133,11 @@ class _Driver:
         """Ask for the rows that a coming batch names, if they are too few for a kernel to."""
         code, buffer, size = self._code, self._arena.buffers[table], self._machine.dtype.itemsize
         batch, stride = shape_of(stream)[0], buffer.strides[0]
-        if buffer.size * size < CACHED or stride < max(buffer.strides) or volume(stream) > MANY_PICKS:
+        if (
+            buffer.size * size < CACHED
+            or stride < max(buffer.strides)
+            or volume(stream) > MANY_PICKS
+        ):
             return
         distance = min(_MOST_AHEAD, _AHEAD // (volume(stream) * stride * size))
         first = code.binary("mul", self._later(step, distance), batch)
