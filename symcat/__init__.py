@@ -4,13 +4,14 @@ from symcat import datasets, laws, losses, nn, optimisers
 from symcat.categories.cells import TwoCell, tie
 from symcat.categories.descent.functor import GradientDescent
 from symcat.categories.descent.hyper import update_map
+from symcat.categories.descent.supervised import supervised
 from symcat.categories.differential import forward_derivative, reverse_derivative
 from symcat.categories.learner import Learner
 from symcat.categories.optics.bidirectional import Pair
 from symcat.categories.optics.lens import Lens
 from symcat.categories.optics.optic import Optic
 from symcat.categories.para import Para
-from symcat.categories.recurrence.scan import scan
+from symcat.categories.recurrence.scan import scan, vmap
 from symcat.categories.recurrence.unroll import unroll
 from symcat.categories.spaces import R, Space
 from symcat.display.reports import report
@@ -70,11 +71,13 @@ __all__ = [
     "reverse_derivative",
     "scan",
     "sizes",
+    "supervised",
     "tensor",
     "tie",
     "unroll",
     "update_map",
     "verify",
     "verify_gradient",
+    "vmap",
     "zeros",
 ]

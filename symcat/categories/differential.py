@@ -52,5 +52,10 @@ def _opened(f: Any) -> tuple[Builder, tuple[Var, ...], tuple[Var, ...]]:
             f"{f} has parameters, and a derivative is taken of a map without. Make them inputs "
             "with nn.params_to_inputs, or use Lens.derivative, which keeps them."
         )
+    if f.noise:
+        raise SymcatError(
+            f"{f} draws noise, and a derivative is taken of a map without. Make its masks inputs "
+            "with nn.params_to_inputs(f, f.noise), or use Lens.derivative, which keeps them."
+        )
     builder = Builder()
     return builder, f.program.inputs, builder.inline(f.program, f.program.inputs)

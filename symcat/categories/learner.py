@@ -17,7 +17,7 @@ from typing import Any, Self
 import sympy as sp
 
 from symcat.categories.composition import passes
-from symcat.categories.descent.loss import Objective
+from symcat.categories.descent.loss import Goal, Joint
 from symcat.categories.morphism import Box, Form, Morphism, Origin
 from symcat.categories.para import opaque_ports, opaque_results
 from symcat.categories.parametrised import Parametrised, Wires, declared, follow, listed, ports
@@ -29,15 +29,19 @@ from symcat.frontend.sympy.symbols import shared_names
 from symcat.ir.builder import Builder
 from symcat.ir.program import Program, upstream
 from symcat.ir.stack import run
-from symcat.ir.terms import add, entry, own_entry
+from symcat.ir.terms import add, own_entry
 from symcat.ir.variables import Label, Port, Var
 
 
 @dataclass(frozen=True, eq=False)
 class LearnerBox(Box):
-    """`objectives` has one entry for each output if the box does gradient descent."""
+    """`objectives` has one entry for each output, if the box knows what it minimises there."""
 
-    objectives: tuple[Objective, ...] | None = None
+    objectives: tuple[Goal | None, ...] | None = None
+
+    def bound(self, binding: Binding) -> Self:
+        objectives = self.objectives and tuple(x and x.bound(binding) for x in self.objectives)
+        return replace(super().bound(binding), objectives=objectives)
 
 
 class Learner(Parametrised):
@@ -50,7 +54,7 @@ class Learner(Parametrised):
     """
 
     # For each output: the target and objective of its last box, or an int if it meets no box.
-    _exits: tuple[tuple[Var, Objective | None] | int, ...]
+    _exits: tuple[tuple[Var, Goal | None] | int, ...]
 
     def __init__(
         self,
@@ -114,7 +118,7 @@ class Learner(Parametrised):
         program: Program,
         origin: Origin = "",
         *parts: Morphism,
-        objectives: tuple[Objective, ...] | None = None,
+        objectives: tuple[Goal | None, ...] | None = None,
     ) -> Learner:
         """A program (parameters, inputs, targets) -> (I, U, r) as a learner."""
         return cls.of(LearnerBox(label, program, origin, parts, objectives), *_type(program))
@@ -176,12 +180,13 @@ class Learner(Parametrised):
         return self._closed_forms(self.results[2])
 
     @property
-    def objectives(self) -> tuple[Objective | None, ...] | None:
+    def objectives(self) -> tuple[Goal | None, ...] | None:
         """What is minimised on each output wire, or None unless every box does gradient descent."""
         boxes = list(self.boxes())
         if not boxes or any(getattr(box, "objectives", None) is None for box in boxes):
             return None
-        return tuple(None if isinstance(last, int) else last[1] for last in self._exits)
+        goals = tuple(None if isinstance(last, int) else last[1] for last in self._exits)
+        return goals if all(x.is_whole(goals) for x in goals if isinstance(x, Joint)) else None
 
     def with_error(self) -> Program | None:
         """The program with the total error E as one more output, if the learner has one."""
@@ -189,20 +194,12 @@ class Learner(Parametrised):
             return None
         builder = Builder()
         outputs = builder.inline(self.program, self.program.inputs)
+        ends = outputs[: len(self.cod)], ports(self.program, "target")
         errors = [
-            entry(builder.inline(goal.scale, ())[0]) * entry(goal.loss.error(builder, x, y))
-            for goal, x, y in zip(objectives, outputs, ports(self.program, "target"), strict=False)
-            if goal is not None and x.below is None
+            x for k, goal in enumerate(objectives) if goal for x in goal.errors(builder, *ends, k)
         ]
         error = builder.define("E", (), add(*errors), "error")
         return builder.build(self.program.inputs, [*outputs, error])
-
-    def _bound(self, binding: Binding, parts: tuple[Any, ...]) -> Self:
-        result = super()._bound(binding, parts)
-        if isinstance(form := result.form, LearnerBox) and form.objectives:
-            objectives = tuple(objective.bound(binding) for objective in form.objectives)
-            return self.of(replace(form, objectives=objectives), result.dom, result.cod)
-        return result
 
 
 def _type(program: Program) -> tuple[Space, Space]:

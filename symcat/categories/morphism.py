@@ -19,13 +19,16 @@ from symcat.presentation import Drawn
 T = TypeVar("T")
 
 # An operator on one morphism, with its symbol and the brackets around its operand.
-Operator = Literal["descent", "derivative", "forward derivative", "reverse derivative", "scan"]
+Operator = Literal[
+    "descent", "derivative", "forward derivative", "reverse derivative", "scan", "vmap"
+]
 OPERATORS: dict[str, tuple[str, str]] = {
     "descent": ("L", "()"),
     "derivative": ("R", "()"),
     "forward derivative": ("D", "[]"),
     "reverse derivative": ("R", "[]"),
     "scan": ("scan", "()"),
+    "vmap": ("vmap", "()"),
 }
 # "converted" is the same morphism in another category, and "behaviour" is an optic as one map.
 Origin = Operator | Literal["", "generator", "reparametrise", "optic", "converted", "behaviour"]
@@ -43,6 +46,9 @@ class Box:
     program: Program
     origin: Origin = ""
     parts: tuple[Morphism, ...] = ()
+
+    def bound(self, binding: Binding) -> Self:
+        return replace(self, program=binding.program(self.program))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +180,7 @@ class Morphism(Drawn):
         """This morphism under a binding, given its parts under it."""
         form = replace(self.form, parts=parts)  # type: ignore[arg-type]
         if isinstance(form, Box):
-            form = replace(form, program=binding.program(form.program))
+            form = form.bound(binding)
         if isinstance(form, Named):
             form = replace(form, sizes=tuple(map(binding.label, form.sizes)))
         return self.of(form, self.dom.bound(binding), self.cod.bound(binding))

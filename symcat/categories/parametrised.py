@@ -72,6 +72,11 @@ class Parametrised(Morphism):
         """The inputs' symbols."""
         return self._symbols("input")
 
+    @property
+    def noise(self) -> tuple[sp.Basic, ...]:
+        """The symbols of the masks that it draws at random."""
+        return tuple(symbol_of(var, self._names[var]) for var in self.program.noise)
+
     @cached_property
     def I(self) -> tuple[sp.Basic, ...]:
         """The implementation in closed form, one expression or array for each output."""

@@ -46,12 +46,13 @@ def as_para(
     outputs: Sequence[Var],
     origin: Origin = "",
     *parts: Morphism,
+    batched: bool = False,
 ) -> Para:
     """Some outputs of a program as a Para. Any of its variables may serve as a port."""
     ports = recast(params, "parameter") + recast(inputs, "input")
     # A batch averages gradients, but a Para treats each example by itself.
-    cut = replace(program, inputs=(*params, *inputs), steps=unbatched(program.steps))
-    cut = replace(cut, outputs=tuple(outputs))
+    steps = program.steps if batched else unbatched(program.steps)
+    cut = replace(program, inputs=(*params, *inputs), steps=steps, outputs=tuple(outputs))
     builder = Builder(ports)
     return Para.box(label, builder.build(ports, builder.inline(cut, ports)), origin, *parts)
 

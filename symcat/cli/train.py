@@ -1,16 +1,16 @@
-"""`symcat train`: the example networks, from their equations to a test accuracy."""
+"""`symcat train`: the example networks, from their equations to a result on unseen data."""
 
 import json
 import time
+import unicodedata
 import warnings
 from pathlib import Path
-from typing import Any
 
 import click
 
 from symcat import files
+from symcat.cli import jobs
 from symcat.cli.pictures import write_png
-from symcat.datasets import mnist
 from symcat.errors import SymcatError
 from symcat.examples.edges import detectors
 from symcat.examples.tasks import STEP, TASKS
@@ -23,9 +23,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _WHOLE = click.IntRange(min=0)
 
 
-@click.command(epilog="\b\n" + "\n".join(f"{name:8}{t.summary}" for name, t in TASKS.items()))
-@click.argument("name", type=click.Choice(list(TASKS)))
-@click.option("--data", metavar="PATH", help="MNIST or Fashion-MNIST. Default: a bundled sample.")
+@click.command(epilog="\b\n" + "\n".join(f"{name:8}{x}" for name, x in jobs.SUMMARIES.items()))
+@click.argument("name", type=click.Choice(list(jobs.SUMMARIES)))
+@click.option("--data", metavar="PATH", help="MNIST or Fashion-MNIST, or for gpt a text file.")
 @click.option("--download", is_flag=True, help="Fetch MNIST, into --data or the user's cache.")
 @click.option("--epochs", type=click.IntRange(min=1), help="In all, counting those resumed.")
 @click.option("--backend", type=click.Choice(list(BACKENDS)), default="llvm", help="Default: llvm.")
@@ -50,35 +50,36 @@ def train(
     picture: Path | None,
     as_json: bool,
 ) -> None:
-    """Train an example network and measure its accuracy on the test set.
+    """Train an example network and measure it on data that it has not seen.
 
     Exits with 1 if training diverges, and with 130 after Ctrl-C.
     """
-    task = TASKS[name]
     for path, suffixes in ((save, []), (plot, [".png", ".svg", ".pdf"]), (picture, [".png"])):
         if path is not None:
             files.destination(path, suffixes)
     if picture and name != "edges":
         raise SymcatError("--picture draws the edge detectors, so it needs the task edges.")
     done, seed, validation = _earlier(resume, seed, validation)
-    epochs = epochs or max(task.epochs, done)
+    if name in TASKS:
+        job = jobs.classifier(name, data, download, validation)
+    else:
+        job = jobs.writer(data, download, validation, seed)
+    epochs = epochs or max(job.epochs, done)
     if done > epochs:
         raise SymcatError(f"{resume} has had {done} epochs already. Pass a larger --epochs.")
     if plot and done == epochs:
         raise SymcatError(f"No epoch is left to plot after the {done} of {resume}. Raise --epochs.")
-    (x, y), test = _examples(name, data, download)
-    if validation >= len(x):
-        raise SymcatError(f"--validation must leave some of the {len(x)} examples to train on.")
-    kept = len(x) - validation
-    count = min(kept, task.most or kept)
+    saved = checkpoints.notes(resume) if resume else {}
+    if changed := [key for key, own in job.notes.items() if saved.get(key, own) != own]:
+        raise SymcatError(
+            f"{resume} has another {changed[0]}. Pass the --data that it was made on."
+        )
 
     start = time.perf_counter()
-    model = lambdify(task.descent(task.network()), backend)
-    params = model.load(resume) if resume else task.start(model, seed)
-    notes = {"task": name, "epochs": done, "seed": seed, "validation": validation}
-
-    def examples(rows: slice) -> tuple[Any, Any]:
-        return task.inputs(model, x[rows]), task.targets(model, y[rows])
+    model = lambdify(job.learner, backend)
+    params = model.load(resume) if resume else job.start(model, seed)
+    notes = {"task": name, "epochs": done, "seed": seed, "validation": validation, **job.notes}
+    examples, held_out = job.examples(model)
 
     def checkpoint(run: Run) -> None:
         if save:
@@ -88,13 +89,13 @@ def train(
         warnings.filterwarnings("ignore", "Training ")  # `run.stopped` is printed instead
         run = model.fit(
             params,
-            *examples(slice(count)),
+            *examples,
             epochs - done,
-            task.batch,
+            job.batch,
             seed=seed,
             first_epoch=done,
-            constants={STEP: task.schedule},
-            validation=examples(slice(kept, None)) if validation else None,
+            constants={STEP: job.schedule},
+            validation=held_out,
             after_epoch=checkpoint,
         )
     is_interrupted = "interrupted" in (run.stopped or "")
@@ -104,9 +105,8 @@ def train(
         checkpoint(run)
     result = {
         "task": name,
-        "test_accuracy": task.accuracy(model, run.params, *test),
-        "train_examples": count,
-        "test_examples": len(test[0]),
+        **job.figures(model, run.params),
+        "train_examples": len(examples[0]),
         "epochs": run.epochs.stop,
         "losses": run.losses,
         "validation": run.validation,
@@ -114,7 +114,7 @@ def train(
         "backend": backend,
         "seconds": round(time.perf_counter() - start, 3),
     }
-    click.echo(json.dumps(result) if as_json else _SENTENCE.format(**result))
+    click.echo(json.dumps(result) if as_json else _printable(job.sentence.format(**result)))
     if plot and run.losses:
         run.plot(plot)
     if picture:
@@ -123,10 +123,10 @@ def train(
         raise click.exceptions.Exit(130 if is_interrupted else 1)
 
 
-_SENTENCE = (
-    "Test accuracy {test_accuracy:.2%} on {test_examples:,} examples, "
-    "after {epochs} epoch(s) of {train_examples:,} in {seconds:.1f} s."
-)
+def _printable(text: str) -> str:
+    """With escapes for the control characters in a sample, which a terminal would obey."""
+    is_control = (unicodedata.category(x) == "Cc" and x not in "\n\t" for x in text)
+    return "".join(ascii(x)[1:-1] if own else x for x, own in zip(text, is_control, strict=True))
 
 
 def _earlier(resume: Path | None, seed: int | None, validation: int | None) -> tuple[int, int, int]:
@@ -137,20 +137,3 @@ def _earlier(resume: Path | None, seed: int | None, validation: int | None) -> t
     if not all(type(number) is int and number >= 0 for number in (done, seed, validation)):
         raise SymcatError(f"{resume} is damaged: its notes must be whole numbers.")
     return done, seed, validation
-
-
-def _examples(name: str, data: str | None, download: bool) -> Any:
-    if sequences := TASKS[name].sequences:
-        if data is not None or download:
-            raise SymcatError(
-                f"The task {name} makes its own data. Leave out --data and --download."
-            )
-        return sequences()
-    splits = mnist(data, download=download)
-    if data is None and not download:
-        click.echo(
-            f"Using the bundled sample of {len(splits[0][0]):,} training digits. "
-            "For all of MNIST, pass --data PATH or --download.",
-            err=True,
-        )
-    return splits

@@ -1,7 +1,7 @@
 """From the equations that are proved to those that run. Every back end starts from the result.
 
-A lowered program has constant sizes and no `Call`, `Matrix`, `Slice`, `Given`, `Kink`, `BatchMean`
-or argmax. It equals the original wherever that is defined.
+A lowered program has constant sizes and no `Call`, `Matrix`, `Slice`, `Given`, `Kink`,
+`BatchMean`, `Draw` or argmax. It equals the original wherever that is defined.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -69,7 +69,7 @@ def lowered(
     for step in (cancelled, stabilised, factorised, running, pairwise, without_argmax):
         program = step(program).giving(program.outputs)
     if batch is not None:
-        streams = [var for var in inputs if var.port in ("input", "target")]
+        streams = [var for var in inputs if var.port in ("input", "target", "noise")]
         if mean:
             program = averaged(program, batch, streams)
         else:

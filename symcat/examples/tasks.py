@@ -65,6 +65,8 @@ class Task:
         return examples if self.sequences else self.pixels(examples).reshape(-1, *shape)
 
     def targets(self, model: Model, labels: NpArray) -> NpArray:
+        if self.descent.loss.takes_labels:
+            return labels
         return np.eye(int(model.morphism.cod.wires[0][-1]), dtype=np.float32)[labels]
 
     def accuracy(self, model: Model, params: Params, examples: NpArray, labels: NpArray) -> float:

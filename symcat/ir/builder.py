@@ -18,12 +18,12 @@ from symcat.ir.program import (
     renamed,
     upstream,
 )
-from symcat.ir.terms import Entry, Term, own_entry, substitute
+from symcat.ir.terms import Draw, Entry, Term, own_entry, substitute
 from symcat.ir.variables import Label, Var
 
 
 class Builder:
-    """A program under construction. A value that is defined twice is computed once.
+    """A program under construction. A value that is defined twice is computed once, unless drawn.
 
     The sizes are required to leave each of the `variables` some entries.
     """
@@ -61,7 +61,7 @@ class Builder:
         is_copy = isinstance(body, Entry) and (body.var.shape, body.var.below) == (shape, below)
         if is_copy and body is own_entry(body.reads[0]):
             return body.reads[0]
-        if (key := (shape, below, body)) not in self._defined:
+        if (key := (shape, below, body)) not in self._defined or isinstance(body, Draw):
             self._defined[key] = Var(name, shape, about=about, label=label, below=below)
             self.steps.append(Equation(self._defined[key], body))
         return self._defined[key]

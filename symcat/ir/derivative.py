@@ -162,7 +162,7 @@ def _paths(
             below = [(body, path.under(partial(t.Kink, lhs, rhs, jump, change)))]
         case t.Number() | t.Count():
             pass
-        case t.Reduce() | t.BatchMean() | t.Slice() | t.Test() | t.Compare():
+        case t.Reduce() | t.BatchMean() | t.Draw() | t.Slice() | t.Test() | t.Compare():
             refuse(term, "differentiate")
         case _:
             assert_never(term)

@@ -14,8 +14,8 @@ from symcat.ir.variables import Var
 
 
 def widened(program: Program, size: Index, inputs: Collection[Var]) -> Program:
-    """The program with a leading axis on these inputs, on all they affect, and on every output."""
-    varying = downstream(program.steps, inputs)
+    """The program with a leading axis on these inputs, its noise, all they affect, and outputs."""
+    varying = downstream(program.steps, [*inputs, *program.noise])
     for step in program.steps:
         # The variables of a scan share their time axis, so they widen together.
         inside = [equation.var for equation in equations([step])]

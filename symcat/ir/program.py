@@ -13,6 +13,7 @@ from symcat.ir.index import Index, Letter, axis
 from symcat.ir.terms import (
     BatchMean,
     Call,
+    Draw,
     Entry,
     Slice,
     Term,
@@ -194,6 +195,11 @@ class Program:
     def time_axes(self) -> dict[Var, tuple[int, ...]]:
         """For each variable of a recurrence, the axes of the scans around it."""
         return dict(_time_axes(self.steps, ()))
+
+    @cached_property
+    def noise(self) -> dict[Var, Draw]:
+        """The masks that it draws."""
+        return {var: body for var, body in self.definitions.items() if isinstance(body, Draw)}
 
     @property
     def facts(self) -> Facts:

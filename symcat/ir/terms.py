@@ -278,6 +278,17 @@ class BatchMean(BaseTerm):
 
 
 @dataclass(frozen=True, eq=False)
+class Draw(BaseTerm):
+    """1 with this chance and otherwise 0, for each entry anew. The chance reads only constants.
+
+    It is always the whole right-hand side of an equation. Copies of that keep its `source`.
+    """
+
+    chance: Term
+    source: object
+
+
+@dataclass(frozen=True, eq=False)
 class Test(BaseTerm):
     """A condition on indices: `index >= 0` or `index == 0`."""
 
@@ -341,7 +352,7 @@ class Kink(BaseTerm):
 
 Term: TypeAlias = (
     Number | Count | Entry | Slice | Add | Mul | Power | Apply | Call | Matrix | Reduce
-) | (BatchMean | Test | Compare | Select | Given | Kink)
+) | (BatchMean | Draw | Test | Compare | Select | Given | Kink)
 
 
 def refuse(term: Term, action: str) -> NoReturn:

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from symcat.ir.index import Index, Pick, Shape
 
 # What an input of a program is for. An optimiser's "state" is carried as a parameter is.
-Port = Literal["parameter", "state", "input", "target", "constant"]
+# "noise" is a mask that has been made an input, to be proved for or to be fed to compiled code.
+Port = Literal["parameter", "state", "input", "target", "noise", "constant"]
 # What a derivation calls a computed array. No value or verdict depends on it.
 Label = Literal["value", "error", "adjoint", "update", "request"]
 

@@ -11,6 +11,9 @@ from symcat.categories.parametrised import Parametrised, ports
 from symcat.categories.spaces import Space
 from symcat.categories.wiring import route, side_by_side
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.binding import Binding
+from symcat.ir.noise import redrawn
+from symcat.ir.program import Program
 from symcat.prover.trusted.law import Law
 
 _Arguments = ParamSpec("_Arguments")
@@ -73,6 +76,23 @@ def morphisms(*values: Any) -> None:
     for value in values:
         if not isinstance(value, Morphism):
             raise SymcatError(f"This law is about morphisms, and {value!r:.60} is not one.")
+
+
+class _Redrawing(Binding):
+    def program(self, program: Program) -> Program:
+        return redrawn(program)
+
+
+def independent(*parts: Any) -> list[Any]:
+    """These morphisms with masks that a law can tell apart, even if one is given twice."""
+    morphisms(*parts)
+    binding = _Redrawing({})
+    return [
+        f.fold(lambda g, own: g._bound(binding, own))
+        if any(box.program.noise for box in f.boxes())
+        else f
+        for f in parts
+    ]
 
 
 def permutation(parts: Sequence[Any], order: Sequence[int]) -> Any:

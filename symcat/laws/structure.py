@@ -6,7 +6,7 @@ from typing import Any
 
 from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
-from symcat.laws.sides import equal, family, morphisms, permutation
+from symcat.laws.sides import equal, family, independent, morphisms, permutation
 from symcat.prover.trusted.law import Law
 
 
@@ -51,7 +51,7 @@ def interchange(f: Any, g: Any, h: Any, k: Any) -> Law:
     >>> interchange(*[nn.scalar()] * 4).up_to.I
     (x, x_3, x_2, x_4)
     """
-    morphisms(f, g, h, k)
+    f, g, h, k = independent(f, g, h, k)
     lhs, rhs = (f >> g) @ (h >> k), f @ h >> g @ k
     return equal(lhs, rhs, "interchange", up_to=permutation([f, g, h, k], [0, 2, 1, 3]))
 
@@ -142,7 +142,7 @@ def swap_naturality(f: Any, g: Any) -> Law:
     >>> swap_naturality(nn.scalar(), nn.bias())
     naturality of the swap: scalar @ bias >> swap(R, R) = swap(R, R) >> bias @ scalar
     """
-    morphisms(f, g)
+    f, g = independent(f, g)
     lhs, rhs = f @ g >> f.swap(f.cod, g.cod), f.swap(f.dom, g.dom) >> g @ f
     return equal(lhs, rhs, "naturality of the swap", up_to=permutation([f, g], [1, 0]))
 

@@ -11,6 +11,7 @@ from symcat.categories.parametrised import listed
 from symcat.categories.spaces import R, Space, space
 from symcat.categories.wiring import changed
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_size
 from symcat.frontend.tensors.declaring import declared
 from symcat.frontend.tensors.tensor import Tensor
 
@@ -21,12 +22,15 @@ def tensors(name: str, wires: Space) -> list[Tensor]:
     return [declared(sp.Dummy(name), shape, below) for shape, below in types]
 
 
-def tensor(name: str, shape: Any, least: int = 0) -> Tensor:
+def tensor(
+    name: str, shape: Any, least: int = 0, *, below: Any = None, init: float | None = None
+) -> Tensor:
     """A new tensor, for a size, a tuple of sizes or a space of one wire with `least` axes."""
     wires = shape if isinstance(shape, Space) else R(*listed(shape))
     if len(wires) != 1 or len(wires.wires[0]) < least:
         raise SymcatError(f"This takes one wire with {least} or more axes, not {wires}.")
-    return tensors(name, wires)[0]
+    bound = wires.ranges[0] if below is None else read_size(below)
+    return declared(sp.Dummy(name), wires.wires[0], bound, init)
 
 
 def box(label: str, I: Any, params: Any = (), inputs: Any = (), origin: Origin = "") -> Para:

@@ -152,16 +152,20 @@ def _matrix(matrix: Any) -> Any:
 def params_to_inputs(f: Para, params: Any = None) -> Para:
     """The same formula with these parameters, or all, as its first inputs.
 
+    The masks in `f.noise` may be listed too.
+
     >>> params_to_inputs(scalar())
     Para scalar′: R @ R -> R
     """
     if not isinstance(f, Para):
         raise SymcatError(f"params_to_inputs takes a Para, not {f!r}.")
     own = dict(zip(f.params, ports(f.program, "parameter"), strict=True))
+    own |= zip(f.noise, f.program.noise, strict=True)
     moved = []
     for symbol in f.params if params is None else map(as_symbol, listed(params)):
         if not isinstance(symbol, sp.Basic) or symbol not in own:
             raise SymcatError(f"{symbol} is not among the parameters left in {f}: {tuple(own)}.")
         moved.append(own.pop(symbol))
     inputs = [*moved, *ports(f.program, "input")]
-    return as_para(f"{f}′", f.program, list(own.values()), inputs, f.program.outputs)
+    left = [var for var in own.values() if var.port]
+    return as_para(f"{f}′", f.program, left, inputs, f.program.outputs)

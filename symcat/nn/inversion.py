@@ -5,6 +5,11 @@ from contextlib import suppress
 
 import sympy as sp
 
+from symcat.ir.builder import Builder
+from symcat.ir.program import Program
+from symcat.ir.terms import ONE, ZERO, own_entry
+from symcat.ir.variables import Var
+
 _UNDO = {
     sp.exp: sp.log,
     sp.log: sp.exp,
@@ -24,6 +29,19 @@ def suggestions(error: sp.Expr, x: sp.Symbol, y: sp.Symbol, g: sp.Symbol) -> Ite
         return
     for solution in _solutions(slope, v, g):
         yield solution.xreplace({u: x})
+
+
+def affine_inverses(slope: Program) -> Iterator[Program]:
+    """Programs of x and g that invert a slope if each of its entries is affine in the target's."""
+    x, g = slope.inputs[0], Var("g", slope.inputs[0].shape, "input")
+    builder = Builder()
+    at_zero, at_one = (
+        own_entry(builder.inline(slope, [x, builder.define("y", x.shape, y)])[0])
+        for y in (ZERO, ONE)
+    )
+    # The first is the usual case, and it keeps the digits that the quotient would lose.
+    for y in (at_zero - own_entry(g), (own_entry(g) - at_zero) / (at_one - at_zero)):
+        yield builder.build([x, g], [builder.define("r", x.shape, y, "request", x)])
 
 
 def _solutions(slope: sp.Expr, y: sp.Symbol, g: sp.Symbol) -> Iterator[sp.Expr]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -13,20 +14,23 @@ import sympy as sp
 from symcat.categories.descent.loss import Componentwise
 from symcat.categories.para import Para
 from symcat.categories.parametrised import declared
+from symcat.categories.spaces import Space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.frontend.sympy.binding import FunctionFamily
 from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
-from symcat.frontend.sympy.symbols import function_of
+from symcat.frontend.sympy.symbols import as_symbol, function_of
 from symcat.frontend.sympy.writer import Writer
+from symcat.frontend.tensors import declaring
 from symcat.ir.budget import Budget
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import reverse
 from symcat.ir.program import Program, rewritten
 from symcat.ir.terms import ONE, Compare, Entry, Given, Term
 from symcat.ir.variables import Label, Opaque
-from symcat.nn.inversion import suggestions
+from symcat.nn.inversion import affine_inverses, suggestions
+from symcat.prover.statements import abridged
 from symcat.prover.trusted.exact.evaluation import Evaluation, Point
 from symcat.prover.trusted.exact.numbers import NoValue, Value
 from symcat.prover.trusted.exact.standins import StandIns
@@ -46,26 +50,29 @@ class Loss(Componentwise, FunctionFamily):
     given as a function `lambda x, g: ...` or as an expression in x and one new symbol for the
     slope. Either way the prover checks it in both directions.
 
+    If x and y are tensors with axes, the error spans a wire's last axes, and is summed over others.
+
     >>> import sympy as sp
     >>> x, y = sp.symbols("x y")
     >>> Loss(sp.log(sp.cosh(x - y)), x, y).formulas[2]
     x - atanh(g)
     """
 
-    def __init__(
-        self, expr: Any, x: sp.Symbol, y: sp.Symbol, inverse: Any = None, *, name: str = "e"
-    ) -> None:
+    def __init__(self, expr: Any, x: Any, y: Any, inverse: Any = None, *, name: str = "e") -> None:
         error = _error(expr, x, y)
-        slope, g = _slope(error), _slope_symbol(expr, inverse, x, y)
-        if inverse is None:
-            found = _found(expression(expr), x, y, g, slope)
+        slope = _slope(error)
+        if error.inputs[0].shape:
+            title, candidates = "this loss", _spanning_inverses(slope, inverse)
         else:
-            value = applied(inverse, x, g) if callable(inverse) else expression(inverse)
-            found = formula(value, x, g, "r", "request")
+            title, candidates = expr, _scalar_inverses(expr, inverse, as_symbol(x), as_symbol(y))
+        if inverse is None:
+            found = _found(title, slope, (program for _, program in candidates))
+        else:
+            value, found = next(candidates)
             if fault := _fault(slope, found):
                 collision = _collision(slope)
                 raise SymcatError(
-                    f"{value} is not the inverse of ∂e/∂x for {expr}: {fault}. "
+                    f"{value} is not the inverse of ∂e/∂x for {title}: {fault}. "
                     + (f"None exists: {collision}. {_LENS_FORM}" if collision else _SOLVE_AGAIN)
                 )
         super().__init__(str(name), error, slope, found)
@@ -77,7 +84,7 @@ class Loss(Componentwise, FunctionFamily):
         return loss
 
     @classmethod
-    def without_inverse(cls, expr: Any, x: sp.Symbol, y: sp.Symbol, *, name: str = "e") -> Loss:
+    def without_inverse(cls, expr: Any, x: Any, y: Any, *, name: str = "e") -> Loss:
         """Any differentiable error. It trains through `GradientDescent.lens`.
 
         >>> import sympy as sp
@@ -107,7 +114,7 @@ class Loss(Componentwise, FunctionFamily):
     def formulas(self) -> tuple[sp.Expr, ...]:
         """The error, its slope ∂e/∂x, and the inverse of the slope if there is one."""
         programs = (self.error_program, self.slope_program, self.inverse_program)
-        return tuple(_as_lambda(program).expr for program in programs if program)
+        return tuple(Writer(x, inline=True).value(x.outputs[0]) for x in programs if x)
 
     def functions_as(self, other: Any) -> dict[Any, Any]:
         """What this loss's opaque functions become when `subs` binds it to another."""
@@ -132,12 +139,17 @@ def _as_lambda(program: Program) -> sp.Lambda:
 _SOLVE_AGAIN = "It must give the y at which ∂e/∂x(x, y) = g. Leave it out to have it found."
 
 
-def formula(expr: sp.Basic, x: sp.Symbol, y: sp.Symbol, name: str, label: Label) -> Program:
-    """An expression in two scalars as a program."""
+def formula(expr: Any, x: Any, y: Any, name: str, label: Label) -> Program:
+    """An expression in x and y as a program. An error is a scalar, and the others are like x."""
     ports, builder = declared(input=[x, y]), Builder()
-    result = Reader(builder, ports).define(expr, name, label, ports[x])
-    if result.shape:
+    result = Reader(builder, ports).define(expr, name, label, own := ports[as_symbol(x)])
+    if result.shape and not own.shape:
         raise SymcatError(f"A loss is a formula for one entry, but {expr} is an array.")
+    if result.shape != (wanted := () if label == "error" else own.shape):
+        raise SymcatError(
+            f"A loss's {'error' if label == 'error' else 'inverse'} must be in {Space((wanted,))}, "
+            f"not in {Space.of([result])}." + " Sum it, or take its mean." * (label == "error")
+        )
     return builder.build(list(ports.values()), [result])
 
 
@@ -159,8 +171,16 @@ def componentwise(
 
 
 def _error(expr: Any, x: Any, y: Any) -> Program:
-    if not (isinstance(x, sp.Symbol) and isinstance(y, sp.Symbol)):
-        raise SymcatError(f"A loss is written in two plain symbols, not in {x!r} and {y!r}.")
+    if not all(isinstance(as_symbol(own), sp.Symbol | sp.IndexedBase) for own in (x, y)):
+        raise SymcatError(
+            f"A loss is written in two plain symbols or declared tensors, not in {x!r} and {y!r}."
+        )
+    prediction, target = (Space.of([var]) for var in declared(input=[x, y]).values())
+    if prediction != target or any(target.ranges):
+        raise SymcatError(
+            f"A loss compares reals of one shape, not {prediction} with {target}. For labels, "
+            "write it for a one-hot target: fit takes integers in place of that."
+        )
     return formula(expr, x, y, "e", "error")
 
 
@@ -197,10 +217,30 @@ def _slope_symbol(expr: Any, inverse: Any, x: sp.Symbol, y: sp.Symbol) -> sp.Sym
     return new.pop() if new else y
 
 
-def _found(expr: sp.Expr, x: sp.Symbol, y: sp.Symbol, g: sp.Symbol, slope: Program) -> Program:
-    for candidate in suggestions(expr, x, y, g):
+def _scalar_inverses(expr: Any, inverse: Any, x: Any, y: Any) -> Iterator[tuple[Any, Program]]:
+    """The inverse that was given, or else guesses at one. Each comes with its name for errors."""
+    g = _slope_symbol(expr, inverse, x, y)
+    if inverse is not None:
+        value = applied(inverse, x, g) if callable(inverse) else expression(inverse)
+        yield value, formula(value, x, g, "r", "request")
+    for value in suggestions(expression(expr), x, y, g):
         with suppress(SymcatError):
-            inverse = formula(candidate, x, g, "r", "request")
+            yield value, formula(value, x, g, "r", "request")
+
+
+def _spanning_inverses(slope: Program, inverse: Any) -> Iterator[tuple[Any, Program]]:
+    if inverse is None:
+        yield from (("", program) for program in affine_inverses(slope))
+    elif callable(inverse):
+        x, g = (declaring.declared(sp.Dummy(name), slope.inputs[0].shape, None) for name in "xg")
+        yield "That", formula(inverse(x, g), x, g, "r", "request")
+    else:
+        raise SymcatError("Give the inverse as a function of tensors: inverse=lambda x, g: ...")
+
+
+def _found(expr: Any, slope: Program, candidates: Iterable[Program]) -> Program:
+    for inverse in candidates:
+        with suppress(SymcatError):
             if not _fault(slope, inverse):
                 return inverse
     if collision := _collision(slope):
@@ -219,7 +259,7 @@ def _fault(slope: Program, inverse: Program) -> str | None:
         sides = (builder.build(first.inputs, outputs) for outputs in (there_and_back, [other]))
         verdict = verify(*(Para.box("side", side) for side in sides), budget=_WORK)
         if witness := verdict.counterexample:
-            at = ", ".join(f"{symbol} = {value}" for symbol, value in witness.point.items())
+            at = abridged([f"{symbol} = {value}" for symbol, value in witness.point.items()], 8)
             return f"at {at}, going there and back gives {witness.lhs} in place of {wanted}"
         if not verdict:
             return f"the prover could not confirm it ({verdict.reason})"
@@ -233,7 +273,7 @@ def _collision(slope: Program, inverse: Program | None = None) -> str | None:
     Predictions at which an `inverse` is nowhere defined are left to the verdicts' conditions.
     """
     values = [Fraction(k) for k in (0, 1, 2, 3, -1, -2, -3, "1/2", "-1/2", 10, 20, 1000, 2000)]
-    for x in () if slope.functions else values[:8]:
+    for x in () if slope.functions or slope.inputs[0].shape else values[:8]:
         if inverse and all(_value(inverse, x, g) is None for g in values):
             continue
         seen: dict[Fraction, Fraction] = {}

@@ -14,6 +14,7 @@ class SoftmaxCrossEntropy(ErrorFunction):
     """Its slope, softmax(x) − y, is invertible in y, so gradient descent with it is a functor."""
 
     name = "softmax_cross_entropy"
+    takes_labels = True
 
     def error(self, builder: Builder, x: Var, y: Var) -> Var:
         row = x.shape[:-1]

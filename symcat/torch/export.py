@@ -18,9 +18,8 @@ from symcat.ir.builder import Builder
 from symcat.ir.derivative import reverse
 from symcat.ir.index import Index
 from symcat.ir.mapping import widened
-from symcat.ir.program import Program
+from symcat.ir.program import Program, upstream
 from symcat.ir.variables import Var
-from symcat.training import wires
 from symcat.training.model import Model
 
 # The generated code calls these by NumPy's names. Its other functions have the same in PyTorch.
@@ -78,13 +77,19 @@ def to_module(model: Model, params: Any, *, constants: Mapping[Any, Any] | None 
     if not runtime.inputs:
         raise SymcatError("The model has no input, so there is no first axis to run along.")
     program = runtime.program("I")
-    weights = [x for x in wires.listed(params, runtime.params, "params") if x.port.port != "state"]
+    read = upstream(program.steps, program.outputs)  # an optimiser that looks ahead reads its state
+    given = model._params(params, needs_state=False)
+    weights = [x for x in given if x.port.about is None or x.port in read]
     free = runtime.constants("I", constants)
     inputs = (*(x.port for x in (*weights, *free)), *runtime.inputs)
     module = Equations(replace(program, inputs=inputs), str(model.morphism))
     for x in (*weights, *free):
         value = torch.tensor(x.array(model.dtype))
-        module.hold(names.get(x.port, x.port.name), value, is_learned=x.port.port == "parameter")
+        module.hold(
+            names.get(x.port, x.port.name),
+            value,
+            is_learned=x.port.port == "parameter" and x.port.about is None,
+        )
     return module
 
 

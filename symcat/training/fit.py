@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +15,7 @@ import numpy as np
 from symcat import files
 from symcat.compiler.backend import NpArray, Params, TrainingLoop
 from symcat.errors import SymcatError
+from symcat.training.examples import Examples
 from symcat.training.progress import Progress
 from symcat.training.wires import first_fault
 
@@ -76,12 +78,13 @@ class Training:
     """One call of `fit`. `params` are always those after some whole number of finite steps."""
 
     params: Params
-    data: Sequence[NpArray]
+    data: Examples
     batch: int
     loop: Callable[[int], TrainingLoop]  # for a size of batch
     constants: Callable[[int], Sequence[NpArray]]  # for an epoch
     has_error: bool
     _steps: int = 1  # for each call
+    _most: int = sys.maxsize  # and no more than these, once a call has failed
     _seen: int = 0
 
     def run(
@@ -94,7 +97,7 @@ class Training:
         is_shown: bool,
     ) -> Run:
         """Without a seed, the examples are taken in order."""
-        count = len(self.data[0])
+        count = len(self.data)
         run = Run(self.params, [] if self.has_error else None, {}, epochs[:0])
         try:
             with Progress(epochs, count, is_shown=is_shown) as progress:
@@ -116,7 +119,7 @@ class Training:
         return run
 
     def _stopped(self, run: Run, how: str, ending: str) -> Run:
-        moment = f"epoch {run.epochs.stop + 1}, after {self._seen} of {len(self.data[0])} examples"
+        moment = f"epoch {run.epochs.stop + 1}, after {self._seen} of {len(self.data)} examples"
         stopped = f"Training {how} in {moment}{ending}"
         warnings.warn(stopped, RuntimeWarning, stacklevel=4)
         return replace(run, params=self.params, stopped=stopped)
@@ -126,26 +129,35 @@ class Training:
         rest, total = self.constants(epoch), 0.0
         full = len(order) - len(order) % self.batch
         for end, batch in ((full, self.batch), (len(order), len(order) - full)):
-            error, most = 0.0, len(order)
-            while self._seen < end:
-                loop, steps = self.loop(batch), min(self._steps, most, (end - self._seen) // batch)
-                before = time.perf_counter()
-                params, start = tuple(param.copy() for param in self.params), time.perf_counter()
-                rows = order[self._seen : self._seen + steps * batch]
-                after = loop(params, self.data, rows, rest, error)
-                rate = steps / max(time.perf_counter() - start, 1e-6)
-                if not math.isfinite(after) or any(first_fault(p) is not None for p in params):
-                    if steps == 1:
+            error = 0.0
+            pieces = self.data.pieces(epoch, order, range(self._seen, end, batch)) if batch else ()
+            for data, rows in pieces:
+                while len(rows):
+                    if (taken := self._call(batch, data, rows, rest, error)) is None:
                         return None
-                    most = steps // 2  # go back, and close in on the step that fails
-                    continue
-                self.params, self._seen, error = params, self._seen + len(rows), after
-                if steps == self._steps:
-                    self._steps = max(1, int(rate * max(_SECONDS, _COPIES * (start - before))))
-                mean = (total + error * batch) / self._seen
-                progress.advance(epoch, self._seen, mean if self.has_error else None)
+                    rows, error = rows[taken[0] :], taken[1]
+                    mean = (total + error * batch) / self._seen
+                    progress.advance(epoch, self._seen, mean if self.has_error else None)
             total += error * batch
         return total / len(order)
+
+    def _call(
+        self, batch: int, data: Sequence[NpArray], rows: NpArray, rest: Any, error: float
+    ) -> tuple[int, float] | None:
+        """Train on some first rows. Gives how many, and `error` with each step's added."""
+        loop, steps = self.loop(batch), min(self._steps, self._most, len(rows) // batch)
+        while steps:
+            before = time.perf_counter()
+            params, start = tuple(param.copy() for param in self.params), time.perf_counter()
+            after = loop(params, data, rows[: steps * batch], rest, error)
+            rate = steps / max(time.perf_counter() - start, 1e-6)
+            if math.isfinite(after) and all(first_fault(p) is None for p in params):
+                self.params, self._seen = params, self._seen + steps * batch
+                if steps == self._steps:
+                    self._steps = max(1, int(rate * max(_SECONDS, _COPIES * (start - before))))
+                return steps * batch, after
+            steps = self._most = steps // 2  # go back, and close in on the step that fails
+        return None
 
 
 def _extended(run: Run, params: Params, loss: float, metrics: Mapping[str, float]) -> Run:

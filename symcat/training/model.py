@@ -1,18 +1,22 @@
 """Morphisms as numerical functions, compiled from their own equations."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
-from symcat.compiler.backend import NpArray, Params
+from symcat.compiler.backend import NpArray, Params, shape_of
 from symcat.errors import SymcatError
 from symcat.training import checkpoints, wires
+from symcat.training.examples import Examples, Mask
 from symcat.training.fit import Run, Training
 from symcat.training.initial import initial
-from symcat.training.runtime import Constants, Routine, Runtime
+from symcat.training.metrics import measured
+from symcat.training.runtime import Constants, Labels, Routine, Runtime
+from symcat.training.wires import Argument
 
 
 def lambdify(morphism: Para | Learner, backend: str = "llvm", dtype: Any = "float32") -> "Model":
@@ -32,7 +36,8 @@ class Model:
     """What `lambdify` gives. It holds no parameters, and compiles each method on first use.
 
     An input, target or result with one wire is a bare array or number, and with several a tuple.
-    Parameters are always a tuple. `constants` gives values to symbols that were left free.
+    Parameters come as a tuple, and may be passed as one or as a dict by name. `constants` gives
+    values to symbols that were left free.
 
     >>> import symcat as sc
     >>> model = sc.lambdify(sc.nn.dense(3, 2))
@@ -63,8 +68,14 @@ class Model:
         """Random weights with variance 1/fan-in, and zeros for biases and an optimiser's state."""
         return initial(self._runtime.program("I"), wires.whole(seed, "seed", 0), self.dtype)
 
+    def named(self, params: Any) -> dict[str, NpArray]:
+        """The parameters, or the weights alone, by the names in the morphism's `params`."""
+        names = {var: name for name, var in self._runtime.named.items()}
+        given = wires.parameters(params, self._runtime.named, needs_state=False)
+        return {names[wire.port]: wire.array(self.dtype) for wire in given}
+
     def I(self, params: Any, a: Any = None, *, constants: Constants = None) -> Any:
-        """The output for one input."""
+        """The output for one input. It needs no optimiser's state."""
         return wires.packed(self._call("I", params, a, None, constants))
 
     def U(self, params: Any, a: Any = None, b: Any = None, *, constants: Constants = None) -> Any:
@@ -76,11 +87,11 @@ class Model:
         return wires.packed(self._call("r", params, a, b, constants))
 
     def predict(self, params: Any, X: Any, *, constants: Constants = None) -> Any:
-        """The outputs for many inputs, along a first axis."""
+        """The outputs for many inputs, along a first axis. They need no optimiser's state."""
         runtime = self._runtime
-        arrays = tuple(w.array(self.dtype) for w in wires.listed(params, runtime.params, "params"))
+        arrays = tuple(wire.array(self.dtype) for wire in self._params(params, needs_state=False))
         data = wires.examples(wires.unpacked(X, runtime.inputs, "X"))
-        return wires.packed(runtime.map("I", arrays, data, constants))
+        return wires.packed(runtime.predict(arrays, data, constants))
 
     def fit(
         self,
@@ -100,8 +111,8 @@ class Model:
     ) -> Run:
         """Apply U along the examples, for `epochs` epochs that are numbered from `first_epoch`.
 
-        An epoch's order depends on the seed and its number alone. A constant's value may be a
-        function of that number. `validation` is a pair (X, Y) to measure after each epoch, and
+        An epoch's order and noise depend on the seed and its number alone. A constant's value may
+        be a function of that number. `validation` is a pair (X, Y) to measure after each epoch, and
         `after_epoch` then receives the run so far. Divergence and Ctrl-C end the run with a
         warning; see `Run.stopped`.
         """
@@ -126,13 +137,25 @@ class Model:
             given = runtime.constants("step", scheduled(epoch))
             return [wires.finite(wire.array(self.dtype), wire.what) for wire in given]
 
-        def validate(params: Params, epoch: int) -> dict[str, float]:
-            return self._metrics(params, held_out, scheduled(epoch)) if held_out else {}
+        def masks(epoch: int) -> list[Mask]:
+            pairs = zip(
+                runtime.program("step").noise, runtime.chances(scheduled(epoch)), strict=True
+            )
+            return [Mask(shape_of(x), own, (seed, epoch, k)) for k, (x, own) in enumerate(pairs)]
 
-        values(first)
-        held_out = self._examples(*validation, "validation ") if validation else []
-        data = self._examples(X, Y, "")
-        training = Training(start, data, min(batch, len(data[0])), runtime.loop, values, has_error)
+        def validate(params: Params, epoch: int) -> dict[str, float]:
+            if not held_out:
+                return {}
+            arrays, labels = held_out
+            batches = runtime.batches("validation", params, arrays, scheduled(epoch), labels)
+            return measured(batches, arrays[len(runtime.inputs) :])
+
+        values(first), masks(first)
+        held_out = self._examples(*validation, "validation ") if validation else None
+        arrays, labels = self._examples(X, Y, "")
+        data = Examples(arrays, self.dtype, masks, 4 * sum(param.nbytes for param in start))
+        loop = partial(runtime.loop, labels)
+        training = Training(start, data, min(batch, len(data)), loop, values, has_error)
         order = seed if shuffle else None
         return training.run(numbers, order, validate, after_epoch, is_shown=progress)
 
@@ -151,43 +174,34 @@ class Model:
     def _call(self, routine: Routine, params: Any, a: Any, b: Any, constants: Constants) -> Params:
         runtime = self._runtime
         runtime.program(routine)  # a Para has no U or r, whatever the arguments
-        given = wires.listed(params, runtime.params, "params")
+        given = self._params(params, needs_state=routine != "I")
         given += wires.unpacked(a, runtime.inputs, "The input")
-        given += wires.unpacked(b, runtime.targets, "The target") if routine != "I" else []
+        given += runtime.targets_in(b, "The target", leading=0) if routine != "I" else []
         return runtime.call(routine, given, constants)
 
+    def _params(self, params: Any, *, needs_state: bool) -> list[Argument]:
+        """One for each port. State that is left out is 0, as it is at the start."""
+        given = wires.parameters(params, self._runtime.named, needs_state=needs_state)
+        own = {wire.port: wire for wire in given}
+        return [
+            own.get(var) or Argument(np.zeros(shape_of(var), self.dtype), var, var.name)
+            for var in self._runtime.params
+        ]
+
     def _finite(self, params: Any) -> Params:
-        given = wires.listed(params, self._runtime.params, "params")
+        given = self._params(params, needs_state=True)
         return tuple(wires.finite(wire.array(self.dtype), wire.what) for wire in given)
 
-    def _examples(self, X: Any, Y: Any, prefix: str) -> list[NpArray]:
-        """Data as compiled code reads them. Nothing is converted until everything is checked."""
+    def _examples(self, X: Any, Y: Any, prefix: str) -> tuple[list[NpArray], Labels]:
+        """Data that have been checked but not converted, and which of the targets are labels."""
         given = wires.unpacked(X, self._runtime.inputs, f"{prefix}X")
-        given += wires.unpacked(Y, self._runtime.targets, f"{prefix}Y")
+        given += self._runtime.targets_in(Y, f"{prefix}Y", leading=1)
         arrays = wires.examples(given)
         if not len(arrays[0]):
             raise SymcatError(f"{given[0].what} has no examples. Pass at least one.")
         for wire, array in zip(given, arrays, strict=True):
             wires.finite(array, wire.what, self.dtype)
-        return [wires.converted(array, self.dtype) for array in arrays]
-
-    def _metrics(
-        self, params: Params, data: list[NpArray], constants: Constants
-    ) -> dict[str, float]:
-        """The mean error if there is one, and the accuracy if the targets are one-hot."""
-        outputs = self._runtime.map("validation", params, data, constants)
-        targets, metrics = data[len(self._runtime.inputs) :], {}
-        if len(outputs) > len(targets):
-            metrics["loss"] = float(outputs[-1].mean(dtype=float))
-        if len(targets) == 1 and _is_one_hot(targets[0]):
-            metrics["accuracy"] = float(np.mean(outputs[0].argmax(-1) == targets[0].argmax(-1)))
-        return metrics
+        return arrays, self._runtime.labels_in(given)
 
 
 _REALS = (np.float32, np.float64)
-
-
-def _is_one_hot(y: NpArray) -> bool:
-    return (
-        y.ndim > 1 and y.shape[-1] > 1 and bool(np.isin(y, (0, 1)).all() & (y.sum(-1) == 1).all())
-    )

@@ -3,7 +3,8 @@
 import importlib
 import math
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -11,11 +12,17 @@ import numpy as np
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
+from symcat.categories.wiring import changed
+from symcat.compiler import numpy
 from symcat.compiler.backend import Backend, NpArray, Params, TrainingLoop, shape_of, volume
 from symcat.compiler.lowering import check_concrete, lowered
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import as_symbol, symbol_of
-from symcat.ir.program import Program
+from symcat.ir import noise
+from symcat.ir.index import axes
+from symcat.ir.noise import without_noise
+from symcat.ir.program import Equation, Program
+from symcat.ir.terms import ONE, select, vanishes
 from symcat.ir.variables import Var
 from symcat.training import wires
 from symcat.training.wires import Argument
@@ -26,6 +33,7 @@ T = TypeVar("T")
 Constants = Mapping[Any, Any] | None
 # "step" is U and "validation" is I, each followed by the error if the learner has one.
 Routine = Literal["I", "U", "r", "step", "validation"]
+Labels = tuple[int, ...]  # the positions of the targets that are given as integers
 
 
 def _check_exact(program: Program, dtype: np.dtype[Any]) -> None:
@@ -43,6 +51,18 @@ def _typed(arrays: Sequence[NpArray], program: Program) -> Params:
     return tuple(array if var.below is None else array.astype(int) for array, var in pairs)
 
 
+def _with_labels(program: Program, targets: Sequence[Var]) -> Program:
+    """With integers in place of these targets, which become their one-hot arrays."""
+    labels = {y: Var(y.name, y.shape[:-1], "target", below=y.shape[-1]) for y in targets}
+    steps = []
+    for y, label in labels.items():
+        *at, last = axes(len(y.shape))
+        steps.append(Equation(y, select(vanishes(last - label.pick(*at)), ONE)))
+    inputs = tuple(labels.get(var, var) for var in program.inputs)
+    program = replace(program, inputs=inputs, steps=(*steps, *program.steps))
+    return changed(program, {y: Var(y.name, y.shape) for y in targets}) if targets else program
+
+
 class Runtime:
     def __init__(self, morphism: Para | Learner, backend: str, dtype: np.dtype[Any]) -> None:
         if not isinstance(backend, str) or backend not in BACKENDS:
@@ -57,6 +77,7 @@ class Runtime:
             ) from error
         self._morphism, self._dtype = morphism, dtype
         self.params = ports(morphism.program, "parameter", "state")
+        self.named = {morphism._names[var]: var for var in self.params}
         self.inputs = ports(morphism.program, "input")
         self.targets = ports(morphism.program, "target")
         self._made: dict[Hashable, Any] = {}
@@ -69,10 +90,12 @@ class Runtime:
             return self._made[key]
 
     def source(self) -> str:
-        return self._backend.source(lowered(self._morphism.program), self._dtype)
+        return self._backend.source(lowered(without_noise(self._morphism.program)), self._dtype)
 
     def program(self, routine: Routine) -> Program:
-        return self._cached(routine, lambda: self._routine(routine))
+        """Only a step of training has noise."""
+        made = self._routine if routine == "step" else lambda x: without_noise(self._routine(x))
+        return self._cached(routine, lambda: made(routine))
 
     def _routine(self, routine: Routine) -> Program:
         f, width = self._morphism, len(self._morphism.cod)
@@ -97,19 +120,56 @@ class Runtime:
         with_error = self._cached("whole", f.with_error) if isinstance(f, Learner) else None
         return with_error or f.program
 
-    def _function(self, routine: Routine, batch: int | None) -> Callable[..., Params]:
+    def targets_in(self, value: Any, what: str, leading: int) -> list[Argument]:
+        """The targets in a value with these leading axes. Labels count if the loss takes them."""
+        given, f = wires.unpacked(value, self.targets, what), self._morphism
+        goals = self._cached("goals", lambda: f.objectives) if isinstance(f, Learner) else None
+        pairs = zip(given, goals or [None] * len(given), strict=True)
+        return [x.as_labels(leading) if goal and goal.takes_labels else x for x, goal in pairs]
+
+    def _lowered(self, routine: Routine, labels: Labels, **batching: Any) -> Program:
+        """The inputs are the parameters, the streams, any masks, and then the constants."""
+        own = self.program(routine)
+        program = noise.given(_with_labels(own, [self.targets[k] for k in labels]))
+        _check_exact(program, self._dtype)
+        return lowered(program, own.constants, **batching)
+
+    def _function(
+        self, routine: Routine, labels: Labels, batch: int | None
+    ) -> Callable[..., Params]:
         def make() -> Callable[..., Params]:
-            return self._backend.function(lowered(self.program(routine), batch=batch), self._dtype)
+            return self._backend.function(self._lowered(routine, labels, batch=batch), self._dtype)
 
-        return self._cached((routine, batch), make)
+        return self._cached((routine, labels, batch), make)
 
-    def loop(self, batch: int) -> TrainingLoop:
+    def loop(self, labels: Labels, batch: int) -> TrainingLoop:
         def make() -> TrainingLoop:
-            program = lowered(self.program("step"), batch=batch, mean=True)
-            streams = len(self.inputs) + len(self.targets)
+            program = self._lowered("step", labels, batch=batch, mean=True)
+            streams = len(self.inputs) + len(self.targets) + len(self.program("step").noise)
             return self._backend.loop(program, self._dtype, len(self.params), streams)
 
-        return self._cached(("step", batch), make)
+        return self._cached(("step", labels, batch), make)
+
+    def labels_in(self, given: Sequence[Argument]) -> Labels:
+        targets = (wire.port for wire in given if wire.port.port == "target")
+        return tuple(k for k, port in enumerate(targets) if port is not self.targets[k])
+
+    def chances(self, values: Constants) -> list[float]:
+        """For each mask of a step, the chance of a 1."""
+        step = self.program("step")
+        if not step.noise:
+            return []
+
+        def make() -> Callable[..., Params]:
+            steps = tuple(Equation(Var("chance"), draw.chance) for draw in step.noise.values())
+            program = Program((), steps, tuple(equation.var for equation in steps))
+            return numpy.function(lowered(program, step.constants), float)
+
+        given = [wire.array(np.dtype(float)) for wire in self.constants("step", values)]
+        chances = [*map(float, self._cached("chances", make)(*given))]
+        if wrong := [1 - chance for chance in chances if not 0 < chance <= 1]:
+            raise SymcatError(f"A rate of dropout must be from 0 to below 1, not {wrong[0]:g}.")
+        return chances
 
     def call(self, routine: Routine, given: Sequence[Argument], constants: Constants) -> Params:
         """A routine's outputs for one example."""
@@ -118,23 +178,35 @@ class Runtime:
             wire.native() if is_native(wire.value) else wire.array(self._dtype)
             for wire in (*given, *self.constants(routine, constants))
         ]
-        return _typed(self._function(routine, None)(*arrays), self.program(routine))
+        function = self._function(routine, self.labels_in(given), None)
+        return _typed(function(*arrays), self.program(routine))
 
-    def map(
-        self, routine: Routine, params: Params, data: Sequence[NpArray], values: Constants
-    ) -> Params:
-        """A routine's outputs for each example. Examples are converted one batch at a time."""
+    def batches(
+        self,
+        routine: Routine,
+        params: Params,
+        data: Sequence[NpArray],
+        values: Constants,
+        labels: Labels = (),
+    ) -> Iterator[tuple[slice, Params]]:
+        """A routine's outputs for some examples after others. Only those are converted."""
         program, count = self.program(routine), len(data[0])
         rest = [wire.array(self._dtype) for wire in self.constants(routine, values)]
         room = 2**21 // (1 + volume(*program.definitions))
         batch = 2 ** int(math.log2(np.clip(room, 1, 256)))
-        results = [np.empty((count, *shape_of(var)), self._dtype) for var in program.outputs]
         for first in range(0, count, batch):
             rows = np.minimum(np.arange(first, first + batch), count - 1)
             streams = (wires.converted(array[rows], self._dtype) for array in data)
-            outputs = self._function(routine, batch)(*params, *streams, *rest)
+            outputs = self._function(routine, labels, batch)(*params, *streams, *rest)
+            own = tuple(np.asarray(output)[: count - first] for output in outputs)
+            yield slice(first, min(first + batch, count)), own
+
+    def predict(self, params: Params, data: Sequence[NpArray], values: Constants) -> Params:
+        program, count = self.program("I"), len(data[0])
+        results = [np.empty((count, *shape_of(var)), self._dtype) for var in program.outputs]
+        for rows, outputs in self.batches("I", params, data, values):
             for result, output in zip(results, outputs, strict=True):
-                result[first : first + batch] = np.asarray(output)[: count - first]
+                result[rows] = output
         return _typed(results, program)
 
     def constants(self, routine: Routine, values: Constants) -> list[Argument]:

@@ -1,15 +1,22 @@
 """The arrays that callers pass: each is checked here before any back end sees it."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from symcat.compiler.backend import NpArray, shape_of
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.symbols import as_symbol
+from symcat.ir.index import Index
 from symcat.ir.variables import Var
+
+_ADD_STATE = (
+    "Training and saving need the optimiser's state too. To start that afresh, pass "
+    "model.named(model.init()) | model.named(weights)."
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,14 @@ class Argument:
         """One value, as compiled code reads it."""
         return converted(self._in_range(self.checked(self._numbers())), dtype)
 
+    def as_labels(self, leading: int) -> "Argument":
+        """The argument of a port for integers, if it lacks just the last axis of its own."""
+        *shape, classes = self.port.shape or (Index.of(1),)
+        rank = self.value.ndim if hasattr(self.value, "ndim") else self._numbers().ndim
+        if int(classes) < 2 or rank != leading + len(shape) or self.port.below is not None:
+            return self
+        return replace(self, port=Var(self.port.name, tuple(shape), "target", below=classes))
+
     def native(self) -> Any:
         """A back end's own array. One that is being traced has no numbers to check."""
         if self.port.below is not None:
@@ -32,17 +47,23 @@ class Argument:
         return self.checked(self.value)
 
     def checked(self, array: NpArray) -> NpArray:
-        if self._real(array).shape != (shape := shape_of(self.port)):
+        shape = shape_of(self.port)
+        if (shape, array.shape, self.port.port) == ((1,), (), "target"):
+            array = array[None]
+        if self._real(array).shape != shape:
             raise SymcatError(f"{self.what} has the shape {array.shape}, but must have {shape}.")
         return array
 
     def rows(self) -> NpArray:
         """One value for each example, not copied if it is an array already."""
         array, shape = self._real(self._numbers()), shape_of(self.port)
+        array = array[:, None] if (shape, array.ndim) == ((1,), 1) else array
         if not array.ndim or array.shape[1:] != shape:
             wanted = f"(N, {', '.join(map(str, shape))})" if shape else "(N,)"
             is_labels = self.port.port == "target" and array.ndim == len(shape) == 1
-            hint = f" For labels, pass numpy.eye({shape[0]})[labels]." if is_labels else ""
+            hint = is_labels * (
+                f" For labels, use softmax_cross_entropy, or pass numpy.eye({sum(shape)})[labels]."
+            )
             raise SymcatError(
                 f"{self.what} has the shape {array.shape}, but N examples have {wanted}.{hint}"
             )
@@ -52,14 +73,15 @@ class Argument:
         if self.port.below is None or not array.size:
             return array
         below = int(self.port.below)
-        is_whole = array.dtype.kind != "f" or (array == np.floor(array)).all()
-        if not (is_whole and array.min() >= 0 and array.max() < below):
-            wrong = ~((array >= 0) & (array < below) & (array == np.floor(array.astype(float))))
-            position = tuple(map(int, np.argwhere(wrong)[0]))
+
+        def is_label(x: NpArray) -> NpArray:
+            return (x >= 0) & (x < below) & (x == np.floor(x) if x.dtype.kind == "f" else True)
+
+        if (position := _first_wrong(array, is_label)) is not None:
             raise SymcatError(
                 f"{self.what} holds {array[position]}{f' at {list(position)}' * bool(position)}, "
                 f"but {self.port} takes the integers from 0 to {below - 1}. Check the labels, or "
-                "declare a larger `below`."
+                "give the wire a larger range."
             )
         return array
 
@@ -69,7 +91,8 @@ class Argument:
         if self.value is None:
             raise SymcatError(f"{self.what} is missing. Its shape is {shape_of(self.port)}.")
         try:
-            array = np.asarray(self.value)
+            # PyTorch hands NumPy no tensor that it tracks gradients of, or that is on a GPU.
+            array = np.asarray(self.value.detach().cpu() if _is_tensor(self.value) else self.value)
             if array.dtype == object and not any(isinstance(x, str | None) for x in array.flat):
                 return array.astype(float)
         except (TypeError, ValueError, OverflowError, RuntimeError) as error:
@@ -80,6 +103,29 @@ class Argument:
         if array.dtype.kind in "cOSUTMm" or array.dtype.names:
             raise SymcatError(f"{self.what} must hold real numbers, not {array.dtype}.")
         return array
+
+
+def _is_tensor(value: Any) -> bool:
+    return hasattr(value, "requires_grad") and hasattr(value, "detach")
+
+
+def parameters(values: Any, ports: Mapping[str, Var], *, needs_state: bool) -> list[Argument]:
+    """Parameters from a tuple or a dict. Unless it is needed, the state may be left out."""
+    weights = {name: var for name, var in ports.items() if var.about is None}
+    if not isinstance(values, Mapping):
+        is_short = isinstance(values, tuple | list) and len(values) == len(weights) < len(ports)
+        if is_short and needs_state:
+            raise SymcatError(f"params has the weights alone. {_ADD_STATE}")
+        return listed(values, list((weights if is_short else ports).values()), "params")
+    given = {str(as_symbol(key)): value for key, value in values.items()}
+    names = ", ".join([*ports][:12]) + ", ..." * (len(ports) > 12) or "none"
+    if strangers := [name for name in given if name not in ports]:
+        raise SymcatError(f"params has {strangers[0]!r:.60}, but this model's are: {names}.")
+    own = weights if not needs_state and given.keys() <= weights.keys() else ports
+    if missing := [name for name in own if name not in given]:
+        advice = f"This model's are: {names}." if missing[0] in weights else _ADD_STATE
+        raise SymcatError(f"params has no {missing[0]!r}. {advice}")
+    return [Argument(given[name], var, f"params[{name!r}]") for name, var in own.items()]
 
 
 def unpacked(value: Any, ports: Sequence[Var], what: str) -> list[Argument]:
@@ -134,12 +180,21 @@ def first_fault(array: NpArray, dtype: Any = None) -> tuple[int, ...] | None:
     """The position of the first number that is not finite, or would not be as a `dtype`."""
     if array.dtype.kind != "f":
         return None
-    largest, rows = np.finfo(dtype or array.dtype).max, np.atleast_1d(array)
+    largest = np.finfo(dtype or array.dtype).max
+
+    def is_finite(x: NpArray) -> Any:
+        return (x.max() <= largest and x.min() >= -largest) or abs(x) <= largest
+
+    return _first_wrong(array, is_finite)
+
+
+def _first_wrong(array: NpArray, is_right: Callable[[NpArray], Any]) -> tuple[int, ...] | None:
+    """The position of the first entry that fails a test."""
+    rows = np.atleast_1d(array)
     block = max(1, 2**17 // max(1, rows[:1].size))  # small enough to stay in the cache
     for first in range(0, len(rows), block):
-        part = rows[first : first + block]
-        if not (part.max() <= largest and part.min() >= -largest):
-            row, *rest = map(int, np.argwhere(~(abs(part) <= largest))[0])
+        if not (right := is_right(rows[first : first + block])).all():
+            row, *rest = map(int, np.argwhere(~right)[0])
             return (first + row, *rest)[: array.ndim]
     return None
 

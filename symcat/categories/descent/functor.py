@@ -8,6 +8,7 @@ U and r come from differentiating the morphism's own program, never from the lea
 That is why the functor laws can fail, and are worth checking.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -82,18 +83,18 @@ class GradientDescent:
             raise SymcatError(f"GradientDescent applies to a Para, not to {f!r}.")
         weights, inputs = ports(f.program, "parameter"), ports(f.program, "input")
         targets = f.cod.variables("y", "target")
-        builder = Builder()
-        outputs = builder.inline(f.program, f.program.inputs)
+        builder, optimiser = Builder(), self.optimiser or plain
+        state = optimiser._state(weights, "state")
+        seen = optimiser._seen(builder, weights, state)
+        outputs = builder.inline(f.program, [*seen, *inputs])
 
         scale = self._weight(f.cod)
         seeds = []
         for x, y in (pair for pair in zip(outputs, targets, strict=True) if not pair[0].below):
             slope = own_entry(self.loss.slope(builder, x, y)) * _factor(builder, scale)
             seeds.append((x, builder.define(f"d{x.name}", x.shape, slope, "adjoint", x)))
-        gradients = reverse(builder, seeds, weights + inputs)
-
-        optimiser = self.optimiser or plain
-        state, updates = optimiser.descend(builder, self.step, weights, gradients[: len(weights)])
+        gradients = reverse(builder, seeds, [*seen, *inputs])
+        updates = optimiser._updates(builder, self.step, weights, state, gradients[: len(weights)])
 
         requests = gradients[len(weights) :]
         if invert:
@@ -103,7 +104,7 @@ class GradientDescent:
                 # Integers carry no gradient, so they are asked to stay as they are.
                 requests[k] = a if a.below else self.loss.inverse(builder, a, scaled)
         program = builder.build(
-            [*weights, *state, *inputs, *targets], [*outputs, *updates, *requests]
+            [*weights, *itertools.chain(*state), *inputs, *targets], [*outputs, *updates, *requests]
         )
         objectives = (Objective(self.loss, scale),) * len(targets)
         return Learner.box(f"L({f})", program, "descent", f, objectives=objectives)

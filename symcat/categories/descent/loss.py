@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
+import sympy as sp
+
+from symcat.categories.para import Para
+from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
+from symcat.frontend.sympy.numerals import write_index
 from symcat.ir.builder import Builder
 from symcat.ir.deltas import summed_over
 from symcat.ir.index import Index, fresh
 from symcat.ir.mapping import entrywise
 from symcat.ir.program import Program
-from symcat.ir.terms import entry
+from symcat.ir.terms import ONE, Term, add, entry
 from symcat.ir.variables import Var
 
 
@@ -19,6 +26,26 @@ class ErrorFunction:
     """An error e(x, y) between a prediction x and a target y on one wire."""
 
     name: str
+
+    @property
+    def takes_labels(self) -> bool:
+        """Whether it spans the last axis, so that a label may stand for a one-hot target."""
+        return False
+
+    def para(self, wires: Space) -> Para:
+        """The total error on these wires, as a map to R whose parameters are the targets.
+
+        >>> from symcat import R, losses
+        >>> losses.quadratic.para(R).params, losses.quadratic.para(R).I
+        ((y,), ((x - y)**2/2,))
+        """
+        x, y = space(wires, "wires").variables("x", "input"), wires.variables("y", "parameter")
+        if any(wires.ranges):
+            raise SymcatError(f"A loss is taken of reals, not of the integers in {wires}.")
+        builder = Builder(x)
+        errors = [entry(self.error(builder, *pair)) for pair in zip(x, y, strict=True)]
+        error = builder.define("E", (), add(*errors), "error")
+        return Para.box(str(self), builder.build(y + x, [error]))
 
     def error(self, builder: Builder, x: Var, y: Var) -> Var:
         """The error, a scalar."""
@@ -45,28 +72,54 @@ class ErrorFunction:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Componentwise(ErrorFunction):
-    """The sum over all entries of a scalar error, given by programs of two scalars."""
+    """A sum of errors, given by programs of two scalars or of two arrays of one shape.
+
+    Arrays stand for a wire's last axes, and each of their sizes that is a symbol fits any length.
+    """
 
     name: str
     error_program: Program
     slope_program: Program
     inverse_program: Program | None
 
+    @property
+    def takes_labels(self) -> bool:
+        return bool(self.error_program.inputs[0].shape)
+
     def error(self, builder: Builder, x: Var, y: Var) -> Var:
-        return total(builder, entrywise(builder, self.error_program, x.shape, (x, y))[0])
+        return total(builder, self._applied(builder, self.error_program, x, y))
 
     def slope(self, builder: Builder, x: Var, y: Var) -> Var:
-        return entrywise(builder, self.slope_program, x.shape, (x, y))[0]
+        return self._applied(builder, self.slope_program, x, y)
 
     def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
         if self.inverse_program is None:
             return super().inverse(builder, x, g)
-        return entrywise(builder, self.inverse_program, x.shape, (x, g))[0]
+        return self._applied(builder, self.inverse_program, x, g)
+
+    def _applied(self, builder: Builder, program: Program, x: Var, other: Var) -> Var:
+        own = program.inputs[0].shape
+        cut = len(x.shape) - len(own)
+        ends = zip(own, x.shape[cut:], strict=False)
+        binding = Binding({n.letter.symbol: write_index(size) for n, size in ends if n.letter})
+        if cut < 0 or binding.shape(own) != x.shape[cut:]:
+            raise SymcatError(
+                f"The loss {self} is written for {Space.of(program.inputs[:1])}, and the wire "
+                f"{Space.of([x])} does not end in such axes. Give its tensors sizes from sc.sizes."
+            )
+        fitted = binding.program(program) if own else program
+        return entrywise(builder, fitted, x.shape[:cut], (x, other))[0]
 
     def bound(self, binding: Binding) -> ErrorFunction:
-        inverse = self.inverse_program and binding.program(self.inverse_program)
-        error, slope = map(binding.program, (self.error_program, self.slope_program))
-        return Componentwise(self.name, error, slope, inverse)
+        # Its own sizes are placeholders, even where a network has the same symbols.
+        letters = (n.letter for n in self.error_program.inputs[0].shape if n.letter)
+        apart = Binding({x.symbol: sp.Dummy(x.name, integer=True, positive=True) for x in letters})
+
+        def own(program: Program) -> Program:
+            return binding.program(apart.program(program))
+
+        inverse = self.inverse_program and own(self.inverse_program)
+        return Componentwise(self.name, own(self.error_program), own(self.slope_program), inverse)
 
 
 def total(builder: Builder, errors: Var) -> Var:
@@ -76,12 +129,52 @@ def total(builder: Builder, errors: Var) -> Var:
     return builder.define("E", (), body, "error")
 
 
+def _one() -> Program:
+    builder = Builder()
+    return builder.build((), [builder.define("alpha", (), ONE)])
+
+
 @dataclass(frozen=True)
 class Objective:
     """What gradient descent minimises on one output wire: `scale` times the error."""
 
     loss: ErrorFunction
-    scale: Program
+    scale: Program = field(default_factory=_one)
+
+    @property
+    def takes_labels(self) -> bool:
+        return self.loss.takes_labels
+
+    def errors(self, builder: Builder, x: Sequence[Var], y: Sequence[Var], k: int) -> list[Term]:
+        """The share of output `k` in the error between all outputs and their targets."""
+        if x[k].below is not None:
+            return []
+        (scale,) = builder.inline(self.scale, ())
+        return [entry(scale) * entry(self.loss.error(builder, x[k], y[k]))]
 
     def bound(self, binding: Binding) -> Objective:
         return replace(self, loss=self.loss.bound(binding), scale=binding.program(self.scale))
+
+
+@dataclass(frozen=True)
+class Joint:
+    """One `wire` of a loss that may read several: a program from their targets and their values."""
+
+    program: Program
+    wire: int
+    takes_labels = True
+
+    def is_whole(self, objectives: Sequence[object]) -> bool:
+        """Whether these outputs are just its wires, in order."""
+        wires = [goal.wire if isinstance(goal, Joint) else None for goal in objectives]
+        return wires == list(range(len(self.program.inputs) // 2))
+
+    def errors(self, builder: Builder, x: Sequence[Var], y: Sequence[Var], k: int) -> list[Term]:
+        results = () if k else builder.inline(self.program, [*y, *x])
+        return [entry(total(builder, result)) for result in results]
+
+    def bound(self, binding: Binding) -> Joint:
+        return replace(self, program=binding.program(self.program))
+
+
+Goal: TypeAlias = Objective | Joint

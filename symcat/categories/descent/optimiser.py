@@ -1,7 +1,8 @@
 """Optimisers: lenses that reparametrise a learner.
 
-The lens goes from (weight, state) to the weight. Its get forgets the state. Its put receives the
-weight's gradient, and gives the new weight and the new state.
+The lens goes from (weight, state) to the weight. Its get says where the gradient is taken, which is
+at the weight unless it looks ahead. Its put receives that gradient, and gives the new weight and
+the new state.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,52 +13,56 @@ import sympy as sp
 
 from symcat.categories.morphism import Box
 from symcat.categories.optics.bidirectional import Pair
-from symcat.categories.optics.lens import Lens
+from symcat.categories.optics.lens import Lens, batch_mean
+from symcat.categories.parametrised import listed
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import Array, expression
+from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
 from symcat.ir.builder import Builder
 from symcat.ir.mapping import entrywise
-from symcat.ir.program import Program
-from symcat.ir.terms import BatchMean, own_entry
+from symcat.ir.program import Program, upstream
 from symcat.ir.variables import Port, Var
+
+State = Sequence[Sequence[Var]]  # for each weight
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    """`put(step, weight, gradient, *state)` gives the new weight and state of one entry.
+    """A rule for one entry: `put(step, weight, gradient, *state)` gives the new weight and state.
 
     Each name in `moments` is an array of the weight's shape, and each in `counters` is a scalar.
-    All state starts at 0. Counters never fall below it, nor do the moments in `squares`.
+    All state starts at 0. Proofs assume that counters, and the moments in `squares`, are never
+    negative. `get(weight, *state)` is where the gradient is taken, by default at the weight.
+
+    >>> import sympy as sp
+    >>> from symcat import R
+    >>> soft = Optimiser("soft", lambda step, p, g, v: (p - step * sp.tanh(v + g), v + g), ["v"])
+    >>> soft.lens(R, step=1).put.I
+    (p - tanh(g + v_p), g + v_p)
     """
 
     name: str
-    put: Callable[..., tuple[sp.Expr, ...]]
-    moments: tuple[str, ...] = ()
-    counters: tuple[str, ...] = ()
-    squares: tuple[str, ...] = ()
+    put: Callable[..., Any]
+    moments: Sequence[str] = ()
+    counters: Sequence[str] = ()
+    squares: Sequence[str] = ()
+    get: Callable[..., Any] | None = None
 
-    def state(self, weight: Var) -> list[Var]:
-        never_negative = (*self.counters, *self.squares)
-        shapes = [(name, weight.shape) for name in self.moments] + [(c, ()) for c in self.counters]
-        return [
-            Var(f"{n}_{weight.name}", shape, "state", None, weight, nonnegative=n in never_negative)
-            for n, shape in shapes
-        ]
-
-    def program(self, step: sp.Expr) -> Program:
-        """The put on scalars: (weight, gradient, state) -> (weight, state)."""
-        if isinstance(step, Array | sp.IndexedBase):
-            raise SymcatError(f"The step must be a scalar, not the array {step}.")
-        names = ("p", "g", *self.moments, *self.counters)
-        ports = {sp.Dummy(f"_{name}"): Var(name) for name in names}
-        weight, _, *state = ports.values()
-        builder = Builder()
-        reader = Reader(builder, ports)
-        results = zip(self.put(step, *ports), [weight, *state], strict=True)
-        outputs = [reader.define(value, "U", "update", old) for value, old in results]
-        return builder.build(list(ports.values()), outputs)
+    def __post_init__(self) -> None:
+        for field in ("moments", "counters", "squares"):
+            vars(self)[field] = tuple(listed(getattr(self, field)))
+        names = (*self.moments, *self.counters)
+        if not (callable(self.put) and (self.get is None or callable(self.get))):
+            raise SymcatError(
+                "An Optimiser takes a name and then functions, as in "
+                'Optimiser("descent", lambda step, p, g: p - step * g).'
+            )
+        if not all(isinstance(x, str) and x and names.count(x) == 1 for x in names):
+            raise SymcatError(f"moments and counters need a distinct name each, not {names}.")
+        if strangers := [x for x in self.squares if x not in self.moments]:
+            raise SymcatError(f"squares names {strangers[0]!r}, which is not among the moments.")
 
     def lens(self, params: Space, step: Any) -> Lens:
         """The lens from (weights @ state) to weights of these shapes, for `Lens.reparametrise`.
@@ -67,54 +72,87 @@ class Optimiser:
         (-g + p - v_p/2, g + v_p/2)
         """
         weights = space(params, "params").variables("p", "input")
-        gradients = params.variables("g", "target")
-        builder = Builder(weights)
-        state, updates = self.descend(builder, step, weights, gradients, "input")
-        program = builder.build([*weights, *state, *gradients], [*weights, *updates])
-        return Lens.of(Box(self.name, program), Pair(params @ Space.of(state)), Pair(params))
+        gradients, state = params.variables("g", "target"), self._state(weights, "input")
+        builder, given = Builder(weights), [var for own in (weights, *state) for var in own]
+        seen = self._seen(builder, weights, state)
+        updates = self._updates(builder, step, weights, state, gradients)
+        program = builder.build([*given, *gradients], [*seen, *updates])
+        return Lens.of(Box(str(self), program), Pair(Space.of(given)), Pair(params))
 
-    def descend(
-        self,
-        builder: Builder,
-        step: Any,
-        weights: Sequence[Var],
-        adjoints: Sequence[Var],
-        port: Port = "state",
-    ) -> tuple[list[Var], list[Var]]:
-        """The state of these weights, and the new values of the weights and then of the state."""
-        put = self.program(expression(step, "The step"))
-        state: list[Var] = []
-        new_weights: list[Var] = []
-        new_state: list[Var] = []
-        for weight, adjoint in zip(weights, adjoints, strict=True):
-            gradient = builder.define(
-                f"g{weight.name}", weight.shape, BatchMean(own_entry(adjoint)), "adjoint", weight
+    def _state(self, weights: Sequence[Var], port: Port) -> State:
+        def own(weight: Var, name: str) -> Var:
+            shape = weight.shape if name in self.moments else ()
+            var = Var(f"{name}_{weight.name}", shape, port, about=weight)
+            return replace(var, nonnegative=name in (*self.counters, *self.squares))
+
+        return [[own(w, name) for name in (*self.moments, *self.counters)] for w in weights]
+
+    def _seen(self, builder: Builder, weights: Sequence[Var], state: State) -> list[Var]:
+        """The get of each weight."""
+        if self.get is None:
+            return list(weights)
+        ports, own = self._ports("p"), Builder()
+        ahead = Reader(own, ports).define(applied(self.get, *ports), "q")
+        get = own.build(list(ports.values()), [ahead])
+        pairs = zip(weights, state, strict=True)
+        return [entrywise(builder, get, w.shape, [w, *its])[0] for w, its in pairs]
+
+    def _updates(
+        self, builder: Builder, step: Any, weights: Sequence[Var], state: State, adjoints: Any
+    ) -> list[Var]:
+        """The new values of the weights, and then of the state."""
+        put, rows = self._put(expression(step, "The step")), []
+        for weight, own, adjoint in zip(weights, state, adjoints, strict=True):
+            arguments = [weight, batch_mean(builder, adjoint, weight), *own]
+            # A counter's formula reads only scalars, so it is not repeated for each entry.
+            pairs = zip(put.outputs, [weight, *own], strict=True)
+            rows.append(
+                [entrywise(builder, put.giving([x]), y.shape, arguments)[0] for x, y in pairs]
             )
-            state += (own := [replace(var, port=port) for var in self.state(weight)])
-            new, *others = _update(builder, put, weight, gradient, own)
-            new_weights.append(new)
-            new_state += others
-        return state, new_weights + new_state
+        return [row[0] for row in rows] + [var for row in rows for var in row[1:]]
+
+    def _ports(self, *first: str) -> dict[sp.Basic, Var]:
+        return {sp.Dummy(f"_{x}"): Var(x) for x in (*first, *self.moments, *self.counters)}
+
+    def _put(self, step: sp.Expr) -> Program:
+        """The put on scalars: (weight, gradient, state) -> (weight, state)."""
+        if isinstance(step, Array | sp.IndexedBase):
+            raise SymcatError(f"The step must be a scalar, not the array {step}.")
+        ports, builder = self._ports("p", "g"), Builder()
+        weight, _, *state = inputs = list(ports.values())
+        reader, outputs = Reader(builder, ports), []
+        for number, old in enumerate([weight, *state]):
+            value = applied(self._component(step, number), *ports)
+            outputs.append(reader.define(value, "U", "update", old))
+        if any(var.shape for var in outputs):
+            raise SymcatError(f"The put of {self} is a formula for one entry, but gives an array.")
+        counted = upstream(builder.steps, outputs[1 + len(self.moments) :])
+        if not counted.isdisjoint(inputs[: 2 + len(self.moments)]):
+            raise SymcatError(
+                f"A counter of {self} is one number for a whole array, so its new value may read "
+                "only counters. List it in moments to have one for each entry."
+            )
+        return builder.build(inputs, outputs)
+
+    def _component(self, step: sp.Expr, number: int) -> Callable[..., Any]:
+        names = ("the weight", *self.moments, *self.counters)
+
+        def put(*arguments: Any) -> Any:
+            if len(results := listed(self.put(step, *arguments))) != len(names):
+                raise SymcatError(
+                    f"The put of {self} gives {len(results)} value(s), but must give "
+                    f"{len(names)}: {', '.join(names)}."
+                )
+            return results[number]
+
+        return put
 
     def __repr__(self) -> str:
-        return self.name
+        return str(self.name)
 
 
-def _update(
-    builder: Builder, put: Program, weight: Var, gradient: Var, state: list[Var]
-) -> list[Var]:
-    """Apply a put to every entry of a weight."""
-    arguments, olds = [weight, gradient, *state], [weight, *state]
-    parts = [put.giving([output]) for output in put.outputs]
-    # A counter's formula reads only scalars, so it is not repeated for each entry.
-    return [
-        entrywise(builder, part, old.shape, arguments)[0]
-        for part, old in zip(parts, olds, strict=True)
-    ]
-
-
-def _descend(step: sp.Expr, p: sp.Expr, g: sp.Expr) -> tuple[sp.Expr, ...]:
-    return (p - step * g,)
+def _descend(step: sp.Expr, p: sp.Expr, g: sp.Expr) -> sp.Expr:
+    return p - step * g
 
 
 plain = Optimiser("gradient descent", _descend)

@@ -12,20 +12,24 @@ Both may have parameters, so they are also the morphisms of Para(Lens) and Para(
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-from symcat.categories.morphism import Morphism
+from symcat.categories.descent.loss import Goal
+from symcat.categories.learner import LearnerBox
+from symcat.categories.morphism import Box, Morphism
 from symcat.categories.para import Para
-from symcat.categories.parametrised import ports
+from symcat.categories.parametrised import follow, ports
 from symcat.categories.spaces import Space, space
 from symcat.categories.wiring import as_para, side_by_side, whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, init=False)
@@ -104,6 +108,15 @@ class Bidirectional(Morphism):
         """(P, P′)."""
         return Pair(Space.of(ports(self.program, "parameter", "state")), Space.of(self.results[1]))
 
+    @property
+    def _objectives(self) -> tuple[Goal | None, ...]:
+        """For each output, the loss whose lens it comes straight from."""
+
+        def own(box: Box) -> Sequence[Goal | None]:
+            return (box.objectives if isinstance(box, LearnerBox) else None) or ()
+
+        return tuple(met(self, own, backwards=True))
+
     @cached_property
     def get(self) -> Para:
         """A -> B, with the parameters P."""
@@ -136,6 +149,27 @@ class Bidirectional(Morphism):
     ) -> Para:
         params = ports(self.program, "parameter", "state")
         return as_para(label, self.program, params, inputs, outputs, *origin)
+
+
+def met(f: Morphism, own: Callable[[Box], Sequence[T]], *, backwards: bool) -> list[T | None]:
+    """For each input, or `backwards` each output, what the first box on its way says of that wire.
+
+    It is None where there is no such box, or where the way crosses wires that run one way only.
+    """
+
+    def is_even(end: Pair) -> bool:
+        return all(forward and backward for forward, backward in end.wires)
+
+    def combined(g: Morphism, parts: tuple[list[Any], ...]) -> list[Any]:
+        near, far = (g.cod, g.dom) if backwards else (g.dom, g.cod)
+        if not is_even(near):
+            return [None] * len(near)
+        if isinstance(g.form, Box):
+            return [*own(g.form)] or [None] * len(near)
+        ends = follow(g, parts, backwards=backwards)
+        return [None if isinstance(x, int) and not is_even(far) else x for x in ends]
+
+    return [None if isinstance(x, int) else x for x in f.fold(combined, origins=False)]
 
 
 def plain_map(value: Any, what: str) -> Para:

@@ -14,19 +14,22 @@ from functools import cached_property
 from typing import Any
 
 from symcat.categories.composition import passes
-from symcat.categories.descent.loss import ErrorFunction
-from symcat.categories.learner import Learner
+from symcat.categories.descent.loss import ErrorFunction, Objective
+from symcat.categories.learner import Learner, LearnerBox
 from symcat.categories.morphism import Box
 from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
+from symcat.categories.optics.naming import new_params
 from symcat.categories.para import Para
 from symcat.categories.parametrised import Wires, own_params, ports
-from symcat.categories.spaces import Space, space
+from symcat.categories.spaces import R, Space, space
 from symcat.categories.wiring import recast
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.reader import Reader
 from symcat.ir.builder import Builder, Instance
 from symcat.ir.derivative import reverse
-from symcat.ir.program import Program
+from symcat.ir.program import Program, unbatched
 from symcat.ir.stack import run
+from symcat.ir.terms import BatchMean, own_entry
 from symcat.ir.variables import Var
 
 
@@ -105,7 +108,21 @@ class Lens(Bidirectional):
         b, builder = wires.variables("g" if inverse else "y", "target"), Builder(a)
         put = loss.inverse if inverse else loss.slope
         program = builder.build(a + b, [*a, *(put(builder, *xy) for xy in zip(a, b, strict=True))])
-        return cls.of(Box(f"{loss}⁻¹" if inverse else str(loss), program), Pair(wires), Pair(wires))
+        name, goals = (f"{loss}⁻¹", None) if inverse else (str(loss), (Objective(loss),) * len(a))
+        return cls.of(LearnerBox(name, program, objectives=goals), Pair(wires), Pair(wires))
+
+    @classmethod
+    def rate(cls, rate: Any, wires: Space = R) -> Lens:
+        """A learning rate: the lens to the unit whose put is this constant, in each entry.
+
+        >>> Lens.rate(-1), Lens.rate(-1).put.I
+        (Lens rate: Pair(R) -> Pair(Space()), (-1,))
+        """
+        builder = Builder(a := space(wires, "wires").variables("l", "input"))
+        if (value := Reader(builder, {}).define(rate, "alpha")).shape:
+            raise SymcatError(f"A rate must be a scalar, not the array {rate}.")
+        rates = [builder.define("alpha", x.shape, own_entry(value)) for x in a]
+        return cls.of(Box("rate", builder.build(a, rates)), Pair(wires), Pair(Space()))
 
     @classmethod
     def from_learner(cls, learner: Any) -> Any:
@@ -119,7 +136,9 @@ class Lens(Bidirectional):
             return Pair(learner)
         if not isinstance(learner, Learner):
             raise SymcatError(f"from_learner takes a Learner, not {learner!r}.")
-        form = Box(str(learner), learner.program, "converted", (learner,))
+        form = LearnerBox(
+            str(learner), learner.program, "converted", (learner,), learner.objectives
+        )
         return cls.of(form, Pair(learner.dom), Pair(learner.cod))
 
     @cached_property
@@ -136,6 +155,8 @@ class Lens(Bidirectional):
     def reparametrise(self, eta: Bidirectional) -> Lens:
         """This lens with new parameters. `eta` has none itself, and goes from the new to the old.
 
+        On a batch, what comes back along the parameter wire is averaged before it reaches `eta`.
+
         >>> from symcat import R, nn, optimisers
         >>> Lens.derivative(nn.scalar()).reparametrise(optimisers.plain().lens(R, step=1)).put.I
         (p - u*x, p*u)
@@ -146,23 +167,25 @@ class Lens(Bidirectional):
             raise SymcatError(
                 f"{eta} ends in {eta.cod}, but must end in the parameters, {self.param_space}."
             )
-        new: dict[Var, Var] = {}
-        for var in ports(eta.program, "input"):
-            # An optimiser's state says which weight it is about.
-            weight = new.get(var.about) if var.about else None
-            new[var] = replace(var, port="state" if weight else "parameter", about=weight)
+        new = new_params(eta, ports(self.program, "parameter", "state"))
         builder, others = Builder(), ports(self.program, "input", "target")
-        outer, width = Instance(builder, eta.program), len(eta.cod.forward)
-        outer.bind(list(new), list(new.values()))
-        old = outer.compute(eta.program.outputs[:width])
+        # Noise differs between examples, so no mean can be taken before it.
+        rule, is_averaged = eta.program, not eta.program.noise
+        rule = replace(rule, steps=unbatched(rule.steps)) if is_averaged else rule
+        outer, width = Instance(builder, rule), len(eta.cod.forward)
+        outer.bind(ports(rule, "input"), new)
+        old = outer.compute(rule.outputs[:width])
         results = builder.inline(self.program, old + others)
         first, last = len(self.cod.forward), len(results) - len(self.dom.backward)
-        outer.bind(ports(eta.program, "target"), results[first:last])
-        updates = outer.compute(eta.program.outputs[width:])
-        program = builder.build(
-            [*new.values(), *others], results[:first] + updates + results[last:]
+        back = [
+            batch_mean(builder, x, x.about or x) if is_averaged else x for x in results[first:last]
+        ]
+        outer.bind(ports(rule, "target"), back)
+        updates = outer.compute(rule.outputs[width:])
+        program = builder.build([*new, *others], results[:first] + updates + results[last:])
+        form = LearnerBox(
+            f"{eta}*({self})", program, "reparametrise", (self, eta), self._objectives
         )
-        form = Box(f"{eta}*({self})", program, "reparametrise", (self, eta))
         return Lens.of(form, self.dom, self.cod)
 
     def to_learner(self) -> Learner:
@@ -180,7 +203,13 @@ class Lens(Bidirectional):
             inputs=(*(params[k] for k in order), *ports(self.program, "input", "target")),
             outputs=(*outputs, *(updates[k] for k in order), *requests),
         )
-        return Learner.box(str(self), program, "converted", self)
+        goals = self._objectives if self.cod and all(self._objectives) else None
+        return Learner.box(str(self), program, "converted", self, objectives=goals)
+
+
+def batch_mean(builder: Builder, gradient: Var, weight: Var) -> Var:
+    mean = BatchMean(own_entry(gradient))
+    return builder.define(f"g{weight.name}", gradient.shape, mean, "adjoint", weight)
 
 
 def _ends(f: Lens) -> tuple[Wires, Wires]:

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from symcat.categories.learner import LearnerBox
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Swap, Tensor
 from symcat.categories.optics.bidirectional import Bidirectional, Pair, after, plain_map
 from symcat.categories.optics.lens import Lens
@@ -23,13 +24,13 @@ from symcat.categories.spaces import Space, space
 from symcat.categories.wiring import as_para, recast
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
-from symcat.ir.program import Program, upstream
+from symcat.ir.program import Program, unbatched, upstream
 from symcat.ir.variables import Constant, Var
 
 
 class _Passes(NamedTuple):
     forward: Para
-    backward: Para
+    backward: Para  # it keeps the means over a batch, so it is no Para to hand out
     residual: Space
     updates: Space
 
@@ -89,8 +90,6 @@ class Optic(Bidirectional):
     def from_lens(cls, lens: Any) -> Any:
         """The optic whose residual is just what the lens's put reads of its forward pass.
 
-        Its passes treat each example alone: an optimiser within no longer sees a batch's mean.
-
         >>> from symcat import nn
         >>> Optic.from_lens(Lens.derivative(nn.activation(nn.sigmoid))).forward.I
         (1/(1 + exp(-x)), 1/(1 + exp(-x)))
@@ -107,10 +106,11 @@ class Optic(Bidirectional):
         stored = tuple(var for var in read if var in early and not isinstance(var, Constant))
         forward = as_para("forward", program, params, inputs, stored + outputs)
         back = stored + ports(program, "target")
-        backward = as_para("backward", program, (), back, updates + requests)
+        backward = as_para("backward", program, (), back, updates + requests, batched=True)
         # The lens's own ports tell weights from an optimiser's state, which a Para's cannot.
         joined = _joined(_Passes(forward, backward, Space.of(stored), Space.of(updates)), params)
-        return cls.of(Box(str(lens), joined, "optic", (forward, backward)), lens.dom, lens.cod)
+        form = LearnerBox(str(lens), joined, "optic", (forward, backward), lens._objectives)
+        return cls.of(form, lens.dom, lens.cod)
 
     @classmethod
     def derivative(cls, f: Any) -> Any:
@@ -124,7 +124,8 @@ class Optic(Bidirectional):
 
     def to_lens(self) -> Lens:
         """The lens with this get and put: the same optic, slid until its residual is P @ A."""
-        return Lens.of(Box(str(self), self.program, "converted", (self,)), self.dom, self.cod)
+        form = LearnerBox(str(self), self.program, "converted", (self,), self._objectives)
+        return Lens.of(form, self.dom, self.cod)
 
     def reparametrise(self, eta: Bidirectional) -> Optic:
         """This optic with new parameters. `eta` has none, and goes from the new to the old."""
@@ -142,7 +143,10 @@ class Optic(Bidirectional):
     @property
     def backward(self) -> Para:
         """M @ B′ -> P′ @ A′."""
-        return self._passes.backward
+        program = (own := self._passes.backward).program
+        if unbatched(program.steps) == program.steps:
+            return own
+        return as_para(str(own), program, (), program.inputs, program.outputs)
 
     @property
     def residual(self) -> Space:

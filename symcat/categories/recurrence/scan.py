@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
+from symcat.categories.descent.loss import Objective
 from symcat.categories.learner import Learner
+from symcat.categories.morphism import Operator
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.categories.recurrence.unroll import cell_type
@@ -36,13 +38,27 @@ def scan(cell: Cell, steps: Any, state: Space) -> Cell:
     >>> scan(Para([h, p * h + x], params=[p], inputs=[x, h]), 2, state=R).I[1]
     p*(h*p + x[0]) + x[1]
     """
-    X, Y = cell_type(cell, state)
+    return _along(cell, steps, state, "scan")
+
+
+def vmap(f: Cell, size: Any) -> Cell:
+    """f along a new leading axis, with one set of parameters: a scan with no state.
+
+    >>> from symcat import nn
+    >>> vmap(nn.dense(3, 2), 10)
+    Para vmap(dense(3, 2)): R(10, 3) -> R(10, 2)
+    """
+    return _along(f, size, Space(), "vmap")
+
+
+def _along(cell: Cell, steps: Any, state: Space, operator: Operator) -> Cell:
     if not isinstance(cell, Para | Learner):
-        raise SymcatError(f"scan takes a Para or a Learner, not {cell!r}.")
+        raise SymcatError(f"{operator} takes a Para or a Learner, not {cell!r}.")
+    X, Y = cell_type(cell, state)
     if ports(cell.program, "state"):
         raise SymcatError(
-            "An optimiser's state cannot be shared between steps. Scan the Para first, and apply "
-            "GradientDescent to the result."
+            f"An optimiser's state cannot be shared between steps. {operator.capitalize()} the "
+            "Para first, and apply GradientDescent to the result."
         )
     length = read_size(steps)
     wide = widened(cell.program, length, ports(cell.program, "input", "target"))
@@ -57,9 +73,9 @@ def scan(cell: Cell, steps: Any, state: Space) -> Cell:
     )
     params = ports(wide, "parameter")
     given, results = [*params, *inputs[: len(X)], *first], [*outputs[: len(Y)], *last]
-    label = f"scan({cell})"
+    label = f"{operator}({cell})"
     if isinstance(cell, Para):
-        return cast(Cell, Para.box(label, _program(builder, given, results), "scan", cell))
+        return cast(Cell, Para.box(label, _program(builder, given, results), operator, cell))
 
     targets, requests = ports(wide, "target"), wide.outputs[len(cell.cod) + len(params) :]
     backward = set(wide.definitions) - forward
@@ -75,9 +91,9 @@ def scan(cell: Cell, steps: Any, state: Space) -> Cell:
         builder, [*given, *targets[: len(Y)], *wanted], [*results, *requests[: len(X)], *asked]
     )
     objectives = cell.objectives
-    known = tuple(goal for goal in objectives or () if goal is not None)
+    known = tuple(goal for goal in objectives or () if isinstance(goal, Objective))
     goals = known if objectives == known else None
-    return cast(Cell, Learner.box(label, program, "scan", cell, objectives=goals))
+    return cast(Cell, Learner.box(label, program, operator, cell, objectives=goals))
 
 
 def _loop(

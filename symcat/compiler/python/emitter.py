@@ -104,6 +104,7 @@ _STEMS = {
     "parameter": "p",
     "state": "s",
     "input": "x",
+    "noise": "m",
     "target": "y",
     "constant": "c",
     "value": "v",

@@ -148,7 +148,9 @@ class Snippets:
                 return self._reduced(
                     "prod", Snippet(self.spread(values, letters), letters, True), [letter]
                 )
-            case t.Call() | t.Matrix() | t.Slice() | t.Given() | t.BatchMean() | t.Kink():
+            case (
+                t.Call() | t.Matrix() | t.Slice() | t.Given() | t.Draw() | t.BatchMean() | t.Kink()
+            ):
                 refuse(term, "compile")
             case _:
                 assert_never(term)

@@ -14,8 +14,9 @@ from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
 from symcat.display.math import signatures
 from symcat.display.math.formula import Formula
-from symcat.display.math.notation import port_names, written
+from symcat.display.math.notation import Name, port_names, written
 from symcat.display.math.signatures import Strand, strands
+from symcat.display.math.spelling import spelt
 from symcat.errors import SymcatError
 from symcat.ir.terms import ZERO, Add, Mul, own_entry
 
@@ -105,7 +106,10 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
                 layers += ((offset + above, node) for above, node in dots)
             case _:
                 count = sum(len(ports(box.program, "parameter")) for box in g.boxes())
-                own = tuple(itertools.islice(params, count))
+                masks = (
+                    written(Name(spelt(x.name)[0])) for b in g.boxes() for x in b.program.noise
+                )
+                own = (*itertools.islice(params, count), *((mask,) for mask in masks))
                 node = Vertex("box", *ends(g), signatures.expression(g, 5), own, name=str(g))
                 layers.append((offset, _framed(g, node, left, frames)))
     return Wiring(*ends(f), tuple(layers), both_ways)

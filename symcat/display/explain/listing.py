@@ -51,9 +51,10 @@ def ports(program: Program, notation: Notation) -> list[Block]:
     """One sentence that introduces the parameters, inputs, targets and constants."""
     given = (*program.inputs, *program.constants)
     text: Text = []
-    for port in ("parameter", "state", "input", "target", "constant"):
+    for port in ("parameter", "state", "input", "target", "noise", "constant"):
         if own := [var for var in given if var.port == port]:
-            noun = "optimiser state" if port == "state" else port + "s" * (len(own) > 1)
+            noun = {"state": "optimiser state", "noise": "mask"}.get(port, port)
+            noun += "s" * (len(own) > 1 and port != "state")
             typed = signatures.shortened([_typed(var, notation) for var in own], 8)
             text += [f"; {noun} " if text else f"{noun.capitalize()} ", *listed(typed)]
     return [Paragraph([*text, "."])] if text else []

@@ -38,6 +38,7 @@ from symcat.ir.terms import (
     Call,
     Compare,
     Count,
+    Draw,
     Entry,
     Given,
     Kink,
@@ -152,6 +153,8 @@ class Printer:
                 return related(self.term(lhs, scope), _RELATIONS[relation], self.term(rhs, scope))
             case Given(_, body) | BatchMean(body) | Kink(body=body):
                 return self.term(body, scope)
+            case Draw(chance):
+                return applied((Glyph("word", "Bernoulli"),), self.term(chance, scope))
             case Select():
                 return self._cases(term, scope)
             case Matrix():

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy as sp
 
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.arrays import Array, expression
 from symcat.ir.builder import Builder
 from symcat.ir.program import Rounding
 from symcat.ir.terms import Term, apply, mul, number
@@ -115,6 +116,18 @@ def reading(value: sp.Number) -> Reading:
     if cost <= most:
         return best
     return Reading(_decimal(exact, slack / 2) if precision >= _DOUBLE else written)
+
+
+def setting(value: Any, name: str, below: int | None = None) -> sp.Expr:
+    """A layer's or an optimiser's setting. A float is read first: 1 − 0.999 would lose digits."""
+    result = expression(value, name)
+    if not isinstance(result, sp.Expr) or isinstance(result, Array | sp.IndexedBase):
+        raise SymcatError(f"{name} must be a number or a symbol, not {value!r:.60}.")
+    if result.is_negative:
+        raise SymcatError(f"{name} must not be negative, but it is {value}.")
+    if below is not None and (result - below).is_nonnegative:
+        raise SymcatError(f"{name} must be below {below}, but it is {value}.")
+    return reading(result).value if result.is_Number else result
 
 
 def complexity(x: Fraction) -> float:

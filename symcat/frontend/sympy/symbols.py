@@ -109,23 +109,30 @@ def shared_names(program: Program) -> set[str]:
 
 
 def names(program: Program, *, intermediates: bool = False) -> dict[Var, str]:
-    """A distinct name for each input and constant, and if asked for each equation.
+    """A distinct name for each input, constant and mask, and if asked for each equation.
 
-    The user's names come first. One that is taken gets a number: `W`, `W_2`, `W_3`.
+    The user's names come first. One that is taken gets a number: `W`, `W_2`, `W_3`. An optimiser's
+    state follows its weight: `m_W_2`.
     """
     taken = shared_names(program)
     chosen = {var: var.name for var in program.constants}
-    ports = sorted(program.inputs, key=lambda var: (var.symbol is None, var.port == "target"))
-    waiting = []
-    for var in ports:
-        if var.name in taken:
-            waiting.append(var)
-        else:
-            taken.add(chosen.setdefault(var, var.name))
     numbers: dict[str, itertools.count[int]] = {}
-    for var in (*waiting, *(program.definitions if intermediates else ())):
-        name = var.name
-        while name in taken:
-            name = f"{var.name}_{next(numbers.setdefault(var.name, itertools.count(2)))}"
-        taken.add(chosen.setdefault(var, name))
+
+    def give(wishes: Mapping[Var, str]) -> None:
+        for var, wish in wishes.items():
+            name = wish
+            while name in taken:
+                name = f"{wish}_{next(numbers.setdefault(wish, itertools.count(2)))}"
+            taken.add(chosen.setdefault(var, name))
+
+    state = {var: var.about for var in program.inputs if var.about is not None}
+    ports = sorted(program.inputs, key=lambda var: (var.symbol is None, var.port == "target"))
+    for var in ports:
+        if var.name not in taken and var not in state:
+            give({var: var.name})
+    give({var: var.name for var in ports if var not in chosen and var not in state})
+    for var, own in state.items():
+        give({var: var.name.removesuffix(own.name) + chosen.get(own, own.name)})
+    others = (*program.noise, *(program.definitions if intermediates else ()))
+    give({var: var.name for var in others})
     return chosen

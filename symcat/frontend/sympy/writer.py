@@ -112,7 +112,7 @@ class Writer:
             case t.Entry(var, indices):
                 if var in self._named:
                     return NamedEntry((yield self._write(part(var))), *map(self._index, indices))
-                if self._inline and var in self._program.definitions:
+                if self._inline and var in self._program.definitions and var not in self._names:
                     return (yield self._inlined(term))
                 return self.symbol(var)[*map(self._index, indices)] if indices else self.symbol(var)
             case t.Slice():
@@ -135,6 +135,8 @@ class Writer:
                 return _RELATIONS[relation](self._index(ahead), self._index(ahead - index))
             case t.Given(_, body) | t.BatchMean(body) | t.Kink(body=body):
                 return (yield self._write(body))
+            case t.Draw(chance):
+                return sp.Function("Bernoulli")((yield self._write(chance)))
             case t.Apply(function, arguments) if PRIMITIVES[function].sympy is None:
                 return (yield self._write(PRIMITIVES[function].expanded(*arguments)))
             case t.Add() | t.Mul() | t.Power() | t.Apply() | t.Call() | t.Compare() | t.Select():
@@ -181,7 +183,7 @@ class Writer:
 
     def _array(self, term: t.Slice) -> Deferred[sp.Basic]:
         var, shape = term.var, term.var.shape[len(term.indices) :]
-        if not term.indices and not self._inline:
+        if not term.indices and (not self._inline or var in self._program.noise):
             return self.symbol(var)
         at: list[Index] = []
         for depth in range(self._depth(term) - len(shape), self._depth(term)):

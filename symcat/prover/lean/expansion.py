@@ -93,7 +93,7 @@ class Expansion(Integers):
                 found = Equal(found.term, chain(same and applied(COUNT, same), found.proof))
             case t.Number() | t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
                 raise AssertionError("`expand` has lowered these")
-            case t.Reduce() | t.Test() | t.Compare():
+            case t.Draw() | t.Reduce() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)

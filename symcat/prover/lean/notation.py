@@ -228,7 +228,7 @@ class Translation:
                 head, indices, arguments = self.call(term)
             case t.Add() | t.Mul() | t.Power() | t.Given() | t.BatchMean() | t.Kink():
                 raise AssertionError("`text` has lowered these")
-            case t.Reduce() | t.Test() | t.Compare():
+            case t.Draw() | t.Reduce() | t.Test() | t.Compare():
                 raise Unsupported(f"a term of the kind {type(term).__name__} has no translation")
             case _:
                 assert_never(term)

@@ -260,7 +260,7 @@ def _needs(
             pass
         case t.BatchMean() | t.Test() | Compare():
             pass
-        case t.Kink():
+        case t.Draw() | t.Kink():
             t.refuse(term, "find the domain of")
         case _:
             assert_never(term)

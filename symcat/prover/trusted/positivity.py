@@ -89,7 +89,7 @@ class Positivity:
                 return yes | no
             case t.Given(_, body) | t.BatchMean(body) | t.Kink(body=body):
                 return of(body)
-            case t.Reduce() | t.Matrix() | t.Slice() | t.Call() | t.Test() | t.Compare():
+            case t.Reduce() | t.Matrix() | t.Slice() | t.Draw() | t.Call() | t.Test() | t.Compare():
                 return ANY
             case _:
                 assert_never(term)

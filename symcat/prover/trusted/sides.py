@@ -15,6 +15,7 @@ from symcat.categories.spaces import Space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import names, says_more_than_real, shared_names, symbol_of
+from symcat.ir import noise
 from symcat.ir.builder import Builder
 from symcat.ir.program import Equation, Program, equations, mapped
 from symcat.ir.terms import unkinked
@@ -68,6 +69,8 @@ def _morphisms(law: Law) -> Problem:
         raise SymcatError(f"only must be one of {', '.join(components)} here, not {law.only!r}.")
     if eta is not None:
         check_reparametrisation(eta, rhs.param_space)
+        if eta.noise:
+            raise SymcatError(f"up_to must be a map without noise, and {eta} draws some.")
     if lhs.param_space != (rhs.param_space if eta is None else eta.dom):
         raise SymcatError(
             f"The left side's parameters are {lhs.param_space}, but "
@@ -75,16 +78,17 @@ def _morphisms(law: Law) -> Problem:
             + ". Pass up_to=eta, a map from the left side's parameters to the right's."
         )
     left, right = builders = Builder(), Builder()
-    shared, params = lhs.program.inputs, ports(lhs.program, "parameter", "state")
-    left.steps += lhs.program.steps
-    left.require(lhs.program.premises)
-    left.note(lhs.program.roundings)
+    # The claim is for every mask, so masks become inputs. One without a partner is its side's own.
+    first, second = noise.given(lhs.program), noise.given(rhs.program)
+    masks = zip(noise.partners(lhs.program, rhs.program), ports(second, "noise"), strict=True)
+    paired = [own if k is None else ports(first, "noise")[k] for k, own in masks]
+    shared, params = (*dict.fromkeys([*first.inputs, *paired]),), ports(first, "parameter", "state")
+    left.steps += first.steps
+    left.require(first.premises)
+    left.note(first.roundings)
     theirs = params if eta is None else right.inline(eta.program, params)
-    theirs += shared[len(params) :]
-    ours, others = (
-        _components(lhs, lhs.program.outputs),
-        _components(rhs, right.inline(rhs.program, theirs)),
-    )
+    theirs += (*lhs.program.inputs[len(params) :], *paired)
+    ours, others = _components(lhs, first.outputs), _components(rhs, right.inline(second, theirs))
     if eta is not None and "U" in components:
         ours["U"] = left.inline(eta.program, ours["U"])
     goals = [
@@ -94,8 +98,8 @@ def _morphisms(law: Law) -> Problem:
         for k, pair in enumerate(zip(ours[name], others[name], strict=True))
     ]
     common = set(shared)
-    twins = [pair for pair in zip(rhs.program.inputs, theirs, strict=True) if pair[1] in common]
-    called, ours_called = names(rhs.program), names(lhs.program)
+    twins = [pair for pair in zip(second.inputs, theirs, strict=True) if pair[1] in common]
+    called, ours_called = names(second), names(replace(first, inputs=shared))
     synonyms = tuple(
         (symbol_of(own, called[own]), var) for own, var in twins if own.symbol is not None
     )

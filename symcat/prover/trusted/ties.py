@@ -160,7 +160,7 @@ class Ties:
                 yield from self._pivots(body, facts)
             case t.Number() | t.Count() | t.Call() | t.Reduce() | t.Matrix():
                 pass  # an opaque function may be constant
-            case t.Slice() | t.Test() | t.Compare():
+            case t.Draw() | t.Slice() | t.Test() | t.Compare():
                 pass
             case _:
                 assert_never(term)

@@ -31,6 +31,7 @@ def primitive(name, dtype, *columns):
 
 
 EXACT = {
+    "erf": mpmath.erf,
     "exp": mpmath.exp,
     "log": mpmath.log,
     "tanh": mpmath.tanh,
@@ -60,6 +61,7 @@ def test_polynomials_are_within_four_units(name, dtype):
     ("name", "limits"),
     [
         ("exp", {-INF: 0, -1e30: 0, -800: 0, 0: 1, 800: INF, 1e30: INF, INF: INF}),
+        ("erf", {-INF: -1, -7: -1, 0: 0, 7: 1, 1e30: 1, INF: 1}),
         ("log", {-INF: NAN, -1: NAN, 0: -INF, 1: 0, INF: INF}),
         ("tanh", {-INF: -1, -800: -1, 0: 0, 50: 1, 1e30: 1, INF: 1}),
         ("logistic", {-INF: 0, -1e30: 0, -800: 0, 0: 0.5, 90: 1, INF: 1}),

@@ -7,7 +7,10 @@ the right limits; NaN gives NaN. The others call C's library for each lane, in d
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
+
+import mpmath
 
 from symcat.compiler.llvm.emit.code import SSA, Body, constant
 from symcat.compiler.llvm.machine import library_address
@@ -21,6 +24,8 @@ class _Format(NamedTuple):
     bias: int
     exp_degree: int  # Taylor's series on |r| <= ln(2)/2 is then exact to a fraction of a unit
     log_terms: int
+    erf_terms: int
+    erf_limit: int  # beyond it, erf rounds to 1
 
     @property
     def ln2(self) -> tuple[float, float]:
@@ -30,7 +35,10 @@ class _Format(NamedTuple):
         return float(high), float(_LN2 - high)
 
 
-_FORMATS = {"float": _Format("i32", 23, 127, 7, 4), "double": _Format("i64", 52, 1023, 13, 10)}
+_FORMATS = {
+    "float": _Format("i32", 23, 127, 7, 4, 12, 4),
+    "double": _Format("i64", 52, 1023, 13, 10, 34, 6),
+}
 
 
 def _polynomial(code: Body, x: SSA, coefficients: Sequence[float]) -> SSA:
@@ -88,12 +96,40 @@ def logistic(code: Body, x: SSA) -> SSA:
     return code.binary("fdiv", 1, total)
 
 
+def _expm1(code: Body, x: SSA) -> SSA:
+    """exp(x) − 1 for a moderate x. It loses nothing near 0."""
+    n, q = _reduced(code, x)
+    scale = _two_to(code, n, x.element)
+    return code.intrinsic("fmuladd", q, scale, code.binary("fsub", scale, 1))
+
+
+@cache
+def _erf_series(form: _Format) -> list[float]:
+    """S, where log(1 − erf x) = x (x S − 2/√π), in a variable that runs from −1 to 1."""
+    exact = mpmath.MPContext()
+    exact.dps = 40
+
+    @cache
+    def ratio(t: Any) -> Any:
+        x = (t + 1) * form.erf_limit / 2
+        return (exact.log(exact.erfc(x)) / x + 2 / exact.sqrt(exact.pi)) / x
+
+    return [*map(float, reversed(exact.chebyfit(ratio, [-1, 1], form.erf_terms)))]
+
+
+def erf(code: Body, x: SSA) -> SSA:
+    form = _FORMATS[x.element]
+    size = _at_most(code, code.intrinsic("fabs", x), form.erf_limit)
+    t = code.intrinsic("fmuladd", size, 2 / form.erf_limit, -1)
+    series = _polynomial(code, t, _erf_series(form))
+    slope = code.intrinsic("fmuladd", size, series, -2 / math.sqrt(math.pi))
+    return code.intrinsic("copysign", _expm1(code, code.binary("fmul", size, slope)), x)
+
+
 def tanh(code: Body, x: SSA) -> SSA:
     """e / (e + 2) with e = exp(2|x|) − 1, which loses nothing near 0."""
     size = _at_most(code, code.intrinsic("fabs", x), 20)
-    n, q = _reduced(code, code.binary("fadd", size, size))
-    scale = _two_to(code, n, x.element)
-    e = code.intrinsic("fmuladd", q, scale, code.binary("fsub", scale, 1))
+    e = _expm1(code, code.binary("fadd", size, size))
     return code.intrinsic("copysign", code.binary("fdiv", e, code.binary("fadd", e, 2)), x)
 
 
@@ -165,6 +201,7 @@ def _library(code: Body, name: str, *arguments: SSA) -> SSA:
 
 
 _WRITTEN: dict[str, Callable[..., SSA]] = {
+    "erf": erf,
     "exp": exp,
     "log": log,
     "logistic": logistic,

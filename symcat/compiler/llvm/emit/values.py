@@ -68,6 +68,7 @@ class Values:
                 | t.Matrix()
                 | t.Slice()
                 | t.Given()
+                | t.Draw()
                 | t.BatchMean()
                 | t.Kink()
             ):

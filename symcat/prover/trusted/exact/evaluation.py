@@ -20,6 +20,7 @@ from symcat.ir.terms import (
     Call,
     Compare,
     Count,
+    Draw,
     Entry,
     Given,
     Kink,
@@ -210,7 +211,7 @@ class Evaluation:
                 return self.term(body, letters)
             case BatchMean(body) | Kink(body=body):
                 return self.term(body, letters)
-            case Reduce() | Slice() | Test() | Compare():
+            case Draw() | Reduce() | Slice() | Test() | Compare():
                 refuse(term, "evaluate")
             case _:
                 assert_never(term)

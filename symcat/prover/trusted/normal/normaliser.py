@@ -140,7 +140,7 @@ class Normaliser:
                 return self.value(body, case)
             case t.BatchMean(body):
                 return self.value(body, case)
-            case t.Reduce() | t.Test() | t.Compare() | t.Kink():
+            case t.Reduce() | t.Draw() | t.Test() | t.Compare() | t.Kink():
                 refuse(term, "normalise")
             case _:
                 assert_never(term)

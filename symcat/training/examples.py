@@ -1,0 +1,79 @@
+"""Examples as a training loop reads them: converted, with their masks, and a piece at a time."""
+
+import math
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symcat.compiler.backend import NpArray
+from symcat.training.wires import converted
+
+_PIECE, _WHOLE = 2**22, 2**28  # bytes: of a piece, and of the largest array converted at once
+_FAIR = 2**32  # the number of values that decide an entry of a mask
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Entries that are 1 with this chance. `entropy` is the seed, the epoch and its number."""
+
+    shape: tuple[int, ...]
+    chance: float
+    entropy: tuple[int, ...]
+
+    def at(self, first: int, count: int) -> NpArray:
+        """Its values at these positions of an epoch, whichever others are asked for with them."""
+        size = math.prod(self.shape)
+        words, seed, *key = (size + 1) // 2, *self.entropy
+        bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=key)).advance(first * words)
+        halves = bits.random_raw((count, words)).astype("<u8", copy=False).view("<u4")
+        kept = halves[:, :size] <= max(0, round(self.chance * _FAIR) - 1)
+        return kept.reshape(count, *self.shape)
+
+
+class Examples:
+    """Arrays that have been checked. `least` is the fewest bytes that a piece is worth making."""
+
+    def __init__(
+        self,
+        arrays: Sequence[NpArray],
+        dtype: np.dtype[Any],
+        masks: Callable[[int], Sequence[Mask]],
+        least: int,
+    ) -> None:
+        self._dtype, self._masks, self._room = dtype, masks, max(_PIECE, least)
+        self._arrays = [
+            x if _is_mapped(x) or x.size * dtype.itemsize > _WHOLE else converted(x, dtype)
+            for x in arrays
+        ]
+
+    def __len__(self) -> int:
+        return len(self._arrays[0])
+
+    def pieces(
+        self, epoch: int, order: NpArray, positions: range
+    ) -> Iterator[tuple[list[NpArray], NpArray]]:
+        """Data, and the rows of them to take, for whole batches that start at these positions."""
+        masks, batch = self._masks(epoch), positions.step
+        if not masks and all(map(self._is_ready, self._arrays)):
+            yield self._arrays, order[positions.start : positions.stop]
+            return
+        shapes = [*(x.shape[1:] for x in self._arrays), *(mask.shape for mask in masks)]
+        size = batch * self._dtype.itemsize * sum(map(math.prod, shapes))
+        length = batch * max(1, self._room // size)
+        for first in positions[:: length // batch]:
+            rows = order[first : min(first + length, positions.stop)]
+            own = [*(x[rows] for x in self._arrays), *(x.at(first, len(rows)) for x in masks)]
+            yield [converted(x, self._dtype) for x in own], np.arange(len(rows), dtype=np.int64)
+
+    def _is_ready(self, array: NpArray) -> bool:
+        return array.dtype == self._dtype and array.flags.c_contiguous and array.flags.aligned
+
+
+def _is_mapped(array: Any) -> bool:
+    """Whether it is a view of a file."""
+    while array is not None and not isinstance(array, mmap.mmap):
+        array = getattr(array, "base", None)
+    return array is not None
