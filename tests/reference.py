@@ -19,7 +19,7 @@ MODULES = [sc, sc.nn, sc.losses, sc.optimisers, sc.laws, sc.datasets]
 INTERNAL = {
     *("behaviour", "bound", "box", "boxes", "compared_with", "fold", "functions_as", "objectives"),
     *("of", "problem", "program", "results", "variables", "wires", "with_error", "goal", "values"),
-    "uniform",
+    *("uniform", "takes_labels"),
     *("error", "slope", "inverse", "error_program", "slope_program", "inverse_program"),
 }
 MADE_BY_SYMCAT = (
@@ -78,9 +78,10 @@ def members(cls):
 
 def class_section(cls, shared):
     call = "" if cls in MADE_BY_SYMCAT else signature(cls)
+    home = "" if hasattr(sc, cls.__name__) else "optimisers."
     fields = [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
     fields = [name for name in fields if name[0] != "_" and name not in INTERNAL]
-    lines = ["", f"### `{cls.__name__}{call}`", "", summary(cls)]
+    lines = ["", f"### `{home}{cls.__name__}{call}`", "", summary(cls)]
     lines += ["", f"Attributes: {', '.join(f'`{name}`' for name in fields)}."] if fields else []
     own = [name for name in members(cls) if name not in fields and name not in shared]
     return lines + table([row(name, getattr(cls, name)) for name in own])
@@ -125,7 +126,7 @@ def page():
         f"{', '.join(f'`{c.__name__}`' for c in morphisms)} have `dom`, `cod`, `>>`, `@` and these."
     ]
     lines += table([row(name, getattr(sc.Para, name)) for name in shared])
-    for cls in classes:
+    for cls in [*classes, sc.optimisers.Optimiser]:
         lines += class_section(cls, shared if cls in morphisms else [])
     lines += ["", "## Command line"]
     for name, command in sorted(main.commands.items()):

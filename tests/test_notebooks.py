@@ -17,7 +17,7 @@ def kinds(notebook):
 
 
 def test_the_course_is_there():
-    assert [path.name[0] for path in NOTEBOOKS] == list("1234567")
+    assert [path.name[0] for path in NOTEBOOKS] == list("12345678")
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

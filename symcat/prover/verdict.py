@@ -165,6 +165,7 @@ class Verdict(Presented):
         if unmet := self._unmet:
             phrases[0] = f"those {', '.join(sizes)} at which its conditions can be met"
             phrases[0] += f" (no point was found at {abridged(unmet, 2, '; ')})"
+        phrases += ["every mask"] * any(x.port == "noise" for p in programs for x in p.inputs)
         return f"for {' and '.join(phrases)}" if phrases else ""
 
     @property

@@ -60,9 +60,9 @@ class Examples:
         if not masks and all(map(self._is_ready, self._arrays)):
             yield self._arrays, order[positions.start : positions.stop]
             return
-        shapes = [*(x.shape[1:] for x in self._arrays), *(mask.shape for mask in masks)]
-        size = batch * self._dtype.itemsize * sum(map(math.prod, shapes))
-        length = batch * max(1, self._room // size)
+        size = sum(x[0].size * max(x.itemsize, self._dtype.itemsize) for x in self._arrays)
+        size += sum(math.prod(mask.shape) for mask in masks) * self._dtype.itemsize
+        length = batch * max(1, self._room // (batch * size))
         for first in positions[:: length // batch]:
             rows = order[first : min(first + length, positions.stop)]
             own = [*(x[rows] for x in self._arrays), *(x.at(first, len(rows)) for x in masks)]

@@ -113,7 +113,7 @@ class Componentwise(ErrorFunction):
     def bound(self, binding: Binding) -> ErrorFunction:
         # Its own sizes are placeholders, even where a network has the same symbols.
         letters = (n.letter for n in self.error_program.inputs[0].shape if n.letter)
-        apart = Binding({x.symbol: sp.Dummy(x.name, integer=True, positive=True) for x in letters})
+        apart = Binding({x.symbol: sp.Dummy(integer=True, positive=True) for x in letters})
 
         def own(program: Program) -> Program:
             return binding.program(apart.program(program))

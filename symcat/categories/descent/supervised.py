@@ -5,7 +5,7 @@
     A′ ◄──└───────┘◄── B′ ◄──└──────┘◄── L′ ◄──└──────┘
 
 This follows Cruttwell, Gavranović, Ghani, Wilson and Zanasi, *Categorical Foundations of
-Gradient-Based Learning* (ESOP 2022). The model's parameters are trained, and the loss's are given.
+Gradient-Based Learning*. The model's parameters are trained, and the loss's are given.
 """
 
 from symcat.categories.descent.loss import Joint
