@@ -59,6 +59,7 @@ class Network:
             values = np.sin(k * np.sqrt(k))  # the angles round alike on every machine
             if var.below is not None:
                 values = np.floor(k * np.sqrt(k)) % int(var.below)
+            values = values * (var.about is None)  # an optimiser may look ahead by its state
             inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1))
         outputs = function(program, np.float64)(*inputs)
         return [float(value) for output in outputs for value in output.ravel()[-8:]]

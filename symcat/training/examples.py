@@ -44,10 +44,7 @@ class Examples:
         least: int,
     ) -> None:
         self._dtype, self._masks, self._room = dtype, masks, max(_PIECE, least)
-        self._arrays = [
-            x if _is_mapped(x) or x.size * dtype.itemsize > _WHOLE else converted(x, dtype)
-            for x in arrays
-        ]
+        self._arrays = [converted(x, dtype) if _is_cheap(x, dtype) else x for x in arrays]
 
     def __len__(self) -> int:
         return len(self._arrays[0])
@@ -72,8 +69,10 @@ class Examples:
         return array.dtype == self._dtype and array.flags.c_contiguous and array.flags.aligned
 
 
-def _is_mapped(array: Any) -> bool:
-    """Whether it is a view of a file."""
-    while array is not None and not isinstance(array, mmap.mmap):
-        array = getattr(array, "base", None)
-    return array is not None
+def _is_cheap(array: NpArray, dtype: np.dtype[Any]) -> bool:
+    """Whether to convert it at once: not if it is large, on disk, or windows that overlap."""
+    owner: Any = array
+    while owner is not None and not isinstance(owner, mmap.mmap):
+        owner = getattr(owner, "base", None)
+    first, last = np.lib.array_utils.byte_bounds(array)
+    return owner is None and array.nbytes <= last - first and array.size * dtype.itemsize <= _WHOLE

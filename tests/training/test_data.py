@@ -106,6 +106,23 @@ def test_a_file_is_converted_in_pieces(kind, tmp_path):
     assert most < X.size * 4 / 2
 
 
+def test_overlapping_windows_are_not_written_out():
+    model = model_of(nn.dense(1000, 3), backend="llvm", dtype="float32")
+    X = np.lib.stride_tricks.sliding_window_view(np.sin(np.arange(10_999)), 1000)
+    labels = np.arange(10_000) % 3
+    expected = model.fit(model.init(), X.copy(), labels, batch_size=10, **QUIET)
+    run, most = peak(lambda: model.fit(model.init(), X, labels, batch_size=10, **QUIET))
+    np.testing.assert_equal(run.params, expected.params)
+    assert most < X.size * 4 / 2
+
+
+def test_looking_ahead_changes_neither_the_start_nor_who_opens_a_checkpoint(tmp_path):
+    f = nn.dense(3, 4, sp.tanh) >> nn.scalar(R(4)) >> nn.dense(4, 2)
+    model, plain = model_of(f, optimiser=optimisers.nesterov(look_ahead=True)), model_of(f)
+    model.save(model.init(), tmp_path / "net")
+    np.testing.assert_equal(sc.lambdify(f, dtype="float64").load(tmp_path / "net"), plain.init())
+
+
 def test_parameters_go_by_name(tmp_path):
     W, x = sc.tensor("W", 2, init=3), sc.tensor("x", 2)
     f = nn.dense(2, 2) >> Para(W * x, W, x) >> nn.rms_norm(2)

@@ -84,8 +84,8 @@ class GradientDescent:
         weights, inputs = ports(f.program, "parameter"), ports(f.program, "input")
         targets = f.cod.variables("y", "target")
         builder, optimiser = Builder(), self.optimiser or plain
-        state = optimiser._state(weights, "state")
-        seen = optimiser._seen(builder, weights, state)
+        state = optimiser.state_of(weights, "state")
+        seen = optimiser.seen(builder, weights, state)
         outputs = builder.inline(f.program, [*seen, *inputs])
 
         scale = self._weight(f.cod)
@@ -94,7 +94,7 @@ class GradientDescent:
             slope = own_entry(self.loss.slope(builder, x, y)) * _factor(builder, scale)
             seeds.append((x, builder.define(f"d{x.name}", x.shape, slope, "adjoint", x)))
         gradients = reverse(builder, seeds, [*seen, *inputs])
-        updates = optimiser._updates(builder, self.step, weights, state, gradients[: len(weights)])
+        updates = optimiser.updates(builder, self.step, weights, state, gradients[: len(weights)])
 
         requests = gradients[len(weights) :]
         if invert:

@@ -72,14 +72,14 @@ class Optimiser:
         (-g + p - v_p/2, g + v_p/2)
         """
         weights = space(params, "params").variables("p", "input")
-        gradients, state = params.variables("g", "target"), self._state(weights, "input")
+        gradients, state = params.variables("g", "target"), self.state_of(weights, "input")
         builder, given = Builder(weights), [var for own in (weights, *state) for var in own]
-        seen = self._seen(builder, weights, state)
-        updates = self._updates(builder, step, weights, state, gradients)
+        seen = self.seen(builder, weights, state)
+        updates = self.updates(builder, step, weights, state, gradients)
         program = builder.build([*given, *gradients], [*seen, *updates])
         return Lens.of(Box(str(self), program), Pair(Space.of(given)), Pair(params))
 
-    def _state(self, weights: Sequence[Var], port: Port) -> State:
+    def state_of(self, weights: Sequence[Var], port: Port) -> State:
         def own(weight: Var, name: str) -> Var:
             shape = weight.shape if name in self.moments else ()
             var = Var(f"{name}_{weight.name}", shape, port, about=weight)
@@ -87,17 +87,19 @@ class Optimiser:
 
         return [[own(w, name) for name in (*self.moments, *self.counters)] for w in weights]
 
-    def _seen(self, builder: Builder, weights: Sequence[Var], state: State) -> list[Var]:
+    def seen(self, builder: Builder, weights: Sequence[Var], state: State) -> list[Var]:
         """The get of each weight."""
         if self.get is None:
             return list(weights)
         ports, own = self._ports("p"), Builder()
-        ahead = Reader(own, ports).define(applied(self.get, *ports), "q")
+        values = _formulas(self.get, [], list(ports))
+        if len(values) != 1 or (ahead := Reader(own, ports).define(values[0], "q")).shape:
+            raise SymcatError(f"The get of {self} must give one number for each entry of a weight.")
         get = own.build(list(ports.values()), [ahead])
         pairs = zip(weights, state, strict=True)
         return [entrywise(builder, get, w.shape, [w, *its])[0] for w, its in pairs]
 
-    def _updates(
+    def updates(
         self, builder: Builder, step: Any, weights: Sequence[Var], state: State, adjoints: Any
     ) -> list[Var]:
         """The new values of the weights, and then of the state."""
@@ -120,10 +122,14 @@ class Optimiser:
             raise SymcatError(f"The step must be a scalar, not the array {step}.")
         ports, builder = self._ports("p", "g"), Builder()
         weight, _, *state = inputs = list(ports.values())
-        reader, outputs = Reader(builder, ports), []
-        for number, old in enumerate([weight, *state]):
-            value = applied(self._component(step, number), *ports)
-            outputs.append(reader.define(value, "U", "update", old))
+        reader, values = Reader(builder, ports), _formulas(self.put, [step], list(ports))
+        if len(values) != len(names := ("the weight", *self.moments, *self.counters)):
+            raise SymcatError(
+                f"The put of {self} gives {len(values)} value(s), but must give {len(names)}: "
+                f"{', '.join(names)}."
+            )
+        pairs = zip(values, [weight, *state], strict=True)
+        outputs = [reader.define(value, "U", "update", old) for value, old in pairs]
         if any(var.shape for var in outputs):
             raise SymcatError(f"The put of {self} is a formula for one entry, but gives an array.")
         counted = upstream(builder.steps, outputs[1 + len(self.moments) :])
@@ -134,21 +140,19 @@ class Optimiser:
             )
         return builder.build(inputs, outputs)
 
-    def _component(self, step: sp.Expr, number: int) -> Callable[..., Any]:
-        names = ("the weight", *self.moments, *self.counters)
-
-        def put(*arguments: Any) -> Any:
-            if len(results := listed(self.put(step, *arguments))) != len(names):
-                raise SymcatError(
-                    f"The put of {self} gives {len(results)} value(s), but must give "
-                    f"{len(names)}: {', '.join(names)}."
-                )
-            return results[number]
-
-        return put
-
     def __repr__(self) -> str:
         return str(self.name)
+
+
+def _formulas(rule: Any, fixed: Sequence[sp.Basic], symbols: Sequence[sp.Basic]) -> list[Any]:
+    """A rule's results. A user's is watched for cases that Python hides, which is slow."""
+
+    def results(*arguments: Any) -> sp.Tuple:
+        return sp.Tuple(*map(expression, listed(rule(*fixed, *arguments))))
+
+    results.__name__ = getattr(rule, "__name__", "The rule")
+    is_ours = str(getattr(getattr(rule, "func", rule), "__module__", "")).startswith("symcat.")
+    return list(results(*symbols) if is_ours else applied(results, *symbols))
 
 
 def _descend(step: sp.Expr, p: sp.Expr, g: sp.Expr) -> sp.Expr:

@@ -66,12 +66,17 @@ def _check_no_hidden_case(function: Any, arguments: Sequence[sp.Basic]) -> None:
         sizes = [value for x, value in place.items() if x.is_integer]
         if any(size.is_integer is False or size.is_nonpositive for size in sizes):
             continue
-        own = formula = None
+        pairs = []
         with suppress(Exception):  # a function need not be defined at every number
             direct = expression(function(*(place.get(x, x) for x in symbols)))
             general = replaced(expression(seen.result), place)
-            own, formula = (None, None) if direct == general else _evaluated(direct, general)
-        if own is not None and own.is_Number and own.is_finite and not _is_near(own, formula):
+            parts = (
+                zip(direct, general, strict=True)
+                if type(direct) is sp.Tuple
+                else [(direct, general)]
+            )
+            pairs = [_evaluated(own, formula) for own, formula in parts if own != formula]
+        if any(x.is_Number and x.is_finite and not _is_near(x, formula) for x, formula in pairs):
             raise _lost(function, str(next(iter(place.values()))))
 
 
