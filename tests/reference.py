@@ -19,7 +19,7 @@ MODULES = [sc, sc.nn, sc.losses, sc.optimisers, sc.laws, sc.datasets]
 INTERNAL = {
     *("behaviour", "bound", "box", "boxes", "compared_with", "fold", "functions_as", "objectives"),
     *("of", "problem", "program", "results", "variables", "wires", "with_error", "goal", "values"),
-    *("uniform", "takes_labels", "state_of", "seen", "updates"),
+    *("uniform", "takes_labels", "fitted", "state_of", "seen", "updates"),
     *("error", "slope", "inverse", "error_program", "slope_program", "inverse_program"),
 }
 MADE_BY_SYMCAT = (

@@ -23,9 +23,10 @@ from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import shared_names
 from symcat.ir.builder import Builder
 from symcat.ir.index import axes
+from symcat.ir.noise import without_noise
 from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, run
-from symcat.ir.terms import Call, part
+from symcat.ir.terms import Call, own_entry, part
 from symcat.ir.variables import Label, Opaque, Var
 
 
@@ -84,7 +85,18 @@ class Para(Parametrised):
         (q/2 + x,)
         """
         check_reparametrisation(eta, self.param_space)
-        params = [replace(var, port="parameter") for var in eta.program.inputs]
+        # A parameter that is handed on keeps its initial value.
+        plain = without_noise(eta.program)
+        pairs = zip(plain.outputs, self.program.inputs, strict=False)
+        starts = {plain.definition(new): old.initial for new, old in pairs}
+        params = [
+            replace(
+                x,
+                port="parameter",
+                initial=starts.get(own_entry(x)) if x.initial is None else x.initial,
+            )
+            for x in eta.program.inputs
+        ]
         inputs = ports(self.program, "input")
         builder = Builder()
         outputs = builder.inline(self.program, [*builder.inline(eta.program, params), *inputs])

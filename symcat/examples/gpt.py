@@ -63,6 +63,8 @@ def read(path: Any) -> str:
     if len(text) < _LEAST:
         found = f"has only {len(text)} characters" if text else "is empty"
         raise SymcatError(f"{path} {found}. Pass a text of at least {_LEAST} characters.")
+    if len(set(text)) < 2:
+        raise SymcatError(f"{path} repeats one character. Pass a text with something to predict.")
     return text
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from symcat.ir.index import Index
 from symcat.ir.program import Equation, Program, filtered, renamed, rewritten
-from symcat.ir.terms import Count, Draw, Term
+from symcat.ir.terms import Count, Draw, Mul, Term, mul
 from symcat.ir.variables import Var
 
 
@@ -41,7 +41,13 @@ def without_noise(program: Program) -> Program:
         for pick in term.picks if isinstance(term, Count) else ():
             if pick.var in noise and term is Count(Index.of(pick)):
                 return noise[pick.var].chance
-        return term
+        # Dropout divides by the chance, so no value of a symbolic rate is needed.
+        factors: list[Term] = [*term.factors] if isinstance(term, Mul) else [term]
+        for chance in (draw.chance for draw in noise.values()):
+            if chance in factors and (inverse := chance**-1) in factors:
+                factors.remove(chance)
+                factors.remove(inverse)
+        return mul(*factors)
 
     return replace(program, steps=rewritten(program.steps, mean)).giving(program.outputs)
 

@@ -271,10 +271,12 @@ class Reduce(BaseTerm):
 class BatchMean(BaseTerm):
     """The body's mean over the examples of a batch. For one example, it is the body.
 
-    It is always the whole right-hand side of an equation.
+    It is always the whole right-hand side of an equation. One that `is_provisional` stands before
+    a lens that may turn out not to be the optimiser.
     """
 
     body: Term
+    is_provisional: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,6 +288,13 @@ class Draw(BaseTerm):
 
     chance: Term
     source: object
+
+    def map(self, on_term: OnTerm, on_index: OnIndex = lambda index: index) -> Term:
+        if isinstance(chance := on_term(self.chance), Number) and not 0 < chance.value <= 1:
+            raise SymcatError(
+                f"A rate of dropout must be from 0 to below 1, not {1 - chance.value}."
+            )
+        return ONE if chance is ONE else Draw(chance, self.source)
 
 
 @dataclass(frozen=True, eq=False)

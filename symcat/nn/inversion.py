@@ -6,6 +6,7 @@ from contextlib import suppress
 import sympy as sp
 
 from symcat.ir.builder import Builder
+from symcat.ir.derivative import reverse
 from symcat.ir.program import Program
 from symcat.ir.terms import ONE, ZERO, own_entry
 from symcat.ir.variables import Var
@@ -32,16 +33,17 @@ def suggestions(error: sp.Expr, x: sp.Symbol, y: sp.Symbol, g: sp.Symbol) -> Ite
 
 
 def affine_inverses(slope: Program) -> Iterator[Program]:
-    """Programs of x and g that invert a slope if each of its entries is affine in the target's."""
-    x, g = slope.inputs[0], Var("g", slope.inputs[0].shape, "input")
-    builder = Builder()
-    at_zero, at_one = (
-        own_entry(builder.inline(slope, [x, builder.define("y", x.shape, y)])[0])
-        for y in (ZERO, ONE)
-    )
-    # The first is the usual case, and it keeps the digits that the quotient would lose.
-    for y in (at_zero - own_entry(g), (own_entry(g) - at_zero) / (at_one - at_zero)):
-        yield builder.build([x, g], [builder.define("r", x.shape, y, "request", x)])
+    """Guesses at the inverse of a slope whose entries are affine in those of the target."""
+    (x, y), g, builder = slope.inputs, Var("g", slope.inputs[0].shape, "input"), Builder()
+    zero, one = (builder.define("y", x.shape, value) for value in (ZERO, ONE))
+    rates = Builder()
+    (value,) = rates.inline(slope, slope.inputs)
+    rate = rates.build([x, y, g], reverse(rates, [(value, g)], [y]))
+    (start,), (change,) = builder.inline(slope, [x, zero]), builder.inline(rate, [x, zero, one])
+    a, b, c, d = map(own_entry, (x, g, start, change))
+    # The first two are cases of the last, in forms that cancel against the slope when compiled.
+    for target in (a + b / d, c - b, (b - c) / d):
+        yield builder.build([x, g], [builder.define("r", x.shape, target, "request", x)])
 
 
 def _solutions(slope: sp.Expr, y: sp.Symbol, g: sp.Symbol) -> Iterator[sp.Expr]:

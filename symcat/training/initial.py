@@ -24,7 +24,7 @@ def initial(forward: Program, seed: int, dtype: Any) -> Params:
     params = []
     for var in forward.inputs:
         if var.port in ("parameter", "state"):
-            is_random = fans.get(var) and var.initial is None and var.about is None
+            is_random = fans.get(var) and var.initial is None and var.port != "state"
             bound = math.sqrt(3 / fans[var]) if is_random else 0
             values = random.uniform(-bound, bound, shape_of(var)) if bound else var.initial or 0
             params.append(np.full(shape_of(var), values, dtype))

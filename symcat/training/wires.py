@@ -91,8 +91,7 @@ class Argument:
         if self.value is None:
             raise SymcatError(f"{self.what} is missing. Its shape is {shape_of(self.port)}.")
         try:
-            # PyTorch hands NumPy no tensor that it tracks gradients of, or that is on a GPU.
-            array = np.asarray(self.value.detach().cpu() if _is_tensor(self.value) else self.value)
+            array = np.asarray(_detached(self.value))
             if array.dtype == object and not any(isinstance(x, str | None) for x in array.flat):
                 return array.astype(float)
         except (TypeError, ValueError, OverflowError, RuntimeError) as error:
@@ -105,8 +104,11 @@ class Argument:
         return array
 
 
-def _is_tensor(value: Any) -> bool:
-    return hasattr(value, "requires_grad") and hasattr(value, "detach")
+def _detached(value: Any) -> Any:
+    """PyTorch hands NumPy no tensor that it tracks gradients of, or that is on a GPU."""
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "requires_grad"):
+        return [*map(_detached, value)]
+    return value.detach().cpu() if hasattr(value, "requires_grad") else value
 
 
 def parameters(values: Any, ports: Mapping[str, Var], *, needs_state: bool) -> list[Argument]:

@@ -62,11 +62,12 @@ def test_the_bigram_loss_is_that_of_counting_and_nothing_held_out_is_trained_on(
         (b"", "", "is empty"),
         (b"short", "", "only 5 characters. Pass a text of at least 330"),
         (TEXT.encode("utf-16"), "", "is not UTF-8"),
+        (b"a" * 400, "", "repeats one character"),
         (None, "", "Cannot read"),
         (TEXT.encode(), "--validation 1000", "must leave"),
         (TEXT.encode(), "--download", "downloads nothing"),
     ],
-    ids=["empty", "short", "utf-16", "absent", "all held out", "download"],
+    ids=["empty", "short", "utf-16", "constant", "absent", "all held out", "download"],
 )
 def test_bad_input(tmp_path, content, options, message):
     if content is not None:

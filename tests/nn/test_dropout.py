@@ -30,6 +30,7 @@ HOLD = {
         sc.vmap(layer >> drop, T), sc.vmap(layer, T) >> sc.vmap(drop, T)
     ),
     "discarded": laws.equal(drop >> nn.discard(R(n)), nn.discard(R(n))),
+    "bound to the rate 0": laws.equal(nn.dropout(rate, n).subs({rate: 0}), Para.id(R(n))),
     "at the rate 0": laws.equal(nn.dropout(0, n), Para.id(R(n))),
 }
 scaled = nn.activation(lambda x: x * sp.Rational(2, 3), R(n))
@@ -125,6 +126,7 @@ def test_a_rate_may_follow_a_schedule():
     np.testing.assert_array_equal(masks_of(f.subs({rate: 0.5}), 9, first_epoch=1), seen - 1)
     with pytest.raises(sc.SymcatError, match="below 1"):
         masks_of(f, 9, constants={rate: 1})
+    assert sc.lambdify(f).I((), np.arange(40)).tolist() == [*range(40)]
 
 
 def test_a_resumed_run_is_the_same_and_other_methods_have_no_noise(backend, tmp_path):
@@ -160,6 +162,7 @@ def test_masks_are_shown(tmp_path):
     ("make", "message"),
     [
         (lambda: nn.dropout(1, 3), "below 1"),
+        (lambda: nn.dropout(rate, 3).subs({rate: 1}), "below 1"),
         (lambda: nn.dropout(-0.1, 3), "not be negative"),
         (lambda: nn.dropout("0.1", 3), "never evaluated"),
         (lambda: nn.dropout(sc.tensor("r", 3), 3), "number or a symbol"),

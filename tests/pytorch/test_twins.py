@@ -156,6 +156,8 @@ def test_a_module_leaves_out_dropout_and_the_state_of_lenses_side_by_side():
     model = sc.lambdify(Lens.derivative(f).reparametrise(eta).to_learner(), "numpy")
     module, x = sct.to_module(model, model.named(model.init())), torch.randn(4, 3)
     assert [*module.state_dict()] == ["W", "b"]
+    rows = [*x.clone().requires_grad_()]
+    np.testing.assert_array_equal(model.predict(model.init(), rows), model.predict(model.init(), x))
     torch.testing.assert_close(module(x), F.linear(x, module.W, module.b))
     np.testing.assert_allclose(
         model.predict(module.state_dict(keep_vars=True), x), x @ module.W.detach().T, atol=1e-6

@@ -106,7 +106,9 @@ class GradientDescent:
         program = builder.build(
             [*weights, *itertools.chain(*state), *inputs, *targets], [*outputs, *updates, *requests]
         )
-        objectives = (Objective(self.loss, scale),) * len(targets)
+        objectives = tuple(
+            Objective(self.loss if y.below else self.loss.fitted(y), scale) for y in targets
+        )
         return Learner.box(f"L({f})", program, "descent", f, objectives=objectives)
 
     def _weight(self, space: Space) -> Program:

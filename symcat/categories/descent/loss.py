@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-import sympy as sp
-
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
@@ -62,6 +60,10 @@ class ErrorFunction:
             "Use the lens form, GradientDescent(...).lens(f), which needs none."
         )
 
+    def fitted(self, x: Var) -> ErrorFunction:
+        """This error with the sizes of a wire in place of its own."""
+        return self
+
     def bound(self, binding: Binding) -> ErrorFunction:
         """This error with its constants and functions bound."""
         return self
@@ -87,39 +89,37 @@ class Componentwise(ErrorFunction):
         return bool(self.error_program.inputs[0].shape)
 
     def error(self, builder: Builder, x: Var, y: Var) -> Var:
-        return total(builder, self._applied(builder, self.error_program, x, y))
+        return total(builder, _applied(builder, self.fitted(x).error_program, x, y))
 
     def slope(self, builder: Builder, x: Var, y: Var) -> Var:
-        return self._applied(builder, self.slope_program, x, y)
+        return _applied(builder, self.fitted(x).slope_program, x, y)
 
     def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
-        if self.inverse_program is None:
+        if (program := self.fitted(x).inverse_program) is None:
             return super().inverse(builder, x, g)
-        return self._applied(builder, self.inverse_program, x, g)
+        return _applied(builder, program, x, g)
 
-    def _applied(self, builder: Builder, program: Program, x: Var, other: Var) -> Var:
-        own = program.inputs[0].shape
-        cut = len(x.shape) - len(own)
-        ends = zip(own, x.shape[cut:], strict=False)
+    def fitted(self, x: Var) -> Componentwise:
+        if not (own := self.error_program.inputs[0].shape):
+            return self
+        ends = zip(own, x.shape[-len(own) :], strict=False)
         binding = Binding({n.letter.symbol: write_index(size) for n, size in ends if n.letter})
-        if cut < 0 or binding.shape(own) != x.shape[cut:]:
+        if binding.shape(own) != x.shape[-len(own) :]:
             raise SymcatError(
-                f"The loss {self} is written for {Space.of(program.inputs[:1])}, and the wire "
-                f"{Space.of([x])} does not end in such axes. Give its tensors sizes from sc.sizes."
+                f"The loss {self} is written for {Space((own,))}, and the wire {Space.of([x])} "
+                "does not end in such axes. Give its tensors sizes from sc.sizes."
             )
-        fitted = binding.program(program) if own else program
-        return entrywise(builder, fitted, x.shape[:cut], (x, other))[0]
+        return self.bound(binding)
 
-    def bound(self, binding: Binding) -> ErrorFunction:
-        # Its own sizes are placeholders, even where a network has the same symbols.
-        letters = (n.letter for n in self.error_program.inputs[0].shape if n.letter)
-        apart = Binding({x.symbol: sp.Dummy(integer=True, positive=True) for x in letters})
+    def bound(self, binding: Binding) -> Componentwise:
+        inverse = self.inverse_program and binding.program(self.inverse_program)
+        error, slope = map(binding.program, (self.error_program, self.slope_program))
+        return Componentwise(self.name, error, slope, inverse)
 
-        def own(program: Program) -> Program:
-            return binding.program(apart.program(program))
 
-        inverse = self.inverse_program and own(self.inverse_program)
-        return Componentwise(self.name, own(self.error_program), own(self.slope_program), inverse)
+def _applied(builder: Builder, program: Program, x: Var, other: Var) -> Var:
+    leading = x.shape[: len(x.shape) - len(program.inputs[0].shape)]
+    return entrywise(builder, program, leading, (x, other))[0]
 
 
 def total(builder: Builder, errors: Var) -> Var:
@@ -165,12 +165,17 @@ class Joint:
     takes_labels = True
 
     def is_whole(self, objectives: Sequence[object]) -> bool:
-        """Whether these outputs are just its wires, in order."""
+        """Whether it has one wire, or these outputs are just its wires, in order."""
         wires = [goal.wire if isinstance(goal, Joint) else None for goal in objectives]
-        return wires == list(range(len(self.program.inputs) // 2))
+        return self._width == 1 or wires == list(range(self._width))
+
+    @property
+    def _width(self) -> int:
+        return len(self.program.inputs) // 2
 
     def errors(self, builder: Builder, x: Sequence[Var], y: Sequence[Var], k: int) -> list[Term]:
-        results = () if k else builder.inline(self.program, [*y, *x])
+        own = slice(k, k + self._width)
+        results = () if self.wire else builder.inline(self.program, [*y[own], *x[own]])
         return [entry(total(builder, result)) for result in results]
 
     def bound(self, binding: Binding) -> Joint:

@@ -5,6 +5,7 @@ at the weight unless it looks ahead. Its put receives that gradient, and gives t
 the new state.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,8 @@ import sympy as sp
 
 from symcat.categories.morphism import Box
 from symcat.categories.optics.bidirectional import Pair
-from symcat.categories.optics.lens import Lens, batch_mean
+from symcat.categories.optics.lens import Lens
+from symcat.categories.optics.means import batch_mean
 from symcat.categories.parametrised import listed
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
@@ -61,6 +63,14 @@ class Optimiser:
             )
         if not all(isinstance(x, str) and x and names.count(x) == 1 for x in names):
             raise SymcatError(f"moments and counters need a distinct name each, not {names}.")
+        for rule, first in ((self.put, ("step", "weight", "gradient")), (self.get, ("weight",))):
+            try:
+                inspect.signature(rule or (lambda *_: None)).bind(*first, *names)
+            except (TypeError, ValueError):
+                raise SymcatError(
+                    f"A function of {self} must take ({', '.join([*first, *names])}), and "
+                    f"{getattr(rule, '__name__', rule)} does not."
+                ) from None
         if strangers := [x for x in self.squares if x not in self.moments]:
             raise SymcatError(f"squares names {strangers[0]!r}, which is not among the moments.")
 
@@ -105,7 +115,7 @@ class Optimiser:
         """The new values of the weights, and then of the state."""
         put, rows = self._put(expression(step, "The step")), []
         for weight, own, adjoint in zip(weights, state, adjoints, strict=True):
-            arguments = [weight, batch_mean(builder, adjoint, weight), *own]
+            arguments = [weight, batch_mean(builder, adjoint, weight, is_provisional=False), *own]
             # A counter's formula reads only scalars, so it is not repeated for each entry.
             pairs = zip(put.outputs, [weight, *own], strict=True)
             rows.append(

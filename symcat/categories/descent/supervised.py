@@ -39,6 +39,8 @@ def supervised(model: Bidirectional, loss: Bidirectional, rate: Bidirectional) -
             f"A loss's parameters are its targets, so they must be {B} as its inputs are. Those "
             f"of {loss} are {loss.param_space.forward}."
         )
+    if loss.program.noise:
+        raise SymcatError(f"The loss {loss} draws noise. Put that layer at the end of the model.")
     closed = loss >> rate
     x, y = ports(loss.program, "input"), recast(ports(loss.program, "parameter", "state"), "target")
     builder = Builder()

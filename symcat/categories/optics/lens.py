@@ -11,13 +11,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 from symcat.categories.composition import passes
 from symcat.categories.descent.loss import ErrorFunction, Objective
 from symcat.categories.learner import Learner, LearnerBox
-from symcat.categories.morphism import Box
+from symcat.categories.morphism import Box, Composite
 from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
+from symcat.categories.optics.means import batch_mean, deferred, separate
 from symcat.categories.optics.naming import new_params
 from symcat.categories.para import Para
 from symcat.categories.parametrised import Wires, own_params, ports
@@ -27,10 +29,9 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
 from symcat.ir.builder import Builder, Instance
 from symcat.ir.derivative import reverse
-from symcat.ir.program import Program, unbatched
+from symcat.ir.program import Program
 from symcat.ir.stack import run
-from symcat.ir.terms import BatchMean, own_entry
-from symcat.ir.variables import Var
+from symcat.ir.terms import own_entry
 
 
 class Lens(Bidirectional):
@@ -108,7 +109,11 @@ class Lens(Bidirectional):
         b, builder = wires.variables("g" if inverse else "y", "target"), Builder(a)
         put = loss.inverse if inverse else loss.slope
         program = builder.build(a + b, [*a, *(put(builder, *xy) for xy in zip(a, b, strict=True))])
-        name, goals = (f"{loss}⁻¹", None) if inverse else (str(loss), (Objective(loss),) * len(a))
+        name, goals = (
+            (f"{loss}⁻¹", None)
+            if inverse
+            else (str(loss), tuple(Objective(loss.fitted(x)) for x in a))
+        )
         return cls.of(LearnerBox(name, program, objectives=goals), Pair(wires), Pair(wires))
 
     @classmethod
@@ -155,8 +160,6 @@ class Lens(Bidirectional):
     def reparametrise(self, eta: Bidirectional) -> Lens:
         """This lens with new parameters. `eta` has none itself, and goes from the new to the old.
 
-        On a batch, what comes back along the parameter wire is averaged before it reaches `eta`.
-
         >>> from symcat import R, nn, optimisers
         >>> Lens.derivative(nn.scalar()).reparametrise(optimisers.plain().lens(R, step=1)).put.I
         (p - u*x, p*u)
@@ -167,21 +170,27 @@ class Lens(Bidirectional):
             raise SymcatError(
                 f"{eta} ends in {eta.cod}, but must end in the parameters, {self.param_space}."
             )
-        new = new_params(eta, ports(self.program, "parameter", "state"))
+        if isinstance(eta.form, Composite) and eta.program.noise:
+            outer, inner = eta.form.parts  # so that a mean can stand between them
+            return self.reparametrise(inner).reparametrise(outer)  # type: ignore[arg-type]
+        new, waits = (
+            new_params(eta, ports(self.program, "parameter", "state")),
+            separate(eta.program),
+        )
         builder, others = Builder(), ports(self.program, "input", "target")
-        # Noise differs between examples, so no mean can be taken before it.
-        rule, is_averaged = eta.program, not eta.program.noise
-        rule = replace(rule, steps=unbatched(rule.steps)) if is_averaged else rule
-        outer, width = Instance(builder, rule), len(eta.cod.forward)
-        outer.bind(ports(rule, "input"), new)
-        old = outer.compute(rule.outputs[:width])
-        results = builder.inline(self.program, old + others)
+        rule, width = Instance(builder, eta.program), len(eta.cod.forward)
+        rule.bind(ports(eta.program, "input"), new)
+        old = rule.compute(eta.program.outputs[:width])
+        results = builder.inline(
+            deferred(self.program, [*compress(self.results[1], waits)]), old + others
+        )
         first, last = len(self.cod.forward), len(results) - len(self.dom.backward)
         back = [
-            batch_mean(builder, x, x.about or x) if is_averaged else x for x in results[first:last]
+            x if is_separate else batch_mean(builder, x, x.about or x, is_provisional=True)
+            for x, is_separate in zip(results[first:last], waits, strict=True)
         ]
-        outer.bind(ports(rule, "target"), back)
-        updates = outer.compute(rule.outputs[width:])
+        rule.bind(ports(eta.program, "target"), back)
+        updates = rule.compute(eta.program.outputs[width:])
         program = builder.build([*new, *others], results[:first] + updates + results[last:])
         form = LearnerBox(
             f"{eta}*({self})", program, "reparametrise", (self, eta), self._objectives
@@ -205,11 +214,6 @@ class Lens(Bidirectional):
         )
         goals = self._objectives if self.cod and all(self._objectives) else None
         return Learner.box(str(self), program, "converted", self, objectives=goals)
-
-
-def batch_mean(builder: Builder, gradient: Var, weight: Var) -> Var:
-    mean = BatchMean(own_entry(gradient))
-    return builder.define(f"g{weight.name}", gradient.shape, mean, "adjoint", weight)
 
 
 def _ends(f: Lens) -> tuple[Wires, Wires]:

@@ -108,7 +108,8 @@ class Optic(Bidirectional):
         back = stored + ports(program, "target")
         backward = as_para("backward", program, (), back, updates + requests, batched=True)
         # The lens's own ports tell weights from an optimiser's state, which a Para's cannot.
-        joined = _joined(_Passes(forward, backward, Space.of(stored), Space.of(updates)), params)
+        passes = _Passes(forward, backward, Space.of(stored), Space.of(updates))
+        joined = _joined(passes, params, inputs)
         form = LearnerBox(str(lens), joined, "optic", (forward, backward), lens._objectives)
         return cls.of(form, lens.dom, lens.cod)
 
@@ -195,10 +196,11 @@ def _passes(f: Morphism, parts: tuple[_Passes, ...]) -> _Passes:
     return _Passes(Para.id(f.dom.forward), Para.id(f.dom.backward), none, none)
 
 
-def _joined(passes: _Passes, params: Sequence[Var]) -> Program:
+def _joined(passes: _Passes, params: Sequence[Var], inputs: Sequence[Var] = ()) -> Program:
     """Both passes as one program, with the residual handed from one to the other."""
     forward, backward, width = passes.forward.program, passes.backward.program, len(passes.residual)
-    given, targets = (*params, *ports(forward, "input")), recast(backward.inputs[width:], "target")
+    given = (*params, *(inputs or ports(forward, "input")))
+    targets = recast(backward.inputs[width:], "target")
     builder = Builder()
     results = builder.inline(forward, given)
     returned = builder.inline(backward, results[:width] + targets)

@@ -97,6 +97,74 @@ def test_nesterov_takes_its_gradient_ahead(backend):
     )
 
 
+def trained(model, x, y, **options):
+    learner = sc.supervised(model, Lens.derivative(losses.quadratic.para(R)), Lens.rate(1))
+    compiled = sc.lambdify(learner, "numpy", "float64")
+    return compiled.fit([0.5], x, y, batch_size=len(x), **QUIET, **options).params[0]
+
+
+p, u = sp.symbols("p u")
+SCALAR, PLAIN = Lens.derivative(nn.scalar()), optimisers.plain().lens(R, 1)
+SQUASH = Lens(Para.id(R), Para(sp.tanh(u), inputs=[p, u]))
+OWN = Lens(Para.id(R), Para(p - sp.tanh(u), inputs=[p, u]))
+DROP = Lens.derivative(nn.dropout(0.5, R))
+
+
+def test_a_lens_sees_each_example_only_before_an_optimiser():
+    x, y = X[:, 0], Y[:, 0]
+    each = x * (x / 2 - y)
+    for model in (
+        SCALAR.reparametrise(SQUASH).reparametrise(PLAIN),
+        SCALAR.reparametrise(PLAIN >> SQUASH),
+    ):
+        assert trained(model, x, y) == pytest.approx(0.5 - np.tanh(each).mean())
+    for model in (SCALAR.reparametrise(OWN), SCALAR.reparametrise(OWN).reparametrise(Lens.id(R))):
+        assert trained(model, x, y) == pytest.approx(0.5 - np.tanh(each.mean()))
+
+
+def test_no_mean_comes_before_noise_on_the_parameter_wire():
+    inner, x = SCALAR.reparametrise(Lens.derivative(Para.id(R))), np.ones(4000)
+    # A kept weight is 1 and so exact, and a dropped one has no gradient.
+    for outer in (PLAIN, OWN):
+        assert trained(inner.reparametrise(DROP).reparametrise(outer), x, x) == 0.5
+    # Half the gradients are 2, and half are 0.
+    assert trained(SCALAR.reparametrise(OWN >> DROP), x, 0 * x) == pytest.approx(
+        0.5 - np.tanh(1), abs=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    "through",
+    [
+        Optic.from_lens,
+        lambda eta: Optic.from_lens(eta).to_lens(),
+        lambda eta: (Optic.from_lens(eta) @ sc.Space()).to_lens(),
+        lambda eta: eta >> Lens.derivative(nn.dropout(0.5, 3) @ R(3)),
+        lambda eta: eta >> Lens.id(eta.cod),
+    ],
+)
+def test_names_and_initial_values_survive_any_form_of_an_optimiser(through):
+    f = nn.layer_norm(3)
+    eta = through(optimisers.nesterov(look_ahead=True).lens(f.param_space, STEP))
+    model = sc.lambdify(Optic.derivative(f).reparametrise(eta).to_lens().to_learner(), "numpy")
+    named = model.named(model.init())
+    assert [(name, x.mean()) for name, x in named.items()] == [
+        ("g", 1),
+        ("b", 0),
+        ("s_g", 0),
+        ("s_b", 0),
+    ]
+    np.testing.assert_array_equal(model.predict(model.init()[:2], X), model.predict(named, X))
+
+
+def test_a_weight_that_is_changed_takes_the_new_name_and_start():
+    q, f = sc.tensor("q", 3, init=0), nn.rms_norm(3)
+    eta = optimisers.momentum().lens(R(3), STEP) >> Lens.derivative(Para(np.exp(q), inputs=q))
+    model = sc.lambdify(Lens.derivative(f).reparametrise(eta).to_learner(), "numpy")
+    assert {name: x.mean() for name, x in model.named(model.init()).items()} == {"q": 0, "v_q": 0}
+    assert sc.lambdify(f.reparametrise(nn.dropout(0.5, 3)), "numpy").init()[0].tolist() == [1] * 3
+
+
 def test_the_backward_pass_of_an_optic_is_an_ordinary_map():
     optic = Optic.derivative(nn.scalar()).reparametrise(optimisers.plain().lens(R, 1))
     assert sc.verify(laws.rd2(optic.backward))
@@ -117,6 +185,11 @@ def test_losses_follow_their_wires_and_their_sizes():
     both = Lens.of_loss(losses.quadratic, R(n)) @ Lens.of_loss(losses.dot, R) >> Lens.swap(R(n), R)
     model = sc.lambdify(both.to_learner().subs({n: 2}), "numpy")
     assert model.fit((), ([[1, 2]], [3]), ([5], [[1, 0]]), **QUIET).losses == [2 + 15]
+
+
+def test_assemblies_side_by_side_add_their_losses():
+    one = sc.supervised(Lens.id(R), Lens.derivative(losses.quadratic.para(R)), Lens.rate(1))
+    assert sc.lambdify(one @ one, "numpy").fit((), ([1], [2]), ([0], [0]), **QUIET).losses == [2.5]
 
 
 def test_names_survive_lenses_side_by_side_and_old_checkpoints_open():
@@ -184,6 +257,7 @@ def test_a_loss_spans_the_last_axis(leading, backend):
     [
         (np.log(np.exp(x).sum()) - x @ y, None),
         (((x - y) ** 2).mean(), None),
+        ((x @ x) ** 2 + 3 * x @ y, None),
         (x @ np.exp(y) + x.sum() ** 2, lambda x, g: np.log(g - 2 * x.sum())),
     ],
 )
@@ -191,6 +265,16 @@ def test_a_spanning_loss_with_an_inverse_gives_a_functor(error, inverse):
     L = sc.GradientDescent(sp.Symbol("epsilon"), sc.Loss(error, x, y, inverse))
     f = Para.opaque("f", R(3), R(n), params=R(2))
     assert sc.verify(laws.composition(L, f, Para.opaque("g", R(n), R(2, 4), params=R)))
+
+
+@pytest.mark.parametrize("scale", [1, 1e4, 1e6])
+def test_a_found_inverse_keeps_the_digits_of_the_gradient(scale, backend):
+    w = sc.tensor("w", n)
+    L, f = sc.GradientDescent(1, sc.Loss((w * (x - y) ** 2).mean(), x, y)), nn.bias(R(3))
+    model = sc.lambdify((L(f) >> L(f)).subs({w: np.array([1, 2, 3])}), backend)
+    a = np.float32([[1.125, 1.25, 1.75]]) * scale
+    first, _ = model.fit(model.init(), a, a + 1, **QUIET).params
+    np.testing.assert_allclose(first, [2 / 3, 4 / 3, 2], rtol=1e-5)
 
 
 def test_a_spanning_loss_takes_labels():
@@ -214,13 +298,18 @@ MODEL = Lens.derivative(LINEAR)
     ("make", "message"),
     [
         (lambda: descent(None), "a name and then functions"),
-        (lambda: descent(lambda step, p, g: p, "v"), "cannot be applied"),
+        (lambda: descent(lambda step, p, g: p, "v"), r"must take \(step, weight, gradient, v\)"),
         (lambda: descent(lambda step, p, g, v: p, "v"), "must give 2: the weight, v"),
         (lambda: descent(lambda step, p, g: p - np.sqrt(g)), "SymPy's functions"),
         (lambda: descent(lambda step, p, g: p if g == 0 else p - 1), "Piecewise"),
         (lambda: descent(lambda step, p, g, t: (p, t + g), counters="t"), "only counters"),
-        (lambda: descent(max, ["v", "v"]), "distinct"),
-        (lambda: descent(max, "v", squares="s"), "not among the moments"),
+        (lambda: descent(lambda *_: 0, ["v", "v"]), "distinct"),
+        (lambda: descent(lambda *_: 0, "v", squares="s"), "not among the moments"),
+        (lambda: descent(lambda step, p, g: p, get=lambda p: sc.ones(2) * p), "one number for"),
+        (
+            lambda: sc.supervised(MODEL, Lens.derivative(nn.dropout(0.5, 2) >> LOSS), Lens.rate(1)),
+            "noise",
+        ),
         (lambda: optimisers.adamw(weight_decay=-1), "not be negative"),
         (lambda: sc.Loss(cosine(x, y), x, y), "without_inverse"),
         (lambda: sc.Loss(x @ y, x, y, lambda x, g: -g), "is not the inverse"),

@@ -48,7 +48,7 @@ SIGNS = [
     (x**-2, "+"),
     (x**HALF, "0+"),
     (term(-1) ** HALF, "-0+"),  # no value, yet its own condition must not seem settled
-    (t.given(above(x), t.BatchMean(y**2)), "0+"),
+    (t.given(above(x), t.BatchMean(y**2, False)), "0+"),
     (named(call("exp", x)), "+"),
     (named(count(i + 1), n)[j], "+"),
     (recurrence(lambda h: h - 1, 1)[i], "-0+"),

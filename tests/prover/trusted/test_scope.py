@@ -154,7 +154,7 @@ AROUND = [
     at_least(off**2 + call("sin", off) + count(n) - 2),
     at_least(opaque(off) * 0 + (off + 2) * 3, 6),
     at_least(when(above(y), x, z) - x),
-    at_least(t.given(above(y), t.BatchMean(x)) - x),
+    at_least(t.given(above(y), t.BatchMean(x, False)) - x),
     at_least(call("max", 0, -y)),
     at_least(total(n, lambda k: v[k]) - v[0] - v[1]),
     equal(declared(integer=True), 1),

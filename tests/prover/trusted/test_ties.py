@@ -75,7 +75,7 @@ THIN = {
     "a power": (x - 1) ** 3 - 1,
     "a named value": named(call("sin", v[i]), n)[j],
     "a maximum of inputs": whole(call("max", x, y)),
-    "a guarded value": given(above(y), t.BatchMean(x)),
+    "a guarded value": given(above(y), t.BatchMean(x, False)),
     "a sum": total(n, lambda k: v[k] * w[k]),
     "a sum of a row": total(n, lambda k: W[i, k]),
     "a sum whose later terms read others": total(n, lambda k: v[k] - v[k + 1]),
