@@ -67,15 +67,15 @@ def test_a_wrong_plain_step(monkeypatch):
 
 @pytest.mark.parametrize("spoilt", [0, 1, 2])
 def test_a_wrong_step_for_one_of_several_parameters(monkeypatch, spoilt):
-    descend = optimiser.Optimiser.descend
+    descend = optimiser.Optimiser.updates
 
-    def wrong(self, builder, step, weights, adjoints):
-        state, updates = descend(self, builder, step, weights, adjoints)
+    def wrong(self, builder, step, weights, *others):
+        updates = descend(self, builder, step, weights, *others)
         if len(weights) > 1:
-            updates[spoilt] = descend(self, builder, 2 * step, weights, adjoints)[1][spoilt]
-        return state, updates
+            updates[spoilt] = descend(self, builder, 2 * step, weights, *others)[spoilt]
+        return updates
 
-    monkeypatch.setattr(optimiser.Optimiser, "descend", wrong)
+    monkeypatch.setattr(optimiser.Optimiser, "updates", wrong)
     found = statuses("gradient_descent", "hypergradient")
     assert found == {"arrays": "refuted", "one scalar": "proved"}
 
