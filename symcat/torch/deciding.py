@@ -68,8 +68,7 @@ class Decision:
             try:
                 self._decide(case)
             except SymcatError as error:
-                varying = (n for n in axes_in(case.trace) if n.letters)
-                is_small = case.ones or any(n.evaluate(case.sizes) < 1 for n in varying)
+                is_small = case.ones or any(n.evaluate(case.sizes) < 1 for n in axes_in(case.trace))
                 if not is_small or isinstance(error, replay.Mismatch):
                     raise
                 errors.append(error)

@@ -502,10 +502,9 @@ def test_a_proof_says_what_it_leaves_out_for_fewer_gradients():
     assert verdict and "n ≤ 29 when autograd asks for x alone" in repr(verdict)
 
 
-def test_an_array_that_is_always_empty_excuses_no_branch():
+def test_an_empty_array_excuses_no_unsupported_operator_in_a_branch():
     def code(x):
-        spare = x.new_zeros(0)
-        return x.sort().values + spare.sum() if x.shape[0] > 100 else 2 * x
+        return x.sort().values + x.new_zeros(0).sum() if x.shape[0] > 100 else 2 * x
 
     with pytest.raises(sc.SymcatError, match="sort"):
         sct.verify_gradient(code, x)

@@ -173,17 +173,14 @@ class Lens(Bidirectional):
         if isinstance(eta.form, Composite) and eta.program.noise:
             outer, inner = eta.form.parts  # so that a mean can stand between them
             return self.reparametrise(inner).reparametrise(outer)  # type: ignore[arg-type]
-        new, waits = (
-            new_params(eta, ports(self.program, "parameter", "state")),
-            separate(eta.program),
-        )
+        new = new_params(eta, ports(self.program, "parameter", "state"))
         builder, others = Builder(), ports(self.program, "input", "target")
         rule, width = Instance(builder, eta.program), len(eta.cod.forward)
         rule.bind(ports(eta.program, "input"), new)
         old = rule.compute(eta.program.outputs[:width])
-        results = builder.inline(
-            deferred(self.program, [*compress(self.results[1], waits)]), old + others
-        )
+        waits = separate(eta.program)
+        own = deferred(self.program, [*compress(self.results[1], waits)])
+        results = builder.inline(own, old + others)
         first, last = len(self.cod.forward), len(results) - len(self.dom.backward)
         back = [
             x if is_separate else batch_mean(builder, x, x.about or x, is_provisional=True)
