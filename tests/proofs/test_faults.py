@@ -149,3 +149,30 @@ def test_another_functor_in_place_of_the_derivative(monkeypatch):
 
     monkeypatch.setattr(Optic, "derivative", wrong)
     assert refuted("optics", "ParaL-functor") == ["get", "put"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "assembly-is-descent",
+        "assembly-any-optimiser",
+        "nesterov-looks-ahead",
+        "dreaming-is-the-request",
+        "adversarial-pair",
+    ],
+)
+def test_a_wrong_learning_rate(monkeypatch, name):
+    rate = Lens.rate
+    monkeypatch.setattr(Lens, "rate", lambda value: rate(2 * value))
+    assert refuted("lenses/assemblies", name)
+
+
+def test_a_get_that_does_not_look_ahead(monkeypatch):
+    monkeypatch.setattr(optimisers, "_ahead", lambda mu, p, s: p)
+    assert refuted("lenses/assemblies", "nesterov-looks-ahead") == ["the lens", "PyTorch's form"]
+
+
+def test_a_wrong_request_between_the_halves_of_a_block(monkeypatch):
+    quadratic, inverse = type(sc.losses.quadratic), type(sc.losses.quadratic).inverse
+    monkeypatch.setattr(quadratic, "inverse", lambda self, b, x, g: inverse(self, b, g, x))
+    assert refuted("lenses/assemblies", "transformer-block-composes") == ["composition"]

@@ -123,6 +123,21 @@ def test_an_optimiser(name, route, backend):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-11)
 
 
+def test_looking_ahead_is_at_the_weights_of_pytorchs_nesterov(backend):
+    random, rule = np.random.default_rng(0), optimisers.nesterov(0.8, look_ahead=True)
+    X, Y = random.normal(size=(24, 4)), random.integers(0, 3, 24)
+    model = sc.lambdify(sc.GradientDescent(0.05, CE, optimiser=rule)(NET), backend, "float64")
+    params = W, b, U, c = [torch.tensor(p, requires_grad=True) for p in model.init()[:4]]
+
+    def loss(x, y):
+        return F.cross_entropy(F.linear(F.linear(x, W, b).tanh(), U, c), y)
+
+    ours = model.fit(model.init(), X, Y, batch_size=4, shuffle=False, progress=False).params
+    theirs = trained(params, torch.optim.SGD(params, 0.05, 0.8, nesterov=True), loss, X, Y, 4)
+    for p, s, expected in zip(ours[:4], ours[4:], theirs, strict=True):
+        np.testing.assert_allclose(p + 0.8 * s, expected, rtol=0, atol=1e-11)
+
+
 def test_a_transformer_after_twenty_steps_of_adamw(backend):
     descent = sc.GradientDescent(0.01, CE, lambda _: sp.Rational(1, T), optimisers.adamw())
     network = gpt.network(V, T, D, H, layers=2)
