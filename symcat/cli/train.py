@@ -4,7 +4,9 @@ import json
 import time
 import unicodedata
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -59,7 +61,8 @@ def train(
             files.destination(path, suffixes)
     if picture and name != "edges":
         raise SymcatError("--picture draws the edge detectors, so it needs the task edges.")
-    done, seed, validation = _earlier(resume, seed, validation)
+    saved = checkpoints.notes(resume) if resume else {}
+    done, seed, validation = _earlier(resume, saved, seed, validation)
     if name in TASKS:
         job = jobs.classifier(name, data, download, validation)
     else:
@@ -69,7 +72,6 @@ def train(
         raise SymcatError(f"{resume} has had {done} epochs already. Pass a larger --epochs.")
     if plot and done == epochs:
         raise SymcatError(f"No epoch is left to plot after the {done} of {resume}. Raise --epochs.")
-    saved = checkpoints.notes(resume) if resume else {}
     if changed := [key for key, own in job.notes.items() if saved.get(key, own) != own]:
         raise SymcatError(
             f"{resume} has another {changed[0]}. Pass the --data that it was made on."
@@ -129,9 +131,10 @@ def _printable(text: str) -> str:
     return "".join(ascii(x)[1:-1] if own else x for x, own in zip(text, is_control, strict=True))
 
 
-def _earlier(resume: Path | None, seed: int | None, validation: int | None) -> tuple[int, int, int]:
+def _earlier(
+    resume: Path | None, notes: Mapping[str, Any], seed: int | None, validation: int | None
+) -> tuple[int, int, int]:
     """The epochs done, the seed and the examples held out. A resumed run keeps its own."""
-    notes = checkpoints.notes(resume) if resume else {}
     given = {"epochs": None, "seed": seed, "validation": validation}
     done, seed, validation = (notes.get(key, 0) if x is None else x for key, x in given.items())
     if not all(type(number) is int and number >= 0 for number in (done, seed, validation)):

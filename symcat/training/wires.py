@@ -60,10 +60,10 @@ class Argument:
         array = array[:, None] if (shape, array.ndim) == ((1,), 1) else array
         if not array.ndim or array.shape[1:] != shape:
             wanted = f"(N, {', '.join(map(str, shape))})" if shape else "(N,)"
-            is_labels = self.port.port == "target" and array.ndim == len(shape) == 1
-            hint = is_labels * (
-                f" For labels, use softmax_cross_entropy, or pass numpy.eye({sum(shape)})[labels]."
-            )
+            hint = ""
+            if self.port.port == "target" and array.ndim == len(shape) == 1:
+                one_hot = f"numpy.eye({shape[0]})[labels]"
+                hint = f" For labels, use softmax_cross_entropy, or pass {one_hot}."
             raise SymcatError(
                 f"{self.what} has the shape {array.shape}, but N examples have {wanted}.{hint}"
             )
