@@ -13,55 +13,17 @@ import sys
 import time
 import tracemalloc
 from functools import partial
-from typing import NamedTuple
 
 import jax
 import numpy as np
 import sympy
 import torch
 import training_peers as peers
+from workloads import MLP, ROWS, dense, layers, lstm
 
 import symcat as sc
-from symcat import losses, nn
 
-
-class Row(NamedTuple):
-    label: str
-    sizes: tuple[int, ...] | None  # of a dense network, or None for the LSTM
-    batch: int
-    examples: int
-    needed: float | None
-    aim: float | None
-    is_mnist: bool = True
-
-
-MLP, ODD = (784, 128, 10), (601, 93, 7)
-ROWS = {
-    "mlp-1": Row("784-128-10, MNIST", MLP, 1, 20_000, 8, 15),
-    "dense-1": Row("784-128-10, no zeros", MLP, 1, 10_000, 2.5, 4, False),
-    "odd-1": Row("601-93-7, no zeros", ODD, 1, 10_000, 2.5, 4, False),
-    "mlp-32": Row("784-128-10, MNIST", MLP, 32, 60_000, 1.2, 3),
-    "mlp-128": Row("784-128-10, MNIST", MLP, 128, 60_000, 1, 2),
-    "dense-32": Row("784-128-10, no zeros", MLP, 32, 32_000, None, None, False),
-    "dense-128": Row("784-128-10, no zeros", MLP, 128, 32_000, None, None, False),
-    "lstm-1": Row("LSTM 28→64, 28 steps", None, 1, 2_000, 2, 6),
-    "lstm-32": Row("LSTM 28→64, 28 steps", None, 32, 4_800, 1.2, 2.5),
-}
-TORCH_SECONDS = 0.3  # an eager loop costs the same at every step, so it runs only this long
-
-
-def layers(sizes):
-    return [nn.dense(m, n, nn.sigmoid) for m, n in (sizes[:2], sizes[1:])]
-
-
-def mlp(sizes, composed=False):
-    L, (f, g) = sc.GradientDescent(step=peers.MLP_STEP, loss=losses.quadratic), layers(sizes)
-    return sc.lambdify(L(f) >> L(g) if composed else L(f >> g))
-
-
-def lstm(steps=28):
-    L = sc.GradientDescent(step=peers.LSTM_STEP, loss=losses.softmax_cross_entropy)
-    return sc.lambdify(L(nn.lstm(28, 64, steps) >> nn.dense(64, 10)))
+TORCH_SECONDS = 0.3  # a loop in Python costs the same at every step, so it runs only this long
 
 
 def fitter(model, params, X, Y, batch):
@@ -84,68 +46,81 @@ def best_times(contestants, rounds):
     return times[1:].min(axis=0)
 
 
-def check_agreement(start, ours, theirs, who):
-    """The changes must agree, which says more than that the parameters do."""
+def check_agreement(start, ours, theirs, who, *, is_adam=False):
+    """The changes must agree, which says more than that the parameters do.
+
+    Adam magnifies the rounding of a gradient near 0, so there the changes' norms are compared.
+    """
+    order, most = (2, 2e-2) if is_adam else (np.inf, 2e-3)
     for first, a, b in zip(start, ours, theirs, strict=True):
-        error = np.abs(a - b).max() / np.abs(a - first).max()
-        if not error < 2e-3:
+        error = np.linalg.norm((a - b).ravel(), order) / np.linalg.norm((a - first).ravel(), order)
+        if not error < most:
             sys.exit(f"The update of {who} differs from symcat's by {error:.1e} of its size.")
 
 
-def data_for(row, digits):
-    count = min(row.examples, len(digits[0])) // row.batch * row.batch
-    if row.is_mnist:
-        X, Y = (A[:count] for A in digits)
-        return X.reshape(count, -1) if row.sizes else X, Y
-    random, (inputs, _, classes) = np.random.default_rng(0), row.sizes
-    X = random.uniform(0.01, 1, (count, inputs)) * random.choice([-0.5, 0.5], (count, inputs))
-    return X.astype("f"), np.eye(classes, dtype="f")[X[:, :classes].argmax(1)]
+def data_for(row, mnist):
+    arrays = row.data(row.examples, mnist)
+    return [A[: len(A) // row.batch * row.batch] for A in arrays]
 
 
-def race(row, digits, rounds):
-    X, Y = data_for(row, digits)
-    model = mlp(row.sizes) if row.sizes else lstm()
+def weights_of(model, params):
+    """Without the optimiser's state."""
+    ports = model.morphism.program.inputs
+    return [array for array, port in zip(params, ports, strict=False) if port.port == "parameter"]
+
+
+def race(row, mnist, rounds):
+    (X, Y), network, batch = data_for(row, mnist), row.network, row.batch
+    model = network.model()
     params = model.init(seed=0)
-    rivals = (peers.jax_mlp, peers.torch_mlp) if row.sizes else (peers.jax_lstm, peers.torch_lstm)
+    start = weights_of(model, params)
+    rivals = {
+        "JAX": partial(peers.in_jax, network.twins[0], network.descent, start),
+        "PyTorch": partial(peers.in_torch, network.twins[1], network.descent, start),
+    }
+    if batch > 1:
+        twin = peers.compiled(network.twins[1])
+        rivals["torch.compile"] = partial(peers.in_torch, twin, network.descent, start)
 
-    few = (params, X[: 20 * row.batch], Y[: 20 * row.batch], row.batch)
-    for rival in rivals:
+    few = (X[: 20 * batch], Y[: 20 * batch], batch)
+    ours = weights_of(model, fitter(model, params, *few)())
+    counts, contestants = [len(X)], [fitter(model, params, X, Y, batch)]
+    for name, rival in rivals.items():
         train, convert = rival(*few)
-        check_agreement(params, fitter(model, *few)(), convert(train()), rival.__name__)
-
-    torch_steps = max(20, int(20 * TORCH_SECONDS / best_times([train], 1)[0]))
-    counts = np.array([len(X), len(X), min(len(X), torch_steps * row.batch)])
-    contestants = [fitter(model, params, X, Y, row.batch)]
-    for rival, n in zip(rivals, counts[1:], strict=True):
-        contestants.append(rival(params, X[:n], Y[:n], row.batch)[0])
+        is_adam = network.descent.decay is not None
+        check_agreement(start, ours, convert(train()), name, is_adam=is_adam)
+        steps = max(20, int(20 * TORCH_SECONDS / best_times([train], 1)[0]))
+        counts.append(n := len(X) if name == "JAX" else min(len(X), steps * batch))
+        contestants.append(rival(X[:n], Y[:n], batch)[0])
     micros = best_times(contestants, rounds) / counts * 1e6
-    ratio = min(micros[1:]) / micros[0]
-    targets = (f"{target}×" if target else "" for target in (row.needed, row.aim))
-    show(row.label, row.batch, *(f"{t:.1f}" for t in micros), f"**{ratio:.2f}×**", *targets)
-    return ratio >= (row.needed or 0)
+    lead = min(micros[1:]) / micros[0]
+    times = [*(f"{t:.1f}" for t in micros), ""][:4]
+    show(row.label, batch, *times, f"**{lead:.2f}×**", f"{row.needed}×")
+    return lead >= row.needed
 
 
-def compile_time(digits, rounds):
-    X, Y = (A[:100] for A in data_for(ROWS["mlp-1"], digits))
-    params = mlp(MLP).init(seed=0)
-    arguments = peers.jax_arguments(params, X, Y, 1)
+def compile_time(mnist, rounds):
+    network, (X, Y) = dense(MLP), ROWS["mlp-1"].data(100, mnist)
+    params = network.model().init(seed=0)
+    arguments = peers.jax_arguments(network.twins[0], params, X, Y, 1)
 
     def ours():
         sympy.core.cache.clear_cache()
-        fitter(mlp(MLP), params, X, Y, 1)()
+        fitter(network.model(), params, X, Y, 1)()
 
     def theirs():
         jax.clear_caches()
-        peers.jax_epoch(peers.jax_mlp_loss, peers.MLP_STEP).lower(*arguments).compile()
+        peers.jax_epoch(network.twins[0].loss, network.descent).lower(*arguments).compile()
 
     a, b = best_times([ours, theirs], rounds)
     label = "Build, differentiate and compile 784-128-10, against JAX's trace and compile"
     return compare(label, a, b, "s", 1)
 
 
-def composed(digits, rounds):
-    X, Y = data_for(ROWS["mlp-1"], digits)
-    models = mlp(MLP, composed=True), mlp(MLP)
+def composed(mnist, rounds):
+    X, Y = data_for(ROWS["mlp-1"], mnist)
+    L, (f, g) = dense(MLP).functor(), layers(MLP)
+    models = sc.lambdify(L(f) >> L(g)), sc.lambdify(L(f >> g))
     params = models[1].init(seed=0)
     few = [fitter(model, params, X[:20], Y[:20], 1)() for model in models]
     check_agreement(params, few[1], few[0], "the composed learner")
@@ -153,17 +128,17 @@ def composed(digits, rounds):
     return compare("`L(f) >> L(g)` against `L(f >> g)`, batch 1", a, b, "µs", 1.1)
 
 
-def more_examples(digits, rounds):
-    model, (X, Y) = mlp(MLP), data_for(ROWS["mlp-32"], digits)
+def more_examples(mnist, rounds):
+    model, (X, Y) = dense(MLP).model(), data_for(ROWS["mlp-32"], mnist)
     fits = [fitter(model, model.init(), X[:n], Y[:n], 1) for n in (len(X), len(X) // 10)]
     return growth(f"{len(X):,} examples against {len(X) // 10:,}, 784-128-10", fits, rounds)
 
 
-def more_steps(digits, rounds):
-    X, Y = (A[:320] for A in digits)
+def more_steps(mnist, rounds):
+    X, Y = ROWS["lstm-32"].data(320, mnist)
     fits = []
     for times in (10, 1):
-        model = lstm(28 * times)
+        model = lstm(28 * times).model()
         fits.append(fitter(model, model.init(), np.tile(X, (1, times, 1)), Y, 32))
     return growth("280 steps against 28, LSTM, batch 32", fits, rounds)
 
@@ -199,7 +174,7 @@ COMPARISONS = {
     "steps": more_steps,
 }
 TABLES = [
-    (("Workload", "Batch", "symcat, µs", "JAX, µs", "PyTorch, µs", "Lead", "Needed", "Aim"), RACES),
+    (("Workload", "Batch", "symcat", "JAX", "PyTorch", "torch.compile", "Lead", "Needed"), RACES),
     (("Comparison", "First", "Second", "Ratio", "At most"), COMPARISONS),
 ]
 
@@ -211,11 +186,10 @@ def main():
     parser.add_argument("--rows", nargs="+", choices=names, default=names)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    (images, labels), _ = sc.datasets.mnist(options.data)
-    digits = images / np.float32(255), np.eye(10, dtype="f")[labels]
+    mnist, _ = sc.datasets.mnist(options.data)
     print(
         f"{platform.machine()}, {os.cpu_count()} cores, JAX {jax.__version__}, PyTorch "
-        f"{torch.__version__}, {len(images):,} digits. Times in µs are for one example."
+        f"{torch.__version__}, {len(mnist[0]):,} digits. Times in µs are for one example."
     )
     missed = []
     for header, rows in TABLES:
@@ -223,7 +197,7 @@ def main():
             print()
             show(*header)
             show(*["---"] * len(header))
-            missed += [name for name in chosen if not rows[name](digits, max(options.rounds, 1))]
+            missed += [name for name in chosen if not rows[name](mnist, max(options.rounds, 1))]
     if missed:
         sys.exit(f"Missed: {', '.join(missed)}.")
 

@@ -1,118 +1,240 @@
 """The same networks and updates in JAX and PyTorch, written as their users would for speed.
 
-A peer takes symcat's parameters, the data and a batch size. It gives two functions: one trains from
-those parameters, and the other turns the result into symcat's parameters. Only the first is timed,
-so the peers' conversion and copying of the data are not counted.
+A peer takes symcat's weights, the data and a batch size. It gives two functions: one trains from
+those weights, and the other turns the result into symcat's. Only the first is timed, so the peers'
+conversion and copying of the data are not counted.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
+import torch.nn.functional as F
 
-MLP_STEP, LSTM_STEP = 0.3, 0.05
 GATES = (1, 0, 2, 3)  # symcat's gates are f, i, g, o and PyTorch's i, f, g, o
+HEADS = 4
 
 
-def jax_epoch(loss, step):
+class Twin(NamedTuple):
+    """A loss of (weights, inputs, targets), with maps from symcat's weights to its own and back."""
+
+    loss: Callable
+    there: Callable = list
+    back: Callable = list
+
+
+class Descent(NamedTuple):
+    step: float
+    decay: float | None = None  # with one, even of 0, the optimiser is AdamW
+
+
+def jax_epoch(loss, descent):
     """`jit` around a `scan` over the batches."""
+    step, decay = descent
 
-    def update(params, batch):
+    def plain(params, batch):
         error, gradient = jax.value_and_grad(loss)(params, *batch)
         return jax.tree.map(lambda p, g: p - step * g, params, gradient), error
 
+    def adamw(state, batch):
+        params, means, squares, count = state
+        error, gradient = jax.value_and_grad(loss)(params, *batch)
+        means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradient)
+        squares = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, squares, gradient)
+        a, b = step / (1 - 0.9**count), 1 / (1 - 0.999**count)
+        params = [
+            p * (1 - step * decay) - a * m / (jnp.sqrt(b * v) + 1e-8)
+            for p, m, v in zip(params, means, squares, strict=True)
+        ]
+        return (params, means, squares, count + 1), error
+
     def epoch(params, X, Y):
-        params, errors = jax.lax.scan(update, params, (X, Y))
+        if decay is None:
+            params, errors = jax.lax.scan(plain, params, (X, Y))
+        else:
+            zeros = jax.tree.map(jnp.zeros_like, params)
+            (params, *_), errors = jax.lax.scan(adamw, (params, zeros, zeros, 1.0), (X, Y))
         return params, errors.mean()
 
     return jax.jit(epoch)
 
 
-def jax_mlp_loss(params, x, y):
-    W, b, V, c = params
-    output = jax.nn.sigmoid(jax.nn.sigmoid(x @ W + b) @ V + c)
-    return ((output - y) ** 2).sum() / (2 * len(x))
-
-
-def jax_lstm_loss(params, x, y):
-    W, b, V, c = params
-    width = x.shape[-1]
-
-    def cell(state, given):
-        f, i, g, o = jnp.split(given + state[0] @ W[width:], 4, axis=-1)
-        memory = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
-        return (jax.nn.sigmoid(o) * jnp.tanh(memory), memory), None
-
-    zero = jnp.zeros((len(x), len(V)))
-    (h, _), _ = jax.lax.scan(cell, (zero, zero), x.swapaxes(0, 1) @ W[:width] + b)
-    return -(jax.nn.log_softmax(h @ V + c) * y).sum() / len(x)
-
-
-def jax_arguments(params, X, Y, batch):
+def jax_arguments(twin, weights, X, Y, batch):
     batches = (jnp.asarray(A.reshape(-1, batch, *A.shape[1:])) for A in (X, Y))
-    return [jnp.asarray(p.T) for p in params], *batches
+    return [*map(jnp.asarray, twin.there(weights))], *batches
 
 
-def jax_mlp(params, X, Y, batch):
-    epoch, arguments = jax_epoch(jax_mlp_loss, MLP_STEP), jax_arguments(params, X, Y, batch)
-    return lambda: jax.block_until_ready(epoch(*arguments)[0]), _transposed
-
-
-def jax_lstm(params, X, Y, batch):
-    joined = [np.concatenate(params[0:8:2]), np.concatenate(params[1:8:2]), *params[8:]]
-    epoch, arguments = jax_epoch(jax_lstm_loss, LSTM_STEP), jax_arguments(joined, X, Y, batch)
+def in_jax(twin, descent, weights, X, Y, batch):
+    epoch, arguments = jax_epoch(twin.loss, descent), jax_arguments(twin, weights, X, Y, batch)
     return (
         lambda: jax.block_until_ready(epoch(*arguments)[0]),
-        lambda result: _apart(*_transposed(result), order=range(4)),
+        lambda result: twin.back([*map(np.asarray, result)]),
     )
 
 
-def _transposed(params):
-    return [np.asarray(p).T for p in params]
-
-
-def _apart(W, b, V, c, order):
-    return [*(np.split(array, 4)[k] for k in order for array in (W, b)), V, c]
-
-
-def _torch_epoch(weights, start, loss, step, X, Y, batch):
+def in_torch(twin, descent, weights, X, Y, batch):
     batches = list(zip(*(torch.from_numpy(A).split(batch) for A in (X, Y)), strict=True))
-    optimiser = torch.optim.SGD(weights, lr=step)
+    start = [torch.from_numpy(np.ascontiguousarray(W)) for W in twin.there(weights)]
 
     def epoch():
-        for weight, value in zip(weights, start, strict=True):
-            weight.data.copy_(torch.from_numpy(value))
+        params = [W.clone().requires_grad_() for W in start]
+        if descent.decay is None:
+            optimiser = torch.optim.SGD(params, descent.step, fused=True)
+        else:
+            optimiser = torch.optim.AdamW(
+                params, descent.step, weight_decay=descent.decay, fused=True
+            )
         for x, y in batches:
             optimiser.zero_grad()
-            loss(x, y).backward()
+            twin.loss(params, x, y).backward()
             optimiser.step()
-        return [weight.detach().numpy().copy() for weight in weights]
+        return [W.detach().numpy() for W in params]
 
-    return epoch
-
-
-def torch_mlp(params, X, Y, batch):
-    first, second = (torch.nn.Linear(*W.shape[::-1]) for W in params[::2])
-    net = torch.nn.Sequential(first, torch.nn.Sigmoid(), second, torch.nn.Sigmoid())
-
-    def loss(x, y):
-        return torch.nn.functional.mse_loss(net(x), y, reduction="sum") / (2 * len(x))
-
-    return _torch_epoch(list(net.parameters()), params, loss, MLP_STEP, X, Y, batch), list
+    return epoch, twin.back
 
 
-def torch_lstm(params, X, Y, batch):
-    width, (classes, hidden) = X.shape[-1], params[8].shape
-    lstm, head = torch.nn.LSTM(width, hidden, batch_first=True), torch.nn.Linear(hidden, classes)
-    lstm.bias_hh_l0.requires_grad_(False).zero_()  # one bias for each gate, as in symcat
-    weights = [lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, *head.parameters()]
-    W, b = (np.concatenate([params[2 * k + part] for k in GATES]) for part in (0, 1))
+def compiled(twin):
+    return twin._replace(loss=torch.compile(twin.loss, dynamic=False))
 
-    def loss(x, y):
-        return torch.nn.functional.cross_entropy(head(lstm(x)[1][0][0]), y)
 
-    start = [W[:, :width], W[:, width:], b, *params[8:]]
+def _transposed(weights):
+    """JAX is faster with a matrix as [in, out]."""
+    return [W.T if W.ndim == 2 else W for W in weights]
+
+
+def _jax_entropy(scores, labels):
+    return -jnp.take_along_axis(jax.nn.log_softmax(scores), labels[..., None], -1).mean()
+
+
+def dense(activation):
+    def jax_loss(params, x, y):
+        for W, b in zip(params[::2], params[1::2], strict=True):
+            x = getattr(jax.nn, activation)(x @ W + b)
+        return ((x - y) ** 2).sum() / (2 * len(x))
+
+    def torch_loss(params, x, y):
+        for W, b in zip(params[::2], params[1::2], strict=True):
+            x = getattr(torch, activation)(F.linear(x, W, b))
+        return F.mse_loss(x, y, reduction="sum") / (2 * len(x))
+
+    return Twin(jax_loss, _transposed, _transposed), Twin(torch_loss)
+
+
+def lstm(width):
+    whole_lstm = torch.compiler.disable(torch.lstm)  # as `torch.compile` treats `nn.LSTM`
+
+    def jax_loss(params, x, y):
+        W, b, V, c = params
+
+        def cell(state, given):
+            f, i, g, o = jnp.split(given + state[0] @ W[width:], 4, axis=-1)
+            memory = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
+            return (jax.nn.sigmoid(o) * jnp.tanh(memory), memory), None
+
+        zero = jnp.zeros((len(x), len(V)))
+        (h, _), _ = jax.lax.scan(cell, (zero, zero), x.swapaxes(0, 1) @ W[:width] + b)
+        return _jax_entropy(h @ V + c, y)
+
+    def torch_loss(params, x, y):
+        W, U, b, V, c = params
+        zero = torch.zeros(1, len(x), U.shape[1])
+        weights = [W, U, b, torch.zeros_like(b)]  # one bias for each gate, as in symcat
+        _, h, _ = whole_lstm(x, (zero, zero), weights, True, 1, 0.0, True, False, True)
+        return F.cross_entropy(F.linear(h[0], V, c), y)
+
+    def joined(weights, order):
+        gates = (np.concatenate([weights[2 * k + part] for k in order]) for part in (0, 1))
+        return [*gates, *weights[8:]]
+
+    def apart(W, b, V, c, order):
+        return [*(np.split(array, 4)[k] for k in order for array in (W, b)), V, c]
+
+    def for_torch(weights):
+        W, *rest = joined(weights, GATES)
+        return [W[:, :width], W[:, width:], *rest]
+
     return (
-        _torch_epoch(weights, start, loss, LSTM_STEP, X, Y, batch),
-        lambda result: _apart(np.hstack(result[:2]), *result[2:], order=GATES),
+        Twin(
+            jax_loss,
+            lambda weights: _transposed(joined(weights, range(4))),
+            lambda result: apart(*_transposed(result), range(4)),
+        ),
+        Twin(torch_loss, for_torch, lambda r: apart(np.hstack(r[:2]), *r[2:], GATES)),
     )
+
+
+def convolutions():
+    def jax_loss(params, x, y):
+        x = x.transpose(0, 2, 3, 1)  # channels last
+        for K, b in zip(params[:4:2], params[1:4:2], strict=True):
+            x = jax.lax.conv_general_dilated(x, K, (1, 1), "VALID", None, None, _CHANNELS_LAST) + b
+            window = (1, 2, 2, 1)
+            x = jax.nn.relu(jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID"))
+        return _jax_entropy(x.transpose(0, 3, 1, 2).reshape(len(x), -1) @ params[4] + params[5], y)
+
+    def torch_loss(params, x, y):
+        for K, b in zip(params[:4:2], params[1:4:2], strict=True):
+            x = F.conv2d(x, K.contiguous(memory_format=torch.channels_last), b)
+            x = F.relu(F.max_pool2d(x, 2))
+        return F.cross_entropy(F.linear(x.flatten(1), *params[4:]), y)
+
+    def moved(*axes):
+        return lambda weights: _transposed(K.transpose(axes) if K.ndim == 4 else K for K in weights)
+
+    return Twin(jax_loss, moved(2, 3, 1, 0), moved(3, 2, 0, 1)), Twin(torch_loss)
+
+
+_CHANNELS_LAST = ("NHWC", "HWIO", "NHWC")
+
+
+def _jax_attention(x, weights, heads):
+    q, k, v = ((x @ W).reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for W in weights)
+    scores = q @ k.swapaxes(2, 3) / q.shape[-1] ** 0.5
+    shares = jax.nn.softmax(jnp.where(np.tri(x.shape[1], dtype=bool), scores, -jnp.inf))
+    return (shares @ v).swapaxes(1, 2).reshape(x.shape)
+
+
+def _torch_attention(x, weights, heads):
+    q, k, v = (F.linear(x, W).unflatten(2, (heads, -1)).transpose(1, 2) for W in weights)
+    return F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
+
+
+def head():
+    def loss(attention):
+        return lambda params, x, y: ((attention(x, params, 1) - y) ** 2).sum() / (2 * len(x))
+
+    return Twin(loss(_jax_attention), _transposed, _transposed), Twin(loss(_torch_attention))
+
+
+def transformer():
+    def scores(params, x, attention, norm, linear, gelu):
+        table, positions, *blocks, gain, bias, W, b = params
+        x = table[x] + positions
+        for first in range(0, len(blocks), 12):
+            g, c, *qkv, out, h, d, U, u, V, v = blocks[first : first + 12]
+            x = x + linear(attention(norm(x, g, c), qkv, HEADS), out)
+            x = x + linear(gelu(linear(norm(x, h, d), U, u)), V, v)
+        return linear(norm(x, gain, bias), W, b)
+
+    def jax_loss(params, x, y):
+        parts = (
+            lambda x, gain, bias: gain * jax.nn.standardize(x, epsilon=1e-5) + bias,
+            lambda x, W, b=0: x @ W + b,
+            lambda x: jax.nn.gelu(x, approximate=False),
+        )
+        return _jax_entropy(scores(params, x, _jax_attention, *parts), y)
+
+    def torch_loss(params, x, y):
+        def norm(x, gain, bias):
+            return F.layer_norm(x, gain.shape, gain, bias)
+
+        z = scores(params, x, _torch_attention, norm, F.linear, F.gelu)
+        return F.cross_entropy(z.flatten(0, 1), y.flatten())
+
+    def moved(weights):
+        return [*weights[:2], *_transposed(weights[2:])]
+
+    return Twin(jax_loss, moved, moved), Twin(torch_loss)
