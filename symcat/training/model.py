@@ -19,8 +19,16 @@ from symcat.training.runtime import Constants, Labels, Routine, Runtime
 from symcat.training.wires import Argument
 
 
-def lambdify(morphism: Para | Learner, backend: str = "llvm", dtype: Any = "float32") -> "Model":
+def lambdify(
+    morphism: Para | Learner,
+    backend: str = "llvm",
+    dtype: Any = "float32",
+    *,
+    threads: int | None = None,
+) -> "Model":
     """Compile a morphism whose sizes and functions are bound, for "llvm", "numpy" or "jax".
+
+    `threads` is the most that "llvm" may use: by default, the cores that this process may use.
 
     >>> import sympy as sp, symcat as sc
     >>> p, x = sp.symbols("p x")
@@ -29,7 +37,7 @@ def lambdify(morphism: Para | Learner, backend: str = "llvm", dtype: Any = "floa
     >>> print(model.I((3,), 2), *model.U((3,), 2, 4), model.r((3,), 2, 4))
     6.0 2.0 -4.0
     """
-    return Model(morphism, backend, dtype)
+    return Model(morphism, backend, dtype, threads)
 
 
 class Model:
@@ -45,16 +53,19 @@ class Model:
     ([(2, 3), (2,)], (1, 2))
     """
 
-    def __init__(self, morphism: Para | Learner, backend: str, dtype: Any) -> None:
+    def __init__(
+        self, morphism: Para | Learner, backend: str, dtype: Any, threads: int | None = None
+    ) -> None:
         if not isinstance(morphism, Para | Learner):
             raise SymcatError(f"lambdify takes a Para or a Learner, not {morphism!r:.60}.")
         if not any(dtype is kind or str(dtype) == kind.__name__ for kind in _REALS):
             raise SymcatError(f'dtype must be "float32" or "float64", not {dtype!r}.')
         self.morphism, self.backend, self.dtype = morphism, backend, np.dtype(dtype)
-        self._runtime = Runtime(morphism, backend, self.dtype)
+        self.threads = None if threads is None else wires.whole(threads, "threads", 1)
+        self._runtime = Runtime(morphism, backend, self.dtype, self.threads)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.morphism, self.backend, self.dtype.name)
+        return Model, (self.morphism, self.backend, self.dtype.name, self.threads)
 
     def __repr__(self) -> str:
         return f"Model {self.morphism} on {self.backend}, in {self.dtype}"

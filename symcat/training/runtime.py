@@ -64,9 +64,17 @@ def _with_labels(program: Program, targets: Sequence[Var]) -> Program:
 
 
 class Runtime:
-    def __init__(self, morphism: Para | Learner, backend: str, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, morphism: Para | Learner, backend: str, dtype: np.dtype[Any], threads: int | None
+    ) -> None:
         if not isinstance(backend, str) or backend not in BACKENDS:
             raise SymcatError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}.")
+        if threads is not None and backend != "llvm":
+            raise SymcatError(
+                f"The {backend} back end leaves its threads to its own library. "
+                'Leave threads out, or pass backend="llvm".'
+            )
+        self._options = {} if threads is None else {"threads": threads}
         check_concrete(morphism.program)
         _check_exact(morphism.program, dtype)
         try:
@@ -138,7 +146,8 @@ class Runtime:
         self, routine: Routine, labels: Labels, batch: int | None
     ) -> Callable[..., Params]:
         def make() -> Callable[..., Params]:
-            return self._backend.function(self._lowered(routine, labels, batch=batch), self._dtype)
+            program = self._lowered(routine, labels, batch=batch)
+            return self._backend.function(program, self._dtype, **self._options)
 
         return self._cached((routine, labels, batch), make)
 
@@ -146,7 +155,8 @@ class Runtime:
         def make() -> TrainingLoop:
             program = self._lowered("step", labels, batch=batch, mean=True)
             streams = len(self.inputs) + len(self.targets) + len(self.program("step").noise)
-            return self._backend.loop(program, self._dtype, len(self.params), streams)
+            carried = len(self.params)
+            return self._backend.loop(program, self._dtype, carried, streams, **self._options)
 
         return self._cached(("step", labels, batch), make)
 

@@ -16,7 +16,7 @@ from symcat.ir.variables import Var
 
 
 def function(
-    program: Program, dtype: Any, machine: Machine | None = None
+    program: Program, dtype: Any, machine: Machine | None = None, *, threads: int | None = None
 ) -> Callable[..., tuple[NpArray, ...]]:
     """The program as a function from one array for each input to new arrays for its outputs.
 
@@ -38,7 +38,13 @@ def function(
 
 
 def loop(
-    program: Program, dtype: Any, carried: int, streams: int, machine: Machine | None = None
+    program: Program,
+    dtype: Any,
+    carried: int,
+    streams: int,
+    machine: Machine | None = None,
+    *,
+    threads: int | None = None,
 ) -> TrainingLoop:
     """`run(params, data, order, rest, total=0)`, which applies the program to batch after batch.
 
