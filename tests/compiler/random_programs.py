@@ -30,6 +30,40 @@ class Generator:
         outputs = [self.ready[-1], *self.random.choices(self.ready, k=2)]
         return Program(tuple(self.inputs), steps, tuple(outputs))
 
+    def products(self):
+        """Guarded sums of products, which share operands and costly functions of them."""
+        random, steps = self.random, []
+        self.sizes = random.sample(range(2, 6), 3)
+        letters = [Letter("axis", 0), Letter("axis", 1), fresh(), fresh()]
+        sizes = dict(zip(letters, random.choices(self.sizes, k=4), strict=True))
+
+        def some(count):
+            return {k: sizes[k] for k in random.sample(letters[: len(scope)], count)}
+
+        def guard():
+            if random.random() < 0.3:
+                own = some(2)
+                return t.Compare(">", self.entry(own, self.new_input(own)), t.ZERO)
+            return self.test(some(2))
+
+        def operand(own):
+            self.inputs.append(array("x", *own.values()))
+            x = t.entry(self.inputs[-1], *map(Index.of, own))
+            return random.choice([x, x, t.apply("tanh", x), (2 + x) ** -1, self.entry(own)])
+
+        scope = letters[: random.choice([3, 3, 4])]
+        factors = [operand({k: sizes[k] for k in letters[n:][:3:2] if k in scope}) for n in (0, 1)]
+        factors += [operand({k: sizes[k] for k in letters[1:3]}), operand(some(1))]
+        guards = [guard() for _ in range(3)]
+        for _ in range(3):
+            body = t.mul(*factors[:3], *random.sample(factors, random.randint(0, 2)))
+            for condition in random.sample(guards, random.randint(0, 2)):
+                body = t.select(condition, *random.choice([(body, t.ZERO)] * 3 + [(t.ZERO, body)]))
+            for letter in scope[2:]:
+                body = t.summed(letter, Index.of(sizes[letter]), body)
+            steps.append(Equation(array("v", *(sizes[k] for k in letters[:2])), body))
+        return Program(tuple(self.inputs), tuple(steps), tuple(step.var for step in steps))
+
     def steps(self):
         return tuple(self.step() for _ in range(self.random.randint(1, 4)))
 

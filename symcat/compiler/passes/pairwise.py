@@ -1,49 +1,105 @@
-"""A sum of products of three arrays or more, as cheaper sums of fewer."""
+"""A sum of products over several letters, as cheaper sums over fewer.
 
-import math
-from collections.abc import Iterator, Mapping, Set
+A guard counts as a factor: it goes with the letter that it holds.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import NamedTuple
 
 from symcat.compiler.backend import volume
-from symcat.compiler.passes.expansion import expanded, hoisted
-from symcat.ir.deltas import nest, summed_over
+from symcat.compiler.passes.expansion import Store, expanded, points
+from symcat.ir.deltas import Range, summed_over
+from symcat.ir.facts import Facts
+from symcat.ir.guards import Guard, is_in_range, is_total, opened, projected, spanning, under
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.program import Equation, Program
-from symcat.ir.terms import Mul, entry, mul
-from symcat.ir.variables import Var
+from symcat.ir.terms import Mul, Term, Test, mul
+
+_ROOM = 2**20  # entries that a new array may have, however small the others are
+
+
+class _Split(NamedTuple):
+    """A part that is summed first, and what is left to sum."""
+
+    work: int
+    part: Term
+    ranges: list[Range]
+    guards: list[Guard]
+    factors: list[Term]
 
 
 def pairwise(program: Program) -> Program:
     """An equal program."""
-    return expanded(program, _equations)
+    store = Store()
+
+    def rule(equation: Equation, times: int) -> Iterator[Equation]:
+        if equation.body.height and (split := _best(equation)):
+            sizes = at_axes(equation.var.shape) | dict(split.ranges)
+            part, new = store.named(split.part, sizes, times, equation.var.label)
+            rest = under(split.guards, mul(*split.factors, part))
+            for own in (*new, Equation(equation.var, summed_over(split.ranges, rest))):
+                yield from rule(own, times)
+        else:
+            yield store.kept(equation, times)
+
+    return expanded(program, rule)
 
 
-def _equations(equation: Equation, times: int) -> Iterator[Equation]:
-    var, (ranges, guards, body) = equation.var, nest(equation.body)
-    while len(ranges) > 1 and not guards and isinstance(body, Mul):
-        sizes = at_axes(var.shape) | dict(ranges)
-        factors = [factor for factor in body.factors if factor.letters]
-        options = []
-        for letter, _ in ranges if len(factors) > 2 else ():
-            group = [factor for factor in factors if letter in factor.letters]
-            others = [factor for factor in body.factors if factor not in group]
-            used, outside = mul(*group).letters, mul(*others).letters
-            inner = [(k, size) for k, size in ranges if k in used and k not in outside]
-            kept = used - dict(inner).keys()
-            work = _count(used, sizes) + _count(kept | outside, sizes)
-            # The new array must pay for itself, and be no larger than those that are there.
-            is_small = _count(kept, sizes) <= 4 * volume(var, *body.reads)
-            if group and is_small and 2 * work <= _count(body.letters, sizes):
-                options.append((work, summed_over(inner, mul(*group)), others, dict(inner)))
-        if not options:
-            break
-        _, part, others, gone = min(options, key=lambda option: option[0])
-        letters, shape, own = hoisted(part, sizes, times)
-        yield Equation(new := Var("s", shape, label=var.label), own)
-        ranges = [(letter, size) for letter, size in ranges if letter not in gone]
-        body = mul(*others, entry(new, *map(Index.of, letters)))
-        equation = Equation(var, summed_over(ranges, body))
-    yield equation
+def _best(equation: Equation) -> _Split | None:
+    """The cheapest split, if it pays for its array and that is of a size with the others."""
+    ranges, guards, body = opened(equation.body)
+    if len(ranges) < 2 or not isinstance(body, Mul) or any(_is_delta(*x) for x in guards):
+        return None
+    sizes = at_axes(equation.var.shape) | dict(ranges)
+    room = max(4 * volume(equation.var, *body.reads), _ROOM)
+    splits = (_split(letter, ranges, guards, body.factors, sizes) for letter, _ in ranges)
+    fitting = [x for x in splits if x and points(x.part.letters, sizes) <= room]
+    best = min(fitting, key=lambda split: split.work, default=None)
+    return best if best and 4 * best.work <= 3 * _work(body.factors, guards, sizes) else None
 
 
-def _count(letters: Set[Letter], sizes: Mapping[Letter, Index]) -> int:
-    return math.prod(int(sizes[letter]) for letter in letters)
+def _is_delta(condition: Term, truth: bool) -> bool:
+    return truth and isinstance(condition, Test) and condition.relation == "=="
+
+
+def _split(
+    letter: Letter,
+    ranges: Sequence[Range],
+    guards: Sequence[Guard],
+    factors: Sequence[Term],
+    sizes: Mapping[Letter, Index],
+) -> _Split | None:
+    """Sum over a letter first, and over any other that only its factors hold."""
+    group = [factor for factor in factors if letter in factor.letters]
+    others = [factor for factor in factors if letter not in factor.letters]
+    own = [guard for guard in guards if letter in guard[0].letters]
+    outer = [guard for guard in guards if letter not in guard[0].letters]
+    used, outside = _letters(group, own), _letters(others, outer)
+    inner = [r for r in ranges if r[0] in used - outside]
+    rest = [r for r in ranges if r not in inner]
+    if not (group and rest):
+        return None
+    body = under(own, mul(*group))
+    facts = spanning(Facts(), list(sizes.items()))
+    if guards and not (is_total(body) and is_in_range(body, facts)):
+        # The part must not be evaluated where the whole never was.
+        gone = [(k, size) for k, size in sizes.items() if k not in used]
+        within = spanning(Facts(), [(k, size) for k, size in sizes.items() if k in used])
+        narrowed, is_exact = projected(guards, gone, within)
+        if not is_exact:
+            return None
+        body = under(narrowed, mul(*group))
+    part = summed_over(inner, body)
+    work = _work(group, own, sizes) + _work([*others, part], outer, sizes)
+    return _Split(work, part, rest, outer, others)
+
+
+def _letters(factors: Sequence[Term], guards: Sequence[Guard]) -> Set[Letter]:
+    return frozenset[Letter]().union(*(x.letters for x in (*factors, *dict(guards))))
+
+
+def _work(factors: Sequence[Term], guards: Sequence[Guard], sizes: Mapping[Letter, Index]) -> int:
+    """Multiplications, once the factors whose letters another holds are merged into that one."""
+    spans = {factor.letters for factor in factors}
+    operands = [span for span in spans if not any(span < other for other in spans)]
+    return points(_letters(factors, guards), sizes) * max(len(operands) - 1, 1)

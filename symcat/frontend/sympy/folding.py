@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import sympy as sp
 
-from symcat.frontend.sympy.operations import chosen, extremum, is_partial, precedence, raised
+from symcat.frontend.sympy.operations import chosen, extremum, precedence, raised
 from symcat.frontend.sympy.writer import Writer
+from symcat.ir.guards import is_partial
 from symcat.ir.index import Index
 from symcat.ir.program import Program
 from symcat.ir.terms import (

@@ -9,7 +9,6 @@ from fractions import Fraction
 
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index
-from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
     ZERO,
     Add,
@@ -17,7 +16,6 @@ from symcat.ir.terms import (
     Compare,
     Count,
     Entry,
-    Given,
     Mul,
     Number,
     Power,
@@ -34,15 +32,6 @@ from symcat.ir.variables import Constant
 
 _HIGHEST_POWER = 8
 _MOST_RESIDUES = 1_000
-
-
-def is_partial(term: Term) -> bool:
-    """Whether a term's own operation is undefined for some operands."""
-    if isinstance(term, Power):
-        return term.exponent < 0 or term.exponent.denominator > 1
-    if isinstance(term, Apply):
-        return PRIMITIVES[term.function].domain is not None
-    return isinstance(term, Given)
 
 
 def raised(base: Term, exponent: Term, *, integral: bool = False) -> Term:

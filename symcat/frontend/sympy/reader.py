@@ -26,9 +26,10 @@ from symcat.frontend.sympy.declarations import assumed, check_index, is_restrict
 from symcat.frontend.sympy.extensions import ArgMax, Det, Extreme, OfMatrix
 from symcat.frontend.sympy.floats import read_number
 from symcat.frontend.sympy.integers import as_index, range_of
+from symcat.frontend.sympy.naming import Part, part_of
 from symcat.frontend.sympy.nodes import Cases, binders, check_not_folded, delta_cases, nodes
 from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
-from symcat.frontend.sympy.operations import chosen, in_integers, is_partial, raised
+from symcat.frontend.sympy.operations import chosen, in_integers, raised
 from symcat.frontend.sympy.scope import Scope
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function, symbol_of
 from symcat.frontend.sympy.vocabulary import (
@@ -45,9 +46,11 @@ from symcat.ir.budget import checkpoint
 from symcat.ir.builder import Builder, Instance
 from symcat.ir.deltas import Range, decided, delta
 from symcat.ir.facts import Facts
+from symcat.ir.guards import is_partial
 from symcat.ir.index import Index, Lookup, Shape, axis, fresh
 from symcat.ir.primitives import exp
 from symcat.ir.program import Program
+from symcat.ir.sharing import Shared
 from symcat.ir.stack import Deferred, each, run
 from symcat.ir.terms import (
     ONE,
@@ -97,6 +100,7 @@ class Reader:
         self._arrays: dict[sp.Basic, Var] = {}
         self._entries: dict[Any, Term] = {}
         self._partial: dict[Var, bool] = {}
+        self._shared = Shared()
         self._scalars = {x: _value(var) for x, var in ports.items() if not var.shape}
         self._computed: dict[int, tuple[Computed, Program, Instance, Var]] = {}
         for var in ports.values():
@@ -240,15 +244,19 @@ class Reader:
         self, name: str, own: Sequence[Range], term: Term, scope: Scope, below: Index | None = None
     ) -> Term:
         """Give a subterm its own equation, which is evaluated only where the subterm would be."""
-        for condition, truth in reversed(scope.branches):
-            term = select(condition, term, ZERO) if truth else select(condition, ZERO, term)
-        facts = self._builder.facts
-        outer = [r for r in scope.ranges if r[0] in term.letters or not facts.entails(r[1] - 1)]
-        ranges = [*outer, *own]
-        body = substitute(term, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
+        found = part_of(term, own, scope, self._builder.facts, functools.partial(self._part, "n"))
+        return self._part(name, found, own, below)
+
+    def _part(
+        self, name: str, found: Part, own: Sequence[Range] = (), below: Index | None = None
+    ) -> Term:
+        ranges, body = [*found.ranges, *own], found.body
+        if not (own or below) and (known := self._shared.find(body, ranges)):
+            return substitute(known, dict(zip(dict(ranges), found.at, strict=True)))
+        body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
         var = self._builder.define(name, tuple(size for _, size in ranges), body, below=below)
-        at = [Index.of(letter) for letter, _ in outer]
-        return part(var, *at) if below is None else _value(var, *at)
+        self._shared.add(var, body)
+        return part(var, *found.at) if below is None else _value(var, *found.at)
 
     def _node(self, expr: sp.Basic, scope: Scope) -> Deferred[Term]:
         if isinstance(expr, sp.Symbol):
@@ -511,8 +519,11 @@ class Reader:
             )
             letter, length = fresh(), last - first + 1
             size = scope.greatest(length)
-            scope = scope.running(letter, size, limit[0], first)
             # A range that depends on other indices is a guarded part of its longest instance.
+            # If only its start moves, the letter counts from the earliest, as the arrays do.
+            if size != length and last.letters.isdisjoint(dict(scope.ranges)):
+                first, above, length = last - size + 1, [first, *above], size
+            scope = scope.running(letter, size, limit[0], first)
             guards = [] if size == length else [nonnegative(length - Index.of(letter) - 1)]
             here = first + Index.of(letter)
             guards += [nonnegative(here - x) for x in above] + [

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from symcat.frontend.sympy.operations import is_partial
 from symcat.frontend.sympy.reader import HEAVIEST
 from symcat.frontend.tensors.node import Node, is_one, may_fail
 from symcat.ir import terms as t
 from symcat.ir.facts import Facts, tightened
+from symcat.ir.guards import is_partial
 from symcat.ir.index import Index, Letter, Quotient, Shape, at_axes
 from symcat.ir.program import Equation, Program, Step, equations
 from symcat.ir.terms import ONE, Entry, Term, apply, own_entry, rewrite, substitute, subterms

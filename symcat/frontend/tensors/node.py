@@ -8,8 +8,9 @@ from typing import Literal, TypeAlias
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.integers import as_index, range_of
-from symcat.frontend.sympy.operations import in_integers, is_partial
+from symcat.frontend.sympy.operations import in_integers
 from symcat.ir.facts import Facts
+from symcat.ir.guards import is_partial
 from symcat.ir.index import Index, Shape, at_axes, axes
 from symcat.ir.program import Equation, Program, Rounding, Scan, equations
 from symcat.ir.terms import (
