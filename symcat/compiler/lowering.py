@@ -10,11 +10,13 @@ from dataclasses import replace
 from symcat.compiler.backend import volume
 from symcat.compiler.passes.batch import averaged
 from symcat.compiler.passes.cancel import cancelled
+from symcat.compiler.passes.common import common
 from symcat.compiler.passes.contract import contracted
 from symcat.compiler.passes.extremes import without_argmax
 from symcat.compiler.passes.factorise import factorised
 from symcat.compiler.passes.logsumexp import stabilised
 from symcat.compiler.passes.pairwise import pairwise
+from symcat.compiler.passes.products import products
 from symcat.compiler.passes.running import running
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
@@ -75,6 +77,7 @@ def lowered(
         else:
             program = widened(program, Index.of(batch), streams)
     program = _deduplicated(contracted(replace(program, steps=unbatched(program.steps))))
+    program = products(common(program)).giving(program.outputs)
     _check_room(*program.inputs, *program.definitions)
     return program
 
