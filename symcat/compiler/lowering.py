@@ -4,8 +4,9 @@ A lowered program has constant sizes and no `Call`, `Matrix`, `Slice`, `Given`, 
 `BatchMean`, `Draw` or argmax. It equals the original wherever that is defined.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from symcat.compiler.backend import volume
 from symcat.compiler.passes.batch import averaged
@@ -27,6 +28,7 @@ from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, s
 from symcat.ir.variables import Var
 
 MOST_ENTRIES = 2**31  # in all the arrays of one program
+STREAMS = ("input", "target", "noise")  # the ports that differ from one example to the next
 
 
 def _check_room(*variables: Var) -> None:
@@ -53,6 +55,14 @@ def check_concrete(program: Program) -> None:
     _check_room(*program.inputs)
 
 
+class Stage(NamedTuple):
+    """What the pass of this name gave. `is_batched` says if that has the batch's axis yet."""
+
+    name: str
+    program: Program
+    is_batched: bool = False
+
+
 def lowered(
     program: Program,
     constants: Sequence[Var] | None = None,
@@ -65,21 +75,52 @@ def lowered(
     With `batch`, inputs and targets gain a leading axis of that size. So do the outputs, unless
     `mean` is set: then gradients are averaged before the optimiser, and so is each output.
     """
+    return stages(program, constants, batch=batch, mean=mean)[-1].program
+
+
+def stages(
+    program: Program,
+    constants: Sequence[Var] | None = None,
+    *,
+    batch: int | None = None,
+    mean: bool = False,
+) -> list[Stage]:
+    """The program as it was given and after each pass, so that each pass can be checked."""
     check_concrete(program)
     inputs = (*program.inputs, *(program.constants if constants is None else constants))
-    program = Program(inputs, tuple(_separated(program.steps)), program.outputs)
-    for step in (cancelled, stabilised, factorised, running, pairwise, without_argmax):
-        program = step(program).giving(program.outputs)
-    if batch is not None:
-        streams = [var for var in inputs if var.port in ("input", "target", "noise")]
-        if mean:
+    found = [Stage("", Program(inputs, program.steps, program.outputs))]
+
+    def batched(program: Program) -> Program:
+        streams = [var for var in inputs if var.port in STREAMS]
+        if batch is not None and mean:
             program = averaged(program, batch, streams)
-        else:
+        elif batch is not None:
             program = widened(program, Index.of(batch), streams)
-    program = _deduplicated(contracted(replace(program, steps=unbatched(program.steps))))
-    program = products(common(program)).giving(program.outputs)
-    _check_room(*program.inputs, *program.definitions)
-    return program
+        return replace(program, steps=unbatched(program.steps))
+
+    passes: dict[str, Callable[[Program], Program]] = {
+        "separate": _plain,
+        "cancel": cancelled,
+        "logsumexp": stabilised,
+        "factorise": factorised,
+        "running": running,
+        "pairwise": pairwise,
+        "extremes": without_argmax,
+        "batch": batched,
+        "contract": contracted,
+        "deduplicate": _deduplicated,
+        "common": common,
+        "products": products,
+    }
+    for name, change in passes.items():
+        new, is_batched = change(found[-1].program), found[-1].is_batched or change is batched
+        found.append(Stage(name, new.giving(new.outputs), is_batched))
+    _check_room(*found[-1].program.inputs, *found[-1].program.definitions)
+    return found
+
+
+def _plain(program: Program) -> Program:
+    return replace(program, steps=tuple(_separated(program.steps)))
 
 
 def _separated(steps: Collection[Step]) -> Iterator[Step]:

@@ -12,6 +12,7 @@ from symcat.frontend.sympy.arrays import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
 from symcat.ir.facts import Facts
 from symcat.ir.index import Letter
+from symcat.ir.program import Program
 from symcat.ir.signs import declared
 from symcat.ir.terms import Test, having, nonnegative, own_entry
 from symcat.ir.variables import Var
@@ -34,6 +35,7 @@ class Verdict(Presented):
     """Proved, refuted or unknown. It is true only if proved.
 
     A verdict on several laws has one of its `parts` for each, and is proved if they all are.
+    One on a compiled model lists what remains `trusted` beyond the prover.
 
     >>> import sympy as sp
     >>> from symcat import verify
@@ -52,6 +54,7 @@ class Verdict(Presented):
     _case: Facts | None = None  # the sizes that this part is about, where others take the rest
     _assumed: tuple[sp.Basic, ...] = ()  # what chose the parts, and so may appear in none
     _ranging: tuple[Letter, ...] | None = None  # the sizes, if the parts have others in their place
+    trusted: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         """Evidence counts only for the law that it is about."""
@@ -185,6 +188,10 @@ class Verdict(Presented):
         settings = (", ".join(f"{x} = {n}" for x, n in sizes.items()) for sizes in unmet)
         return list(dict.fromkeys(settings))
 
+    @property
+    def _is_of_programs(self) -> bool:
+        return any(v.law is not None and isinstance(v.law.lhs, Program) for v in self._singles())
+
     def _caveats(self) -> list[str]:
         """What narrows a proof, other than its scope, conditions and assumptions."""
         singles, found = self._singles(), []
@@ -195,7 +202,10 @@ class Verdict(Presented):
                 found.append("up to a reparametrisation" + some if some else _up_to(law))
             if all(isinstance(side, tuple) and len(side) == 2 for side in (law.lhs, law.rhs)):
                 found.append("comparing two pairs entry by entry (two laws go in a list)")
-        if not any(v.problem and v.problem.goals for v in singles):
+        if self._is_of_programs:
+            found.append("wherever the original is defined")
+            found += [f"trusting {'; '.join(self.trusted)}"] * bool(self.trusted)
+        elif not any(v.problem and v.problem.goals for v in singles):
             found.append("with nothing to compare")
         found += [region for v in (self, *singles) for region in v._regions]
         roundings = (x for v in singles if v.problem for x in v.problem.program.roundings)
@@ -226,6 +236,8 @@ class Verdict(Presented):
         """
         from symcat.prover import lean  # it is large, and seldom needed
 
+        if self._is_of_programs:
+            raise SymcatError("Cannot export a verdict on a compiled model to Lean. Export laws.")
         if self.status == "unknown":
             raise SymcatError(f"Cannot export to Lean: the verdict is unknown: {self.reason}.")
         parts = [
@@ -259,6 +271,9 @@ class Verdict(Presented):
         return ", ".join(filter(None, [self.scope, *clauses]))
 
     def __repr__(self) -> str:
+        if self.status == "refuted" and self._is_of_programs:
+            law = next(v.law for v in self._singles() if v.counterexample)
+            return f"refuted in {law}: {self.counterexample}"
         if self.status != "proved":
             return f"{self.status}: {self.counterexample or self.reason}"
         rest = self._qualified(6)

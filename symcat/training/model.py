@@ -10,12 +10,14 @@ from symcat.categories.learner import Learner
 from symcat.categories.para import Para
 from symcat.compiler.backend import NpArray, Params, shape_of
 from symcat.errors import SymcatError
+from symcat.prover.verdict import Verdict
 from symcat.training import checkpoints, wires
 from symcat.training.examples import Examples, Mask
 from symcat.training.fit import Run, Training
 from symcat.training.initial import initial
 from symcat.training.metrics import measured
 from symcat.training.runtime import Constants, Labels, Routine, Runtime
+from symcat.training.validation import verified
 from symcat.training.wires import Argument
 
 
@@ -169,6 +171,24 @@ class Model:
         training = Training(start, data, min(batch, len(data)), loop, values, has_error)
         order = seed if shuffle else None
         return training.run(numbers, order, validate, after_epoch, is_shown=progress)
+
+    def verify(
+        self, *, batch_size: int = 32, timeout: float | None = None, budget: int | None = None
+    ) -> Verdict:
+        """Prove that the lowered programs, which the back end runs, equal the morphism's own.
+
+        It covers I, U, r, `predict`, `fit` at batch sizes 1 and `batch_size`, and all else that the
+        model has run. Each must have a value wherever the original has one. The verdict has a part
+        for each pass, names the pass and the array if one fails, and lists what remains `trusted`.
+        `budget` limits the work on each pass, and `timeout` the seconds on all of them.
+
+        >>> import symcat as sc
+        >>> verdict = sc.lambdify(sc.nn.dense(3, 2) >> sc.nn.softmax(2)).verify()
+        >>> verdict.status, verdict.trusted[1:]
+        ('proved', ('LLVM', 'floating-point rounding'))
+        """
+        batch = wires.whole(batch_size, "batch_size", 1)
+        return verified(self._runtime, self.backend, batch, timeout, budget)
 
     def save(self, params: Any, path: Any, *, notes: Mapping[str, Any] | None = None) -> None:
         """Write the parameters, optimiser state included, to a safetensors file, atomically."""

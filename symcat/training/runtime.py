@@ -15,7 +15,7 @@ from symcat.categories.parametrised import ports
 from symcat.categories.wiring import changed
 from symcat.compiler import numpy
 from symcat.compiler.backend import Backend, NpArray, Params, TrainingLoop, shape_of, volume
-from symcat.compiler.lowering import check_concrete, lowered
+from symcat.compiler.lowering import Stage, check_concrete, lowered, stages
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import as_symbol, symbol_of
 from symcat.ir import noise
@@ -34,6 +34,7 @@ Constants = Mapping[Any, Any] | None
 # "step" is U and "validation" is I, each followed by the error if the learner has one.
 Routine = Literal["I", "U", "r", "step", "validation"]
 Labels = tuple[int, ...]  # the positions of the targets that are given as integers
+Variant = tuple[Routine, Labels, int | None]  # with the size of a batch, if it takes one
 
 
 def _check_exact(program: Program, dtype: np.dtype[Any]) -> None:
@@ -128,32 +129,62 @@ class Runtime:
         with_error = self._cached("whole", f.with_error) if isinstance(f, Learner) else None
         return with_error or f.program
 
+    def labelled(self) -> Labels:
+        """The targets whose loss takes labels."""
+        f = self._morphism
+        goals = self._cached("goals", lambda: f.objectives) if isinstance(f, Learner) else None
+        return tuple(k for k, goal in enumerate(goals or ()) if goal and goal.takes_labels)
+
     def targets_in(self, value: Any, what: str, leading: int) -> list[Argument]:
         """The targets in a value with these leading axes. Labels count if the loss takes them."""
-        given, f = wires.unpacked(value, self.targets, what), self._morphism
-        goals = self._cached("goals", lambda: f.objectives) if isinstance(f, Learner) else None
-        pairs = zip(given, goals or [None] * len(given), strict=True)
-        return [x.as_labels(leading) if goal and goal.takes_labels else x for x, goal in pairs]
+        given, labelled = wires.unpacked(value, self.targets, what), self.labelled()
+        return [x.as_labels(leading) if k in labelled else x for k, x in enumerate(given)]
 
-    def _lowered(self, routine: Routine, labels: Labels, **batching: Any) -> Program:
-        """The inputs are the parameters, the streams, any masks, and then the constants."""
-        own = self.program(routine)
-        program = noise.given(_with_labels(own, [self.targets[k] for k in labels]))
-        _check_exact(program, self._dtype)
-        return lowered(program, own.constants, **batching)
+    def stages(self, routine: Routine, labels: Labels, batch: int | None) -> list[Stage]:
+        """The inputs are the parameters, the streams, any masks, and then the constants.
+
+        The last stage is what runs. All are kept, so that `verify` speaks of that very program.
+        """
+
+        def make() -> list[Stage]:
+            own = self.program(routine)
+            program = noise.given(_with_labels(own, [self.targets[k] for k in labels]))
+            _check_exact(program, self._dtype)
+            return stages(program, own.constants, batch=batch, mean=routine == "step")
+
+        return self._cached(("stages", (routine, labels, batch)), make)
+
+    def variants(self, batch: int) -> list[Variant]:
+        """Those of I, U, r, `predict` and `fit`, and any others that have been lowered."""
+        found: list[Variant] = [("I", (), None), ("I", (), self._rows("I"))]
+        for labels in ((), self.labelled()) if isinstance(self._morphism, Learner) else ():
+            found += [("U", labels, None), ("r", labels, None)]
+            found += [("step", labels, 1), ("step", labels, batch)]
+            found.append(("validation", labels, self._rows("validation")))
+        with self._lock:
+            made = [key[1] for key in self._made if type(key) is tuple and key[0] == "stages"]
+        return list(dict.fromkeys(found + made))
+
+    def _rows(self, routine: Routine) -> int:
+        """The number of examples that `batches` takes at a time."""
+        room = 2**21 // (1 + volume(*self.program(routine).definitions))
+        return 2 ** int(math.log2(np.clip(room, 1, 256)))
+
+    def _lowered(self, routine: Routine, labels: Labels, batch: int | None) -> Program:
+        return self.stages(routine, labels, batch)[-1].program
 
     def _function(
         self, routine: Routine, labels: Labels, batch: int | None
     ) -> Callable[..., Params]:
         def make() -> Callable[..., Params]:
-            program = self._lowered(routine, labels, batch=batch)
+            program = self._lowered(routine, labels, batch)
             return self._backend.function(program, self._dtype, **self._options)
 
         return self._cached((routine, labels, batch), make)
 
     def loop(self, labels: Labels, batch: int) -> TrainingLoop:
         def make() -> TrainingLoop:
-            program = self._lowered("step", labels, batch=batch, mean=True)
+            program = self._lowered("step", labels, batch)
             streams = len(self.inputs) + len(self.targets) + len(self.program("step").noise)
             carried = len(self.params)
             return self._backend.loop(program, self._dtype, carried, streams, **self._options)
@@ -200,10 +231,8 @@ class Runtime:
         labels: Labels = (),
     ) -> Iterator[tuple[slice, Params]]:
         """A routine's outputs for some examples after others. Only those are converted."""
-        program, count = self.program(routine), len(data[0])
+        batch, count = self._rows(routine), len(data[0])
         rest = [wire.array(self._dtype) for wire in self.constants(routine, values)]
-        room = 2**21 // (1 + volume(*program.definitions))
-        batch = 2 ** int(math.log2(np.clip(room, 1, 256)))
         for first in range(0, count, batch):
             rows = np.minimum(np.arange(first, first + batch), count - 1)
             streams = (wires.converted(array[rows], self._dtype) for array in data)

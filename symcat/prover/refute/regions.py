@@ -23,6 +23,7 @@ _ROOT = "but not on a whole region where a root is 0 and so has no slope"
 
 def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ...]:
     """Those regions in words. `conditions` are the sides' own, before any was restated."""
+    assert theorem.problem
     problem, program, budget = theorem.problem, theorem.problem.program, Budget(_WORK)
     witnesses = Witnesses(problem, conditions, budget, strict=False)
     values = witnesses.values
@@ -57,6 +58,7 @@ def _is_an_accident(failed: Condition, problem: Problem) -> bool:
 
 def _is_wide(theorem: Theorem, side: str) -> bool:
     """Whether a side needs an inequality that the other's conditions are not shown to give."""
+    assert theorem.problem
     ring = Ring(Budget(_WORK), theorem.problem.program.facts)
     known = [x for x in theorem.conditions if x.side != side]
     for condition in (x for x in theorem.conditions if x.side == side):

@@ -235,7 +235,6 @@ def _needs(
     term: Term, shape: Shape, guards: tuple[Guard, ...]
 ) -> Iterator[tuple[Term, Shape, tuple[Guard, ...]]]:
     """The conditions within a term. Each sum's letter becomes one more axis."""
-    own: Iterable[Term] = ()
     match term:
         case t.Reduce(_, letter, size, body):
             last = axes(len(shape) + 1)[-1]
@@ -246,27 +245,9 @@ def _needs(
             yield from _needs(then, shape, (*guards, (condition, True)))
             yield from _needs(otherwise, shape, (*guards, (condition, False)))
             return
-        case t.Given(condition, _):
-            own = [condition]
-        case t.Power(base, exponent) if exponent.denominator > 1:
-            own = [Compare(">" if exponent < 0 else ">=", base, ZERO)]
-        case t.Power(base, exponent):
-            own = [Compare("!=", factor, ZERO) for factor in _factors(base) if exponent < 0]
-        case t.Apply(function, arguments):
-            own = domain(*arguments) if (domain := PRIMITIVES[function].domain) else ()
-        case t.Matrix(function):
-            own = [Compare("!=", term.det, ZERO)] * (function != "det")
-        case t.Number() | t.Count() | t.Entry() | t.Slice() | t.Add() | t.Mul() | t.Call():
-            pass
-        case t.BatchMean() | t.Test() | Compare():
-            pass
-        case t.Draw() | t.Kink():
-            t.refuse(term, "find the domain of")
-        case _:
-            assert_never(term)
     for child in term.children:
         yield from _needs(child, shape, guards)
-    for condition in own:
+    for condition in own_needs(term):
         match condition:
             case Compare(relation, t.Select(test, then, other), rhs) if t.ONE in (then, other):
                 # A function's domain that depends on a case reads better case by case.
@@ -274,6 +255,29 @@ def _needs(
                     yield Compare(relation, branch, rhs), shape, (*guards, (test, truth))
             case _:
                 yield condition, shape, guards
+
+
+def own_needs(term: Term) -> Sequence[Term]:
+    """What a node needs to have a value, beyond what its children and its indices do."""
+    match term:
+        case t.Given(condition, _):
+            return [condition]
+        case t.Power(base, exponent) if exponent.denominator > 1:
+            return [Compare(">" if exponent < 0 else ">=", base, ZERO)]
+        case t.Power(base, exponent):
+            return [Compare("!=", factor, ZERO) for factor in _factors(base) if exponent < 0]
+        case t.Apply(function, arguments):
+            return domain(*arguments) if (domain := PRIMITIVES[function].domain) else ()
+        case t.Matrix(function):
+            return [Compare("!=", term.det, ZERO)] * (function != "det")
+        case t.Number() | t.Count() | t.Entry() | t.Slice() | t.Add() | t.Mul() | t.Call():
+            return ()
+        case t.Reduce() | t.Select() | t.BatchMean() | t.Test() | Compare():
+            return ()
+        case t.Draw() | t.Kink():
+            t.refuse(term, "find the domain of")
+        case _:
+            assert_never(term)
 
 
 def _factors(term: Term) -> Iterator[Term]:

@@ -51,6 +51,7 @@ from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.problem import Condition, Goal, Inference, Problem
+from symcat.prover.trusted.refinement import Refinement
 from symcat.prover.trusted.sides import pose
 from symcat.prover.trusted.ties import Ties
 
@@ -73,7 +74,7 @@ class Theorem:
     """
 
     law: Law
-    problem: Problem
+    problem: Problem | None  # a rewriting of a program has none
     conditions: tuple[Condition, ...]
     strict: bool
     unmet: tuple[scope.Sizes, ...]
@@ -467,6 +468,17 @@ class Kernel:
         return sorted(
             map(self.representative, (step.lhs, step.rhs)), key=self._position.__getitem__
         )
+
+
+def refined(law: Law, search: Callable[[Refinement], None], units: int) -> Theorem:
+    """That a law's second program has each value of the first's outputs, if a search shows so.
+
+    Its only condition is that the first has a value, so no point is needed to vouch for any.
+    """
+    search(refinement := Refinement(law.lhs, law.rhs, Budget(units)))
+    if not refinement.is_complete:
+        raise Unproved("an output is not proved")
+    return Theorem(_SEAL, law=law, problem=None, conditions=(), strict=True, unmet=(), steps=())
 
 
 def _entries(shape: Shape, normaliser: Normaliser) -> Iterator[tuple[tuple[Index, ...], Shape]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symcat.errors import SymcatError
+from symcat.ir.program import Program
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class Law:
         raise SymcatError("A law is neither true nor false until it is checked. Use verify(law).")
 
     def __repr__(self) -> str:
+        if isinstance(self.lhs, Program):
+            return self.name
         return f"{self.name}{': ' if self.name else ''}{self.lhs} = {self.rhs}"
 
 

@@ -3,11 +3,11 @@
 A definition assumes nothing, provided that it has a value wherever both sides do.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from symcat.ir import terms as t
-from symcat.ir.index import at_axes, axes
+from symcat.ir.index import Index, Lookup, Pick, Quotient, at_axes, axes
 from symcat.ir.program import Equation, Step, downstream, equations, mapped, separated, upstream
 from symcat.ir.terms import Term
 from symcat.ir.variables import Var
@@ -31,7 +31,7 @@ def with_lemmas(
             if not needed.isdisjoint(downstream(original, own)):
                 continue
             if _is_well_formed(lemma, problem, added) and is_defined(
-                lemma.var, _in_range(lemma.body)
+                lemma.var, in_range(lemma.body)
             ):
                 earlier = (x for x in original if next(equations([x])).var in needed)
                 placed |= {id(x): x for x in (*earlier, lemma)}
@@ -77,25 +77,43 @@ def _is_plain(node: Term, problem: Problem) -> bool:
     return not isinstance(node, t.Kink)
 
 
-def _in_range(body: Term) -> Term:
+def in_range(body: Term) -> Term:
     """The body, undefined wherever it reads an array out of range."""
 
     def rule(node: Term) -> Term:
         if isinstance(node, t.Slice | t.Test):
             return node  # neither is a value, so its parent answers for it
-        parts = [node, *(x for x in node.children if isinstance(x, t.Slice | t.Test))]
-        places = [(pick.at, pick.var.shape) for part in parts for pick in part.picks]
-        places += [(x.indices, x.var.shape) for x in parts if isinstance(x, t.Entry | t.Slice)]
-        match node:
-            case t.Matrix(indices=indices):
-                places.append((indices, node.whole.var.shape[len(node.whole.indices) :]))
-            case t.Call(function, _, indices, partials):
-                places += [(indices, function.shape)]
-                places += [(at, function.arguments[k]) for k, at in partials]
-        for at, shape in places:
-            for index, size in zip(at, shape, strict=False):
-                for margin in (index, size - index - 1):
-                    node = t.given(t.nonnegative(margin), node)
+        for margin in list(margins(node)):
+            node = t.given(t.nonnegative(margin), node)
         return node
 
     return t.rewrite(body, rule)
+
+
+def margins(node: Term, *, of_arrays: bool = True) -> Iterator[Index]:
+    """The indices that are at least 0 where a node reads its tables, and its arrays, in range."""
+    parts = [node, *(x for x in node.children if isinstance(x, t.Slice | t.Test))]
+    places = [(x.indices, x.var.shape) for x in parts if isinstance(x, t.Entry | t.Slice)]
+    match node:
+        case t.Matrix(indices=indices):
+            places.append((indices, node.whole.var.shape[len(node.whole.indices) :]))
+        case t.Call(function, _, indices, partials):
+            places += [(indices, function.shape)]
+            places += [(at, function.arguments[k]) for k, at in partials]
+    pending = [x.index for x in parts if isinstance(x, t.Count | t.Test)]
+    pending += (index for at, _ in places for index in at)
+    tables = []
+    while pending:
+        for atom in pending.pop().atoms():
+            match atom:
+                case Pick(_, at, _, var):
+                    places.append((at, var.shape))
+                    pending += at
+                case Lookup(_, table, position):
+                    tables.append(((position,), (Index.of(len(table)),)))
+                    pending.append(position)
+                case Quotient(_, _, dividend):
+                    pending.append(dividend)
+    for at, shape in places * of_arrays + tables:
+        for index, size in zip(at, shape, strict=False):
+            yield from (index, size - index - 1)

@@ -29,10 +29,10 @@ class Positivity:
     """`declared` are the signs of inputs. Those of the program's own variables are worked out."""
 
     def __init__(self, program: Program, declared: Mapping[Var, Signs]) -> None:
-        self._known = dict(declared)
+        self.known = dict(declared)
         self._masks: dict[Var, t.Term] = {}  # definitions whose signs depend on the indices
         for var, body in program.definitions.items():
-            self._known[var] = self.signs(body, program.facts.over(var.shape))
+            self.known[var] = self.signs(body, program.facts.over(var.shape))
             if isinstance(body, t.Select) and var not in program.time_axes and not body.height:
                 self._masks[var] = body
 
@@ -53,7 +53,7 @@ class Positivity:
                 if depth and var in self._masks:
                     body = t.substitute(self._masks[var], at_axes(indices))
                     return self.signs(body, facts, depth - 1)
-                return self._known.get(var, ANY)
+                return self.known.get(var, ANY)
             case t.Add(terms):
                 return plus(map(of, terms)) & self._against_one(term, facts, depth)
             case t.Mul(factors):

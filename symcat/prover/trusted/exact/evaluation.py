@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 from typing import assert_never
 
 from symcat.ir.budget import Budget
@@ -201,6 +201,11 @@ class Evaluation:
                 return numbers.product([x if n == 1 else numbers.power(x, n) for x, n in parts])
             case Reduce(Monoid.ARGMAX):
                 return self._argmax(term, letters)
+            case Reduce(Monoid.MAX, letter, _, body):
+                steps = self._steps(term, letters)
+                if not (values := [self.term(body, {**letters, letter: k}) for k, _ in steps]):
+                    raise NoValue
+                return reduce(lambda x, y: numbers.applied(PRIMITIVES["max"], [x, y]), values)
             case Matrix():
                 return self._matrix(term, letters)
             case Select(condition, then, otherwise):
