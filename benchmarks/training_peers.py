@@ -172,7 +172,9 @@ def convolutions():
         for K, b in zip(params[:4:2], params[1:4:2], strict=True):
             x = jax.lax.conv_general_dilated(x, K, (1, 1), "VALID", None, None, _CHANNELS_LAST) + b
             window = (1, 2, 2, 1)
-            x = jax.nn.relu(jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID"))
+            x = jax.nn.relu(
+                jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
+            )
         return _jax_entropy(x.transpose(0, 3, 1, 2).reshape(len(x), -1) @ params[4] + params[5], y)
 
     def torch_loss(params, x, y):

@@ -1,9 +1,12 @@
 """What a back end provides, and what the back ends share."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Protocol, TypeAlias
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,23 +18,42 @@ NpArray: TypeAlias = NDArray[Any]
 Params: TypeAlias = tuple[NpArray, ...]
 
 
-class TrainingLoop(Protocol):
-    """A compiled training step, run on the rows `order` of `data`, one batch after another.
+class Reached(NamedTuple):
+    params: Params  # new arrays
+    error: float  # the first, with each step's added in turn
+    steps: int
 
-    The step's inputs are the parameters, a batch of each stream, and the `rest`; its outputs are
-    the new parameters and perhaps an error. `params` change in place. The result is `error` with
-    each step's added in turn, so it does not depend on how an epoch is divided between calls.
+
+class Descent(Protocol):
+    """Parameters under training, which a back end holds in its own way."""
+
+    def advance(self, data: Sequence[NpArray], order: NpArray, /) -> float:
+        """Train on the rows `order` of `data`, one batch after another. Gives the error so far."""
+
+    def reached(self) -> Reached:
+        """The state after some whole number of steps, even if `advance` was interrupted."""
+
+
+class TrainingLoop(Protocol):
+    """A compiled training step.
+
+    Its inputs are the parameters, a batch of each stream, and the `rest`; its outputs are the new
+    parameters and perhaps an error. No bit of a result depends on how the steps are divided between
+    calls of `advance`, if each call but the last has a multiple of `grain` steps.
     """
 
-    def __call__(
+    @property
+    def grain(self) -> int: ...
+
+    def start(
         self,
         params: Sequence[NpArray],
         data: Sequence[NpArray],
-        order: NpArray,
         rest: Sequence[NpArray],
         error: float = 0.0,
         /,
-    ) -> float: ...
+    ) -> Descent:
+        """`data` are typical of those to come. No argument is changed."""
 
 
 class Backend(Protocol):
@@ -59,22 +81,35 @@ def rounded(number: Fraction) -> float:
         return math.inf if number > 0 else -math.inf
 
 
-def in_place(program: Program, carried: int, steps: Callable[..., Iterable[Any]]) -> TrainingLoop:
+@dataclass(frozen=True)
+class Stepping:
     """A `TrainingLoop` from `steps(params, data, batches, rest)`, which changes nothing.
 
     `batches` has the rows of one batch in each of its own. `steps` yields the parameters so far
     with the errors of the steps since it last yielded.
     """
-    batch = int(program.inputs[carried].shape[0])
 
-    def run(params: Any, data: Any, order: NpArray, rest: Any, error: float = 0.0) -> float:
-        current = params
-        for current, errors in steps(params, data, order.reshape(-1, batch), rest):  # noqa: B007
-            for value in errors:
-                error += value
-        # A new parameter may be a view of an old one, so all are copied before any is written.
-        for param, value in zip(params, [np.array(value) for value in current], strict=True):
-            param[...] = value
-        return error
+    program: Program
+    carried: int
+    steps: Callable[..., Iterable[Any]]
+    grain = 1
 
-    return run
+    def start(self, params: Any, data: Any, rest: Any, error: float = 0.0, /) -> Descent:
+        return _Stepped(self, rest, Reached(tuple(params), error, 0))
+
+
+@dataclass
+class _Stepped:
+    loop: Stepping
+    rest: Sequence[NpArray]
+    state: Reached
+
+    def advance(self, data: Sequence[NpArray], order: NpArray, /) -> float:
+        batches = order.reshape(-1, int(self.loop.program.inputs[self.loop.carried].shape[0]))
+        for params, errors in self.loop.steps(self.state.params, data, batches, self.rest):
+            error = reduce(operator.add, errors, self.state.error)
+            self.state = Reached(params, error, self.state.steps + len(errors))
+        return self.state.error
+
+    def reached(self) -> Reached:
+        return self.state._replace(params=tuple(np.array(x, order="C") for x in self.state.params))

@@ -8,7 +8,7 @@ import jax
 import jax.experimental
 import numpy as np
 
-from symcat.compiler.backend import NpArray, TrainingLoop, in_place, volume
+from symcat.compiler.backend import NpArray, Stepping, TrainingLoop, volume
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -81,9 +81,9 @@ def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLo
                 count = min(block, len(batches) - first)
                 padded = np.resize(batches[first : first + block], (block, batches.shape[1]))
                 params, errors = steps(params, [stream[padded] for stream in data], rest, count)
-                yield params, errors.tolist()
+                yield params, errors.tolist()[:count]
 
-    return in_place(program, carried, blocks)
+    return Stepping(program, carried, blocks)
 
 
 def _precision(dtype: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import NpArray, TrainingLoop, in_place
+from symcat.compiler.backend import NpArray, Stepping, TrainingLoop
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -52,4 +52,4 @@ def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLo
             params = outputs[:carried]
             yield params, [sum(map(float, outputs[carried:]))]
 
-    return in_place(program, carried, steps)
+    return Stepping(program, carried, steps)

@@ -50,16 +50,19 @@ class Examples:
         return len(self._arrays[0])
 
     def pieces(
-        self, epoch: int, order: NpArray, positions: range
+        self, epoch: int, order: NpArray, positions: range, unit: int
     ) -> Iterator[tuple[list[NpArray], NpArray]]:
-        """Data, and the rows of them to take, for whole batches that start at these positions."""
+        """Data, and the rows of them to take, for whole batches that start at these positions.
+
+        Each piece but the last has a multiple of `unit` rows.
+        """
         masks, batch = self._masks(epoch), positions.step
         if not masks and all(map(self._is_ready, self._arrays)):
             yield self._arrays, order[positions.start : positions.stop]
             return
         size = sum(x[0].size * max(x.itemsize, self._dtype.itemsize) for x in self._arrays)
         size += sum(math.prod(mask.shape) for mask in masks) * self._dtype.itemsize
-        length = batch * max(1, self._room // (batch * size))
+        length = unit * max(1, self._room // (unit * size))
         for first in positions[:: length // batch]:
             rows = order[first : min(first + length, positions.stop)]
             own = [*(x[rows] for x in self._arrays), *(x.at(first, len(rows)) for x in masks)]

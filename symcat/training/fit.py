@@ -2,7 +2,6 @@
 
 import io
 import math
-import sys
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -13,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from symcat import files
-from symcat.compiler.backend import NpArray, Params, TrainingLoop
+from symcat.compiler.backend import Descent, NpArray, Params, TrainingLoop
 from symcat.errors import SymcatError
 from symcat.training.examples import Examples
 from symcat.training.progress import Progress
 from symcat.training.wires import first_fault
 
 _SECONDS = 0.08  # for one call of compiled code
-_COPIES = 40  # or as long as this many copies of the parameters take, since each call makes a few
+# Between checks that the parameters are finite: seconds, and multiples of the time that one takes.
+_LEAST, _COPIES = 1.0, 100
 _DIVERGED = (
     ": the next step is not finite. The last finite parameters are kept. Try a smaller step."
 )
@@ -83,9 +83,10 @@ class Training:
     loop: Callable[[int], TrainingLoop]  # for a size of batch
     constants: Callable[[int], Sequence[NpArray]]  # for an epoch
     has_error: bool
-    _steps: int = 1  # for each call
-    _most: int = sys.maxsize  # and no more than these, once a call has failed
-    _seen: int = 0
+    _seen: int = 0  # examples of this epoch, on the way to `params`
+    _error: float = 0.0  # their steps' errors added up, since the size of a batch last changed
+    _rate: float = 0.0  # examples in a second
+    _copying: float = 0.0  # seconds, to fetch and check the parameters
 
     def run(
         self,
@@ -129,35 +130,60 @@ class Training:
         rest, total = self.constants(epoch), 0.0
         full = len(order) - len(order) % self.batch
         for end, batch in ((full, self.batch), (len(order), len(order) - full)):
-            error = 0.0
-            pieces = self.data.pieces(epoch, order, range(self._seen, end, batch)) if batch else ()
-            for data, rows in pieces:
-                while len(rows):
-                    if (taken := self._call(batch, data, rows, rest, error)) is None:
+            self._error, most = 0.0, end
+
+            def show(seen: int, error: float, total: float = total, batch: int = batch) -> None:
+                mean = (total + error * batch) / seen
+                progress.advance(epoch, seen, mean if self.has_error else None)
+
+            while self._seen < end:
+                positions = range(self._seen, min(end, self._seen + most), batch)
+                if steps := self._attempt(epoch, order, positions, rest, show):
+                    # Go back, and close in on the step that fails.
+                    grain = self.loop(batch).grain
+                    half = max(1, steps // 2 // grain) * grain if steps > grain else steps // 2
+                    if not (most := half * batch):
                         return None
-                    rows, error = rows[taken[0] :], taken[1]
-                    mean = (total + error * batch) / self._seen
-                    progress.advance(epoch, self._seen, mean if self.has_error else None)
-            total += error * batch
+            total += self._error * batch
         return total / len(order)
 
-    def _call(
-        self, batch: int, data: Sequence[NpArray], rows: NpArray, rest: Any, error: float
-    ) -> tuple[int, float] | None:
-        """Train on some first rows. Gives how many, and `error` with each step's added."""
-        loop, steps = self.loop(batch), min(self._steps, self._most, len(rows) // batch)
-        while steps:
-            before = time.perf_counter()
-            params, start = tuple(param.copy() for param in self.params), time.perf_counter()
-            after = loop(params, data, rows[: steps * batch], rest, error)
-            rate = steps / max(time.perf_counter() - start, 1e-6)
-            if math.isfinite(after) and all(first_fault(p) is None for p in params):
-                self.params, self._seen = params, self._seen + steps * batch
-                if steps == self._steps:
-                    self._steps = max(1, int(rate * max(_SECONDS, _COPIES * (start - before))))
-                return steps * batch, after
-            steps = self._most = steps // 2  # go back, and close in on the step that fails
-        return None
+    def _attempt(
+        self, epoch: int, order: NpArray, positions: range, rest: Any, show: Callable[..., None]
+    ) -> int:
+        """Train on the batches at these positions. If a step fails, gives how many were lost."""
+        batch, loop = positions.step, self.loop(positions.step)
+        unit, seen, descent = batch * loop.grain, positions.start, None
+        try:
+            for data, rows in self.data.pieces(epoch, order, positions, unit):
+                if descent is None:
+                    descent = loop.start(self.params, data, rest, self._error)
+                    kept = time.perf_counter()
+                while len(rows):
+                    count = max(1, int(self._rate * _SECONDS / unit)) * unit
+                    now, rows, start = rows[:count], rows[count:], time.perf_counter()
+                    error, seen = descent.advance(data, now), seen + len(now)
+                    self._rate = len(now) / max(time.perf_counter() - start, 1e-6)
+                    is_due = start - kept > max(_COPIES * self._copying, _LEAST)
+                    if is_due or seen == positions.stop or not math.isfinite(error):
+                        if not self._keep(descent, positions):
+                            return (seen - self._seen) // batch
+                        kept = time.perf_counter()
+                    show(seen, error)
+        except KeyboardInterrupt:
+            if descent is not None:
+                self._keep(descent, positions)
+            raise
+        return 0
+
+    def _keep(self, descent: Descent, positions: range) -> bool:
+        """Take over what a descent has reached, if that is finite."""
+        start = time.perf_counter()
+        params, error, steps = descent.reached()
+        if is_finite := math.isfinite(error) and all(first_fault(p) is None for p in params):
+            seen = positions.start + steps * positions.step
+            self.params, self._error, self._seen = params, error, seen
+        self._copying = time.perf_counter() - start
+        return is_finite
 
 
 def _extended(run: Run, params: Params, loss: float, metrics: Mapping[str, float]) -> Run:

@@ -100,6 +100,7 @@ def test_results_do_not_depend_on_the_length_of_a_call(backend, monkeypatch):
     model, runs = regression(backend), []
     for seconds in (0, 1e6):
         monkeypatch.setattr(fit, "_SECONDS", seconds)
+        monkeypatch.setattr(fit, "_LEAST", seconds)
         monkeypatch.setattr(fit, "_COPIES", 0)
         run = model.fit(model.init(), X, Y, epochs=9, progress=False)
         runs.append([*flat(run.params), *run.losses])
@@ -130,7 +131,6 @@ def test_an_interrupt_keeps_the_parameters_so_far(backend, monkeypatch):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(fit, "_SECONDS", 0)
-    monkeypatch.setattr(fit, "_COPIES", 0)
     monkeypatch.setattr(fit.Progress, "advance", advance)
     counter = Learner(I=x, U=p + 1, r=x, params=[p], inputs=[x], targets=[y])
     with pytest.warns(RuntimeWarning, match="interrupted in epoch 2, after 3 of 10"):

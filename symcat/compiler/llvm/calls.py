@@ -1,12 +1,13 @@
 """Compiled programs as Python functions. Every array is checked before machine code sees it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import NpArray, TrainingLoop, shape_of
-from symcat.compiler.llvm.compiled import Compiled
+from symcat.compiler.backend import NpArray, Reached, TrainingLoop, shape_of
+from symcat.compiler.llvm.compiled import Compiled, Outline, outlined
 from symcat.compiler.llvm.machine import Machine, host
 from symcat.compiler.llvm.schedule.loops import Ports
 from symcat.errors import SymcatError
@@ -25,13 +26,13 @@ def function(
     >>> linear(np.array([[1.0, 2.0]]), np.array([3.0, 4.0]))
     (array([11.]),)
     """
-    machine = machine or host(dtype)
-    compiled = Compiled(program, Ports(program.inputs, program.outputs), machine)
+    machine = machine or host(dtype, threads)
+    compiled = Compiled(outlined(program, Ports(program.inputs, program.outputs), machine))
 
     def call(*arrays: NpArray) -> tuple[NpArray, ...]:
         _check(arrays, program.inputs, machine)
         memory = compiled.memory(program.inputs, arrays)
-        compiled.run(memory, (), np.empty(0, np.int64), 1, 0.0)
+        compiled.run(memory, np.zeros(2), (), np.zeros(1, np.int64))
         return tuple(compiled.view(memory, var).copy() for var in program.outputs)
 
     return call
@@ -46,26 +47,24 @@ def loop(
     *,
     threads: int | None = None,
 ) -> TrainingLoop:
-    """`run(params, data, order, rest, total=0)`, which applies the program to batch after batch.
+    """The program, run on one batch after another; see `TrainingLoop`.
 
-    The inputs are `carried` parameters, `streams` batches and then the rest. The outputs are the
-    new parameters and perhaps a scalar error. Each step takes the next rows of `data` that `order`
-    names. `run` updates `params` in place and gives `total` with each step's error added.
-
-    Code is generated at the first call, when it can be seen which data are mostly zeros.
+    The inputs are `carried` parameters, `streams` batches and then the rest. Code is generated at
+    the first start, when it can be seen which data are mostly zeros.
 
     >>> from symcat.ir.index import Index
     >>> from symcat.ir.terms import entry
     >>> total, x, new = Var("total"), Var("x", (Index.of(1),)), Var("new")
     >>> step = Equation(new, entry(total) + entry(x, Index()))
-    >>> run = loop(Program((total, x), (step,), (new,)), "float64", carried=1, streams=1)
-    >>> params = [np.zeros(())]
-    >>> run(params, [np.array([1.0, 10.0])], np.array([1, 1, 0]), []), params
-    (0.0, [array(21.)])
+    >>> adding = loop(Program((total, x), (step,), (new,)), "float64", carried=1, streams=1)
+    >>> data = [np.array([1.0, 10.0])]
+    >>> descent = adding.start([np.zeros(())], data, [])
+    >>> descent.advance(data, np.array([1, 1, 0]))
+    0.0
+    >>> descent.reached()
+    Reached(params=(array(21.),), error=0.0, steps=3)
     """
-    machine = machine or host(dtype)
-    olds, others = program.inputs[:carried], program.inputs[carried + streams :]
-    batches = program.inputs[carried : carried + streams]
+    olds, batches = program.inputs[:carried], program.inputs[carried : carried + streams]
     sizes = {shape_of(var)[:1] for var in batches} or {(1,)}
     shapes = [shape_of(var) for var in olds]
     if [shape_of(var) for var in program.outputs] not in (shapes, [*shapes, ()]):
@@ -76,27 +75,51 @@ def loop(
     program = _with_own_outputs(program)
     error = program.outputs[carried] if len(program.outputs) > carried else None
     following = dict(zip(olds, program.outputs, strict=False))
-    variants: dict[frozenset[Var], Compiled] = {}
+    ports = Ports(program.inputs, program.outputs, following, batches, rows=batch, error=error)
+    return _Loop(olds, ports, outlined(program, ports, machine or host(dtype, threads)))
 
-    def run(params: Any, data: Any, order: NpArray, rest: Any, total: float = 0.0) -> float:
-        _check(params, olds, machine)
-        _check(rest, others, machine)
-        _check(data, batches, machine, rows=True)
-        if not all(array.flags.writeable for array in params):
-            raise SymcatError("The parameters are updated in place, so they must be writable.")
-        order = _checked_order(order, data, batch)
-        sparse = frozenset(var for var, x in zip(batches, data, strict=True) if _is_sparse(x))
-        if sparse not in variants:
-            ports = Ports(program.inputs, program.outputs, following, batches, sparse)
-            variants[sparse] = Compiled(program, ports, machine, error)
-        compiled = variants[sparse]
-        memory = compiled.memory((*olds, *others), (*params, *rest))
-        total = compiled.run(memory, data, order, len(order) // batch, float(total))
-        for var, array in zip(olds, params, strict=True):
-            array[...] = compiled.view(memory, var)
-        return total
 
-    return run
+class _Loop:
+    def __init__(self, params: Sequence[Var], ports: Ports, outline: Outline) -> None:
+        self._params, self._ports, self._outline = params, ports, outline
+        self._others = ports.inputs[len(params) + len(ports.streams) :]
+        self._variants: dict[tuple[bool, ...], Compiled] = {}
+        self.grain = outline.ports.rows // ports.rows
+
+    def start(self, params: Any, data: Any, rest: Any, error: float = 0.0, /) -> "_Descent":
+        machine = self._outline.machine
+        _check(params, self._params, machine)
+        _check(rest, self._others, machine)
+        _check(data, self._ports.streams, machine, rows=True)
+        if (sparse := tuple(map(_is_sparse, data))) not in self._variants:
+            self._variants[sparse] = Compiled(self._outline, sparse)
+        compiled = self._variants[sparse]
+        memory = compiled.memory((*self._params, *self._others), (*params, *rest))
+        return _Descent(
+            compiled, memory, np.array([error, 0.0]), self._params, self._ports, machine
+        )
+
+
+@dataclass(frozen=True)
+class _Descent:
+    """Machine code keeps the tally, so no interruption can part it from the parameters."""
+
+    compiled: Compiled
+    memory: NpArray
+    tally: NpArray
+    params: Sequence[Var]
+    ports: Ports
+    machine: Machine
+
+    def advance(self, data: Sequence[NpArray], order: NpArray, /) -> float:
+        _check(data, self.ports.streams, self.machine, rows=True)
+        order = _checked_order(order, data, self.ports.rows)
+        self.compiled.run(self.memory, self.tally, data, order)
+        return float(self.tally[0])
+
+    def reached(self) -> Reached:
+        params = tuple(self.compiled.view(self.memory, var).copy() for var in self.params)
+        return Reached(params, float(self.tally[0]), int(self.tally[1]))
 
 
 def _with_own_outputs(program: Program) -> Program:

@@ -1,37 +1,66 @@
 """The passes in order, and the machine code that results."""
 
+import itertools
+import threading
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from symcat.compiler.backend import NpArray, shape_of
 from symcat.compiler.llvm.emit.driver import source
+from symcat.compiler.llvm.emit.team import counters
 from symcat.compiler.llvm.machine import Machine, native
 from symcat.compiler.llvm.schedule.blocking import blocked
+from symcat.compiler.llvm.schedule.costs import START, cycles, worthwhile
+from symcat.compiler.llvm.schedule.delay import delayed
 from symcat.compiler.llvm.schedule.flatten import flattened
+from symcat.compiler.llvm.schedule.fusion import fused
 from symcat.compiler.llvm.schedule.layout import laid_out
-from symcat.compiler.llvm.schedule.loops import Ports
+from symcat.compiler.llvm.schedule.loops import Command, Ports
 from symcat.compiler.llvm.schedule.memory import allocated
-from symcat.compiler.llvm.schedule.pipelining import pipelined
+from symcat.compiler.llvm.schedule.rounds import in_rounds, in_shares
 from symcat.compiler.llvm.schedule.tables import in_rows, rows_last
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 
 
-class Compiled:
-    """Machine code that works in an arena. Each call brings its own, so threads share nothing."""
+@dataclass(frozen=True)
+class Outline:
+    """A program's statements and loops, as far as they do not depend on the data."""
 
-    def __init__(
-        self, program: Program, ports: Ports, machine: Machine, error: Var | None = None
-    ) -> None:
-        commands = flattened(replace(program, outputs=ports.outputs))
-        commands, ports = in_rows(commands, ports.following(commands))
+    commands: Sequence[Command]
+    ports: Ports
+    machine: Machine  # with as many threads as they can use
+
+
+def outlined(program: Program, ports: Ports, machine: Machine) -> Outline:
+    def staffed(commands: Sequence[Command]) -> Machine:
+        time = cycles(machine, *commands, is_laid_out=False)
+        return replace(machine, threads=worthwhile(time, machine))
+
+    commands = flattened(replace(program, outputs=ports.outputs))
+    if rounds := in_rounds(commands, ports, staffed(commands)):
+        return Outline(*rounds, staffed(commands))
+    commands, ports = in_rows(commands, ports)
+    commands, ports = delayed(commands, ports, machine) or (commands, ports)
+    return Outline(commands, ports, staffed(commands))
+
+
+class Compiled:
+    """Machine code that works in an arena. Each caller brings its own, so they share nothing."""
+
+    def __init__(self, outline: Outline, sparse: Sequence[bool] = ()) -> None:
+        """`sparse` tells for each stream whether it is mostly zeros."""
+        commands, ports, machine = outline.commands, outline.ports, outline.machine
+        ports = replace(ports, sparse=frozenset(itertools.compress(ports.streams, sparse)))
+        ports = ports.following(commands)
         commands, lanes = laid_out(commands, ports, machine.width)
-        commands, lanes, ports = pipelined(blocked(commands, machine), lanes, ports, machine)
+        commands = fused([*in_shares(blocked(commands, machine), lanes, machine.threads)])
         commands, self._arena = allocated(rows_last(commands, ports), lanes, ports, machine.width)
-        self._main = native(source(commands, self._arena, ports, error, machine))
-        self._dtype = machine.dtype
+        text, self.threads = source(commands, self._arena, ports, machine)
+        self._main, self._dtype = native(text), machine.dtype
+        self._threads_per_row = cycles(machine, *commands) / ports.rows / START / machine.barrier
 
     def memory(self, variables: Sequence[Var], arrays: Sequence[NpArray]) -> NpArray:
         """A new arena, aligned to a cache line, in which these variables hold these arrays."""
@@ -47,9 +76,19 @@ class Compiled:
         offset, strides = self._arena.margin + buffer.offset, [n * size for n in buffer.strides]
         return np.ndarray(shape_of(var), memory.dtype, memory.data, offset * size, strides)
 
-    def run(
-        self, memory: NpArray, data: Sequence[NpArray], order: NpArray, steps: int, total: float
-    ) -> float:
-        """The caller has checked the data and the order."""
+    def run(self, memory: NpArray, tally: NpArray, data: Sequence[NpArray], order: NpArray) -> None:
+        """The caller has checked the data and the order.
+
+        When any thread returns, all is done: one that comes later touches only the counters.
+        """
         pointers = np.array([array.ctypes.data for array in data], np.uintp)
-        return self._main(memory.ctypes.data, pointers.ctypes.data, order.ctypes.data, steps, total)
+        arrays = memory, tally, counters(self.threads), pointers, order
+
+        def work(thread: int) -> None:
+            self._main(*(array.ctypes.data for array in arrays), len(order), thread)
+
+        try:
+            for thread in range(1, min(self.threads, int(len(order) * self._threads_per_row) + 1)):
+                threading.Thread(target=work, args=[thread], name="symcat").start()
+        finally:
+            work(0)  # even after Ctrl-C, since the others may have begun

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import loky
 import numpy as np
 from llvmlite import binding
 
 from symcat.errors import SymcatError
-
-CACHE = 24 << 10  # bytes that stay in the nearest cache of any current processor
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,14 @@ class Machine:
     width: int  # numbers in a vector
     registers: int
     architecture: str
+    threads: int = 1
+    cache: int = 24 << 10  # bytes that stay in the nearest cache of any current processor
+    second_cache: int = 384 << 10  # and in the next, which each core has to itself
+    barrier: float = 600  # cycles for threads to learn that all have finished
 
 
-def host(dtype: Any) -> Machine:
+def host(dtype: Any, threads: int | None = None) -> Machine:
+    """By default there is a thread for each core that affinity and quotas leave this process."""
     dtype = np.dtype(dtype)
     if dtype not in (np.float32, np.float64):
         raise SymcatError(f"The LLVM back end computes in float32 or float64, not in {dtype}.")
@@ -31,7 +35,9 @@ def host(dtype: Any) -> Machine:
     features = _features().split(",")
     size = 64 if "+avx512f" in features else 32 if "+avx" in features else 16
     registers = 32 if size == 64 or architecture == "aarch64" else 16
-    return Machine(dtype, size // dtype.itemsize, registers, architecture)
+    return Machine(
+        dtype, size // dtype.itemsize, registers, architecture, threads or loky.cpu_count()
+    )
 
 
 def _features() -> str:
@@ -49,14 +55,18 @@ def library_address(name: str) -> int:
     return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
 
 
-Native = Callable[[int, int, int, int, float], float]
-_SIGNATURE = ctypes.CFUNCTYPE(
-    ctypes.c_double, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_double
-)
+def yield_address() -> int:
+    """Where the system's function is that offers this core to another thread."""
+    names = ("kernel32", "SwitchToThread") if sys.platform == "win32" else (None, "sched_yield")
+    return ctypes.cast(ctypes.CDLL(names[0])[names[1]], ctypes.c_void_p).value or 0
+
+
+Native = Callable[..., None]
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5, *[ctypes.c_int64] * 2)
 
 
 def native(source: str) -> Native:
-    """A module's `double main(ptr, ptr, ptr, i64, double)`. A call releases Python's lock.
+    """A module's `main`, of five pointers and two integers. A call releases Python's lock.
 
     The source is already vectorised, tiled and hoisted, so only the code generator runs.
     """

@@ -2,9 +2,11 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
+from compiler.llvm.descents import trained
 from compiler.random_programs import array
 
 from symcat import SymcatError
@@ -27,7 +29,7 @@ def column_sums(batch, width):
 
 @pytest.fixture(scope="module")
 def run():
-    return loop(column_sums(2, 3), "float64", 1, 1)
+    return partial(trained, loop(column_sums(2, 3), "float64", 1, 1))
 
 
 def read_only(values):
@@ -41,7 +43,6 @@ def read_only(values):
         ({"params": []}, "Expected 1 array"),
         ({"params": [np.zeros(4)]}, r"p must have the shape \(3,\)"),
         ({"params": [[0.0, 0.0, 0.0]]}, "not of list"),
-        ({"params": [read_only(np.zeros(3))]}, "writable"),
         ({"data": [np.ones((4, 3), "f")]}, "not of float32"),
         ({"data": [np.ones((4, 3), np.dtype("d").newbyteorder())]}, "array of float64"),
         ({"data": [np.ones((4, 2))]}, "x must have the shape"),
@@ -71,23 +72,22 @@ def test_bad_programs_and_types_are_refused():
         function(program, "float64")(np.zeros(3), np.zeros((3, 2)))
 
 
-def test_an_empty_order_changes_nothing(run):
-    params = [np.arange(3.0)]
-    assert run(params, [np.ones((0, 3))], np.arange(0), [], 2.5) == 2.5
-    assert params[0].tolist() == [0, 1, 2]
+def test_an_empty_order_changes_nothing():
+    data = [np.ones((0, 3))]
+    descent = loop(column_sums(2, 3), "float64", 1, 1).start([np.arange(3.0)], data, [], 2.5)
+    assert descent.advance(data, np.arange(0)) == 2.5
+    assert descent.reached().params[0].tolist() == [0, 1, 2]
 
 
 def test_an_order_may_be_strided(run):
-    params, data = [np.zeros(3)], read_only(np.arange(12.0).reshape(4, 3))
-    run(params, [data], np.arange(4)[::-2], [])
-    assert params[0].tolist() == [12, 14, 16]
+    params, data = [read_only(np.zeros(3))], read_only(np.arange(12.0).reshape(4, 3))
+    assert run(params, [data], np.arange(4)[::-2]).params[0].tolist() == [12, 14, 16]
 
 
 def test_threads_share_nothing(run):
     def work(value):
-        params = [np.zeros(3)]
-        run(params, [np.full((1, 3), value)], np.zeros(200_000, np.int64), [])
-        return params[0].tolist()
+        reached = run([np.zeros(3)], [np.full((1, 3), value)], np.zeros(200_000, np.int64))
+        return reached.params[0].tolist()
 
     with ThreadPoolExecutor(4) as pool:
         values = [float(k) for k in range(12)]

@@ -7,6 +7,7 @@ import llvmlite.binding as binding
 import numpy as np
 import pytest
 import sympy as sp
+from compiler.llvm.descents import trained
 
 import symcat as sc
 from symcat import losses, nn, optimisers
@@ -15,6 +16,7 @@ from symcat.compiler.llvm import compiled, loop
 from symcat.compiler.llvm.machine import Machine, host
 from symcat.compiler.llvm.schedule.loops import statements, walk
 from symcat.compiler.lowering import lowered
+from symcat.training import examples, fit
 
 
 def mlp(m, n):
@@ -33,9 +35,9 @@ def sparse_layers():
 
 
 CASES = {  # the network, the batch size, the share of zeros in the inputs and the optimiser
-    "pipelined": (lambda: mlp(203, 77), 1, 0, None),
-    "pipelined along rows": (lambda: mlp(605, 25), 1, 0, None),
-    "pipelined with momentum": (lambda: mlp(203, 77), 1, 0, optimisers.momentum()),
+    "delayed": (lambda: mlp(203, 77), 1, 0, None),
+    "delayed along rows": (lambda: mlp(605, 25), 1, 0, None),
+    "momentum": (lambda: mlp(203, 77), 1, 0, optimisers.momentum()),
     "zeros skipped": (lambda: mlp(203, 77), 1, 0.8, None),
     "zeros under momentum": (lambda: mlp(203, 77), 1, 0.8, optimisers.momentum()),
     "blocked": (lambda: mlp(431, 77), 19, 0, None),
@@ -68,25 +70,27 @@ def test_training_agrees_with_numpy(case):
     build, batch, zeros, optimiser = CASES[case]
     learner = learner_of(build(), optimiser)
     program, reference = step_of(learner, batch), sc.lambdify(learner, "numpy", "float64")
-    start, data = reference.init(), data_for(program, 3 * batch, zeros)
+    start, data = reference.init(), data_for(program, max(37, 3 * batch) // batch * batch, zeros)
     expected = reference.fit(start, *data, batch_size=batch, shuffle=False, progress=False).params
-    for dtype, width, tolerance in [("float32", 16, 1e-3), ("float64", 4, 1e-10)]:
-        run = loop(program, dtype, len(start), 2, replace(host(dtype), width=width))
-        params = [p.astype(dtype) for p in start]
-        run(params, [x.astype(dtype) for x in data], np.arange(3 * batch), [])
+    for dtype, width, threads, tolerance in [("float32", 16, 1, 1e-3), ("float64", 4, 3, 1e-10)]:
+        machine = replace(host(dtype, threads), width=width, barrier=1)
+        given = ([x.astype(dtype) for x in arrays] for arrays in (start, data))
+        run = loop(program, dtype, len(start), 2, machine)
+        params = trained(run, *given, np.arange(len(data[0]))).params
         for old, a, b in zip(start, params, expected, strict=True):
             np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * np.abs(b - old).max())
 
 
 @pytest.mark.parametrize("zeros", [0, 0.8])
-def test_how_an_epoch_is_cut_changes_no_bit(zeros):
+def test_how_fit_cuts_an_epoch_changes_no_bit(zeros, monkeypatch):
+    """Delayed updates round differently unless their blocks start at the same examples."""
     learner = learner_of(mlp(203, 77))
-    program = step_of(learner, 1)
-    run, data = loop(program, "float64", 4, 2), data_for(program, 9, zeros)
-    whole, cut = (list(sc.lambdify(learner, dtype="float64").init()) for _ in range(2))
-    run(whole, data, np.arange(9), [])
-    for rows in np.split(np.arange(9), [1, 1, 5]):
-        run(cut, data, rows, [])
+    model, (X, Y) = sc.lambdify(learner, dtype="float64"), data_for(step_of(learner, 1), 70, zeros)
+    whole = model.fit(model.init(), X, Y, epochs=2, progress=False).params
+    monkeypatch.setattr(fit, "_SECONDS", 0)
+    monkeypatch.setattr(examples, "_PIECE", 0)
+    monkeypatch.setattr(examples, "_WHOLE", 0)
+    cut = model.fit(model.init(), np.asfortranarray(X), Y, epochs=2, progress=False).params
     assert all(np.array_equal(a, b) for a, b in zip(whole, cut, strict=True))
 
 
@@ -94,24 +98,27 @@ def test_how_an_epoch_is_cut_changes_no_bit(zeros):
 def schedule(monkeypatch):
     """The nests and the arena that a case compiles to, with eight lanes."""
 
-    def of(case):
+    def of(case, threads=1):
         build, batch, zeros, optimiser = CASES[case]
         program, seen = step_of(learner_of(build(), optimiser), batch), []
         write = compiled.source
         monkeypatch.setattr(compiled, "source", lambda *given: seen.extend(given) or write(*given))
         params = [np.zeros(shape_of(var), "f") for var in program.inputs[:-2]]
-        run = loop(program, "f", len(params), 2, replace(host("f"), width=8, registers=16))
-        run(params, [x.astype("f") for x in data_for(program, 9, zeros)], np.arange(0), [])
+        machine = replace(host("f", threads), width=8, registers=16)
+        data = [x.astype("f") for x in data_for(program, 9, zeros)]
+        loop(program, "f", len(params), 2, machine).start(params, data, [])
         return seen[:2]
 
     return of
 
 
-@pytest.mark.parametrize("case", ["pipelined", "pipelined along rows", "zeros skipped"])
+@pytest.mark.parametrize("case", ["delayed", "delayed along rows", "zeros skipped"])
 def test_an_update_is_in_place_and_stores_no_gradient(schedule, case):
     blocks, arena = schedule(case)
     assert len({b.offset for var, b in arena.buffers.items() if volume(var) >= 15_000}) == 1
-    assert any(nest.within for nest, _ in walk(blocks)) == case.startswith("pipelined")
+    steps = [nest.first for nest, around in walk(blocks) if around]
+    assert steps
+    assert all(volume(x.var) < 15_000 for s in steps for x in (s.target, *s.entries))
 
 
 def test_a_long_sum_is_blocked_and_skips_zeros(schedule):
@@ -147,10 +154,11 @@ def test_code_for_other_processors_assembles_and_calls_nothing_outside(triple, m
 
     monkeypatch.setattr(compiled, "native", assemble)
     program = step_of(learner_of(mlp(70, 33)), 9)
-    run = loop(program, "f", 4, 2, Machine(np.dtype("f"), 4, 16, triple.split("-")[0]))
+    machine = Machine(np.dtype("f"), 4, 16, triple.split("-")[0], threads=2, barrier=1)
+    run = loop(program, "f", 4, 2, machine)
     params = [np.zeros(shape_of(var), "f") for var in program.inputs[:4]]
-    run(params, [x.astype("f") for x in data_for(program, 9, 0.8)], np.arange(0), [])
-    called = re.findall(r"\t(?:bl|callq)\t(\S+)", listings[0])
-    assert called
+    run.start(params, [x.astype("f") for x in data_for(program, 9, 0.8)], [])
+    called = re.findall(r"\t(?:bl|callq)\t([^*\s]+)", listings[0])  # not through a pointer
+    assert "claim" in called
     assert all(f"\n{name}:" in listings[0] for name in called)
     assert re.search("fpcr|ldmxcsr", listings[0], re.IGNORECASE)

@@ -1,8 +1,10 @@
-"""Random programs against the oracle, at every vector width."""
+"""Random programs against the oracle, at every vector width and on several threads."""
 
 from dataclasses import replace
+from random import Random
 
 import numpy as np
+from compiler.llvm.descents import trained
 from compiler.plain_python import evaluate, shape, train
 from compiler.random_programs import Generator, array
 from hypothesis import given, settings
@@ -10,8 +12,9 @@ from hypothesis import strategies as st
 
 from symcat.compiler.llvm import function, loop
 from symcat.compiler.llvm.machine import host
+from symcat.compiler.passes.batch import averaged
 from symcat.ir import terms as t
-from symcat.ir.index import Letter
+from symcat.ir.index import Index, Letter, axis, fresh
 from symcat.ir.program import Equation, Program
 
 seeded = settings(max_examples=50, deadline=None, derandomize=True, database=None)
@@ -19,10 +22,17 @@ randoms = st.randoms(use_true_random=True)
 
 
 def some_machine(random):
-    """LLVM splits or widens vectors to fit the host, so the code for any width runs here."""
+    """LLVM splits or widens vectors to fit the host, so the code for any width runs here.
+
+    With tiny caches and barriers that cost nothing, small programs are cut up as large ones are.
+    """
     machine = host(random.choice(["float32", "float64"]))
     width = random.choice([16, 32, 64]) // machine.dtype.itemsize
-    return replace(machine, width=width, registers=random.choice([16, 32]))
+    machine = replace(machine, width=width, registers=random.choice([16, 32]))
+    if random.random() < 0.2:
+        return machine
+    threads, barrier = random.choice([1, 2, 2, 3, 5]), random.choice([1e-4, 1])
+    return replace(machine, threads=threads, barrier=barrier, cache=32, second_cache=2**14)
 
 
 def draw(random, sizes, dtype, zeros=0.1):
@@ -64,13 +74,67 @@ def check_loop(random):
     steps.append(generator.equation(array("E")))
     program = Program(tuple(generator.inputs), tuple(steps), (*news, steps[-1].var))
 
-    params = [draw(random, shape(var), machine.dtype) for var in olds]
-    data = [draw(random, (5, *shape(stream)[1:]), machine.dtype, random.choice([0, 0.8]))]
-    rest = [draw(random, shape(var), machine.dtype) for var in program.inputs[4:]]
-    order = np.array(random.choices(range(5), k=2 * shape(stream)[0]), np.int64)
+    check_training(random, program, machine, 3, 2)
+
+
+def check_training(random, program, machine, carried, steps):
+    """The program has one stream. Gives the loop."""
+    stream, dtype = program.inputs[carried], machine.dtype
+    params = [draw(random, shape(var), dtype) for var in program.inputs[:carried]]
+    data = [draw(random, (5, *shape(stream)[1:]), dtype, random.choice([0, 0.8]))]
+    rest = [draw(random, shape(var), dtype) for var in program.inputs[carried + 1 :]]
+    order = np.array(random.choices(range(5), k=steps * shape(stream)[0]), np.int64)
     expected, error = train(program, params, data, order, rest)
-    total = loop(program, machine.dtype, 3, 1, machine)(params, data, order, rest)
-    assert_close([*params, machine.dtype.type(total)], [*expected, np.array(error)], machine.dtype)
+    compiled = loop(program, dtype, carried, 1, machine)
+    actual = trained(compiled, params, data, order, rest)
+    assert actual.steps == steps
+    assert_close([*actual.params, dtype.type(actual.error)], [*expected, np.array(error)], dtype)
+    return compiled
+
+
+def check_batches(random):
+    """Any program of one example, with its results averaged over a batch."""
+    generator, machine = Generator(random), some_machine(random)
+    old = array("p", *generator.shape(random.randint(0, 2)))
+    stream = array("x", *generator.shape(random.randint(0, 2)))
+    generator.inputs += [old, stream]
+    generator.ready += generator.inputs
+    steps = list(generator.steps())
+    scope = {Letter("axis", k): n for k, n in enumerate(shape(old))}
+    slope = generator.entry(scope, generator.ready[-1]) * generator.entry(scope, stream)
+    steps.append(new := Equation(array("new", *shape(old)), t.own_entry(old) - slope / 8))
+    steps.append(generator.equation(array("E")))
+    program = Program(tuple(generator.inputs), tuple(steps), (new.var, steps[-1].var))
+    check_training(random, averaged(program, random.choice([2, 3, 4, 6]), [stream]), machine, 1, 2)
+
+
+def check_outer_products(random):
+    """A matrix that multiplies some function of the data, and changes by an outer product."""
+    m, n = random.choice([16, 17, 24]), random.choice([31, 32, 49])
+    machine, generator = replace(some_machine(random), cache=32), Generator(random)
+    generator.sizes, is_turned, k = [2, 3, 5], random.random() < 0.5, fresh()
+    W, b, data = array("W", *[m, n][:: -1 if is_turned else 1]), array("b", m), array("x", 1, n)
+    generator.inputs += [W, b, data]
+
+    def vector(name, size, *operands):
+        generator.ready = list(operands)
+        scope, var = {Letter("axis", 0): size}, array(name, size)
+        body = generator.term(scope, random.randint(0, 1)) + generator.entry(scope, operands[0])
+        return Equation(var, t.apply("tanh", body))
+
+    x, v, y = vector("x", n, data), vector("v", n, data), array("y", m)
+    at = [axis(0), Index.of(k)][:: -1 if is_turned else 1]
+    product = Equation(y, t.summed(k, Index.of(n), t.entry(W, *at) * t.entry(x.var, Index.of(k))))
+    u, v = vector("u", m, y, b, data), random.choice([x, v])
+    outer = t.entry(u.var, axis(int(is_turned))) * t.entry(v.var, axis(1 - is_turned))
+    news = (
+        Equation(array("new", *shape(W)), t.own_entry(W) - outer / 16),
+        Equation(array("new", m), t.own_entry(b) / 2 + t.own_entry(y) / 16),
+        Equation(array("E"), t.entry(y, Index.of(m - 1))),
+    )
+    steps = (*dict.fromkeys([x, v]), product, u, *news)
+    program = Program(tuple(generator.inputs), steps, tuple(new.var for new in news))
+    return check_training(random, program, machine, 2, random.choice([5, 16, 19])).grain > 1
 
 
 @seeded
@@ -83,3 +147,13 @@ def test_functions_agree_with_the_oracle(random):
 @given(randoms)
 def test_loops_agree_with_the_oracle(random):
     check_loop(random)
+
+
+@settings(seeded, max_examples=25)
+@given(randoms)
+def test_batches_agree_with_the_oracle(random):
+    check_batches(random)
+
+
+def test_delayed_updates_agree_with_the_oracle():
+    assert sum(check_outer_products(Random(seed)) for seed in range(12)) >= 9

@@ -237,6 +237,13 @@ class Body:
             return [self.here(v.type, merge) for v, merge in zip(state, merges, strict=True)]
         return [value._replace(depth=len(self._levels) - 1) for value in final]
 
+    def when(self, condition: SSA, body: Callable[[], None]) -> None:
+        def once(state: State) -> tuple[State, SSA]:
+            body()
+            return state, SSA("i1", "false")
+
+        self.repeat(condition, (), once)
+
     def count(
         self,
         start: Integer,

@@ -1,40 +1,57 @@
-"""The whole module: kernels called in order, once for each batch, with denormals flushed."""
+"""The whole module: phases of kernels, once for each batch, with denormals flushed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from symcat.compiler.backend import shape_of, volume
-from symcat.compiler.llvm.emit.addresses import CACHED, MANY_PICKS
-from symcat.compiler.llvm.emit.code import SSA, Body, Integer, Module, State, i64, vector
+from symcat.compiler.backend import shape_of
+from symcat.compiler.llvm.emit.code import SSA, Body, Integer, Module, State, i64
 from symcat.compiler.llvm.emit.kernels import kernel
+from symcat.compiler.llvm.emit.streams import Streams
+from symcat.compiler.llvm.emit.team import Team
 from symcat.compiler.llvm.machine import Machine
-from symcat.compiler.llvm.schedule.loops import Command, Loop, Nest, Ports, Ranges, statements
+from symcat.compiler.llvm.schedule.loops import (
+    ROUND,
+    SHARE,
+    Chore,
+    Command,
+    Loop,
+    Nest,
+    Ports,
+    Ranges,
+    chunks,
+    statements,
+)
 from symcat.compiler.llvm.schedule.memory import Arena
+from symcat.compiler.llvm.schedule.phases import Phase, Repeat, phased
 from symcat.compiler.llvm.schedule.tables import looked_up
 from symcat.compiler.llvm.schedule.tiling import tiling
 from symcat.ir.index import Letter
-from symcat.ir.variables import Var
 
-_ARGUMENTS = ("ptr", "ptr", "ptr", "i64", "double")
-_AHEAD, _MOST_AHEAD = 2**13, 4  # the bytes and the steps of rows that are fetched before their time
+_ARGUMENTS = ("ptr",) * 5 + ("i64",) * 2
 
 
 def source(
-    commands: Sequence[Command], arena: Arena, ports: Ports, error: Var | None, machine: Machine
-) -> str:
-    """A module with `main(arena, streams, order, steps, total)`, which adds up the errors."""
+    commands: Sequence[Command], arena: Arena, ports: Ports, machine: Machine
+) -> tuple[str, int]:
+    """A module with `main(arena, tally, team, data, order, count, thread)`, and how many threads.
+
+    `count` is the length of the order. Each step adds its error and 1 to the tally's two doubles.
+    """
     module = Module()
-    steps = _Driver(module, arena, ports, machine).function(commands, error)
+    plan, shares = phased(commands, arena, ports, machine)
+    steps = _Driver(module, commands, arena, ports, replace(machine, threads=shares)).function(plan)
     code = Body(module)
     arguments = [*map(code.argument, _ARGUMENTS)]
     mode = _float_mode(code, machine)
     if mode is not None:
         flush = 0x8040 if machine.architecture == "x86_64" else 1 << 24
         _set_float_mode(code, machine, code.binary("or", mode, flush))
-    total = code.invoke("double", steps, *arguments, pure=False)
+    code.invoke("void", steps, *arguments, pure=False)
     if mode is not None:
         _set_float_mode(code, machine, mode)
-    module.define(code, total, "main")
-    return str(module)
+    module.define(code, name="main")
+    return str(module), shares
 
 
 def _float_mode(code: Body, machine: Machine) -> SSA | None:
@@ -57,129 +74,138 @@ def _set_float_mode(code: Body, machine: Machine, mode: SSA) -> None:
         code.call("void", "llvm.x86.sse.ldmxcsr", slot, pure=False)
 
 
-class _Driver:
-    """Writes the function that runs the program once for each step."""
+@dataclass(frozen=True)
+class _Scope:
+    first: SSA  # the position in the order of this pass's first row
+    sizes: Ranges = field(default_factory=dict)  # of the loops that are open
+    times: Mapping[Letter, SSA] = field(default_factory=dict)  # and their letters' values
+    is_private: bool = False  # within a sum that threads divide
 
-    def __init__(self, module: Module, arena: Arena, ports: Ports, machine: Machine) -> None:
+    def within(self, letter: Letter, size: int, value: Integer) -> "_Scope":
+        sizes, times = {**self.sizes, letter: size}, {**self.times, letter: i64(value)}
+        return replace(self, sizes=sizes, times=times)
+
+
+class _Driver:
+    """Writes the function that each thread runs."""
+
+    def __init__(
+        self,
+        module: Module,
+        commands: Sequence[Command],
+        arena: Arena,
+        ports: Ports,
+        machine: Machine,
+    ) -> None:
         self._code = code = Body(module)
         self._arena, self._ports, self._machine = arena, ports, machine
         self._real = "float" if machine.dtype.itemsize == 4 else "double"
-        arguments = map(code.argument, _ARGUMENTS)
-        self._base, self._data, self._order, self._steps, self._total = arguments
+        self._base, self._tally, team, *data, thread = map(code.argument, _ARGUMENTS)
+        self._count, self._tables = data[-1], looked_up(commands, ports)
+        self._streams = Streams(code, ports.streams, data, machine)
+        self._team = Team(code, team, thread, machine.threads, machine)
 
-    def function(self, commands: Sequence[Command], error: Var | None) -> str:
-        code, ports = self._code, self._ports
-
-        def prologue(number: Integer, state: State) -> State:
-            for var in ports.ahead:
-                self._gather(var, var, i64(number))
-            self._run(ports.prologue, {}, {})
+    def function(self, plan: Sequence[Phase | Repeat]) -> str:
+        def turn(first: Integer, state: State) -> State:
+            self._follow(plan, _Scope(i64(first)))
             return state
 
-        def step(number: Integer, state: State) -> State:
-            for var in ports.streams:
-                self._gather(var, var, i64(number))
-            for var, early in ports.ahead.items():
-                self._gather(var, early, self._later(i64(number), 1))
-            for table, stream in looked_up(commands, ports):
-                self._prefetch_rows(table, stream, i64(number))
-            self._run(commands, {}, {})
-            if error is None:
-                return state
-            pointer = self._array(self._arena.buffers[error].offset)
-            value = code.cast("fpext", code.load(self._real, pointer, pure=False), "double")
-            return [code.binary("fadd", state[0], value)]
+        self._code.count(0, self._count, self._ports.rows, turn)
+        return self._code.module.define(self._code)
 
-        code.count(0, code.intrinsic("smin", self._steps, len(ports.prologue)), 1, prologue)
-        (total,) = code.count(0, self._steps, 1, step, [self._total])
-        return code.module.define(code, total)
+    def _follow(self, plan: Sequence[Phase | Repeat], scope: _Scope) -> None:
+        for part in plan:
+            if isinstance(part, Phase):
+                self._team.phase(partial(self._share, part, scope))
+            else:
+                self._turns(part.loop, scope, partial(self._follow, part.body))
 
-    def _array(self, offset: int) -> SSA:
-        start = i64(self._arena.margin + offset)
-        return self._code.here("ptr", f"getelementptr {self._real}, {self._base}, {start}")
+    def _share(self, phase: Phase, scope: _Scope, share: Integer) -> None:
+        code = self._code
+        for task in phase.tasks:
+            run = partial(self._run, [task.command], scope.within(SHARE, len(task.shares), share))
+            if len(task.shares) == self._machine.threads:
+                run()
+            else:
+                place = code.binary("sub", i64(share), task.shares.start)
+                code.when(code.binary("icmp ult", place, len(task.shares)), run)
 
-    def _run(self, commands: Sequence[Command], sizes: Ranges, times: Mapping[Letter, SSA]) -> None:
-        code, arena, machine = self._code, self._arena, self._machine
+    def _run(self, commands: Sequence[Command], scope: _Scope) -> None:
         for command in commands:
             if isinstance(command, Loop):
-                self._scan(command, sizes, times)
-            elif isinstance(command, Nest) and any(
-                s.var in arena.buffers for s in statements(command)
-            ):
-                plan = tiling(command, arena, machine, self._ports.sparse)
-                name, offsets = kernel(code.module, command, plan, sizes, arena, machine)
-                code.invoke("void", name, *times.values(), *map(self._array, offsets), pure=False)
+                inner = replace(scope, is_private=True) if command.parts else scope
+                self._run(command.start, inner)
+                self._turns(command, inner, partial(self._run, command.body))
+            elif isinstance(command, Nest):
+                self._call(command, scope)
+            elif command == Chore("gather"):
+                self._gather(scope)
+            else:
+                self._count_step(scope)
 
-    def _scan(self, loop: Loop, sizes: Ranges, times: Mapping[Letter, SSA]) -> None:
+    def _turns(self, loop: Loop, scope: _Scope, body: Callable[[_Scope], None]) -> None:
+        code = self._code
+        ends: Sequence[Integer] = 0, loop.size
+        if loop.kind == "steps":
+            ends = (
+                0,
+                code.intrinsic("smin", code.binary("sub", self._count, scope.first), loop.size),
+            )
+        elif loop.parts:
+            shares = (code.binary("add", scope.times[SHARE], k) for k in (0, 1))
+            ends = [
+                code.binary("udiv", code.binary("mul", x, loop.size), loop.shares) for x in shares
+            ]
+
         def turn(k: Integer, state: State) -> State:
-            now = self._code.binary("sub", loop.size - 1, i64(k)) if loop.reverse else i64(k)
-            self._run(loop.body, {**sizes, loop.letter: loop.size}, {**times, loop.letter: now})
+            now = code.binary("sub", loop.size - 1, i64(k)) if loop.kind == "reverse" else k
+            body(scope.within(loop.letter, loop.size, now))
             return state
 
-        self._code.count(0, loop.size, 1, turn)
+        code.count(ends[0], ends[1], 1, turn)
 
-    def _later(self, step: SSA, distance: int) -> SSA:
-        last = self._code.binary("sub", self._steps, 1)
-        return self._code.intrinsic("smin", self._code.binary("add", step, distance), last)
+    def _array(self, offset: int, scope: _Scope) -> SSA:
+        code, start = self._code, i64(self._arena.margin + offset)
+        if scope.is_private and offset >= self._arena.private:
+            own = code.binary("mul", scope.times[SHARE], self._arena.spacing)
+            start = code.here("i64", f"add {own}, {start.name}")
+        return code.here("ptr", f"getelementptr {self._real}, {self._base}, {start}")
 
-    def _example(self, stream: Var, position: SSA) -> SSA:
-        """Where the data hold the example at a position in the order."""
-        code, length = self._code, volume(stream) // shape_of(stream)[0]
-        data = code.load("ptr", code.offset("ptr", self._data, self._ports.streams.index(stream)))
-        number = code.load("i64", code.offset("i64", self._order, position), pure=False)
-        return code.offset(self._real, data, code.binary("mul", number, length))
+    def _call(self, nest: Nest, scope: _Scope) -> None:
+        code, arena, machine = self._code, self._arena, self._machine
+        if any(s.var in arena.buffers for s in statements(nest)):
+            terms = (term for s in nest.statements for term in (s.target, s.body, *s.guards))
+            used = frozenset[Letter]().union(*(term.letters for term in terms))
+            sizes = {letter: size for letter, size in scope.sizes.items() if letter in used}
+            plan = tiling(nest, arena, machine, self._ports.sparse)
+            name, offsets = kernel(code.module, nest, plan, sizes, arena, machine)
+            arrays = [self._array(offset, scope) for offset in offsets]
+            code.invoke("void", name, *(scope.times[k] for k in sizes), *arrays, pure=False)
 
-    def _prefetch_rows(self, table: Var, stream: Var, step: SSA) -> None:
-        """Ask for the rows that a coming batch names, if they are too few for a kernel to."""
-        code, buffer, size = self._code, self._arena.buffers[table], self._machine.dtype.itemsize
-        batch, stride = shape_of(stream)[0], buffer.strides[0]
-        if (
-            buffer.size * size < CACHED
-            or stride < max(buffer.strides)
-            or volume(stream) > MANY_PICKS
-        ):
-            return
-        distance = min(_MOST_AHEAD, _AHEAD // (volume(stream) * stride * size))
-        first = code.binary("mul", self._later(step, distance), batch)
+    def _gather(self, scope: _Scope) -> None:
+        code, buffers = self._code, self._arena.buffers
+        first, rows = scope.first, shape_of(self._ports.streams[0])[0]
+        start: Integer = 0
+        stop: Integer = rows
+        if ROUND in scope.times:
+            first = code.binary("add", first, code.binary("mul", scope.times[ROUND], rows))
+        elif scope.sizes[SHARE] > 1:
+            piece = chunks(rows, self._machine.threads)
+            start = code.binary("mul", scope.times[SHARE], piece)
+            stop = code.intrinsic("smin", code.binary("add", start, piece), rows)
+        for var in self._ports.streams:
+            self._streams.gather(var, self._array(buffers[var].offset, scope), first, start, stop)
+        for table, stream in self._tables:
+            array = self._array(buffers[table].offset, scope)
+            self._streams.prefetch_rows(table, buffers[table], array, stream, first)
 
-        def example(k: Integer, state: State) -> State:
-            tokens = self._example(stream, code.binary("add", first, i64(k)))
-
-            def row(n: Integer, state: State) -> State:
-                token = code.load(self._real, code.offset(self._real, tokens, n), pure=False)
-                start = code.binary("mul", code.cast("fptosi", token, "i64"), stride)
-                pointer = code.offset(self._real, self._array(buffer.offset), start)
-                length = volume(table) // shape_of(table)[0]
-                for line in range(0, min(length, _AHEAD // size), 64 // size):
-                    code.prefetch(code.offset(self._real, pointer, line))
-                return state
-
-            return code.count(0, volume(stream) // batch, 1, row)
-
-        code.count(0, batch, 1, example)
-
-    def _gather(self, stream: Var, var: Var, step: SSA) -> None:
-        """Copy a batch's rows into the arena, prefetching each next row."""
-        code, real = self._code, self._real
-        batch = shape_of(var)[0]
-        length, line = volume(var) // batch, 64 // self._machine.dtype.itemsize
-        last = code.binary("sub", code.binary("mul", self._steps, batch), 1)
-        destination = self._array(self._arena.buffers[var].offset)
-
-        def row(k: Integer, state: State) -> State:
-            position = code.binary("add", code.binary("mul", step, batch), i64(k))
-            source = self._example(stream, position)
-            following = code.intrinsic("smin", code.binary("add", position, 1), last)
-            ahead = self._example(stream, following)
-            target = code.offset(real, destination, code.binary("mul", i64(k), length))
-
-            def piece(start: Integer, state: State, lanes: int = line) -> State:
-                code.prefetch(code.offset(real, ahead, start))
-                value = code.load(vector(real, lanes), code.offset(real, source, start), pure=False)
-                code.store(value, code.offset(real, target, start))
-                return state
-
-            code.count(0, length - length % line, line, piece)
-            return piece(length - length % line, state, length % line) if length % line else state
-
-        code.count(0, batch, 1, row)
+    def _count_step(self, scope: _Scope) -> None:
+        code, amounts = self._code, dict[int, SSA | float]({1: 1.0})
+        if (error := self._ports.error) is not None:
+            pointer = self._array(self._arena.buffers[error].offset, scope)
+            amounts[0] = code.cast("fpext", code.load(self._real, pointer, pure=False), "double")
+        for k, amount in amounts.items():
+            pointer = code.offset("double", self._tally, k)
+            code.store(
+                code.binary("fadd", code.load("double", pointer, pure=False), amount), pointer
+            )

@@ -76,7 +76,7 @@ class _Kernel:
             return state
 
         if (sparse := self._tiling.sparse) and sparse.letter == letter:
-            self._nonzero(sparse, size, body, ())
+            self._nonzero(sparse, size, size, body, ())
         elif side > 1 and self._tiling.apart > 1:
             self._code.count(0, whole, 1, body)
             self._code.count(whole * side, size, 1, lambda value, state: body(value, state, 1))
@@ -104,8 +104,7 @@ class _Kernel:
             values = Values(addresses, slot, given, self._outline)
             result = self._masked(values, self._outer_masks, total or values(s.body), 0)
             values.known[s.target] = result
-            if not self._nest.within:
-                self._others(values, slot)
+            self._others(values, slot)
             self._store(s, result, slot)
 
     def _others(self, values: Values, slot: Slot) -> None:
@@ -173,7 +172,7 @@ class _Kernel:
             return self._sums(letters[1:], slots, masks, state)
 
         if s.sparse and s.sparse.letter == letter:
-            return self._nonzero(s.sparse, size, body, totals)
+            return self._nonzero(s.sparse, size, self._range(letter, size)[1], body, totals)
         if letter != s.lane:
             return code.count(*self._range(letter, size), 1, body, totals)
         whole = size - size % self._width
@@ -182,8 +181,6 @@ class _Kernel:
 
     def _summand(self, slot: Slot, masks: Sequence[Test], total: SSA) -> SSA:
         s, values = self._first, Values(self._addresses, slot, {}, self._outline)
-        if self._nest.within:
-            self._others(values, slot)
         if s.monoid is Monoid.SUM:
             result = values.added(total, s.body)
         else:
@@ -207,9 +204,14 @@ class _Kernel:
         return start, stop
 
     def _nonzero(
-        self, sparse: Sparse, size: int, body: Callable[[Integer, State], State], state: State
+        self,
+        sparse: Sparse,
+        size: int,
+        stop: Integer,
+        body: Callable[[Integer, State], State],
+        state: State,
     ) -> State:
-        """Run the body where the factor is not 0, by walking the set bits of comparisons."""
+        """Run the body below `stop` where the factor is not 0, by walking comparisons' set bits."""
         code, addresses = self._code, self._addresses
         length = min(64, 1 << (size - 1).bit_length())
 
@@ -219,8 +221,9 @@ class _Kernel:
             flags = code.binary("fcmp une", code.load(vector(addresses.real, length), pointer), 0)
             bits = code.pure(f"i{length}", f"bitcast {flags} to i{length}", flags)
             bits = code.cast("zext", bits, "i64")
-            if size % length:
-                excess = code.intrinsic("smax", code.binary("add", i64(start), 64 - size), 0)
+            if stop != size or size % length:
+                room = code.binary("sub", i64(stop), i64(start))
+                excess = code.intrinsic("smax", code.binary("sub", 64, room), 0)
                 bits = code.binary("and", bits, code.binary("lshr", i64(-1), excess))
 
             def visit(values: State) -> tuple[State, SSA]:
@@ -231,7 +234,7 @@ class _Kernel:
 
             return code.repeat(code.binary("icmp ne", bits, 0), [bits, *state], visit)[1:]
 
-        return code.count(0, size, length, word, state)
+        return code.count(0, stop, length, word, state)
 
 
 def _below(letter: Letter, size: int) -> Test:

@@ -4,30 +4,47 @@ import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
-from symcat.compiler.llvm.machine import CACHE, Machine
-from symcat.compiler.llvm.schedule.loops import Assign, Command, Sparse, replaced, time_axes
+from symcat.compiler.llvm.machine import Machine
+from symcat.compiler.llvm.schedule.loops import Assign, Command, Loop, chunks, replaced, time_axes
 from symcat.ir.index import Index, Letter, fresh
-from symcat.ir.terms import ZERO, Entry, Monoid, substitute
+from symcat.ir.terms import ZERO, Monoid, Test
 from symcat.ir.variables import Var
 
-_SHORTEST = 56  # summands in a block, to pay for loading and storing its results
+_SHORTEST = 432  # the cache's bytes for each summand of the shortest block that pays
 
 
 def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
     times = time_axes(commands)
-    return replaced(commands, lambda s: _pieces(s, *c) if (c := _cut(s, times, machine)) else [s])
+
+    def rule(s: Assign) -> Iterator[Command]:
+        if not (cut := _cut(s, times, machine)):
+            yield s
+            return
+        letter, most, operand = cut
+        # An operand that the cores' own caches can hold is divided between them by its blocks.
+        room = machine.second_cache * machine.threads / machine.dtype.itemsize
+        results = math.prod(s.ranges.values()) * machine.threads
+        is_shared = machine.threads > 1 and s in commands and results <= operand / 2 <= room
+        is_shared &= not s.scatters
+        turns = chunks(s.over[letter], most)
+        turns = chunks(turns, machine.threads) * machine.threads if is_shared else turns
+        yield from _blocks(s, letter, chunks(s.over[letter], turns), is_shared)
+
+    return replaced(commands, rule)
 
 
-def _cut(s: Assign, times: Mapping[Var, Set[int]], machine: Machine) -> tuple[Letter, int] | None:
-    """The summed letter to cut and the length of a block, if that pays."""
-    if s.monoid is not Monoid.SUM or s.scatters or s.guards or s.lane not in s.ranges:
+def _cut(
+    s: Assign, times: Mapping[Var, Set[int]], machine: Machine
+) -> tuple[Letter, int, int] | None:
+    """The summed letter to cut, the length of a block and the operand's size, if that pays."""
+    if s.monoid is not Monoid.SUM or s.guards or s.lane not in s.ranges:
         return None
     sizes = {**s.ranges, **s.over}
     for operand in s.entries:
         reuse = math.prod(n for letter, n in s.ranges.items() if letter not in operand.letters)
         count = math.prod(sizes.get(letter, 1) for letter in operand.letters)
         size = count * machine.dtype.itemsize
-        if s.lane not in operand.letters or reuse < 8 or size < 4 * CACHE:
+        if s.lane not in operand.letters or reuse < 8 or size < 4 * machine.cache:
             continue
         if 2 * math.prod(s.ranges.values()) > count:
             continue
@@ -36,30 +53,24 @@ def _cut(s: Assign, times: Mapping[Var, Set[int]], machine: Machine) -> tuple[Le
             letter = operand.indices[axis].letter
             if letter is not None and letter in s.over:
                 n, summands = s.over[letter], math.prod(s.over.values())
-                least = max(n * CACHE // size, -(-_SHORTEST * n // summands))
-                length = next((k for k in range(least, least * 3 // 2) if n % k == 0), least)
-                return (letter, length) if 2 * length <= n else None
+                length = max(
+                    n * machine.cache // size, chunks(machine.cache // _SHORTEST * n, summands), 1
+                )
+                return (letter, length, count) if 2 * length <= n else None
     return None
 
 
-def _pieces(s: Assign, letter: Letter, length: int) -> Iterator[Assign]:
+def _blocks(s: Assign, letter: Letter, length: int, is_shared: bool) -> list[Command]:
     """Clear the target, then add each block's sum to it."""
-    yield Assign(s.target, s.ranges, ZERO, lane=s.lane)
-    count, rest = divmod(s.over[letter], length)
-    number = fresh()
-    pieces = [({number: count}, Index.of(number) * length, length)]
-    if rest:
-        pieces.append(({}, Index.of(count * length), rest))
-    for outer, start, size in pieces:
-        moved = {letter: start + Index.of(letter)}
-        if sparse := s.sparse:
-            at = tuple(index.substitute(moved) for index in sparse.factor.indices)
-            sparse = Sparse(sparse.letter, Entry(sparse.factor.var, at))
-        yield replace(
-            s,
-            ranges={**outer, **s.ranges},
-            over={**s.over, letter: size},
-            body=substitute(s.body, moved),
-            scatters=True,
-            sparse=sparse,
-        )
+    number, size = fresh(), s.over[letter]
+    place, turns = Index.of(number) * length + Index.of(letter), chunks(size, length)
+    start = () if s.scatters else (Assign(s.target, s.ranges, ZERO, lane=s.lane),)
+    block = replace(
+        s.moved({letter: place}),
+        over={**s.over, letter: length},
+        guards=(Test(">=", size - 1 - place),) if size % length else (),
+        scatters=True,
+    )
+    if is_shared:
+        return [Loop(number, turns, "sum", (block,), start)]
+    return [*start, replace(block, ranges={number: turns, **s.ranges})]

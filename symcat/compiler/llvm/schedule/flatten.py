@@ -82,7 +82,7 @@ def _commands(steps: Iterable[Step], context: _StepContext, times: Ranges) -> li
         else:
             letter, size = Letter("axis", step.axis), int(step.steps)
             body = _commands(step.body, context, {**times, letter: size})
-            commands.append(Loop(letter, size, step.reverse, tuple(body)))
+            commands.append(Loop(letter, size, "reverse" if step.reverse else "scan", tuple(body)))
     return commands
 
 

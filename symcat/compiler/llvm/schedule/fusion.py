@@ -5,13 +5,13 @@ such as updates, thereby come after every other use of the old values, and can o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from symcat.compiler.llvm.schedule.loops import Assign, Command, Loop, Nest, statements
 from symcat.ir.terms import Entry
 from symcat.ir.variables import Var
 
-LIGHT = 12  # the work that may be repeated for every register of a contraction's tile
+_LIGHT = 12  # the work that may be repeated for every register of a contraction's tile
 _MOST = 600  # the work of one nest; LLVM's time grows faster than the size of a block
 
 
@@ -29,7 +29,7 @@ class _Group:
             return False
         reducing = [member for member in (*self.members, s) if member.over]
         work = sum(member.work + 1 for member in (*self.members, s) if not member.over)
-        if len(reducing) > 1 or work > (LIGHT if reducing else _MOST):
+        if len(reducing) > 1 or work > (_LIGHT if reducing else _MOST):
             return False
         # A reduction runs first, so it cannot take a value from the others.
         if any(entry.var is s.var for member in reducing for entry in member.entries):
@@ -40,7 +40,7 @@ class _Group:
 
     def command(self) -> Command:
         if self.loop:
-            return replace(self.loop, body=tuple(fused(self.loop.body)))
+            return self.loop.map(fused)
         in_order = self.members[::-1]
         return Nest(tuple(sorted(in_order, key=lambda s: not s.over)))
 

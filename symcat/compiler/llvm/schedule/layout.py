@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm.schedule.loops import (
+    ROUND,
     Assign,
     Command,
     Loop,
@@ -51,10 +52,15 @@ def laid_out(commands: Sequence[Command], ports: Ports, width: int) -> tuple[lis
     """The commands with their lanes chosen and transposed copies added, and each array's axis."""
     options: dict[Assign, list[_Option]] = {}
     for command in commands:
-        own = {statement.var for statement in statements(command)}
+        changing = _changing(command, ports)
         for nest, around in walk([command]):
+            scans = [loop for loop in around if loop.is_scan]
+            turns = math.prod(loop.size for loop in around if not loop.is_scan)
+            copies = dict.fromkeys(changing, float(turns))
+            # An array that a scan is still writing cannot be copied ahead of it.
+            copies |= {s.var: math.inf for s in statements(*scans[:1])}
             s, trips = nest.first, math.prod(loop.size for loop in around)
-            options[s] = list(_options(s, trips, own, ports.sparse, width))
+            options[s] = list(_options(s, trips, copies, ports.sparse, width))
 
     # A stream keeps its layout, so its last axis that is longer than 1 lies along the lanes.
     long = {var: [k for k, n in enumerate(shape_of(var)) if n > 1] for var in ports.streams}
@@ -87,7 +93,16 @@ def laid_out(commands: Sequence[Command], ports: Ports, width: int) -> tuple[lis
 
     chosen = min(map(descended, (None, 0, 1)), key=time)
     lanes.update(chosen)
-    return _with_copies(commands, {s: best(s) for s in options}, lanes), lanes
+    return _with_copies(commands, {s: best(s) for s in options}, lanes, ports), lanes
+
+
+def _changing(command: Command, ports: Ports) -> set[Var]:
+    """The arrays that differ between the turns of a loop that is no scan."""
+    if not isinstance(command, Loop) or command.is_scan:
+        return set()
+    own = {s.var for s in statements(command)}
+    own |= {old for old, new in ports.carried.items() if new in own}
+    return own | set(ports.streams if command.letter == ROUND else ())
 
 
 def _groups(all_statements: Sequence[Assign], ports: Ports) -> list[list[Lanes]]:
@@ -124,8 +139,13 @@ def _axes_of(entry: Entry) -> Ranges:
 
 
 def _options(
-    s: Assign, trips: int, own: Collection[Var], sparse: Collection[Var], width: int
+    s: Assign, trips: int, copies: Mapping[Var, float], sparse: Collection[Var], width: int
 ) -> Iterator[_Option]:
+    """`copies` tells how often a copy of an array would be made, if not just once."""
+
+    def copy_time(var: Var) -> float:
+        return copies.get(var, 1) * (30 + volume(var) / 2)
+
     sizes = {**s.ranges, **s.over}
     results = trips * math.prod(s.ranges.values())
     each = max(s.work, 2) / 4 + (0 if s.over else 1)
@@ -141,7 +161,7 @@ def _options(
         reads = []
         for entry in s.entries:
             if lane in entry.letters and entry is not s.target and entry not in s.picked:
-                gather, copy = steps * width, _copy_time(entry.var, own)
+                gather, copy = steps * width, copy_time(entry.var)
                 if (along := unit_axis(entry, lane)) is None:
                     time += gather * 1.5
                 else:
@@ -149,13 +169,8 @@ def _options(
         yield _Option(lane, None, axis, time, tuple(reads))
         if lane in s.ranges and size >= 4 * width:
             for skip, along in _skippable(s, lane, sparse):
-                read = (skip.factor, along, _copy_time(skip.factor.var, own), True)
+                read = (skip.factor, along, copy_time(skip.factor.var), True)
                 yield _Option(lane, skip, axis, time * 0.4, (*reads, read))
-
-
-def _copy_time(var: Var, own: Collection[Var]) -> float:
-    """An array that a scan is still writing cannot be copied ahead of it."""
-    return math.inf if var in own else 30 + volume(var) / 2
 
 
 def _skippable(s: Assign, lane: Letter, sparse: Collection[Var]) -> Iterator[tuple[Sparse, int]]:
@@ -169,10 +184,10 @@ def _skippable(s: Assign, lane: Letter, sparse: Collection[Var]) -> Iterator[tup
 
 
 def _with_copies(
-    commands: Sequence[Command], chosen: Mapping[Assign, _Option], lanes: Lanes
+    commands: Sequence[Command], chosen: Mapping[Assign, _Option], lanes: Lanes, ports: Ports
 ) -> list[Command]:
-    result: list[Command] = []
     copies: dict[tuple[Var, int, int, int], Var] = {}
+    due: list[Assign] = []  # the copies that have no place yet
 
     def transposed(entry: Entry, axis: int, ranges: Ranges) -> Entry:
         """The entry in a copy that holds only what is read along the axis."""
@@ -186,7 +201,7 @@ def _with_copies(
             lanes[copy] = axis
             target, own = whole(copy)
             source = Entry(var, _with(target.indices, axis, target.indices[axis] + least))
-            result.append(Assign(target, own, source, lane=target.indices[axis].letter))
+            due.append(Assign(target, own, source, lane=target.indices[axis].letter))
         return Entry(copies[key], _with(entry.indices, axis, index - least))
 
     def settled(command: Command, times: Ranges) -> Command:
@@ -205,8 +220,26 @@ def _with_copies(
         skip = skip and Sparse(skip.letter, moved.get(skip.factor, skip.factor))
         return replace(command, body=body, lane=option.lane, sparse=skip)
 
+    def placed(changing: Collection[Var] | None) -> list[Assign]:
+        """The copies that are due of these arrays, or of all."""
+        ready = [s for s in due if changing is None or s.entries[0].var in changing]
+        due[:] = [s for s in due if s not in ready]
+        return ready
+
+    result: list[Command] = []
     for command in commands:
-        result.append(settled(command, {}))
+        if isinstance(command, Loop) and not command.is_scan:
+            changing, body = _changing(command, ports), list[Command]()
+            for inner in command.body:
+                inner = settled(inner, {command.letter: command.size})
+                body += [*placed(changing), inner]
+            for key in [key for key in copies if key[0] in changing]:
+                del copies[key]
+            start = tuple(settled(inner, {}) for inner in command.start)
+            command = replace(command, start=start, body=tuple(body))
+        else:
+            command = settled(command, {})
+        result += [*placed(None), command]
     return result
 
 

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Literal, TypeAlias, TypeVar, cast
 
 from symcat.compiler.backend import shape_of
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import Apply, Entry, Monoid, Power, Term, Test, subterms
+from symcat.ir.terms import Apply, Entry, Monoid, Power, Term, Test, rewrite, substitute, subterms
 from symcat.ir.variables import Var
 
 Ranges: TypeAlias = Mapping[Letter, int]  # each letter runs from 0 to below its size
+Moving: TypeAlias = Callable[[Entry], Entry]
+T = TypeVar("T", bound=Term)
+
+SHARE = Letter("share")  # which thread's part of the work this is
+ROUND = Letter("round")  # which few examples of a batch the streams hold
 
 
 @dataclass(frozen=True)
@@ -64,16 +69,31 @@ class Assign:
         """Roughly the number of instructions for one value of the body."""
         return sum(20 if is_slow(term) else len(term.children) for term in subterms(self.body))
 
+    def moved(self, letters: Mapping[Letter, Index], rule: Moving = lambda x: x) -> Assign:
+        """With the rule applied to each entry and pick, and then these letters replaced."""
+
+        def on_pick(pick: Pick) -> Index:
+            entry = rule(Entry(pick.var, pick.at))
+            return Index.of(pick._replace(var=entry.var, at=entry.indices))
+
+        def changed(term: T) -> T:
+            ruled = rewrite(
+                term,
+                lambda node: rule(node) if isinstance(node, Entry) else node,
+                lambda index: index.repicked(on_pick),
+            )
+            return cast(T, substitute(ruled, letters))
+
+        sparse = self.sparse and Sparse(self.sparse.letter, changed(self.sparse.factor))
+        guards, target = tuple(map(changed, self.guards)), changed(self.target)
+        return replace(self, target=target, body=changed(self.body), guards=guards, sparse=sparse)
+
 
 @dataclass(frozen=True, eq=False)
 class Nest:
-    """Statements that share their ranges and lane. At most one reduces, and it comes first.
-
-    The others follow the reduction, or else run `within` it, once ahead of each summand.
-    """
+    """Statements that share their ranges and lane. At most one reduces, and it comes first."""
 
     statements: tuple[Assign, ...]
-    within: bool = False
 
     @property
     def first(self) -> Assign:
@@ -89,15 +109,40 @@ class Nest:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """A scan: the body runs once for each value of the letter, in order."""
+    """The body runs once for each value of the letter.
+
+    A "scan" fills arrays along the letter's axis, as a "reverse" one does from the end. Each turn
+    of "steps" is a step of training. The turns of a "sum" only add to the arrays that `start`
+    clears, so threads may divide them. `parts` then names each thread's copy of those arrays.
+    """
 
     letter: Letter
     size: int
-    reverse: bool
+    kind: Literal["scan", "reverse", "steps", "sum"]
     body: tuple[Command, ...]
+    start: tuple[Command, ...] = ()
+    parts: Mapping[Var, tuple[Var, ...]] = field(default_factory=dict)
+
+    @property
+    def is_scan(self) -> bool:
+        return self.kind in ("scan", "reverse")
+
+    @property
+    def shares(self) -> int:
+        return max(map(len, self.parts.values()), default=1)
+
+    def map(self, rule: Callable[[Sequence[Command]], Iterable[Command]]) -> Loop:
+        return replace(self, start=tuple(rule(self.start)), body=tuple(rule(self.body)))
 
 
-Command: TypeAlias = Assign | Nest | Loop
+@dataclass(frozen=True)
+class Chore:
+    """To copy the next rows of the data into the streams, or to count a step and its error."""
+
+    kind: Literal["gather", "tally"]
+
+
+Command: TypeAlias = Assign | Nest | Loop | Chore
 
 
 @dataclass(frozen=True)
@@ -109,8 +154,12 @@ class Ports:
     carried: Mapping[Var, Var] = field(default_factory=dict)  # an input, and its next value
     streams: tuple[Var, ...] = ()  # inputs that are gathered row by row, so keep their layout
     sparse: frozenset[Var] = frozenset()  # arrays that are mostly 0: a hint, which may be wrong
-    ahead: Mapping[Var, Var] = field(default_factory=dict)  # a stream, and its next step's batch
-    prologue: tuple[Nest, ...] = ()  # what the step before the first would have computed
+    rows: int = 1  # of the data, for one pass through the commands
+    error: Var | None = None  # an output that is added up over the steps
+
+    def renamed(self, streams: Mapping[Var, Var]) -> Ports:
+        inputs = tuple(streams.get(var, var) for var in self.inputs)
+        return replace(self, inputs=inputs, streams=tuple(streams[var] for var in self.streams))
 
     def following(self, commands: Iterable[Command]) -> Ports:
         """With the copies of sparse arrays, such as a flattened image, marked sparse too."""
@@ -127,8 +176,9 @@ def walk(
     """Each nest with the loops around it. A bare statement counts as a nest of its own."""
     for command in commands:
         if isinstance(command, Loop):
+            yield from walk(command.start, around)
             yield from walk(command.body, (*around, command))
-        else:
+        elif not isinstance(command, Chore):
             yield (command if isinstance(command, Nest) else Nest((command,))), around
 
 
@@ -143,7 +193,7 @@ def replaced(
     result: list[Command] = []
     for command in commands:
         if isinstance(command, Loop):
-            result.append(replace(command, body=tuple(replaced(command.body, rule))))
+            result.append(command.map(lambda inner: replaced(inner, rule)))
         else:
             result += rule(command) if isinstance(command, Assign) else [command]
     return result

@@ -3,15 +3,18 @@
 The axis along the lanes is innermost and padded to whole vectors, so no loop has a ragged end. The
 padding is undefined, and sums mask it. The arena has a margin at each end, so that the inactive
 side of a guard may be loaded and discarded; a load that could pass the margin is clamped.
+
+The arrays of a sum that threads divide come last, and each thread has a copy of that region.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from symcat.compiler.backend import shape_of
 from symcat.compiler.llvm.schedule.layout import Lanes
 from symcat.compiler.llvm.schedule.loops import (
+    ROUND,
     Assign,
     Command,
     Loop,
@@ -45,6 +48,8 @@ class Arena:
     buffers: Mapping[Var, Buffer]
     margin: int
     size: int
+    private: int  # where the first thread's own region starts
+    spacing: int  # between the threads' regions
 
     def position(self, entry: Entry) -> Index:
         """An entry's distance from the start of its array."""
@@ -55,59 +60,105 @@ class Arena:
 def allocated(
     commands: Sequence[Command], lanes: Lanes, ports: Ports, width: int
 ) -> tuple[list[Command], Arena]:
-    """The commands, followed by copies of the carried values that cannot be updated in place."""
-    shared = _in_place(commands, ports.carried)
-    commands = [
-        *commands,
-        *(_copy(a, b, lanes) for a, b in ports.carried.items() if b not in shared),
-    ]
+    """The commands, with copies of the carried values that cannot be updated in place."""
+    commands, shared = _carrying(commands, ports.carried, lanes)
+    sums = [command for command in commands if isinstance(command, Loop) and command.parts]
+    parts = {var: own for loop in sums for var, own in loop.parts.items()}
+    private = {s.var for s in statements(*sums)}
+    private.update(var for loop in sums if loop.letter == ROUND for var in ports.streams)
     loads: dict[Var, list[tuple[Entry, tuple[Loop, ...]]]] = {}
-    last_use: dict[Var, int] = {}
-    for number, command in enumerate(commands):
-        for nest, around in walk([command]):
-            for entry in nest.loads:
-                loads.setdefault(entry.var, []).append((entry, around))
-                last_use[entry.var] = number
+    for nest, around in walk(commands):
+        for entry in nest.loads:
+            loads.setdefault(entry.var, []).append((entry, around))
     kept = {*ports.inputs, *ports.outputs}
-    expiring: dict[int, list[Var]] = {}
-    for var, number in last_use.items():
-        expiring.setdefault(number, []).extend({var} - kept)
 
     buffers: dict[Var, Buffer] = {}
-    free: dict[int, list[int]] = {}
-    end = 0
+    free: dict[tuple[bool, int], list[int]] = {}
+    ends = [0, 0]  # of the common region and of a thread's own
 
     def place(var: Var, around: Iterable[Loop] = ()) -> None:
-        nonlocal end
         times = {
             loop.letter.number: var in kept or not _is_momentary(loop, loads[var])
             for loop in around
         }
-        if var in ports.streams or var in ports.ahead.values():
+        if var in ports.streams:
             sizes = shape_of(var)
             strides = tuple(math.prod(sizes[k + 1 :]) for k in range(len(sizes)))
             size = math.prod(sizes)
         else:
             strides, size = _strides(var, lanes[var], times, width)
-        if free.get(size) and var not in kept:
-            buffers[var] = Buffer(free[size].pop(), size, strides)
+        if (room := free.get((var in private, size))) and var not in kept:
+            buffers[var] = Buffer(room.pop(), size, strides)
         else:
-            buffers[var] = Buffer(end, size, strides)
-            end += (chunks(size, _LINE) | 1) * _LINE  # odd, to spread arrays over the cache's sets
+            buffers[var] = Buffer(ends[var in private], size, strides)
+            # An odd number of lines spreads the arrays over the cache's sets.
+            ends[var in private] += (chunks(size, _LINE) | 1) * _LINE
 
     for var in ports.inputs:
         place(var)
     buffers.update({new: buffers[old] for new, old in shared.items()})
-    for number, command in enumerate(commands):
-        for nest, around in walk([command]):
+    for command, expiring in _lifetimes(commands, parts):
+        for nest, around in walk(command):
             for s in nest.statements:
                 if s.var not in buffers and (s.var in loads or s.var in kept):
                     place(s.var, [loop for loop in around if loop.letter in s.target.letters])
-        for var in expiring.get(number, ()):
-            free.setdefault(buffers[var].size, []).append(buffers[var].offset)
+        for var in (var for var in expiring if var not in kept):
+            free.setdefault((var in private, buffers[var].size), []).append(buffers[var].offset)
+
     largest = max((buffer.size for buffer in buffers.values()), default=0)
     margin = (chunks(min(largest, 1 << 16), _LINE) + 8) * _LINE
-    return commands, Arena(buffers, margin, end + 2 * margin)
+    threads = max((loop.shares for loop in sums), default=0)
+    first, spacing = ends[0] + margin, ends[1] + margin
+    for var in private & buffers.keys():
+        buffers[var] = replace(buffers[var], offset=first + buffers[var].offset)
+    for var, own in parts.items():
+        for k, part in enumerate(own):
+            buffers[part] = replace(buffers[var], offset=buffers[var].offset + k * spacing)
+    return commands, Arena(buffers, margin, margin + first + threads * spacing, first, spacing)
+
+
+def _lifetimes(
+    commands: Sequence[Command], parts: Mapping[Var, Sequence[Var]]
+) -> Iterator[tuple[Sequence[Command], list[Var]]]:
+    """The commands in the order written, each with the arrays that nothing after it reads.
+
+    A scan counts as one command. What another loop reads from before it lasts until its end.
+    """
+    wholes = {part: var for var, own in parts.items() for part in own}
+    sequence: list[Sequence[Command]] = []
+    last_use: dict[Var, int] = {}
+    born: set[Var] = set()
+    for command in commands:
+        start, body = list[Command](), [command]
+        if isinstance(command, Loop) and not command.is_scan:
+            start, body = [*command.start], [*command.body]
+        born.update(s.var for s in statements(*start))
+        sequence.append(start)
+        end = len(sequence) + len(body) - 1
+        for inner in body:
+            for var in (wholes.get(x.var, x.var) for nest, _ in walk([inner]) for x in nest.loads):
+                last_use[var] = end if var in born else len(sequence)
+            sequence.append((inner,))
+        born.update(s.var for s in statements(*body))
+    expiring: list[list[Var]] = [[] for _ in sequence]
+    for var, number in last_use.items():
+        expiring[number].append(var)
+    return zip(sequence, expiring, strict=True)
+
+
+def _carrying(
+    commands: Sequence[Command], carried: Mapping[Var, Var], lanes: Lanes
+) -> tuple[list[Command], dict[Var, Var]]:
+    """Each new value becomes the old one at the end of the loop that computes it."""
+    result, shared, carried = list(commands), dict[Var, Var](), dict(carried)
+    for k, command in enumerate(commands):
+        if isinstance(command, Loop) and command.kind == "steps":
+            written = {s.var for s in statements(command)}
+            own = {old: carried.pop(old) for old, new in list(carried.items()) if new in written}
+            body, shared = _carrying(command.body, own, lanes)
+            result[k] = replace(command, body=tuple(body))
+    shared |= _in_place(result, carried)
+    return [*result, *(_copy(a, b, lanes) for a, b in carried.items() if b not in shared)], shared
 
 
 def _in_place(commands: Sequence[Command], carried: Mapping[Var, Var]) -> dict[Var, Var]:

@@ -4,33 +4,35 @@ Under plain descent, an embedding's next value is itself plus a multiple of a sc
 summand straight to the table costs the same however many rows it has.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from symcat.compiler.llvm.schedule.flatten import pruned
-from symcat.compiler.llvm.schedule.loops import Assign, Command, Nest, Ports, statements, whole
+from symcat.compiler.llvm.schedule.increments import increments, writers_in
+from symcat.compiler.llvm.schedule.loops import (
+    Assign,
+    Command,
+    Loop,
+    Nest,
+    Ports,
+    statements,
+    whole,
+)
 from symcat.compiler.llvm.schedule.sums import Contraction
 from symcat.ir.deltas import guarded, solutions
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import ONE, ZERO, Add, Entry, Mul, Select, Term, Test, mul
+from symcat.ir.terms import ZERO, Entry, Select, Term, Test
 from symcat.ir.variables import Var
 
 
 def in_rows(commands: Sequence[Command], ports: Ports) -> tuple[list[Command], Ports]:
     """With scatters into the parameters themselves, which are then no longer carried."""
-    writers: dict[Var, list[Assign]] = defaultdict(list)
-    for command in commands:
-        if isinstance(command, Assign):
-            writers[command.var].append(command)
+    writers = writers_in(commands)
     read = {entry.var for s in statements(*commands) for entry in s.entries}
     carried, added = dict(ports.carried), list[Assign]()
     for old, new in ports.carried.items():
-        parts = [*_summands(whole(new)[0], ONE, writers)]
-        if new in read or parts.count(itself := (ONE, whole(old)[0])) != 1:
-            continue
-        sums = [(c, _scatters(x, old, writers)) for c, x in parts if (c, x) != itself]
-        if sums and all(any(s.picked for s in found) for _, found in sums):
+        sums = [(c, _scatters(x, old, writers)) for c, x in increments(old, new, writers)]
+        if new not in read and sums and all(any(s.picked for s in found) for _, found in sums):
             del carried[old]
             for factor, found in sums:
                 added += (x for s in found for x in _scaled(s, factor, ports.carried))
@@ -45,7 +47,10 @@ def in_rows(commands: Sequence[Command], ports: Ports) -> tuple[list[Command], P
 def rows_last(commands: Sequence[Command], ports: Ports) -> list[Command]:
     """Those scatters follow everything that reads the old tables."""
     return sorted(
-        commands,
+        (
+            x.map(lambda body: rows_last(body, ports)) if isinstance(x, Loop) else x
+            for x in commands
+        ),
         key=lambda x: isinstance(x, Nest) and x.first.scatters and x.first.var in ports.inputs,
     )
 
@@ -56,22 +61,6 @@ def looked_up(commands: Sequence[Command], ports: Ports) -> list[tuple[Var, Var]
     rows = ((x.var, index) for x in entries for index in x.indices[:1])
     pairs = [(table, x.var) for table, row in rows for x in row.picks if row == x.var.pick(*x.at)]
     return [pair for pair in dict.fromkeys(pairs) if pair[1] in ports.streams]
-
-
-def _summands(
-    term: Term, factor: Term, writers: Mapping[Var, Sequence[Assign]]
-) -> Iterator[tuple[Term, Term]]:
-    """The term as a sum of multiples, through the arrays that are computed entry by entry."""
-    match term, writers.get(term.var, ()) if isinstance(term, Entry) else ():
-        case Entry(), [s] if s.target is term and not (s.over or s.guards or s.scatters):
-            yield from _summands(s.body, factor, writers)
-        case Add(terms), _:
-            yield from (found for x in terms for found in _summands(x, factor, writers))
-        case Mul(factors), _ if len(varying := [x for x in factors if x.letters]) == 1:
-            scalars = (x for x in factors if not x.letters)
-            yield from _summands(varying[0], mul(factor, *scalars), writers)
-        case _:
-            yield factor, term
 
 
 def _scatters(term: Term, table: Var, writers: Mapping[Var, Sequence[Assign]]) -> list[Assign]:

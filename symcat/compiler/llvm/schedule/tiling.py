@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from symcat.compiler.llvm.machine import CACHE, Machine
+from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Assign, Nest, Sparse, chunks, slope
 from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.ir.index import Letter
@@ -29,13 +29,6 @@ def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) 
     order = _by_stride(s.ranges, stored[:1], arena, s.lane)
     # The blocks of a sum come outermost.
     order = tuple(sorted(order, key=lambda letter: letter in s.target.letters))
-    if nest.within:
-        operands = [entry for entry in nest.loads if s.lane in entry.letters]
-        # Each register of the tile has another beside it, for its operand in the update.
-        letter = order[-1]
-        count = chunks(s.ranges[letter], machine.width if letter == s.lane else 1)
-        side = chunks(count, chunks(count, machine.registers // 4))
-        return Tiling(order, _by_stride(s.over, operands, arena, s.lane), {letter: side})
     if s.over:
         return _contraction(s, order, arena, machine)
     if s.lane is None:
@@ -133,7 +126,7 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
     if s.lane and s.lane in s.ranges:
         # If the vector operands overflow the cache, one strip of them is used up at a time.
         panel = math.prod(s.over.values()) * s.ranges[s.lane] * machine.dtype.itemsize
-        if panel > CACHE and len(tile) > 1 and not s.scatters:
+        if panel > machine.cache and len(tile) > 1 and not s.scatters:
             order = (order[-1], *order[:-1])
     # The larger side varies slowest, so that the smaller one's operands stay in registers.
     return Tiling(order, summing, dict(sorted(tile.items(), key=lambda item: -item[1])))
