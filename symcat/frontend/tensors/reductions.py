@@ -21,8 +21,9 @@ from symcat.frontend.tensors.operands import (
     whole,
 )
 from symcat.frontend.tensors.views import View
-from symcat.ir.index import Index, axes, fresh, volume
-from symcat.ir.terms import UNITS, Monoid, nonnegative, reduced, select
+from symcat.ir.guards import opened, projected, spanning, under
+from symcat.ir.index import Index, at_axes, axes, fresh, volume
+from symcat.ir.terms import ONE, UNITS, Monoid, nonnegative, reduced, select, substitute
 
 
 def _reduced(monoid: Monoid, x: Node, along: tuple[int, ...], sign: int = 1) -> Node:
@@ -139,9 +140,23 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Node:
 
 
 def some(a: Any, axis: Any = None, *, keepdims: Any = False) -> Node:
+    if found := _some_position(flags := astype(a, bool), along := axes_of(axis, flags.rank)):
+        return _kept(found, along, keepdims)
     # As reals, so that the prover can see that a sum with one positive term is positive.
-    hits = total(astype(astype(a, bool), float), axis, keepdims=keepdims)
+    hits = total(astype(flags, float), axis, keepdims=keepdims)
     return ufunc("greater", hits, 0)
+
+
+def _some_position(flags: Node, along: tuple[int, ...]) -> Node | None:
+    """Where a mask on positions holds somewhere along some axes, if inequalities can say that."""
+    _, guards, body = opened(term := flags.at(*axes(flags.rank)))
+    if body is not ONE or term.reads or term.height:
+        return None
+    ranges = list(at_axes(flags.shape).items())
+    gone, kept = [ranges[k] for k in along], [r for k, r in enumerate(ranges) if k not in along]
+    guards, is_exact = projected(guards, gone, spanning(flags.facts, kept))
+    body = substitute(under(guards, ONE), dict(zip(dict(kept), axes(len(kept)), strict=True)))
+    return made("u", dict(kept).values(), body, [flags], "bool") if is_exact else None
 
 
 def every(a: Any, axis: Any = None, *, keepdims: Any = False) -> Node:
