@@ -183,7 +183,7 @@ class Index:
                 return values[atom] if atom in values else Index.of(atom)
             return _over(atom, lambda index: index.substitute(values))
 
-        return self._mapped(change)
+        return self.mapped(change)
 
     def repicked(self, rule: OnPick) -> Index:
         """With a rule applied to each pick, inner ones first."""
@@ -195,9 +195,10 @@ class Index:
                 return Index.of(atom)
             return _over(atom, lambda index: index.repicked(rule))
 
-        return self._mapped(change) if self.picks else self
+        return self.mapped(change) if self.picks else self
 
-    def _mapped(self, change: Callable[[Factor], Index]) -> Index:
+    def mapped(self, change: Callable[[Factor], Index]) -> Index:
+        """With each atom changed."""
         terms: list[tuple[Product, int]] = []
         for monomial, coefficient in self.terms:
             product = reduce(Index.__mul__, map(change, monomial)).terms if monomial else [((), 1)]

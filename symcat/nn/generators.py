@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symcat.categories.para import Para
@@ -20,7 +21,9 @@ from symcat.categories.wiring import as_para, route, whole
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.frontend.sympy.symbols import as_symbol
+from symcat.frontend.sympy.tables import is_long
 from symcat.frontend.tensors.declaring import zeros
+from symcat.frontend.tensors.entrywise import astype
 from symcat.frontend.tensors.operands import finite
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.nn.boxes import box, tensor, tensors
@@ -142,10 +145,14 @@ def linear_map(matrix: Any) -> Para:
 def _matrix(matrix: Any) -> Any:
     if isinstance(matrix, sp.Basic | Tensor):
         return matrix
+    if is_long(matrix):
+        return astype(matrix, float)
     rows = listed(matrix.tolist() if hasattr(matrix, "tolist") else matrix)
     lengths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
     if len(lengths) != 1 or 0 in lengths:
         raise SymcatError("A matrix needs rows of one length, as in [[1, 2], [3, 4]].")
+    if all(type(x) in (int, float) for row in rows for x in row) and is_long(np.array(rows)):
+        return _matrix(np.array(rows))
     return sp.ImmutableMatrix([[expression(x, "A matrix entry") for x in row] for row in rows])
 
 

@@ -3,6 +3,7 @@
 In version 1 of the format, parameter n is the tensor `n.NAME`. The header's metadata hold `format`,
 `version`, and as JSON `network` (its description), `roles` ("weight", or the name of an optimiser's
 state, for each parameter), `probe` (the network's outputs at a fixed point) and `notes`.
+A network with constant arrays also has `digest`, to which all of those outputs contribute.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ import safetensors.numpy
 
 from symcat import files
 from symcat.compiler.backend import NpArray, Params, shape_of
+from symcat.compiler.data import Data
 from symcat.compiler.lowering import lowered
 from symcat.compiler.numpy import function
 from symcat.errors import SymcatError
@@ -48,11 +51,26 @@ class Network:
 
     def probe(self) -> list[float]:
         """Outputs at a fixed point. They tell apart networks whose parameters have equal shapes."""
-        if self.forward.constants:  # their values are the caller's, and may differ between runs
+        return [float(value) for output in self._outputs for value in output.ravel()[-8:]]
+
+    def digest(self) -> list[float]:
+        """A weighted sum of all outputs, which each entry of a constant moves, and its scale."""
+        if not (self.forward.constants and self._outputs):
             return []
+        values = np.concatenate([output.ravel() for output in self._outputs])
+        weighted = values * (2 + np.sin(np.arange(len(values))))
+        return [float(weighted.sum()), float(np.abs(weighted).sum())]
+
+    @cached_property
+    def _outputs(self) -> Params:
+        if not all(isinstance(var, Data) for var in self.forward.constants):
+            return ()  # their values are the caller's, and may differ between runs
         program = lowered(self.forward)
         inputs, seen = [], Counter[object]()
         for var in program.inputs:
+            if isinstance(var, Data):
+                inputs.append(var.values)
+                continue
             shape, seed = shape_of(var), seen[var.port]
             seen[var.port] += 1
             k = np.arange(1 + seed, 1 + seed + math.prod(shape), dtype=float).reshape(shape)
@@ -61,8 +79,7 @@ class Network:
                 values = np.floor(k * np.sqrt(k)) % int(var.below)
             values = values * (var.about is None)  # an optimiser may look ahead by its state
             inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1))
-        outputs = function(program, np.float64)(*inputs)
-        return [float(value) for output in outputs for value in output.ravel()[-8:]]
+        return function(program, np.float64)(*inputs)
 
 
 def save(path: Any, params: Params, network: Network, notes: Mapping[str, Any]) -> None:
@@ -72,6 +89,8 @@ def save(path: Any, params: Params, network: Network, notes: Mapping[str, Any]) 
         metadata = dict(zip(_FIELDS, map(json.dumps, (*fields[:-1], dict(notes))), strict=True))
     except (TypeError, ValueError) as error:
         raise SymcatError(f"notes must be a dict that JSON can hold: {error}.") from error
+    if digest := network.digest():
+        metadata["digest"] = json.dumps(digest)
     tensors = dict(zip(names, params, strict=True))
     header = {"format": FORMAT, "version": VERSION, **metadata}
     files.write(path, safetensors.numpy.save(tensors, header))
@@ -121,6 +140,9 @@ def _difference(
     agrees = len(saved) == len(own) and np.allclose(saved, own, 1e-6, 1e-9, equal_nan=True)
     if saved and own and not agrees:
         return "the shapes agree but the equations differ, as with another activation"
+    saved, own = header["digest"], network.digest()
+    if saved and own and abs(saved[0] - own[0]) > 1e-10 * own[1]:
+        return "the shapes agree but a constant array differs"
     return None
 
 
@@ -147,11 +169,13 @@ def _header(path: Any, metadata: Mapping[str, str]) -> dict[str, Any]:
             f"{path} has version {metadata.get('version')!r:.20} of the checkpoint format, and "
             f"this release reads version {VERSION}. Upgrade symcat."
         )
-    header = {}
-    for name, kind in _FIELDS.items():
+    header, metadata = {}, {"digest": "[]", **metadata}
+    for name, kind in (_FIELDS | {"digest": list}).items():
         with contextlib.suppress(KeyError, ValueError, RecursionError):
             header[name] = json.loads(metadata[name])
         is_valid = isinstance(header.get(name), kind)
-        if not is_valid or (name == "probe" and any(type(x) is not float for x in header[name])):
+        if not is_valid or (
+            name in ("probe", "digest") and any(type(x) is not float for x in header[name])
+        ):
             raise SymcatError(f"{path} is damaged: its header has no valid {name}.")
     return header

@@ -202,7 +202,9 @@ class Snippets:
             return f"clip(np.asarray({values}).astype(int), {atom.below})"
         if isinstance(atom, Lookup):
             name = self._tables.setdefault(atom.table, f"table{len(self._tables)}")
-            return f"np.asarray({name})[{self._position(atom.position, len(atom.table), letters)}]"
+            # JAX would cut wide integers to 32 bits. They are numbers, never positions.
+            cast = "real" if max(-atom.table.least, atom.table.most) >= 2**31 else "np.asarray"
+            return f"{cast}({name})[{self._position(atom.position, len(atom.table), letters)}]"
         return f"({self._index(atom.dividend, letters).operand} // {atom.divisor})"
 
     def _is_within(self, index: Index, size: int) -> bool:

@@ -16,11 +16,12 @@ from symcat.frontend.sympy.folding import Folder
 from symcat.frontend.sympy.numerals import given_letter, read_index, write_index
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import as_symbol, function_of
+from symcat.frontend.sympy.tables import is_long, tabulated
 from symcat.ir.builder import Builder, copy
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes
 from symcat.ir.program import Equation, Program, Scan, Step
-from symcat.ir.terms import Call, Entry, Slice, Term, rewrite, substitute
+from symcat.ir.terms import Call, Entry, Slice, Term, own_entry, rewrite, substitute
 from symcat.ir.variables import Opaque, Var
 
 
@@ -37,7 +38,7 @@ class Binding:
 
     def __init__(self, values: Mapping[Any, Any]) -> None:
         self._sizes: dict[Letter, Index] = {}
-        self._constants: dict[sp.Basic, sp.Basic] = {}
+        self._constants: dict[sp.Basic, Any] = {}
         self._functions: dict[Any, Any] = {}
         self._formulas: dict[tuple[Opaque, tuple[int, ...]], tuple[tuple[Var, ...], Term]] = {}
         for key, value in values.items():
@@ -144,10 +145,14 @@ class Binding:
             )
         value = self._constants[self._key(old)]
         check_value(old.symbol, value)  # an array's key may have been declared otherwise
-        var = Reader(builder, {}).define(value if old.shape else unnamed(value), old.name)
+        if is_long(value):
+            shape = tuple(map(Index.of, value.shape))
+            var = builder.define(old.name, shape, tabulated(value, builder))
+        else:
+            var = Reader(builder, {}).define(value if old.shape else unnamed(value), old.name)
         if var.shape != new.shape:
             raise SymcatError(f"{old.name} has the shape {new.shape}, but its value {var.shape}.")
-        return var, builder.build((), [var]).definition(var)
+        return var, own_entry(var) if is_long(value) else builder.build((), [var]).definition(var)
 
     def _call(self, call: Call) -> Term:
         if function_of(call.function) not in self._functions:
@@ -201,7 +206,9 @@ def _size(key: sp.Symbol, value: Any) -> Index:
     return size
 
 
-def _constant(key: sp.Basic, value: Any) -> sp.Basic:
+def _constant(key: sp.Basic, value: Any) -> Any:
+    if isinstance(key, sp.IndexedBase) and is_long(value):
+        return value
     if isinstance(key, sp.IndexedBase) and not isinstance(
         value, sp.Basic | sp.MatrixBase | Computed
     ):

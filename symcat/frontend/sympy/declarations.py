@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symcat.errors import SymcatError
@@ -70,12 +71,14 @@ def check_size(symbol: sp.Symbol, size: Index) -> None:
         check_value(symbol, write_index(size))
 
 
-def check_value(symbol: sp.Basic, value: sp.Basic) -> None:
+def check_value(symbol: sp.Basic, value: Any) -> None:
     """Refuse a number or array that is not known to meet a symbol's assumptions."""
     if not _unmet(symbol, real=True):
         return
     if isinstance(value, sp.NDimArray | sp.MatrixBase):
         entries = [value[at] for at in itertools.product(*map(range, value.shape))]
+    elif isinstance(value, np.ndarray):
+        entries = [*map(sp.S, np.unique(value + 0).tolist())]
     else:
         entries = [value.function if isinstance(value, Array) else value]
     for one in entries:

@@ -32,6 +32,7 @@ from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
 from symcat.frontend.sympy.operations import chosen, in_integers, raised
 from symcat.frontend.sympy.scope import Scope
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function, symbol_of
+from symcat.frontend.sympy.tables import explicit
 from symcat.frontend.sympy.vocabulary import (
     COMBINED,
     check_kind,
@@ -47,7 +48,7 @@ from symcat.ir.builder import Builder, Instance
 from symcat.ir.deltas import Range, decided, delta
 from symcat.ir.facts import Facts
 from symcat.ir.guards import is_partial
-from symcat.ir.index import Index, Lookup, Shape, axis, fresh
+from symcat.ir.index import Index, Lookup, Shape, at_axes, axis, fresh
 from symcat.ir.primitives import exp
 from symcat.ir.program import Program
 from symcat.ir.sharing import Shared
@@ -192,6 +193,8 @@ class Reader:
         if isinstance(expr, sp.MatrixBase | sp.NDimArray):
             ranges = [(fresh(), read_size(size)) for size in expr.shape]
             at = [Index.of(letter) for letter, _ in ranges]
+            if numbers := explicit(expr, self._builder):
+                return ranges, substitute(numbers, at_axes(at))
             terms = []
             for position in itertools.product(*map(range, expr.shape)):
                 term = yield self._term(expr[position], scope)
@@ -462,12 +465,16 @@ class Reader:
         if len(at) != len(whole.shape):
             raise SymcatError(f"An array of shape {whole.shape} takes {len(whole.shape)} indices.")
         indices, terms = [self._index(i, scope) for i in at], []
+        shape = tuple(map(read_size, whole.shape))
+        if numbers := explicit(whole, self._builder):
+            var = self._builder.define("c", shape, numbers)
+            return self._in_range(entry(var, *indices), indices, shape, expr, scope)
         for position in itertools.product(*map(range, whole.shape)):
             inner, place = scope, [Index.of(k) for k in position]
             for index, k in zip(indices, place, strict=True):
                 inner = inner.branch(vanishes(index - k), True)
             terms.append(delta(indices, place, (yield self._term(whole[position], inner))))
-        return self._in_range(add(*terms), indices, tuple(map(read_size, whole.shape)), expr, scope)
+        return self._in_range(add(*terms), indices, shape, expr, scope)
 
     def _unwound(self, expr: sp.Expr, scope: Scope) -> list[Any] | None:
         """An entry at Mod(i, n) as cases, for a symbolic n that i passes at most once."""

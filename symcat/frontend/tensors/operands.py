@@ -1,7 +1,6 @@
 """What NumPy's functions are given, as nodes: tensors, numbers, arrays and SymPy expressions."""
 
 import math
-import operator
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,14 +14,14 @@ from symcat.frontend.sympy.arrays import Computed, expression
 from symcat.frontend.sympy.floats import read_number
 from symcat.frontend.sympy.numerals import read_index
 from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.tables import tabulated
 from symcat.frontend.tensors.node import Kind, Node, adopted, defined, made, masked, written
 from symcat.ir.builder import Builder
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Shape, Table, axes, position
-from symcat.ir.terms import ONE, ZERO, Number, Term, add, count, select, vanishes
+from symcat.ir.index import Index, Shape
+from symcat.ir.terms import ONE, ZERO, Term, count
 
 _KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "int", "f": "float"}
-_WIDEST = 2**24  # integers that every back end holds exactly
 
 
 class Held(Computed):
@@ -94,33 +93,8 @@ def _array(value: Any, is_level: bool) -> Node:
         raise SymcatError(f"A tensor holds real numbers, so it cannot meet {value!r:.60}.")
     if (gone := np.isneginf(array)).any():
         return masked(_array(np.where(gone, 0, array), is_level), _array(gone, is_level))
-    if not np.isfinite(array).all():
-        raise SymcatError("NaN and +∞ are not real numbers. As a mask, use −∞ under exp or max.")
     shape, builder = tuple(map(Index.of, array.shape)), Builder()
-    values, codes = np.unique(array + 0, return_inverse=True)
-    terms = [read_number(expression(x), builder, is_level=is_level).term for x in values]
-    if len(terms) <= 1:
-        return _literal(shape, add(*terms), builder, array)
-    fractions = [term.value for term in terms if isinstance(term, Number)]
-    unit = math.lcm(*(x.denominator for x in fractions[:64]))
-    whole = [x * unit for x in fractions]
-    if len(whole) == len(terms) and all(x.denominator == 1 and abs(x) < _WIDEST for x in whole):
-        body = count(_listed(np.array(whole, int)[codes].reshape(array.shape))) / unit
-    else:
-        code = _listed(codes.reshape(array.shape))
-        body = add(*(select(vanishes(code - k), term) for k, term in enumerate(terms)))
-    return _literal(shape, body, builder, array)
-
-
-def _listed(array: Any) -> Index:
-    """An array of integers at its axes: by a formula if it is affine, and else by a table."""
-    first, at = int(array.flat[0]), axes(array.ndim)
-    steps = [
-        int(np.take(array, 1, k).flat[0]) - first if n > 1 else 0 for k, n in enumerate(array.shape)
-    ]
-    if (array == first + np.tensordot(steps, np.indices(array.shape), 1)).all():
-        return sum(map(operator.mul, at, steps), Index.of(first))
-    return Table(map(int, array.flat)).at(position(at, tuple(map(Index.of, array.shape))))
+    return _literal(shape, tabulated(array, builder, is_level=is_level), builder, array)
 
 
 def integer(value: Any, what: str) -> Index:
