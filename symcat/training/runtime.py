@@ -15,6 +15,7 @@ from symcat.categories.parametrised import ports
 from symcat.categories.wiring import changed
 from symcat.compiler import numpy
 from symcat.compiler.backend import Backend, NpArray, Params, TrainingLoop, shape_of, volume
+from symcat.compiler.data import Data, with_data
 from symcat.compiler.lowering import Stage, check_concrete, lowered, stages
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import as_symbol, symbol_of
@@ -104,7 +105,7 @@ class Runtime:
     def program(self, routine: Routine) -> Program:
         """Only a step of training has noise."""
         made = self._routine if routine == "step" else lambda x: without_noise(self._routine(x))
-        return self._cached(routine, lambda: made(routine))
+        return self._cached(routine, lambda: with_data(made(routine)))
 
     def _routine(self, routine: Routine) -> Program:
         f, width = self._morphism, len(self._morphism.cod)
@@ -259,6 +260,7 @@ class Runtime:
                 f"{unknown[0]!r} is not a constant of this model. Those are the symbols "
                 f"{list(self._symbols(self._whole()))}, with the assumptions it was built with."
             )
+        given |= {symbol: self._values(x) for symbol, x in needed.items() if isinstance(x, Data)}
         if missing := [symbol for symbol in needed if symbol not in given]:
             raise SymcatError(
                 f"The constant {missing[0]} has no value. Pass constants={{{missing[0]}: ...}}, or "
@@ -268,5 +270,11 @@ class Runtime:
             Argument(given[symbol], var, f"The constant {var}") for symbol, var in needed.items()
         ]
 
+    def _values(self, data: Data) -> NpArray:
+        return self._cached(data, lambda: wires.converted(data.values, self._dtype))
+
     def _symbols(self, program: Program) -> dict[Any, Var]:
-        return self._cached(program, lambda: {symbol_of(var): var for var in program.constants})
+        def symbol(var: Var) -> Any:
+            return var if isinstance(var, Data) else symbol_of(var)
+
+        return self._cached(program, lambda: {symbol(var): var for var in program.constants})
