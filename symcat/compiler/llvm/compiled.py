@@ -57,7 +57,7 @@ class Compiled:
         ports = ports.following(commands)
         commands, lanes = laid_out(commands, ports, machine.width)
         commands = fused([*in_shares(blocked(commands, machine), lanes, machine.threads)])
-        commands, self._arena = allocated(rows_last(commands, ports), lanes, ports, machine.width)
+        commands, self._arena = allocated(rows_last(commands, ports), lanes, ports, machine)
         text, self.threads = source(commands, self._arena, ports, machine)
         self._main, self._dtype = native(text), machine.dtype
         self._threads_per_row = cycles(machine, *commands) / ports.rows / START / machine.barrier

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from random import Random
+from unittest import mock
 
 import numpy as np
 from compiler.llvm.descents import trained
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from symcat.compiler.llvm import function, loop
 from symcat.compiler.llvm.machine import host
+from symcat.compiler.llvm.schedule import rounds
 from symcat.compiler.passes.batch import averaged
 from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter, axis, fresh
@@ -105,7 +107,9 @@ def check_batches(random):
     steps.append(new := Equation(array("new", *shape(old)), t.own_entry(old) - slope / 8))
     steps.append(generator.equation(array("E")))
     program = Program(tuple(generator.inputs), tuple(steps), (new.var, steps[-1].var))
-    check_training(random, averaged(program, random.choice([2, 3, 4, 6]), [stream]), machine, 1, 2)
+    batch, size = random.choice([(2, 1), (3, 1), (4, 2), (6, 2), (5, 5)])
+    with mock.patch.object(rounds, "_size", return_value=size):  # whether or not rounds would pay
+        check_training(random, averaged(program, batch, [stream]), machine, 1, 2)
 
 
 def check_outer_products(random):

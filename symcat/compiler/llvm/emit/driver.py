@@ -13,13 +13,12 @@ from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import (
     ROUND,
     SHARE,
-    Chore,
     Command,
+    Gather,
     Loop,
     Nest,
     Ports,
     Ranges,
-    chunks,
     statements,
 )
 from symcat.compiler.llvm.schedule.memory import Arena
@@ -102,6 +101,7 @@ class _Driver:
         self._real = "float" if machine.dtype.itemsize == 4 else "double"
         self._base, self._tally, team, *data, thread = map(code.argument, _ARGUMENTS)
         self._count, self._tables = data[-1], looked_up(commands, ports)
+        self._gathered = {arena.buffers[var].offset for var in ports.streams}
         self._streams = Streams(code, ports.streams, data, machine)
         self._team = Team(code, team, thread, machine.threads, machine)
 
@@ -123,7 +123,7 @@ class _Driver:
     def _share(self, phase: Phase, scope: _Scope, share: Integer) -> None:
         code = self._code
         for task in phase.tasks:
-            run = partial(self._run, [task.command], scope.within(SHARE, len(task.shares), share))
+            run = partial(self._run, [task.command], scope.within(SHARE, task.shares.stop, share))
             if len(task.shares) == self._machine.threads:
                 run()
             else:
@@ -138,8 +138,8 @@ class _Driver:
                 self._turns(command, inner, partial(self._run, command.body))
             elif isinstance(command, Nest):
                 self._call(command, scope)
-            elif command == Chore("gather"):
-                self._gather(scope)
+            elif isinstance(command, Gather):
+                self._gather(command, scope)
             else:
                 self._count_step(scope)
 
@@ -166,7 +166,7 @@ class _Driver:
 
     def _array(self, offset: int, scope: _Scope) -> SSA:
         code, start = self._code, i64(self._arena.margin + offset)
-        if scope.is_private and offset >= self._arena.private:
+        if offset in self._gathered or (scope.is_private and offset >= self._arena.private):
             own = code.binary("mul", scope.times[SHARE], self._arena.spacing)
             start = code.here("i64", f"add {own}, {start.name}")
         return code.here("ptr", f"getelementptr {self._real}, {self._base}, {start}")
@@ -182,22 +182,15 @@ class _Driver:
             arrays = [self._array(offset, scope) for offset in offsets]
             code.invoke("void", name, *(scope.times[k] for k in sizes), *arrays, pure=False)
 
-    def _gather(self, scope: _Scope) -> None:
-        code, buffers = self._code, self._arena.buffers
-        first, rows = scope.first, shape_of(self._ports.streams[0])[0]
-        start: Integer = 0
-        stop: Integer = rows
+    def _gather(self, gather: Gather, scope: _Scope) -> None:
+        code, buffers, first, var = self._code, self._arena.buffers, scope.first, gather.stream
         if ROUND in scope.times:
-            first = code.binary("add", first, code.binary("mul", scope.times[ROUND], rows))
-        elif scope.sizes[SHARE] > 1:
-            piece = chunks(rows, self._machine.threads)
-            start = code.binary("mul", scope.times[SHARE], piece)
-            stop = code.intrinsic("smin", code.binary("add", start, piece), rows)
-        for var in self._ports.streams:
-            self._streams.gather(var, self._array(buffers[var].offset, scope), first, start, stop)
-        for table, stream in self._tables:
+            passed = code.binary("mul", scope.times[ROUND], shape_of(var)[0])
+            first = code.binary("add", first, passed)
+        self._streams.gather(gather, buffers[var], self._array(buffers[var].offset, scope), first)
+        for table in (table for table, stream in self._tables if stream is var):
             array = self._array(buffers[table].offset, scope)
-            self._streams.prefetch_rows(table, buffers[table], array, stream, first)
+            self._streams.prefetch_rows(table, buffers[table], array, var, first)
 
     def _count_step(self, scope: _Scope) -> None:
         code, amounts = self._code, dict[int, SSA | float]({1: 1.0})

@@ -6,6 +6,7 @@ from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm.emit.addresses import CACHED, MANY_PICKS
 from symcat.compiler.llvm.emit.code import SSA, Body, Integer, State, i64, vector
 from symcat.compiler.llvm.machine import Machine
+from symcat.compiler.llvm.schedule.loops import Gather
 from symcat.compiler.llvm.schedule.memory import Buffer
 from symcat.ir.variables import Var
 
@@ -22,16 +23,20 @@ class Streams:
         self._data, self._order, self._count = arguments
         self._real = "float" if self._bytes == 4 else "double"
 
-    def gather(self, stream: Var, array: SSA, first: SSA, start: Integer, stop: Integer) -> None:
-        """Fill some rows of an array whose row 0 is at `first` in the order."""
-        code, real, line = self._code, self._real, 64 // self._bytes
-        length = volume(stream) // shape_of(stream)[0]
+    def gather(self, gather: Gather, buffer: Buffer, array: SSA, first: SSA) -> None:
+        """Fill an array whose row 0 is at `first` in the order."""
+        code, real, line, stream = self._code, self._real, 64 // self._bytes, gather.stream
+        (rows, *box), (stride, *strides) = gather.box, buffer.strides
+        if not all(box):
+            return
+        start, last = (sum(x[k] * n for x, n in zip(box, strides, strict=True)) for k in (0, -1))
+        stop, rest = last + 1 - (last + 1 - start) % line, (last + 1 - start) % line
 
         def row(k: Integer, state: State) -> State:
             position = code.binary("add", first, i64(k))
             source = self._example(stream, position)
             ahead = self._example(stream, code.binary("add", position, 1))
-            target = code.offset(real, array, code.binary("mul", i64(k), length))
+            target = code.offset(real, array, code.binary("mul", i64(k), stride))
 
             def piece(start: Integer, state: State, lanes: int = line) -> State:
                 code.prefetch(code.offset(real, ahead, start))
@@ -39,10 +44,10 @@ class Streams:
                 code.store(value, code.offset(real, target, start))
                 return state
 
-            code.count(0, length - length % line, line, piece)
-            return piece(length - length % line, state, length % line) if length % line else state
+            code.count(start, stop, line, piece)
+            return piece(stop, state, rest) if rest else state
 
-        code.count(start, stop, 1, row)
+        code.count(rows.start, rows.stop, 1, row)
 
     def prefetch_rows(
         self, table: Var, buffer: Buffer, array: SSA, stream: Var, first: SSA

@@ -8,7 +8,7 @@ from symcat.compiler.llvm.schedule.loops import Assign, Command, walk
 from symcat.ir.terms import Entry
 
 # In multiples of the time that a barrier takes:
-_TRANSFER = 0.01  # for a cache line to reach another core, with many on their way
+_TRANSFER = 0.06  # for a cache line to reach another core, with many on their way
 _SHARE = 20  # the least work in a step that is worth a thread
 START = 1600  # and in a call, which must start the thread
 

@@ -136,13 +136,18 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class Chore:
-    """To copy the next rows of the data into the streams, or to count a step and its error."""
+class Gather:
+    """Copy the next rows of the data into a stream, at least within this range of each axis."""
 
-    kind: Literal["gather", "tally"]
+    stream: Var
+    box: tuple[range, ...]
 
 
-Command: TypeAlias = Assign | Nest | Loop | Chore
+class Tally:
+    """Count a step, and add its error to the total."""
+
+
+Command: TypeAlias = Assign | Nest | Loop | Gather | Tally
 
 
 @dataclass(frozen=True)
@@ -178,7 +183,7 @@ def walk(
         if isinstance(command, Loop):
             yield from walk(command.start, around)
             yield from walk(command.body, (*around, command))
-        elif not isinstance(command, Chore):
+        elif isinstance(command, Assign | Nest):
             yield (command if isinstance(command, Nest) else Nest((command,))), around
 
 

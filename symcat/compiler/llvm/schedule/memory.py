@@ -4,7 +4,7 @@ The axis along the lanes is innermost and padded to whole vectors, so no loop ha
 padding is undefined, and sums mask it. The arena has a margin at each end, so that the inactive
 side of a guard may be loaded and discarded; a load that could pass the margin is clamped.
 
-The arrays of a sum that threads divide come last, and each thread has a copy of that region.
+The streams and the arrays of a sum that threads divide come last. Each share has a copy of them.
 """
 
 import math
@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from symcat.compiler.backend import shape_of
+from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.layout import Lanes
 from symcat.compiler.llvm.schedule.loops import (
-    ROUND,
     Assign,
     Command,
     Loop,
@@ -58,14 +58,13 @@ class Arena:
 
 
 def allocated(
-    commands: Sequence[Command], lanes: Lanes, ports: Ports, width: int
+    commands: Sequence[Command], lanes: Lanes, ports: Ports, machine: Machine
 ) -> tuple[list[Command], Arena]:
     """The commands, with copies of the carried values that cannot be updated in place."""
     commands, shared = _carrying(commands, ports.carried, lanes)
     sums = [command for command in commands if isinstance(command, Loop) and command.parts]
     parts = {var: own for loop in sums for var, own in loop.parts.items()}
-    private = {s.var for s in statements(*sums)}
-    private.update(var for loop in sums if loop.letter == ROUND for var in ports.streams)
+    private = {*ports.streams, *(s.var for s in statements(*sums))}
     loads: dict[Var, list[tuple[Entry, tuple[Loop, ...]]]] = {}
     for nest, around in walk(commands):
         for entry in nest.loads:
@@ -86,7 +85,7 @@ def allocated(
             strides = tuple(math.prod(sizes[k + 1 :]) for k in range(len(sizes)))
             size = math.prod(sizes)
         else:
-            strides, size = _strides(var, lanes[var], times, width)
+            strides, size = _strides(var, lanes[var], times, machine.width)
         if (room := free.get((var in private, size))) and var not in kept:
             buffers[var] = Buffer(room.pop(), size, strides)
         else:
@@ -102,19 +101,23 @@ def allocated(
             for s in nest.statements:
                 if s.var not in buffers and (s.var in loads or s.var in kept):
                     place(s.var, [loop for loop in around if loop.letter in s.target.letters])
-        for var in (var for var in expiring if var not in kept):
+        # Common room is not reused, since another core's cache may still hold it.
+        for var in (
+            x for x in expiring if x not in kept and (x in private or machine.threads == 1)
+        ):
             free.setdefault((var in private, buffers[var].size), []).append(buffers[var].offset)
 
     largest = max((buffer.size for buffer in buffers.values()), default=0)
     margin = (chunks(min(largest, 1 << 16), _LINE) + 8) * _LINE
-    threads = max((loop.shares for loop in sums), default=0)
     first, spacing = ends[0] + margin, ends[1] + margin
     for var in private & buffers.keys():
         buffers[var] = replace(buffers[var], offset=first + buffers[var].offset)
     for var, own in parts.items():
         for k, part in enumerate(own):
             buffers[part] = replace(buffers[var], offset=buffers[var].offset + k * spacing)
-    return commands, Arena(buffers, margin, margin + first + threads * spacing, first, spacing)
+    return commands, Arena(
+        buffers, margin, margin + first + machine.threads * spacing, first, spacing
+    )
 
 
 def _lifetimes(

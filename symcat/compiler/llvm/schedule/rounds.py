@@ -183,10 +183,11 @@ def _size(
 
     def time(size: int) -> float:
         if size < batch:
-            meeting = 4 * transfer(volume(*totals), on)
+            meeting = transfer(volume(*totals), on)
             return chunks(batch // size, on.threads) * alone(size) + meeting * (on.threads > 1)
         meeting = (
-            on.barrier * sum(trips for s, trips in nests if s.over) + transfer(batch * room, on) / 4
+            on.barrier * sum(trips for s, trips in nests if s.over)
+            + transfer(batch * room, on) / 16
         )
         return alone(batch) / on.threads + meeting * (on.threads > 1)
 

@@ -1,0 +1,148 @@
+"""Choosing the letter along which each nest is cut between threads.
+
+Numbers move slowly from one core's cache to another's. So the costliest nests choose first, and
+each later one prefers to work on the entries that its core already holds.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from symcat.compiler.backend import shape_of, volume
+from symcat.compiler.llvm.machine import Machine
+from symcat.compiler.llvm.schedule.costs import cycles, touched, transfer
+from symcat.compiler.llvm.schedule.loops import (
+    Assign,
+    Command,
+    Loop,
+    Nest,
+    Ports,
+    chunks,
+    extent,
+    slope,
+    walk,
+)
+from symcat.ir.index import Letter
+from symcat.ir.terms import Entry
+from symcat.ir.variables import Var
+
+# Who touches an array: the shares divide an axis, or the first has it all, or each may have all.
+Owners: TypeAlias = int | Literal["first", "any"]
+
+
+class Cut(NamedTuple):
+    """Each share takes `length` successive values of the letter, or what is left."""
+
+    letter: Letter
+    length: int
+
+
+def owners(entry: Entry, cut: Cut | None) -> Owners:
+    if cut is None:
+        return "first"
+    return next((k for k, index in enumerate(entry.indices) if cut.letter in index.letters), "any")
+
+
+@dataclass(eq=False)
+class _Node:
+    nest: Nest
+    around: tuple[Loop, ...]
+    times: dict[Cut | None, float]  # for each way to run it
+
+
+class _Edge(NamedTuple):
+    """One node reads what another writes. `time` is lost unless the same core does both."""
+
+    own: Entry
+    other: _Node
+    theirs: Entry
+    time: float
+
+
+def cuts(commands: Sequence[Command], ports: Ports, machine: Machine) -> dict[Nest, Cut]:
+    """For each nest that is worth cutting. None is, if all together would gain little."""
+    nodes = [_Node(x, around, dict(_ways(x, around, machine))) for x, around in walk(commands)]
+    edges, chosen = _edges(nodes, ports, machine), dict[_Node, Cut | None]()
+
+    def lost(node: _Node, cut: Cut | None) -> float:
+        known = (edge for edge in edges[node] if edge.other in chosen)
+        sides = ((owners(x.own, cut), owners(x.theirs, chosen[x.other]), x.time) for x in known)
+        return sum(t * (1 + ("any" in (a, b))) for a, b, t in sides if a != b or a == "any")
+
+    def total() -> float:
+        return sum(node.times[cut] + lost(node, cut) / 2 for node, cut in chosen.items())
+
+    def sweep() -> None:
+        for node in sorted(nodes, key=lambda node: -max(node.times.values())):
+            chosen[node] = min(node.times, key=lambda cut: node.times[cut] + lost(node, cut))
+
+    sweep()
+    sweep()
+    # No single nest of a loop gains by leaving the others, though all of them together may.
+    for loop in commands:
+        if isinstance(loop, Loop) and not loop.parts:
+            before, time = dict(chosen), total()
+            chosen.update({node: None for node in nodes if loop in node.around})
+            chosen.update(before if total() > time else {})
+    sweep()
+    is_parted = any(isinstance(loop, Loop) and loop.parts for loop in commands)
+    if not is_parted and total() > 0.9 * cycles(machine, *commands):
+        return {}
+    return {node.nest: cut for node, cut in chosen.items() if cut is not None}
+
+
+def _ways(
+    nest: Nest, around: Sequence[Loop], machine: Machine
+) -> Iterator[tuple[Cut | None, float]]:
+    s, time = nest.first, cycles(machine, nest) * math.prod(loop.size for loop in around)
+    if around and around[0].parts:
+        yield Cut(around[0].letter, 1), time / around[0].shares
+        return
+    yield None, time
+    for letter, size in s.ranges.items() if is_tidy(s, around, machine) else ():
+        unit = machine.width if letter == s.lane else 1
+        length = chunks(chunks(size, unit), machine.threads) * unit
+        if length < size and any(
+            x.letters == {letter} and slope(x, letter) for x in s.target.indices
+        ):
+            # Short pieces of a row make poor tiles, and cores prefetch one another's lines.
+            waste = 4 * machine.width / length if letter == s.lane and len(s.ranges) > 1 else 0
+            yield Cut(letter, length), time * length / size * (1 + waste)
+
+
+def _edges(nodes: Sequence[_Node], ports: Ports, machine: Machine) -> dict[_Node, list[_Edge]]:
+    writers: dict[Var, list[tuple[_Node, Entry]]] = defaultdict(list)
+    olds = {new: old for old, new in ports.carried.items()}
+    for node in nodes:
+        for s in node.nest.statements:
+            for var in filter(None, (s.var, olds.get(s.var))):
+                writers[var].append((node, s.target))
+    edges: dict[_Node, list[_Edge]] = defaultdict(list)
+    for node in nodes:
+        for entry in node.nest.loads:
+            for other, target in (x for x in writers[entry.var] if x[0] is not node):
+                common = math.prod(loop.size for loop in node.around if loop in other.around)
+                count = touched(node.nest.first, entry) * math.prod(x.size for x in node.around)
+                count = min(count, common * volume(entry.var))
+                moving = transfer(count * (machine.threads - 1) / machine.threads**2, machine)
+                time = moving + common * machine.barrier / 2
+                edges[node].append(_Edge(entry, other, target, time))
+                edges[other].append(_Edge(target, node, entry, time))
+    return edges
+
+
+def is_tidy(s: Assign, around: Sequence[Loop], machine: Machine) -> bool:
+    """Whether it stays within its rows. A scatter that adds 0 elsewhere still writes there."""
+    if not s.scatters:
+        return True
+    ranges = {**{loop.letter: loop.size for loop in around}, **s.ranges, **s.over}
+    if s.lane is not None:
+        ranges[s.lane] = chunks(ranges[s.lane], machine.width) * machine.width
+    for index, size in zip(s.target.indices, shape_of(s.var), strict=True):
+        least, most = extent(index, ranges)
+        unit = machine.width if s.lane in index.letters else 1
+        if least < 0 or most >= chunks(size, unit) * unit:
+            return False
+    return True
