@@ -183,6 +183,10 @@ def first_fault(array: NpArray, dtype: Any = None) -> tuple[int, ...] | None:
     if array.dtype.kind != "f":
         return None
     largest = np.finfo(dtype or array.dtype).max
+    if np.can_cast(array.dtype, dtype or array.dtype):
+        with np.errstate(all="ignore"):
+            if np.isfinite(np.einsum(array, range(array.ndim), [])):  # their sum, in one fast pass
+                return None
 
     def is_finite(x: NpArray) -> Any:
         return (x.max() <= largest and x.min() >= -largest) or abs(x) <= largest
