@@ -42,10 +42,10 @@ from symcat.ir.terms import (
 Guard: TypeAlias = tuple[Term, bool]  # a condition, and the truth that it must have
 
 
-def under(guards: Sequence[Guard], term: Term) -> Term:
-    """The term where the guards hold, and 0 elsewhere."""
+def under(guards: Sequence[Guard], term: Term, otherwise: Term = ZERO) -> Term:
+    """The term where the guards hold, and the other elsewhere."""
     for condition, truth in reversed(guards):
-        term = select(condition, term, ZERO) if truth else select(condition, ZERO, term)
+        term = select(condition, term, otherwise) if truth else select(condition, otherwise, term)
     return term
 
 
