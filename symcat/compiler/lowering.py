@@ -18,7 +18,9 @@ from symcat.compiler.passes.factorise import factorised
 from symcat.compiler.passes.logsumexp import stabilised
 from symcat.compiler.passes.pairwise import pairwise
 from symcat.compiler.passes.products import products
+from symcat.compiler.passes.quotients import divided
 from symcat.compiler.passes.running import running
+from symcat.compiler.passes.zeros import absorbed
 from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
@@ -102,6 +104,8 @@ def stages(
         "separate": _plain,
         "cancel": cancelled,
         "logsumexp": stabilised,
+        "quotients": divided,
+        "zeros": absorbed,
         "factorise": factorised,
         "running": running,
         "pairwise": pairwise,

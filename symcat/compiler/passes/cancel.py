@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+from symcat.compiler.passes.shifts import scattered, vanishes
+from symcat.compiler.passes.support import occupied
 from symcat.ir.deltas import assuming, decided
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, at_axes
@@ -20,6 +22,7 @@ from symcat.ir.terms import (
     ZERO,
     Add,
     Apply,
+    Compare,
     Entry,
     Mul,
     Number,
@@ -39,6 +42,7 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Constant, Var
 
+LARGE = 64  # a coefficient from which a summand costs those beside it their digits
 _DEPTH = 4  # of definitions that a rule may open
 _WIDEST = 8  # a longer sum or product is left as it is
 _UNDOES = {("exp", "log"), ("log", "exp"), ("tanh", "atanh"), ("sinh", "asinh")}
@@ -53,6 +57,7 @@ def cancelled(program: Program) -> Program:
 class _Rules:
     def __init__(self, program: Program) -> None:
         self._definitions = dict(program.definitions)
+        self._scattered, self._vanished = scattered(program), set[Var]()
         self._openings: dict[Var, dict[Entry, Term]] = {}
         # For each variable, how many definitions away a division is; distant ones are not sought.
         self._to_division = {var: 0 for var, body in self._definitions.items() if _divides(body)}
@@ -60,6 +65,11 @@ class _Rules:
     def equation(self, equation: Equation) -> Equation:
         var = equation.var
         body = self._visit(equation.body, Facts().over(var.shape))
+        self._definitions[var] = body
+        if var in self._scattered and vanishes(var, self._definitions):
+            body = ZERO
+        if body is ZERO and equation.body is not ZERO:
+            self._vanished.add(var)
         self._definitions[var], self._to_division[var] = body, self._distance(body)
         self._openings.pop(var, None)
         return Equation(var, body)
@@ -70,26 +80,42 @@ class _Rules:
         return 1 + min((self._to_division.get(var, _DEPTH) for var in term.reads), default=_DEPTH)
 
     def _visit(self, term: Term, facts: Facts) -> Term:
+        if isinstance(term, Entry):
+            return ZERO if term.var in self._vanished else term
         if isinstance(term, Select):
+            if (truth := self._truth(term.condition, facts)) is not None:
+                return self._visit(term.then if truth else term.otherwise, facts)
             then = self._visit(term.then, assuming(facts, term.condition, True))
             otherwise = self._visit(term.otherwise, assuming(facts, term.condition, False))
-            return select(term.condition, then, otherwise)
+            return ZERO if then is otherwise is ZERO else select(term.condition, then, otherwise)
+        is_whole = self._vanished.isdisjoint(term.reads)
         if is_sum(term):
-            if all(isinstance(node, Reduce | Mul | Entry) for node in subterms(term)):
+            if is_whole and all(isinstance(node, Reduce | Mul | Entry) for node in subterms(term)):
                 return term
             letter, body = term.opened()
             inner = facts.ranging(Index.of(letter), term.size)
             return summed(letter, term.size, self._visit(body, inner))
-        if any(child.children for child in term.children):
-            term = term.map(lambda child: self._visit(child, facts))
+        if not is_whole or any(child.children for child in term.children):
+            old, term = term, term.map(lambda child: self._visit(child, facts))
+            if isinstance(old, Mul) and ZERO not in old.factors and ZERO in term.children:
+                return ZERO
         match term:
             case Add(terms) if len(terms) <= _WIDEST:
-                return self._added(terms, facts, 2) or term
+                return _large_first(self._added(terms, facts, 2) or term)
             case Mul(factors) if len(factors) <= _WIDEST:
                 return self._multiplied(list(factors), facts)
             case Apply(function, (x,)):
                 return self._applied(function, x, facts) or term
         return term
+
+    def _truth(self, condition: Term, facts: Facts) -> bool | None:
+        """Of a guard, or of the claim that a mask leaves some entry of a row."""
+        match condition:
+            case Test():
+                return decided(condition, facts)
+            case Compare(">", Entry(var) as tally, Number(0)) if is_sum(self._definitions.get(var)):
+                return occupied(self._opened(tally, facts) or ZERO, facts) is ONE or None
+        return None
 
     # Looking through definitions.
 
@@ -248,6 +274,8 @@ class _Rules:
     # Functions: log(logistic(x)) is -softplus(-x).
 
     def _applied(self, function: str, x: Term, facts: Facts) -> Term | None:
+        if function == "log1p":
+            return self._applied("log", 1 + x, facts) if not isinstance(x, Add) else None
         if all(function != outer for outer, _ in _UNDOES):
             return None
         match self._formula(x, facts):
@@ -263,6 +291,17 @@ class _Rules:
                     case 1, Apply("exp", (y,)):
                         return apply("softplus", y)
         return None
+
+
+def _large_first(term: Term) -> Term:
+    """`x + 1e9 (m - 1)` for `x + 1e9 m - 1e9`, as SymPy has it: that loses x where m is 1."""
+    summands = term.terms if isinstance(term, Add) else ()
+    large = [summand for summand in summands if abs(_coefficient(summand)[0]) >= LARGE]
+    if not 2 <= len(large) < len(summands):
+        return term
+    scale = min(abs(_coefficient(summand)[0]) for summand in large)
+    together = add(*(summand / scale for summand in large)) * scale
+    return add(*(summand for summand in summands if summand not in large), together)
 
 
 def _is_arithmetic(body: Term | None) -> bool:

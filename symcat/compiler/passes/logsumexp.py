@@ -4,23 +4,30 @@ A term that grows like an exponential is also kept as `mantissa * exp(exponent)`
 products, and a sum takes out the greatest of its terms'. Where a logarithm or a quotient meets such
 terms, their exponents are used, and mostly cancel: softmax becomes `exp(x - M) / Σ exp(x - M)`.
 Everything else stays as it was written.
+
+The greatest is taken over the terms that count: those that no branch and no weight makes 0.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from symcat.compiler.passes.cancel import LARGE
 from symcat.compiler.passes.expansion import hoisted
-from symcat.ir.deltas import Range, guarded, nest, summed_over
+from symcat.compiler.passes.places import Place, rewritten
+from symcat.compiler.passes.support import Guards, Supports, common, joined, moved
+from symcat.ir.deltas import Range, nest, summed_over
 from symcat.ir.facts import Facts
+from symcat.ir.guards import under
 from symcat.ir.index import Index, Shape, at_axes
-from symcat.ir.primitives import exp, log
+from symcat.ir.primitives import exp, log, positive
 from symcat.ir.program import Equation, Program, Scan, Step
 from symcat.ir.terms import (
     ONE,
     ZERO,
     Add,
     Apply,
+    Compare,
     Entry,
     Monoid,
     Mul,
@@ -44,52 +51,80 @@ from symcat.ir.variables import Constant, Label, Var
 
 Linear = dict[Term, Fraction]
 
-_FLOOR = number(-(2**120))  # the exponent of an absent term; float32 holds it
+_LOWEST = number(-(2**1024))  # compiled, it is −∞
+_FLOOR = number(-(2**120))  # the exponent of an absent term; float32 holds its small multiples
 _LONGEST = 12  # an exponent with more terms is given up, so that none grows with a network's depth
+_EXPONENTIAL = {"exp", "expm1", "sinh", "cosh", "pow"}
 
 
 @dataclass(frozen=True)
 class _Scaled:
-    """`mantissa * exp(exponent)` where the guards hold, and 0 elsewhere.
+    """`mantissa * exp(exponent)` within the guards, and 0 elsewhere.
 
-    `degree` counts the exponentials in the numerator less those in the denominator.
+    `degree` counts the exponentials in the numerator less those in the denominator. Outside the
+    `support` the mantissa is 0, and the exponential may overflow. `weights` are the variables that
+    scale or switch the exponentials. One that `is_mixed` has summands of other kinds, and is used
+    only as a denominator or under a logarithm.
     """
 
     mantissa: Term
     exponent: Linear
     degree: Fraction
-    guards: tuple[Term, ...] = ()
+    guards: Guards = ()
+    support: Guards = ()
+    weights: frozenset[Var] = frozenset()
+    is_mixed: bool = False
 
-    def over(self, shift: Linear) -> Term:
-        """The value, divided by `exp(shift)`."""
-        rest = _combined([(1, self.exponent), (-1, shift)])
-        return guarded(self.guards, self.mantissa * exp(_written(rest)) if rest else self.mantissa)
+    @property
+    def branches(self) -> Guards:
+        return joined([self.guards, self.support])
+
+    @property
+    def whole(self) -> Term:
+        """The mantissa, with its guards."""
+        return under(self.guards, self.mantissa)
 
     def at(self, indices: Sequence[Index]) -> "_Scaled":
         place = at_axes(indices)
-        exponent = _combined(
-            (c, {substitute(t, place): Fraction(1)}) for t, c in self.exponent.items()
+        return replace(
+            self,
+            mantissa=substitute(self.mantissa, place),
+            exponent=_combined(
+                (c, {substitute(t, place): Fraction(1)}) for t, c in self.exponent.items()
+            ),
+            guards=moved(self.guards, place),
+            support=moved(self.support, place),
         )
-        guards = tuple(substitute(guard, place) for guard in self.guards)
-        return _Scaled(substitute(self.mantissa, place), exponent, self.degree, guards)
+
+    def guarded(self, branches: Guards) -> "_Scaled":
+        weights = self.weights.union(*(condition.reads for condition, _ in branches))
+        return replace(self, guards=joined([branches, self.guards]), weights=weights)
 
 
 Visited = tuple[Term, _Scaled | None]
 
 
 def stabilised(program: Program) -> Program:
-    """An equal program. It gains equations that the outputs may not need."""
+    """An equal program."""
     nodes = list(subterms(*program.definitions.values()))
     functions = {node.function for node in nodes if isinstance(node, Apply)}
     has_division = any(isinstance(node, Power) and node.exponent < 0 for node in nodes)
-    if "exp" not in functions or not (has_division or "log" in functions):
+    if not (functions & _EXPONENTIAL and (has_division or functions & {"log", "logistic"})):
         return program
-    return replace(program, steps=tuple(_LogSumExp().steps(program.steps, 0)))
+    # Which factors are masks is known only once their sum has been divided by.
+    steps = tuple((rules := _LogSumExp(frozenset())).steps(program.steps, 0))
+    if rules.masks:
+        steps = tuple((rules := _LogSumExp(rules.masks)).steps(program.steps, 0))
+    program = replace(program, steps=steps).giving(program.outputs)
+    return rewritten(program, lambda term: bool(rules.scores(term)), rules.rounded)
 
 
 class _LogSumExp:
-    def __init__(self) -> None:
+    def __init__(self, masks: Set[Var]) -> None:
+        self.masks = set(masks)  # the weights of denominators and of logarithms' arguments
+        self._supports = Supports(masks)
         self._scaled: dict[Var, _Scaled] = {}
+        self._logistics: dict[Var, Term] = {}
         self._defined: dict[tuple[Shape, Term], Var] = {}
         self._maxima: set[Var] = set()
         self._new: list[Equation] = []
@@ -104,13 +139,18 @@ class _LogSumExp:
                 self._defined |= outside
                 continue
             self._new, self._shape, self._times = [], step.var.shape, times
-            body, scaled = self._visit(step.body, ())
-            if scaled:
-                mantissa = self._named(guarded(scaled.guards, scaled.mantissa), step.var)
+            body, scaled = self._forms(step.body, ())
+            self._supports.define(step.var, step.body)
+            if isinstance(body, Apply) and body.function == "logistic":
+                self._logistics[step.var] = body
+            if scaled and isinstance(scaled.mantissa, Number):
+                self._scaled[step.var] = scaled
+            elif scaled:
+                scaled = replace(scaled, mantissa=self._named(scaled.whole, step.var))
                 # Maxima are finite everywhere, so the mantissa's zeros can stand for the guards.
-                is_finite = all(self._maxima.issuperset(t.reads) for t in scaled.exponent)
-                guards = () if is_finite and self._are_in_range(scaled.exponent) else scaled.guards
-                self._scaled[step.var] = replace(scaled, mantissa=mantissa, guards=guards)
+                if self._are_in_range(scaled.exponent) and all(map(self._is_top, scaled.exponent)):
+                    scaled = replace(scaled, guards=(), support=scaled.branches)
+                self._scaled[step.var] = scaled
             yield from (*self._new, Equation(step.var, body))
 
     def _named(self, term: Term, like: Var | None = None) -> Term:
@@ -131,10 +171,42 @@ class _LogSumExp:
             isinstance(t, Entry) and all(map(facts.within, t.indices, t.var.shape)) for t in terms
         )
 
-    def _visit(self, term: Term, above: tuple[Term, ...] | None = None) -> Visited:
+    def _is_top(self, term: Term) -> bool:
+        return bool(term.reads) and self._maxima.issuperset(term.reads)
+
+    def scores(self, term: Term) -> list[Term]:
+        """The summands from which an exponent takes a maximum, if computing them rounds."""
+        match term:
+            case Apply("exp", (Add((*_, last) as terms),)) if self._is_top(last):
+                scores = [summand for summand in terms if not self._is_top(summand)]
+                return scores if len(scores) > 1 or any(map(_rounds, scores)) else []
+        return []
+
+    def rounded(self, term: Term, place: Place) -> Term:
+        """With the scores stored. Beside −1e9, one rounding more or less would be a factor e³²."""
+        scores = self.scores(term)
+        if (part := place.guarded(add(*scores))) is None:
+            return term
+        return exp(add(place.named(part), *term.children[0].children[len(scores) :]))
+
+    def _written(self, form: Linear) -> Term:
+        """With the maxima last."""
+        return add(*(term * form[term] for term in sorted(form, key=self._is_top)))
+
+    def _over(self, scaled: _Scaled, shift: Linear) -> Term:
+        """The value, divided by `exp(shift)`."""
+        if not (rest := _combined([(1, scaled.exponent), (-1, shift)])):
+            return scaled.whole
+        return under(scaled.branches, scaled.mantissa * exp(self._written(rest)))
+
+    def _visit(self, term: Term, above: Guards | None = None) -> Visited:
+        plain, scaled = self._forms(term, above)
+        return plain, None if scaled and scaled.is_mixed else scaled
+
+    def _forms(self, term: Term, above: Guards | None = None) -> Visited:
         """An equal term that does not overflow, and its scaled form if it has one.
 
-        `above` lists the guards around the term, or is None if anything but guards encloses it.
+        `above` lists the branches around the term, or is None if anything else encloses it.
         """
         if isinstance(term, Entry):
             scaled = self._scaled.get(term.var)
@@ -144,92 +216,189 @@ class _LogSumExp:
         if isinstance(term, Reduce):
             return term, None
         if isinstance(term, Select):
-            inner = None if above is None else (*above, term.condition)
-            then, scaled = self._visit(term.then, inner)
-            safe_choice = select(term.condition, then, self._visit(term.otherwise)[0])
-            if scaled and term.otherwise is ZERO:
-                return safe_choice, replace(scaled, guards=(term.condition, *scaled.guards))
-            return safe_choice, None
-        parts = [self._visit(child) for child in term.children]
+            return self._choice(term, above)
+        is_log = isinstance(term, Apply) and term.function == "log"
+        divides = isinstance(term, Power) and term.exponent < 0
+        parts = [(self._forms if is_log or divides else self._visit)(x) for x in term.children]
         safe = dict(zip(term.children, (plain for plain, _ in parts), strict=True))
         term = term.map(safe.__getitem__) if any(k is not v for k, v in safe.items()) else term
         first = parts[0][1] if parts else None
         match term:
-            case Apply("exp", (x,)) if not _is_constant(x):
-                return term, _Scaled(ONE, _linear(x), Fraction(1))
-            case Apply("log") if first and not first.guards:
-                rest = ZERO if first.mantissa is ONE else log(first.mantissa)
+            case Apply("log") if first:
+                self.masks |= first.weights
+                rest = ZERO if first.whole is ONE else log(first.whole)
                 # Negating keeps the exponent's terms together, so that they cancel first.
-                return rest - _written(_combined([(-1, first.exponent)])), None
-            case Power(_, p) if first and not first.guards:
+                return rest - self._written(_combined([(-1, first.exponent)])), None
+            case Power(_, p) if first and p:
                 exponent = _combined([(p, first.exponent)])
-                return term, _Scaled(first.mantissa**p, exponent, p * first.degree)
+                if p < 0:  # where a guard fails, this is undefined
+                    self.masks |= first.weights
+                    return term, _Scaled(first.whole**p, exponent, p * first.degree)
+                power = replace(first, mantissa=first.mantissa**p, degree=p * first.degree)
+                return term, replace(power, exponent=exponent)
+            case Compare(relation, lhs, rhs) if ZERO in (lhs, rhs):
+                return Compare(relation, *(x.whole if x else plain for plain, x in parts)), None
             case Mul():
-                return _product(term, parts)
-            case Add():
-                return term, _total(parts)
+                return self._product(term, parts)
+            case Add() | Apply("max"):
+                return term, self._total(term, parts)
+            case Apply() if not _is_constant(term):
+                return term, _exponential(term)
         return term, None
 
-    def _sum(self, term: Reduce, above: tuple[Term, ...] | None) -> Visited:
+    def _choice(self, term: Select, above: Guards | None) -> Visited:
+        condition = self._visit(term.condition)[0]
+        branches = [((condition, truth),) for truth in (True, False)]
+        (then, yes), (otherwise, no) = parts = [
+            self._visit(side, None if above is None else (*above, *branch))
+            for side, branch in zip((term.then, term.otherwise), branches, strict=True)
+        ]
+        plain = select(condition, then, otherwise)
+        if ZERO in (then, otherwise):
+            return plain, (yes and yes.guarded(branches[0])) or (no and no.guarded(branches[1]))
+        if not (yes or no) or not all(scaled or _is_constant(x) for x, scaled in parts):
+            return plain, None
+        yes, no = (scaled or _Scaled(x, {}, Fraction(0)) for x, scaled in parts)
+        exponent = yes.exponent
+        if exponent != no.exponent:
+            if yes.branches or no.branches:
+                return plain, None
+            exponent = _linear(select(condition, *(self._written(x.exponent) for x in (yes, no))))
+        mantissa, degree = select(condition, yes.whole, no.whole), yes.degree or no.degree
+        return plain, _Scaled(mantissa, exponent, degree, weights=yes.weights | no.weights)
+
+    def _sum(self, term: Reduce, above: Guards | None) -> Visited:
         ranges, tests, body = nest(term)
+        guards = tuple((test, True) for test in tests)
         body, scaled = self._visit(body)
-        plain = summed_over(ranges, guarded(tests, body))
+        plain = summed_over(ranges, under(guards, body))
         if not (scaled and scaled.degree) or above is None:
             return plain, None
-        scaled = replace(scaled, guards=(*tests, *scaled.guards))
+        scaled = scaled.guarded(guards)
         fixed = [t for t in scaled.exponent if all(k not in t.letters for k, _ in ranges)]
         shift = {t: scaled.exponent[t] for t in fixed if self._are_in_range([t])}
         if varying := _combined([(1, scaled.exponent), (-1, shift)]):
-            greatest = _greatest(ranges, scaled.guards, _written(varying))
-            if (name := self._named(guarded(above, greatest))) is not greatest:
-                self._maxima.update(name.reads)
-            shift = _combined([(1, shift), (1, {name: Fraction(1)})])
-        return plain, _Scaled(summed_over(ranges, scaled.over(shift)), shift, scaled.degree)
+            top = self._greatest(above, ranges, scaled.branches, self._written(varying))
+            shift = _combined([(1, shift), (1, _linear(top))])
+        mantissa = summed_over(ranges, self._over(scaled, shift))
+        support = tuple(x for x in scaled.branches if x[0].letters.isdisjoint(dict(ranges)))
+        return plain, _Scaled(mantissa, shift, scaled.degree, (), support, scaled.weights)
 
+    def _greatest(
+        self, above: Guards, ranges: Sequence[Range], branches: Guards, term: Term
+    ) -> Term:
+        """A maximum that is finite, though every term may be absent or −∞."""
+        term = under(branches, term, _LOWEST)
+        for letter, size in reversed(ranges):
+            term = reduced(Monoid.MAX, letter, size, term) if letter in term.letters else term
+        if term.children:
+            term = self._named(under(above, term))
+            term = self._named(select(Compare(">", term, _LOWEST), term, _FLOOR))
+            self._maxima.update(term.reads)
+        return term
 
-def _product(term: Term, parts: Sequence[Visited]) -> Visited:
-    factors = [scaled for _, scaled in parts if scaled]
-    if not factors:
-        return term, None
-    product = _Scaled(
-        mul(*(scaled.mantissa if scaled else plain for plain, scaled in parts)),
-        _combined((1, factor.exponent) for factor in factors),
-        sum((factor.degree for factor in factors), Fraction(0)),
-        tuple(dict.fromkeys(guard for factor in factors for guard in factor.guards)),
-    )
-    is_quotient = not product.exponent or any(factor.degree < 0 for factor in factors)
-    safe = product.over({}) if is_quotient and len(factors) > 1 else term
-    return safe, product if 0 < len(product.exponent) <= _LONGEST else None
+    def _product(self, term: Term, parts: Sequence[Visited]) -> Visited:
+        if any(scaled and scaled.degree > 0 for _, scaled in parts):
+            parts = [(plain, scaled or self._logistic(plain)) for plain, scaled in parts]
+        factors = [scaled for _, scaled in parts if scaled]
+        if not factors:
+            return term, None
+        exponent = _combined((1, factor.exponent) for factor in factors)
+        others = [plain for plain, scaled in parts if not scaled]
+        zeros = self._zeros(mul(*others), exponent)
+        product = _Scaled(
+            mul(*(scaled.mantissa if scaled else plain for plain, scaled in parts)),
+            exponent,
+            sum((factor.degree for factor in factors), Fraction(0)),
+            joined(factor.guards for factor in factors),
+            joined([*(factor.support for factor in factors), zeros]),
+            frozenset(mul(*others).reads).union(*(factor.weights for factor in factors)),
+        )
+        is_quotient = not exponent or any(factor.degree < 0 for factor in factors)
+        safe = self._over(product, {}) if zeros or (is_quotient and len(factors) > 1) else term
+        return safe, product if 0 < len(exponent) <= _LONGEST else None
 
+    def _zeros(self, weight: Term, exponent: Linear) -> Guards:
+        """Where a weight is not 0, if a mask or the exponent's own indices decide that."""
+        letters = add(*exponent).letters
+        return tuple(
+            (condition, truth)
+            for condition, truth in self._supports.of(weight)
+            if self.masks.issuperset(condition.reads)
+            and (condition.reads or condition.letters <= letters)
+        )
 
-def _total(parts: Sequence[Visited]) -> _Scaled | None:
-    """The scaled form of a sum of exponentials and constants; None if a summand is neither."""
-    if not all(scaled.degree if scaled else _is_constant(plain) for plain, scaled in parts):
+    def _logistic(self, term: Term) -> _Scaled | None:
+        """A power of `1 / (1 + exp(-x))`, which needs scaling only beside an exponential."""
+        base, p = (term.base, term.exponent) if isinstance(term, Power) else (term, Fraction(1))
+        if isinstance(base, Entry) and base.var in self._logistics:
+            base = substitute(self._logistics[base.var], at_axes(base.indices))
+        match base:
+            case Apply("logistic", (x,)):
+                mantissa = apply("logistic", apply("abs", x)) ** p
+                return _Scaled(mantissa, {apply("max", ZERO, -x): -p}, -p)
         return None
-    terms = [scaled or _Scaled(plain, {}, Fraction(0)) for plain, scaled in parts]
-    if not any(term.degree for term in terms) or len(terms) > 4 * _LONGEST:
-        return None
-    shift = {
-        t: c
-        for t, c in terms[0].exponent.items()
-        if all(other.exponent.get(t) == c and not other.guards for other in terms)
-    }
-    rests = [_written(_combined([(1, term.exponent), (-1, shift)])) for term in terms]
-    exponents = (_greatest((), t.guards, x) for t, x in zip(terms, rests, strict=True))
-    candidates = list(dict.fromkeys(exponents))
-    while len(candidates) > 1:
-        candidates = [*candidates[2:], apply("max", *candidates[:2])]
-    shift = _combined([(1, shift), (1, _linear(candidates[0]))])
-    degree = max((term.degree for term in terms), key=abs)
-    return _Scaled(add(*(term.over(shift) for term in terms)), shift, degree)
+
+    def _total(self, term: Term, parts: Sequence[Visited]) -> _Scaled | None:
+        """A sum or a maximum of exponentials. A summand that is none has the exponent 0."""
+        degrees = [scaled.degree for _, scaled in parts if scaled]
+        if not (degrees and all(degrees)) or len(parts) > 4 * _LONGEST:
+            return None
+        is_mixed = not all(scaled or _is_constant(x) for x, scaled in parts)
+        if is_mixed and min(degrees) < 0:
+            return None
+        terms = [
+            scaled or _Scaled(x, {}, Fraction(0), (), self._zeros(x, {}), frozenset(x.reads))
+            for x, scaled in parts
+        ]
+        shift = {
+            t: c
+            for t, c in terms[0].exponent.items()
+            if all(other.exponent.get(t) == c and not other.guards for other in terms)
+        }
+        rests = [self._written(_combined([(1, t.exponent), (-1, shift)])) for t in terms]
+        if any(rest is not ZERO for rest in rests):
+            exponents = (under(t.branches, x, _FLOOR) for t, x in zip(terms, rests, strict=True))
+            candidates = list(dict.fromkeys(exponents))
+            while len(candidates) > 1:
+                candidates = [*candidates[2:], apply("max", *candidates[:2])]
+            shift = _combined([(1, shift), (1, _linear(candidates[0]))])
+        mantissas = [self._over(t, shift) for t in terms]
+        return _Scaled(
+            add(*mantissas) if isinstance(term, Add) else apply("max", *mantissas),
+            shift,
+            max(degrees, key=abs),
+            support=common([t.branches for t in terms]),
+            weights=frozenset[Var]().union(*(t.weights for t in terms)),
+            is_mixed=is_mixed,
+        )
 
 
-def _greatest(ranges: Sequence[Range], guards: Sequence[Term], term: Term) -> Term:
-    for guard in reversed(guards):
-        term = select(guard, term, _FLOOR)
-    for letter, size in reversed(ranges):
-        term = reduced(Monoid.MAX, letter, size, term) if letter in term.letters else term
-    return term
+def _exponential(term: Apply) -> _Scaled | None:
+    """The scaled form of a function that grows like an exponential."""
+    one = Fraction(1)
+    match term.function, term.arguments:
+        case "exp", (x,):
+            return _Scaled(ONE, _linear(x), one)
+        case "pow", (Number(value) as base, x) if value > 1:
+            return _Scaled(ONE, _linear(x * log(base)), one)
+        case "expm1", (x,):
+            mantissa = select(positive(x), -apply("expm1", -x), term)
+            return _Scaled(mantissa, {apply("max", ZERO, x): one}, one)
+        case "cosh", (x,):
+            return _Scaled((1 + exp(-2 * apply("abs", x))) / 2, {apply("abs", x): one}, one)
+        case "sinh", (x,):
+            mantissa = apply("tanh", x) * (1 + exp(-2 * apply("abs", x))) / 2
+            return _Scaled(mantissa, {apply("abs", x): one}, one)
+    return None
+
+
+def _rounds(term: Term) -> bool:
+    """Whether a back end may fuse a product with the sum around it, to a different result."""
+    match term:
+        case Mul((Number(value), Entry())):
+            return (value.numerator * value.denominator).bit_count() > 1
+    return isinstance(term, Mul)
 
 
 def _is_constant(term: Term) -> bool:
@@ -240,6 +409,8 @@ def _linear(term: Term) -> Linear:
     match term:
         case Add(terms):
             return _combined((1, _linear(summand)) for summand in terms)
+        case Mul((Number(value), Add() as inner)) if abs(value) >= LARGE:
+            return {inner: value}
         case Mul((Number(value), *rest)):
             return _combined([(value, _linear(mul(*rest)))])
     return {} if term is ZERO else {term: Fraction(1)}
@@ -251,7 +422,3 @@ def _combined(multiples: Iterable[tuple[Fraction | int, Linear]]) -> Linear:
         for term, c in form.items():
             total[term] = total.get(term, 0) + scale * c
     return {term: c for term, c in total.items() if c}
-
-
-def _written(form: Linear) -> Term:
-    return add(*(term * c for term, c in form.items()))
