@@ -207,9 +207,9 @@ class Body:
         text = f"load {type}, {pointer}, align 4"
         return self.pure(type, text, pointer) if pure else self.here(type, text)
 
-    def prefetch(self, pointer: SSA) -> None:
-        """It is safe at any address."""
-        hints = (SSA("i32", hint) for hint in "021")  # to read, soon, data
+    def prefetch(self, pointer: SSA, *, is_near: bool = False) -> None:
+        """Into the second cache, or else the nearest. It is safe at any address."""
+        hints = (SSA("i32", hint) for hint in ("031" if is_near else "021"))  # read, where, data
         self.call("void", "llvm.prefetch.p0", pointer, *hints, pure=False)
 
     def store(self, value: SSA, pointer: SSA) -> None:

@@ -14,9 +14,10 @@ from symcat.compiler.llvm.schedule.loops import Assign, Nest, Ranges, Sparse, ch
 from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.compiler.llvm.schedule.tiling import Tiling
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import Monoid, Term, Test
+from symcat.ir.terms import Entry, Monoid, Term, Test
 
 _INLINE = 300  # the work beyond which primitives are called and not inlined
+_AHEAD = 8  # summands, between asking for an operand and using it
 
 
 _UNITS = {Monoid.SUM: 0, Monoid.PRODUCT: 1, Monoid.MAX: -math.inf}
@@ -97,6 +98,7 @@ class _Kernel:
                 if slope(position, across) == 1 and slope(position, s.lane) not in (0, 1):
                     for k, value in enumerate(addresses.transposed(entry, slots[0], across)):
                         known[k][entry] = value
+        self._prefetch(self._tiling.finally_read, slots, {})
         totals = self._reduction(slots) if s.over else [None] * len(slots)
         for slot, given, total in zip(slots, known, totals, strict=True):
             if s.lane in s.over:
@@ -106,6 +108,14 @@ class _Kernel:
             values.known[s.target] = result
             self._others(values, slot)
             self._store(s, result, slot)
+
+    def _prefetch(self, entries: Sequence[Entry], slots: Sequence[Slot], by: Ranges) -> None:
+        """Ask once for each cache line of these entries, at a distance from the tile."""
+        lane, line = self._first.lane, 16 if self._addresses.real == "float" else 8
+        firsts = [x for x in slots if lane is None or x.shifts.get(lane, 0) % line == 0]
+        places = (Slot({**slot.shifts, **by}, lane) for slot in firsts)
+        for pointer in {self._addresses.pointer(x, at): None for at in places for x in entries}:
+            self._code.prefetch(pointer, is_near=True)
 
     def _others(self, values: Values, slot: Slot) -> None:
         """The statements after the first. Stores come last, as they may overwrite operands."""
@@ -164,6 +174,7 @@ class _Kernel:
         """Add to each slot's total the summands for all values of these letters."""
         s, code = self._first, self._code
         if not letters:
+            self._prefetch(self._tiling.streamed, slots, {self._tiling.summing[-1]: _AHEAD})
             return [self._summand(p, masks, total) for p, total in zip(slots, totals, strict=True)]
         letter, size = letters[0], s.over[letters[0]]
 

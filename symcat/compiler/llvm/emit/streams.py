@@ -1,5 +1,6 @@
 """Copying rows of the data into the arena, and asking for memory before it is needed."""
 
+import math
 from collections.abc import Sequence
 
 from symcat.compiler.backend import shape_of, volume
@@ -26,17 +27,18 @@ class Streams:
     def gather(self, gather: Gather, buffer: Buffer, array: SSA, first: SSA) -> None:
         """Fill an array whose row 0 is at `first` in the order."""
         code, real, line, stream = self._code, self._real, 64 // self._bytes, gather.stream
-        (rows, *box), (stride, *strides) = gather.box, buffer.strides
+        shape, box, strides = shape_of(stream), gather.box, buffer.strides
+        given = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
         if not all(box):
             return
-        start, last = (sum(x[k] * n for x, n in zip(box, strides, strict=True)) for k in (0, -1))
-        stop, rest = last + 1 - (last + 1 - start) % line, (last + 1 - start) % line
+        later = max(1, _AHEAD // 2 // (given[0] * self._bytes))  # examples
 
-        def row(k: Integer, state: State) -> State:
-            position = code.binary("add", first, i64(k))
-            source = self._example(stream, position)
-            ahead = self._example(stream, code.binary("add", position, 1))
-            target = code.offset(real, array, code.binary("mul", i64(k), stride))
+        def copy(axis: int, source: SSA, ahead: SSA, target: SSA) -> None:
+            def row(k: Integer, state: State) -> State:
+                there, here = (code.binary("mul", i64(k), x[axis]) for x in (given, strides))
+                sources = (code.offset(real, pointer, there) for pointer in (source, ahead))
+                copy(axis + 1, next(sources), next(sources), code.offset(real, target, here))
+                return state
 
             def piece(start: Integer, state: State, lanes: int = line) -> State:
                 code.prefetch(code.offset(real, ahead, start))
@@ -44,10 +46,24 @@ class Streams:
                 code.store(value, code.offset(real, target, start))
                 return state
 
-            code.count(start, stop, line, piece)
-            return piece(stop, state, rest) if rest else state
+            if given[axis:] != [*strides[axis:]]:
+                code.count(box[axis].start, box[axis].stop, 1, row)
+                return
+            inner = [*zip(box[axis:], given[axis:], strict=True)]
+            start, last = (sum(values[end] * n for values, n in inner) for end in (0, -1))
+            rest = (last + 1 - start) % line
+            code.count(start, last + 1 - rest, line, piece)
+            if rest:
+                piece(last + 1 - rest, (), rest)
 
-        code.count(rows.start, rows.stop, 1, row)
+        def example(k: Integer, state: State) -> State:
+            position = code.binary("add", first, i64(k))
+            ahead = self._example(stream, code.binary("add", position, later))
+            target = code.offset(real, array, code.binary("mul", i64(k), strides[0]))
+            copy(1, self._example(stream, position), ahead, target)
+            return state
+
+        code.count(box[0].start, box[0].stop, 1, example)
 
     def prefetch_rows(
         self, table: Var, buffer: Buffer, array: SSA, stream: Var, first: SSA

@@ -1,62 +1,57 @@
 """Cutting a long sum into blocks whose operand stays in the nearest cache while it is reused."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 
 from symcat.compiler.llvm.machine import Machine
+from symcat.compiler.llvm.schedule.costs import touched
 from symcat.compiler.llvm.schedule.loops import Assign, Command, Loop, chunks, replaced, time_axes
 from symcat.ir.index import Index, Letter, fresh
 from symcat.ir.terms import ZERO, Monoid, Test
 from symcat.ir.variables import Var
 
-_SHORTEST = 432  # the cache's bytes for each summand of the shortest block that pays
+# Bytes of the cache for each summand of a block:
+_STRIP = 80  # what a tile reads of the operand, and some room for the others
+_SHORTEST = 432  # at most, or it does not pay to load and store the results for each block
 
 
 def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
     times = time_axes(commands)
 
-    def rule(s: Assign) -> Iterator[Command]:
-        if not (cut := _cut(s, times, machine)):
-            yield s
-            return
-        letter, most, operand = cut
+    def rule(s: Assign) -> list[Command]:
+        if not (found := _reused(s, times, machine)):
+            return [s]
+        (letter, count), threads = found, machine.threads
+        summands, results = math.prod(s.over.values()), math.prod(s.ranges.values())
+        if s.sparse:  # it passes over the block's whole rows for each result
+            turns = count * machine.dtype.itemsize // machine.cache
+            turns = min(turns, chunks(summands * _SHORTEST, machine.cache)) if 2 * results <= count else 1
+        else:
+            turns = chunks(summands, chunks(machine.cache, _STRIP))
         # An operand that the cores' own caches can hold is divided between them by its blocks.
-        room = machine.second_cache * machine.threads / machine.dtype.itemsize
-        results = math.prod(s.ranges.values()) * machine.threads
-        is_shared = machine.threads > 1 and s in commands and results <= operand / 2 <= room
-        is_shared &= not s.scatters
-        turns = chunks(s.over[letter], most)
-        turns = chunks(turns, machine.threads) * machine.threads if is_shared else turns
-        yield from _blocks(s, letter, chunks(s.over[letter], turns), is_shared)
+        room = machine.second_cache * threads / machine.dtype.itemsize
+        is_shared = threads > 1 and 2 * threads * results <= count <= room
+        is_shared &= s in commands and not s.scatters
+        turns = chunks(max(turns, 1), threads) * threads if is_shared else turns
+        if turns < 2:
+            return [s]
+        return _blocks(s, letter, chunks(s.over[letter], turns), is_shared)
 
     return replaced(commands, rule)
 
 
-def _cut(
-    s: Assign, times: Mapping[Var, Set[int]], machine: Machine
-) -> tuple[Letter, int, int] | None:
-    """The summed letter to cut, the length of a block and the operand's size, if that pays."""
+def _reused(s: Assign, times: Mapping[Var, Set[int]], machine: Machine) -> tuple[Letter, int] | None:
+    """The outermost summed letter and the size of a large operand that is read many times."""
     if s.monoid is not Monoid.SUM or s.guards or s.lane not in s.ranges:
         return None
-    sizes = {**s.ranges, **s.over}
-    for operand in s.entries:
+    for operand in (entry for entry in s.entries if s.lane in entry.letters):
         reuse = math.prod(n for letter, n in s.ranges.items() if letter not in operand.letters)
-        count = math.prod(sizes.get(letter, 1) for letter in operand.letters)
-        size = count * machine.dtype.itemsize
-        if s.lane not in operand.letters or reuse < 8 or size < 4 * machine.cache:
-            continue
-        if 2 * math.prod(s.ranges.values()) > count:
-            continue
-        own = times.get(operand.var, ())
-        for axis in sorted(range(len(operand.indices)), key=lambda k: k not in own):
-            letter = operand.indices[axis].letter
-            if letter is not None and letter in s.over:
-                n, summands = s.over[letter], math.prod(s.over.values())
-                length = max(
-                    n * machine.cache // size, chunks(machine.cache // _SHORTEST * n, summands), 1
-                )
-                return (letter, length, count) if 2 * length <= n else None
+        count, own = touched(s, operand), times.get(operand.var, ())
+        if reuse >= 8 and count * machine.dtype.itemsize >= 4 * machine.cache:
+            for axis in sorted(range(len(operand.indices)), key=lambda k: k not in own):
+                if (letter := operand.indices[axis].letter) in s.over:
+                    return letter, count
     return None
 
 

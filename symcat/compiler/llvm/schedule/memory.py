@@ -7,7 +7,6 @@ side of a guard may be loaded and discarded; a load that could pass the margin i
 The streams and the arrays of a sum that threads divide come last. Each share has a copy of them.
 """
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -80,12 +79,9 @@ def allocated(
             loop.letter.number: var in kept or not _is_momentary(loop, loads[var])
             for loop in around
         }
-        if var in ports.streams:
-            sizes = shape_of(var)
-            strides = tuple(math.prod(sizes[k + 1 :]) for k in range(len(sizes)))
-            size = math.prod(sizes)
-        else:
-            strides, size = _strides(var, lanes[var], times, machine.width)
+        # A stream is copied piece by piece, so its rows are not padded to whole vectors.
+        lane = None if var in ports.streams else lanes[var]
+        strides, size = _strides(var, lane, times, machine.width)
         if (room := free.get((var in private, size))) and var not in kept:
             buffers[var] = Buffer(room.pop(), size, strides)
         else:
@@ -200,7 +196,7 @@ def _strides(
     strides, size = [0] * len(sizes), 1
     for axis in sorted(range(len(sizes)), key=lambda k: (k != lane, k in times, -k)):
         if times.get(axis, True):
-            if size and size % (16 * _LINE) == 0 and sizes[axis] > 1:
+            if size and size % (8 * _LINE) == 0 and sizes[axis] > 1:
                 size += _LINE  # so that the rows do not map to a few of the cache's sets
             strides[axis] = size
             size *= chunks(sizes[axis], width) * width if axis == lane else sizes[axis]

@@ -179,7 +179,7 @@ def _size(
 
     def alone(size: int) -> float:
         spilt = max(0.0, size * room - on.second_cache / on.dtype.itemsize)
-        return size * work + (fixed + spilt / 2) / on.width
+        return size * work + (fixed / 2 + spilt) / on.width
 
     def time(size: int) -> float:
         if size < batch:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Assign, Nest, Sparse, chunks, slope
@@ -21,6 +21,8 @@ class Tiling:
     sparse: Sparse | None = None  # a loop of either kind that skips zeros
     across: Letter | None = None  # squares are loaded along this letter, and transposed
     apart: int = 1  # the distance between the tile's values of a letter
+    streamed: tuple[Entry, ...] = ()  # operands that are asked for some summands before their time
+    finally_read: tuple[Entry, ...] = ()  # and what is asked for as a tile's sum begins
 
 
 def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) -> Tiling:
@@ -30,7 +32,7 @@ def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) 
     # The blocks of a sum come outermost.
     order = tuple(sorted(order, key=lambda letter: letter in s.target.letters))
     if s.over:
-        return _contraction(s, order, arena, machine)
+        return _with_prefetches(nest, _contraction(s, order, arena, machine), arena, machine)
     if s.lane is None:
         if s.scatters and order and s.ranges[order[-1]] >= 64:
             # Neighbours tend to add to the same place, and would wait for one another.
@@ -116,20 +118,36 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
     free = [k for k in free if k in s.target.letters][:4]
     gathered = [e for e in operands if s.lane and slope(arena.position(e), s.lane) not in (0, 1)]
     most = 1 if gathered else max(1, machine.registers * 4 // max(s.work, 4))
+    line = 64 // machine.dtype.itemsize // machine.width  # vectors
     tiles = _tiles({k: counts[k] for k in free}, most)
-    tile = min(tiles, key=lambda tile: _time(tile, counts, operands, s.lane))
+    tile = min(tiles, key=lambda tile: _time(tile, counts, operands, s.lane, line))
     if operands:
         # The largest operand is read once: the letters that reuse it run within the others.
         largest = max(operands, key=lambda entry: arena.buffers[entry.var].size)
         reusing = (s.target.letters - largest.letters) | {s.lane}
         order = tuple(sorted(order, key=lambda letter: letter in reusing))
-    if s.lane and s.lane in s.ranges:
-        # If the vector operands overflow the cache, one strip of them is used up at a time.
-        panel = math.prod(s.over.values()) * s.ranges[s.lane] * machine.dtype.itemsize
-        if panel > machine.cache and len(tile) > 1 and not s.scatters:
-            order = (order[-1], *order[:-1])
+    vectors = [entry for entry in operands if s.lane in entry.letters]
+    if s.lane in s.ranges and len(vectors) == 1 and len(tile) > 1:
+        # If the vector operand overflows the cache, one strip of it is used up at a time.
+        others = frozenset[Letter]().union(*(x.letters for x in operands if x not in vectors))
+        own = vectors[0].letters - others
+        panel = math.prod(n for k, n in {**s.ranges, **s.over}.items() if k in own or k in s.over)
+        if panel * machine.dtype.itemsize > machine.cache:
+            order = tuple(sorted(order, key=lambda k: (k not in vectors[0].letters, k in own)))
     # The larger side varies slowest, so that the smaller one's operands stay in registers.
     return Tiling(order, summing, dict(sorted(tile.items(), key=lambda item: -item[1])))
+
+
+def _with_prefetches(nest: Nest, plan: Tiling, arena: Arena, machine: Machine) -> Tiling:
+    """Processors foresee neighbouring cache lines, but not well those that lie rows apart."""
+    s, size = nest.first, machine.dtype.itemsize
+    if len(plan.tile) < 2 or s.lane not in s.ranges:
+        return plan
+    large = [x for x in nest.loads if arena.buffers[x.var].size * size > 2 * machine.cache]
+    large = [x for x in large if not x.picks and slope(arena.position(x), s.lane) == 1]
+    streamed = (x for x in large if (slope(arena.position(x), plan.summing[-1]) or 0) * size > 64)
+    later = (x for x in large if x.letters.isdisjoint(s.over))
+    return replace(plan, streamed=tuple(streamed), finally_read=tuple(later))
 
 
 def _tiles(counts: Mapping[Letter, int], registers: int) -> Iterator[dict[Letter, int]]:
@@ -148,6 +166,7 @@ def _time(
     counts: Mapping[Letter, int],
     operands: Collection[Entry],
     lane: Letter | None,
+    line: int,
 ) -> float:
     """Cycles for one summand of all results, at two products a cycle and a latency of four."""
     sides = []
@@ -164,5 +183,7 @@ def _time(
         cycles = max(math.prod(n for _, n, _ in piece) / 2, loads, 4.3) + loads / 10
         time += cycles * math.prod(repeats for _, _, repeats in piece)
         variants += 1
+    if lane in tile and tile[lane] < counts[lane] and tile[lane] % line:
+        time *= 1.05  # its strips would share cache lines
     # Each ragged edge is more code to compile.
     return time * (1 + 0.02 * variants) * math.prod(n for k, n in counts.items() if k not in tile)
