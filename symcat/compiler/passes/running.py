@@ -89,11 +89,11 @@ def _slope(edge: Index, letter: Letter) -> int:
 def _scan(term: Reduce, shape: Shape, along: int) -> tuple[Scan, Var] | None:
     """The recurrence of a reduction whose range gains one value at each step."""
     (letter, body), time = term.opened(), Letter("axis", along)
-    (edge,), body = _guards(body, unit := UNITS[term.monoid])
+    (edge, *more), body = _guards(body, unit := UNITS[term.monoid])
     t, facts, step = Index.of(time), Facts().over(shape), _slope(edge, time)
     inside = facts.ranging(Index.of(letter), term.size)
     before = edge.substitute({time: Index.of(-1) if step > 0 else shape[along]})
-    if not (step and _slope(edge, letter) and inside.entails(-before - 1)):
+    if more or not (step and _slope(edge, letter) and inside.entails(-before - 1)):
         return None
     factors = body.factors if isinstance(body, Mul) else (body,)
     weights = [factor for factor in factors if time in factor.letters]
