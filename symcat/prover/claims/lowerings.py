@@ -20,6 +20,7 @@ from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.lemmas import in_range
 from symcat.prover.trusted.listings import Batch, Malformed, Reader
 from symcat.prover.trusted.problem import Goal, Problem
+from symcat.prover.trusted.refinement import Gap
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import check_limits
 
@@ -73,6 +74,8 @@ def _verdict(law: Law, formerly: Mapping[Var, Var], budget: int | None) -> Verdi
         return Verdict(law, None, refined(law, lambda x: Matching(x, formerly).run(), units))
     except Unmatched as failure:
         place, reason = failure.args
+    except Gap:
+        place, reason = "an output or a recurrence", "its shape or its range has changed"
     law, problem = replace(law, name=f"{law.name}, at {place}"), _side_by_side(law.lhs, law.rhs)
     conditions = [
         condition

@@ -5,7 +5,7 @@ others have none, and are opened wherever they are read. So each check is of a f
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from symcat.ir import terms as t
@@ -14,9 +14,10 @@ from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis, fresh
 from symcat.ir.program import Equation, Scan, equations, upstream
 from symcat.ir.terms import Monoid, Term
 from symcat.ir.variables import Var
-from symcat.prover.trusted.refinement import Gap, Refinement
+from symcat.prover.trusted.refinement import Gap, Plan, Refinement, has_maximum
 
-_ROUNDS = 8  # of opening further definitions, in one check
+_ROUNDS = 9  # of opening further definitions, for one array
+_QUICK_WORK = 60_000
 
 
 class Unmatched(Exception):
@@ -48,7 +49,7 @@ class Matching:
                 pairs = self._alike(own) if isinstance(step, Scan) else self._twin(step.var)
             if pairs:
                 self._taken.update(pairs.values())
-                self._claim(pairs)
+                self._refinement.claim(pairs, self._search)
 
     def _kept(self, var: Var) -> Var | None:
         return next((x for x in (var, self._formerly.get(var)) if x in self._position), None)
@@ -76,31 +77,33 @@ class Matching:
                 twins += [own.var] * (own.var in self._position or own.var in self._taken)
         return next(({var: x} for x in twins if x.below == var.below), {})
 
-    def _claim(self, pairs: Mapping[Var, Var]) -> None:
-        refinement, budget = self._refinement, self._refinement.budget
-        opened: dict[Var, set[Var]] = {var: set() for var in pairs}
-        rounds = dict.fromkeys(pairs, 0)
-
-        def plan(var: Var, roots: Iterable[Var]) -> Collection[Var]:
-            return self._cone([*filter(self._opens, roots), *opened[var]])
-
-        while True:
+    def _search(self, var: Var, reads: Sequence[Var], check: Callable[[Plan], None]) -> None:
+        """Open more and more of the arrays that are left over, the latest first."""
+        budget, more = self._refinement.budget, set[Var]()
+        for stride in range(1, _ROUNDS):
+            opened = self._cone([*filter(self._opens, reads), *more])
+            sealed = set(filter(self._is_shift, opened)) - more
             try:
+                with suppress(Gap, Exhausted), budget.at_most(_QUICK_WORK):
+                    return check(Plan(opened, sealed, termwise=True))
                 with budget.at_most(budget.left // 2):
-                    return refinement.claim(pairs, plan)
+                    return check(Plan(opened, sealed, termwise=False))
             except Exhausted as failure:
-                raise Unmatched(
-                    self._place(refinement.current or min(pairs)), str(failure)
-                ) from None
+                raise Unmatched(self._place(var), str(failure)) from None
             except Gap as gap:
-                var, rounds[gap.var] = gap.var, rounds[gap.var] + 1
-                closed = (self._position.keys() & gap.variables) - gap.opened
-                if not closed or rounds[var] > _ROUNDS:
-                    why = "the normal forms differ"
-                    why = why if gap.is_value else "it may lack a value that the original has"
-                    raise Unmatched(self._place(var), why) from None
-                latest = sorted(closed, key=self._position.__getitem__, reverse=True)
-                opened[var].update(latest[: rounds[var]])
+                why = "the normal forms differ" if gap.is_value else "it may lack some values"
+                closed = (self._position.keys() & gap.variables) - (opened - sealed)
+            if not closed:
+                break
+            more.update(sorted(closed, key=lambda x: (x in sealed, -self._position[x]))[:stride])
+        raise Unmatched(self._place(var), why)
+
+    def _is_shift(self, var: Var) -> bool:
+        """Whether an array is chosen among maxima and numbers. Its value seldom matters."""
+        definitions = self._after.definitions
+        if not isinstance(body := definitions.get(var), t.Select):
+            return False
+        return bool(body.reads) and all(has_maximum(definitions.get(x, t.ZERO)) for x in body.reads)
 
     def _cone(self, roots: Iterable[Var]) -> set[Var]:
         """The roots, and what they reach of the integers and of the arrays without partners."""
@@ -120,18 +123,19 @@ class Matching:
         return var not in self._taken or var.below is not None
 
     def _solve(self, var: Var) -> None:
+        budget = self._refinement.budget
         for scan in self._new_scans:
             match scan.body:
                 case [Equation(own, body)] if own == var and (formula := _closed(scan, var, body)):
                     self._new_scans.remove(scan)
-                    with suppress(Gap):
+                    with suppress(Gap, Exhausted), budget.at_most(budget.left // 2):
                         self._refinement.solve(var, formula)
                     return
 
     def _place(self, var: Var) -> str:
         """An array, with the first one that it is computed from and that has no image."""
         images, before = self._refinement.images, self._before
-        steps = [e for e in equations(before.steps) if e.var not in images]
+        steps = [e for e in equations(before.steps) if e.var == var or e.var not in images]
         cone = upstream(steps, [var])
         first = next(e.var for e in steps if e.var in cone)
         since = f", or one that it is computed from, starting at {first}"

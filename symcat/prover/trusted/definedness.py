@@ -146,9 +146,11 @@ class Definedness:
             term = need.term
             if not isinstance(term, t.Entry) and self._is_plain(need, ()):
                 return None
-            instances = [x for other in known for x in _instances(other, need, sizes)]
-            if any(_is_restated(x, need) for x in instances) or self._is_plain(need, self._total):
+            instances = [*dict.fromkeys(x for own in known for x in _instances(own, need, sizes))]
+            wanted = _NEVER if isinstance(term, t.Entry) else term
+            if Condition(wanted, (), (), "left") in instances or self._is_plain(need, self._total):
                 return None
+            instances.sort(key=lambda x: len(x.guards))
             if isinstance(term, t.Entry) and term.var in opened and term.var not in within:
                 body = self._program.definitions.get(term.var)
                 if body is not None and _is_whole(term.var, body):
@@ -252,23 +254,23 @@ def _instances(known: Need, need: Need, fixed: Collection[Letter]) -> Iterator[C
         else [Index()]
         for x in rest
     ]
+    facts = need.facts
     for choice in itertools.islice(itertools.product(*options), _MOST_INSTANCES):
         at = dict(zip(rest, choice, strict=True))
         at |= {letter: value.substitute(at) for letter, value in values.items()}
         ends = [x for k in free for x in (Index.of(k), known.sizes[k] - Index.of(k) - 1)]
         guards = [(t.nonnegative(x), True) for x in ends] + list(known.guards)
-        whole = Condition(
-            _NEVER if isinstance(known.term, t.Entry) else known.term, (), tuple(guards), "left"
-        )
-        whole = whole.mapped(partial(t.substitute, letters=at))
-        same = ((t.vanishes(gap.substitute(at)), True) for gap in gaps)
-        yield Condition(whole.term, (), (*whole.guards, *same), "left")
+        guards += ((t.vanishes(gap), True) for gap in gaps)
+        term = _NEVER if isinstance(known.term, t.Entry) else t.substitute(known.term, at)
+        moved = ((t.substitute(guard, at), truth) for guard, truth in guards)
+        truths = {x: _evident(*x, need.guards, facts) for x in moved}
+        if False not in truths.values():
+            yield Condition(term, (), tuple(x for x in truths if truths[x] is None), "left")
 
 
-def _is_restated(instance: Condition, need: Need) -> bool:
-    """Whether an instance is the need itself, under guards that evidently hold."""
-    facts = need.facts
-    return instance.term is (_NEVER if isinstance(need.term, t.Entry) else need.term) and all(
-        (x, truth) in need.guards or (isinstance(x, t.Test) and decided(x, facts) == truth)
-        for x, truth in instance.guards
-    )
+def _evident(guard: Term, truth: bool, around: Sequence[Guard], facts: Facts) -> bool | None:
+    """Whether a guard has this truth within some others, if that is plain."""
+    if (guard, truth) in around or (guard, not truth) in around:
+        return (guard, truth) in around
+    found = decided(guard, facts) if isinstance(guard, t.Test) else None
+    return None if found is None else found == truth

@@ -8,10 +8,12 @@ The arrays of a recurrence may assume each other's images. An entry that has a v
 from finitely many others, so that is an induction on the length of its computation.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
+from typing import NamedTuple
 
 from symcat.errors import SymcatError
 from symcat.ir import terms as t
@@ -27,20 +29,27 @@ from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 
-# From an array and the names that its check reads, the names whose definitions it opens.
-Plan = Callable[[Var, Sequence[Var]], Collection[Var]]
+
+class Plan(NamedTuple):
+    """The names whose definitions a check opens. Normal forms still take the `sealed` as atoms.
+
+    With `termwise`, sums and products over one range are compared term by term.
+    """
+
+    opened: Set[Var]
+    sealed: Set[Var]
+    termwise: bool
+
+
+# It is given an array, the names that its check reads, and that check, to try with any plans.
+Search = Callable[[Var, Sequence[Var], Callable[[Plan], None]], None]
 
 
 @dataclass
 class Gap(Exception):
-    """The check of an array failed: on its values, or else on where it has them.
+    """A check failed, on values or else on where there are any. The `variables` were left over."""
 
-    The `variables` occur in what was left over once some definitions had been `opened`.
-    """
-
-    var: Var
     variables: Set[Var] = frozenset()
-    opened: Set[Var] = frozenset()
     is_value: bool = True
 
 
@@ -61,7 +70,6 @@ class Refinement:
         self._owners: dict[Var, Var] = {}  # the inverse of that
         self._solved: dict[Var, Term] = {}
         self._definedness = Definedness(after, budget)
-        self.current: Var | None = None  # the array that was checked last
 
     @property
     def images(self) -> Mapping[Var, Var]:
@@ -92,7 +100,7 @@ class Refinement:
             name = names.get(var, var)
             dropped = len(var.shape) - len(name.shape)
             if dropped > len(at):
-                raise Gap(var)  # a whole matrix has no such axis to lose
+                raise Gap  # a whole matrix has no such axis to lose
             return name, at[dropped:]
 
         def entry(x: Term) -> Term:
@@ -110,22 +118,22 @@ class Refinement:
             return self.original(self._owners[name])
         return self._solved.get(name) or self.after.definitions.get(name)
 
-    def claim(self, pairs: Mapping[Var, Var], plan: Plan) -> None:
+    def claim(self, pairs: Mapping[Var, Var], search: Search) -> None:
         """Give all of some arrays their images, or none."""
         for var, image in pairs.items():
             is_known = image in self.after.definitions or image in self.after.inputs
             fits = var.shape[len(var.shape) - len(image.shape) :] == image.shape
             is_new = var in self.before.definitions and var not in self._images
             if not (is_known and fits and is_new and var.below in (None, image.below)):
-                raise Gap(var)
+                raise Gap
+        count = len(self._images)
         self._images.update(pairs)
         try:
             for var in pairs:
-                self.current = var
-                self._compare(var, self._images[var], plan)
+                self._compare(var, self._images[var], search)
         except BaseException:
-            for var in pairs:
-                del self._images[var]
+            while len(self._images) > count:  # any later image may rest on these
+                self._images.popitem()
             raise
 
     def solve(self, var: Var, formula: Term) -> None:
@@ -135,9 +143,9 @@ class Refinement:
         """
         body, formula = self.after.definitions[var], plain(Equation(var, formula)).body
         if not (set(formula.reads) <= set(body.reads) - {var} and var.below is None):
-            raise Gap(var)
+            raise Gap
         if any(x.var == var for x in t.subterms(body) if isinstance(x, t.Slice)):
-            raise Gap(var)
+            raise Gap
 
         def unfolded(x: Term) -> Term:
             if not (isinstance(x, t.Entry) and x.var == var):
@@ -148,34 +156,35 @@ class Refinement:
             return term
 
         step = t.rewrite(body, unfolded)
-        self._refines(var, formula, step, var.shape, {})
-        self._refines(var, step, formula, var.shape, {})
+        self._refines(formula, step, var.shape, {}, set())
+        self._refines(step, formula, var.shape, {}, set())
         self._solved[var] = formula
 
-    def _compare(self, var: Var, image: Var, plan: Plan) -> None:
-        self.budget.spend()
+    def _compare(self, var: Var, image: Var, search: Search) -> None:
         at = at_axes(axes(len(var.shape))[len(var.shape) - len(image.shape) :])
-        left, shape = self.original(var), var.shape
         # An array of integers has no value where its right-hand side is out of its range.
         body = self.definition(image) if var.below == image.below else None
         itself, right = (t.substitute(x or t.own_entry(image), at) for x in (None, body))
+        left, successes = self.original(var), []
         if left in (itself, right):
             return
-        while isinstance(left, t.Reduce) and isinstance(right, t.Reduce):
-            if left.monoid in t.UNITS or (left.monoid, left.size) != (right.monoid, right.size):
-                break
-            place, shape = axis(len(shape)), (*shape, left.size)
-            left, right = (t.substitute(x.body, {x.letter: place}) for x in (left, right))
-        opened = plan(var, (*left.reads, *right.reads))
-        bodies = {name: body for name in opened if (body := self.definition(name)) is not None}
-        self._refines(var, left, right, shape, bodies)
+
+        def check(plan: Plan) -> None:
+            bodies = {x: body for x in plan.opened if (body := self.definition(x)) is not None}
+            for pair in _differences(left, right, var.shape, termwise=plan.termwise):
+                self._refines(*pair, bodies, plan.sealed)
+            successes.append(plan)
+
+        search(var, (*left.reads, *right.reads), check)
+        if not successes:
+            raise Gap
 
     def _refines(
-        self, var: Var, left: Term, right: Term, shape: Shape, opened: Mapping[Var, Term]
+        self, left: Term, right: Term, shape: Shape, opened: Mapping[Var, Term], sealed: Set[Var]
     ) -> None:
         """Check that the right term is defined and equal to the left wherever that is defined."""
         ring = Ring(self.budget, Facts())
-        values = _as_values(opened)
+        values = {var: body for var, body in _as_values(opened).items() if var not in sealed}
         # Telling the normaliser that every array may recur makes it open each once on a path.
         normaliser = Normaliser(
             ring,
@@ -187,31 +196,63 @@ class Refinement:
         def compare(case: Case) -> None:
             a, b = (normaliser.value(x, case) for x in (left, right))
             if not normaliser.is_zero(gap := case.reduced(a - b), case):
-                left_over = gap.variables.union(*(x.value.variables for x in case.known))
-                raise Gap(var, left_over, opened.keys())
+                raise Gap(gap.variables.union(*(x.value.variables for x in case.known)))
 
         try:
-            with suppress(
-                Undefined
-            ):  # one side has no value anywhere, and the next check says which
+            with suppress(Undefined):  # a side has no value anywhere; the next check says which
                 normaliser.leaves(compare, normaliser.over(shape))
             lack = self._definedness.lacking(left, right, shape, opened, normaliser)
         except RecursionError:
             raise Exhausted("the definitions nest too deeply") from None
         except SymcatError:  # a maximum over a range has no normal form
-            raise Gap(var) from None
+            raise Gap from None
         if lack is not None:
-            raise Gap(var, {*lack.reads, *left.reads}, opened.keys(), is_value=False)
+            raise Gap({*lack.reads, *left.reads}, is_value=False)
+
+
+def _differences(
+    left: Term, right: Term, shape: Shape, *, termwise: bool
+) -> Iterator[tuple[Term, Term, Shape]]:
+    """Pairs of parts, such that the right term refines the left if each right part does its own."""
+    inside = partial(_differences, termwise=termwise)
+    match left, right:
+        case _ if left is right:
+            return
+        case t.Reduce(monoid, _, size), t.Reduce() if (monoid, size) == (right.monoid, right.size):
+            if termwise or monoid not in t.UNITS:
+                a, b = (t.substitute(x.body, {x.letter: axis(len(shape))}) for x in (left, right))
+                yield from inside(a, b, (*shape, size))
+                return
+        case t.Select(condition), t.Select() if termwise and condition is right.condition:
+            for a, b, own in inside(left.then, right.then, shape):
+                yield t.select(condition, a), t.select(condition, b), own
+            for a, b, own in inside(left.otherwise, right.otherwise, shape):
+                yield t.select(condition, t.ZERO, a), t.select(condition, t.ZERO, b), own
+            return
+        case _ if termwise and left.height and _are_alike(left, right):
+            for a, b in zip(left.children, right.children, strict=True):
+                yield from inside(a, b, shape)
+            return
+    yield left, right, shape
+
+
+def _are_alike(left: Term, right: Term) -> bool:
+    """Whether two terms apply one operation to as many values, and need each of them."""
+    match left, right:
+        case (t.Add(), t.Add()) | (t.Mul(), t.Mul()):
+            return len(left.children) == len(right.children)
+        case (t.Power(_, one), t.Power(_, other)) | (t.Apply(one), t.Apply(other)):
+            return one == other
+    return False
+
+
+def has_maximum(term: Term) -> bool:
+    return any(isinstance(x, t.Reduce) and x.monoid is Monoid.MAX for x in t.subterms(term))
 
 
 def _as_values(opened: Mapping[Var, Term]) -> dict[Var, Term]:
     """The definitions that normal forms may use. A maximum is the entry at an opened argmax."""
-    values = {
-        var: body
-        for var, body in opened.items()
-        if var.below is None
-        and not any(isinstance(x, t.Reduce) and x.monoid is Monoid.MAX for x in t.subterms(body))
-    }
+    values = {var: x for var, x in opened.items() if var.below is None and not has_maximum(x)}
     maxima = [(var, body) for var, body in opened.items() if var not in values]
     for place, body in maxima:
         if isinstance(body, t.Reduce) and body.monoid is Monoid.ARGMAX and place.below == body.size:
