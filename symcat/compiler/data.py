@@ -36,16 +36,23 @@ _LONG = 64  # entries of a table, or nodes of a term, from which data cost less 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Data(Constant):
-    """A constant that brings its own values."""
+    """A constant that brings its own values, and the right-hand side that gave them."""
 
+    formula: Term = field(kw_only=True)
     values: NpArray = field(kw_only=True)
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
 
-def with_data(program: Program) -> Program:
-    """The program, reading `Data` in place of each long formula that depends on indices alone."""
-    arrays: dict[tuple[Term, tuple[Index, ...]], Data] = {}
+Arrays = dict[tuple[Term, tuple[Index, ...]], Data]
+
+
+def with_data(program: Program, known: Arrays | None = None) -> Program:
+    """The program, reading `Data` in place of each long formula that depends on indices alone.
+
+    Calls that are given one dict of `known` arrays share those.
+    """
+    arrays = {} if known is None else known
 
     def visit(term: Term, sizes: Mapping[Letter, Index]) -> Term:
         if not any(_is_long(node) for node in subterms(term)):
@@ -55,7 +62,9 @@ def with_data(program: Program) -> Program:
             letters, shape, body = hoisted(select(term, ONE) if is_test else term, sizes, 0)
             if (body, shape) not in arrays:
                 values = _evaluated(Equation(Var("c", shape), body))
-                arrays[body, shape] = Data(f"data_{len(arrays)}", shape, values=values)
+                arrays[body, shape] = Data(
+                    f"data_{len(arrays)}", shape, formula=body, values=values
+                )
             value = entry(arrays[body, shape], *map(Index.of, letters))
             return Compare(">", value, ONE / 2) if is_test else value
         if isinstance(term, Mul):

@@ -15,7 +15,7 @@ from symcat.categories.parametrised import ports
 from symcat.categories.wiring import changed
 from symcat.compiler import numpy
 from symcat.compiler.backend import Backend, NpArray, Params, TrainingLoop, shape_of, volume
-from symcat.compiler.data import Data, with_data
+from symcat.compiler.data import Arrays, Data, with_data
 from symcat.compiler.lowering import Stage, check_concrete, lowered, stages
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.symbols import as_symbol, symbol_of
@@ -90,6 +90,7 @@ class Runtime:
         self.named = {morphism._names[var]: var for var in self.params}
         self.inputs = ports(morphism.program, "input")
         self.targets = ports(morphism.program, "target")
+        self._arrays: Arrays = {}
         self._made: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
@@ -103,9 +104,12 @@ class Runtime:
         return self._backend.source(lowered(without_noise(self._morphism.program)), self._dtype)
 
     def program(self, routine: Routine) -> Program:
-        """Only a step of training has noise."""
+        return self._cached(routine, lambda: with_data(self._own(routine), self._arrays))
+
+    def _own(self, routine: Routine) -> Program:
+        """The morphism's own equations. Only a step of training has noise."""
         made = self._routine if routine == "step" else lambda x: without_noise(self._routine(x))
-        return self._cached(routine, lambda: with_data(made(routine)))
+        return self._cached(("own", routine), lambda: made(routine))
 
     def _routine(self, routine: Routine) -> Program:
         f, width = self._morphism, len(self._morphism.cod)
@@ -148,10 +152,12 @@ class Runtime:
         """
 
         def make() -> list[Stage]:
-            own = self.program(routine)
-            program = noise.given(_with_labels(own, [self.targets[k] for k in labels]))
-            _check_exact(program, self._dtype)
-            return stages(program, own.constants, batch=batch, mean=routine == "step")
+            own = noise.given(_with_labels(self._own(routine), [self.targets[k] for k in labels]))
+            _check_exact(own, self._dtype)
+            program, constants = with_data(own, self._arrays), self.program(routine).constants
+            first, *rest = stages(program, constants, batch=batch, mean=routine == "step")
+            original = Stage("", replace(first.program, steps=own.steps))
+            return [original, *[first._replace(name="data")] * (program is not own), *rest]
 
         return self._cached(("stages", (routine, labels, batch)), make)
 

@@ -41,7 +41,7 @@ class Lowering(NamedTuple):
 
 
 def verify_lowerings(
-    lowerings: Iterable[Lowering], trusted: Sequence[str], timeout: float | None, budget: int | None
+    lowerings: Iterable[Lowering], timeout: float | None, budget: int | None
 ) -> Verdict:
     """A part for each pass of each lowering, as far as the first that is not proved."""
     check_limits(timeout, budget)
@@ -51,7 +51,7 @@ def verify_lowerings(
             parts.append(part)
             if not part:
                 break
-    return Verdict(parts=tuple(parts), trusted=tuple(trusted))
+    return Verdict(parts=tuple(parts))
 
 
 def _passes(lowering: Lowering, timeout: float | None, budget: int | None) -> Iterator[Verdict]:
