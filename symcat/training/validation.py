@@ -7,7 +7,7 @@ from symcat.compiler.data import Data
 from symcat.compiler.lowering import Stage
 from symcat.ir.program import Equation, Program, renamed
 from symcat.ir.variables import Var
-from symcat.prover.claims.lowerings import Lowering, verify_lowerings
+from symcat.prover.lowerings import Lowering, verify_lowerings
 from symcat.prover.trusted.listings import Batch
 from symcat.prover.verdict import Verdict
 from symcat.training.runtime import Runtime

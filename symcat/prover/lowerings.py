@@ -10,7 +10,7 @@ import flint
 from symcat.ir.budget import Budget, TimedOut, deadline
 from symcat.ir.program import Equation, Program, mapped, renamed
 from symcat.ir.variables import Var
-from symcat.prover.claims.matching import Matching, Unmatched
+from symcat.prover.matching import Matching, Unmatched
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.witness import Witnesses
 from symcat.prover.trusted.conditions import needed_by
