@@ -23,7 +23,7 @@ from workloads import MLP, ROWS, dense, layers, lstm
 
 import symcat as sc
 
-TORCH_SECONDS = 0.3  # a loop in Python costs the same at every step, so it runs only this long
+PEER_SECONDS = 0.5  # a peer's loop costs the same at every step, so it runs only about this long
 
 
 def fitter(model, params, X, Y, batch):
@@ -81,6 +81,9 @@ def race(row, mnist, rounds):
     if batch > 1:
         twin = peers.compiled(network.twins[1])
         rivals["torch.compile"] = partial(peers.in_torch, twin, network.descent, start)
+        rivals["JAX by steps"] = partial(
+            rivals["JAX"], is_scanned=False
+        )  # `scan` slows some layers
 
     few = (X[: 20 * batch], Y[: 20 * batch], batch)
     ours = weights_of(model, fitter(model, params, *few)())
@@ -89,12 +92,13 @@ def race(row, mnist, rounds):
         train, convert = rival(*few)
         is_adam = network.descent.decay is not None
         check_agreement(start, ours, convert(train()), name, is_adam=is_adam)
-        steps = max(20, int(20 * TORCH_SECONDS / best_times([train], 1)[0]))
-        counts.append(n := len(X) if name == "JAX" else min(len(X), steps * batch))
+        steps = max(20, int(20 * PEER_SECONDS / best_times([train], 1)[0]))
+        counts.append(n := min(len(X), steps * batch))
         contestants.append(rival(X[:n], Y[:n], batch)[0])
     micros = best_times(contestants, rounds) / counts * 1e6
     lead = min(micros[1:]) / micros[0]
-    times = [*(f"{t:.1f}" for t in micros), ""][:4]
+    micros[1] = min(micros[1], *micros[4:], np.inf)  # JAX at its better
+    times = [*(f"{t:.3g}" if t < 100 else f"{t:.0f}" for t in micros), ""][:4]
     show(row.label, batch, *times, f"**{lead:.2f}×**", f"{row.needed}×")
     return lead >= row.needed
 

@@ -31,8 +31,8 @@ class Descent(NamedTuple):
     decay: float | None = None  # with one, even of 0, the optimiser is AdamW
 
 
-def jax_epoch(loss, descent):
-    """`jit` around a `scan` over the batches."""
+def jax_epoch(loss, descent, *, is_scanned=True):
+    """`jit` around a `scan` over the batches, or else around each step of a loop in Python."""
     step, decay = descent
 
     def plain(params, batch):
@@ -51,15 +51,19 @@ def jax_epoch(loss, descent):
         ]
         return (params, means, squares, count + 1), error
 
-    def epoch(params, X, Y):
-        if decay is None:
-            params, errors = jax.lax.scan(plain, params, (X, Y))
-        else:
-            zeros = jax.tree.map(jnp.zeros_like, params)
-            (params, *_), errors = jax.lax.scan(adamw, (params, zeros, zeros, 1.0), (X, Y))
-        return params, errors.mean()
+    update = jax.jit(plain if decay is None else adamw)
 
-    return jax.jit(epoch)
+    def epoch(params, X, Y):
+        zeros = jax.tree.map(jnp.zeros_like, params)
+        state = params if decay is None else (params, zeros, zeros, 1.0)
+        if is_scanned:
+            state, error = jax.lax.scan(update, state, (X, Y))
+        else:
+            for batch in zip(X, Y, strict=True):
+                state, error = update(state, batch)
+        return state if decay is None else state[0], error.mean()
+
+    return jax.jit(epoch) if is_scanned else epoch
 
 
 def jax_arguments(twin, weights, X, Y, batch):
@@ -67,8 +71,10 @@ def jax_arguments(twin, weights, X, Y, batch):
     return [*map(jnp.asarray, twin.there(weights))], *batches
 
 
-def in_jax(twin, descent, weights, X, Y, batch):
-    epoch, arguments = jax_epoch(twin.loss, descent), jax_arguments(twin, weights, X, Y, batch)
+def in_jax(twin, descent, weights, X, Y, batch, *, is_scanned=True):
+    epoch = jax_epoch(twin.loss, descent, is_scanned=is_scanned)
+    params, *data = jax_arguments(twin, weights, X, Y, batch)
+    arguments = params, *(A if is_scanned else list(A) for A in data)
     return (
         lambda: jax.block_until_ready(epoch(*arguments)[0]),
         lambda result: twin.back([*map(np.asarray, result)]),

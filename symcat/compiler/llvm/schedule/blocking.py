@@ -26,7 +26,11 @@ def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
         summands, results = math.prod(s.over.values()), math.prod(s.ranges.values())
         if s.sparse:  # it passes over the block's whole rows for each result
             turns = count * machine.dtype.itemsize // machine.cache
-            turns = min(turns, chunks(summands * _SHORTEST, machine.cache)) if 2 * results <= count else 1
+            turns = (
+                min(turns, chunks(summands * _SHORTEST, machine.cache))
+                if 2 * results <= count
+                else 1
+            )
         else:
             turns = chunks(summands, chunks(machine.cache, _STRIP))
         # An operand that the cores' own caches can hold is divided between them by its blocks.
@@ -41,7 +45,9 @@ def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
     return replaced(commands, rule)
 
 
-def _reused(s: Assign, times: Mapping[Var, Set[int]], machine: Machine) -> tuple[Letter, int] | None:
+def _reused(
+    s: Assign, times: Mapping[Var, Set[int]], machine: Machine
+) -> tuple[Letter, int] | None:
     """The outermost summed letter and the size of a large operand that is read many times."""
     if s.monoid is not Monoid.SUM or s.guards or s.lane not in s.ranges:
         return None
@@ -50,7 +56,7 @@ def _reused(s: Assign, times: Mapping[Var, Set[int]], machine: Machine) -> tuple
         count, own = touched(s, operand), times.get(operand.var, ())
         if reuse >= 8 and count * machine.dtype.itemsize >= 4 * machine.cache:
             for axis in sorted(range(len(operand.indices)), key=lambda k: k not in own):
-                if (letter := operand.indices[axis].letter) in s.over:
+                if (letter := operand.indices[axis].letter) and letter in s.over:
                     return letter, count
     return None
 

@@ -170,7 +170,7 @@ def _size(
 ) -> int:
     """The number of examples in a round that takes least time. The whole batch means no rounds."""
     nests = [(x.first, math.prod(loop.size for loop in around)) for x, around in walk(inside)]
-    work, room = cycles(on, *inside, is_laid_out=False) / batch, volume(*axes) / batch
+    work, each = cycles(on, *inside, is_laid_out=False) / batch, [volume(x) / batch for x in axes]
     # Each round reads the weights again, and reads and writes the totals.
     fixed = sum(
         trips * (CALL + sum(touched(s, x) for x in (s.target, *s.entries) if x.var not in axes))
@@ -178,8 +178,11 @@ def _size(
     ) + volume(*totals)
 
     def alone(size: int) -> float:
-        spilt = max(0.0, size * room - on.second_cache / on.dtype.itemsize)
-        return size * work + (fixed / 2 + spilt) / on.width
+        # An array has left the cache before it is read, unless several of its size fit there.
+        spilt = sum(
+            size * n * min(1, 4 * size * n * on.dtype.itemsize / on.second_cache) for n in each
+        )
+        return size * work + (fixed + spilt) / 2 / on.width
 
     def time(size: int) -> float:
         if size < batch:
@@ -187,7 +190,7 @@ def _size(
             return chunks(batch // size, on.threads) * alone(size) + meeting * (on.threads > 1)
         meeting = (
             on.barrier * sum(trips for s, trips in nests if s.over)
-            + transfer(batch * room, on) / 16
+            + transfer(volume(*axes), on) / 16
         )
         return alone(batch) / on.threads + meeting * (on.threads > 1)
 

@@ -141,7 +141,7 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
 def _with_prefetches(nest: Nest, plan: Tiling, arena: Arena, machine: Machine) -> Tiling:
     """Processors foresee neighbouring cache lines, but not well those that lie rows apart."""
     s, size = nest.first, machine.dtype.itemsize
-    if len(plan.tile) < 2 or s.lane not in s.ranges:
+    if len(plan.tile) < 2 or s.lane is None or s.lane not in s.ranges:
         return plan
     large = [x for x in nest.loads if arena.buffers[x.var].size * size > 2 * machine.cache]
     large = [x for x in large if not x.picks and slope(arena.position(x), s.lane) == 1]
@@ -183,7 +183,7 @@ def _time(
         cycles = max(math.prod(n for _, n, _ in piece) / 2, loads, 4.3) + loads / 10
         time += cycles * math.prod(repeats for _, _, repeats in piece)
         variants += 1
-    if lane in tile and tile[lane] < counts[lane] and tile[lane] % line:
+    if lane and lane in tile and tile[lane] < counts[lane] and tile[lane] % line:
         time *= 1.05  # its strips would share cache lines
     # Each ragged edge is more code to compile.
     return time * (1 + 0.02 * variants) * math.prod(n for k, n in counts.items() if k not in tile)
