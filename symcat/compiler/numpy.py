@@ -13,6 +13,16 @@ _DIALECT = emitter.Dialect(
     imports="import math\nimport numpy\nimport numpy as np",
     helpers={
         "clip": "def clip(i, size):\n    return np.minimum(np.maximum(i, 0), size - 1)",
+        "erf": (
+            "erf_table = np.array([math.erf(k / 1024) for k in range(6145)], real)\n\n\n"
+            "def erf(x):\n"
+            '    """The nearest entry of a table, and the rest by Gauss\'s two-point rule."""\n'
+            "    size = np.minimum(np.abs(x), 6)\n"
+            "    nearest = np.rint(np.fmin(size, 6) * 1024)\n"
+            "    gap = size - nearest / 1024\n"
+            "    rest = sum(np.exp(-((size - gap * (0.5 + k / 12**0.5)) ** 2)) for k in (-1, 1))\n"
+            "    return np.copysign(erf_table[nearest.astype(int)] + gap * rest / np.pi**0.5, x)"
+        ),
         "scatter": (
             "def scatter(shape, indices, values):\n"
             "    places = np.broadcast_to(np.ravel_multi_index(indices, shape), np.shape(values))\n"

@@ -45,7 +45,7 @@ class Primitive:
 
     sympy: str | None  # a name in `sympy`
     arb: str | None  # a method of Arb's balls, or a routine in `exact.numbers`
-    numpy: str  # Python source for a function of arrays
+    numpy: str  # Python source for a function of arrays, or the name of one in `compiler.numpy`
     jax: str = ""  # the same, if it differs there
     llvm: str | Callable[..., Term] | None  # a routine in `emit.elementary` or in C; or a formula
     printed: str  # a name; "^" raises one argument to the other, and "||" encloses
@@ -178,7 +178,7 @@ PRIMITIVES: dict[str, Primitive] = {
     "erf": Primitive(
         slopes=lambda v, x: (2 * apply("pi") ** -HALF * exp(-(x**2)),), domain=None,
         parity="odd", values={0: 0}, nowhere_constant=True, increasing=True,
-        sympy="erf", arb="erf", numpy="np.vectorize(math.erf, [real])", jax="jax.lax.erf",
+        sympy="erf", arb="erf", numpy="erf", jax="jax.lax.erf",
         llvm="erf", printed="erf"),
     # x**y for a real y, which needs x > 0, or x = 0 and y >= 0. 0**0 is 1.
     "pow": Primitive(

@@ -1,5 +1,7 @@
 """Float32 results where the literal formula overflows or gives NaN, against exact values."""
 
+import math
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -180,3 +182,14 @@ def test_a_maximum_that_matters_keeps_its_slope(backend):
     e = np.exp(s - s.max())
     model = sc.lambdify(L.lens(Para(e / (1 + e.sum()), inputs=[s])), backend)
     assert_close(model.r((), np.log([1, 2, 1]), [1, 0, 0]), np.array([5, -4, -1]) / 36)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_erf_on_numpy(dtype):
+    at = np.r_[np.random.default_rng(0).normal(0, 3, 2000), np.geomspace(1e-30, 1, 99), 0].astype(
+        dtype
+    )
+    at[:3] = np.inf, -np.inf, np.nan
+    found = sc.lambdify(nn.activation(sp.erf, R(len(at))), "numpy", dtype).I((), at)
+    np.testing.assert_allclose(found, [*map(math.erf, at)], rtol=4 * np.finfo(dtype).eps)
+    assert sc.lambdify(nn.activation(sp.erf, R), "numpy", dtype).I((), -7) == -1

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib.util
-import math
 from fractions import Fraction
 
 import mpmath
@@ -12,12 +11,14 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Para
+from symcat.compiler import numpy as on_numpy
 from symcat.errors import SymcatError
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import forward, reverse
 from symcat.ir.index import Index, fresh
 from symcat.ir.primitives import PRIMITIVES, Primitive
+from symcat.ir.program import Equation, Program
 from symcat.ir.signs import ANY
 from symcat.ir.variables import Var
 
@@ -98,16 +99,16 @@ UNARY = [name for name in UNARY if name not in ("pow", "ipow", "max", "min", "at
 @pytest.mark.parametrize("name", UNARY)
 def test_each_rows_facts_agree_with_sympy(name):
     row = PRIMITIVES[name]
-    function = getattr(sp, row.sympy)
+    function, x = getattr(sp, row.sympy), Var("x")
+    step = Equation(Var("y"), t.apply(name, t.entry(x)))
+    compiled = on_numpy.function(Program((x,), (step,), (step.var,)), "float64")
     assert all(function(at) == value for at, value in row.values.items())
     for z in map(sp.Rational, ("1/3", "-3/4", "2", "-5")):
         if function(z).is_real:
             assert sp.sign(function(z)) in row.signs(frozenset({int(sp.sign(z))})) & ANY
             if row.parity:
                 assert function(-z) == {"even": 1, "odd": -1}[row.parity] * function(z)
-            assert eval(row.numpy, {"np": np, "math": math, "real": float})(
-                float(z)
-            ) == pytest.approx(float(function(z)))
+            assert compiled(np.array(float(z)))[0] == pytest.approx(float(function(z)))
         else:
             assert row.domain is not None
 

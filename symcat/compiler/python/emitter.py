@@ -38,7 +38,7 @@ def source(program: Program, dtype: Any, dialect: Dialect) -> str:
     constants += (
         f"{name} = {dialect.spelling(row)}"
         for name, row in PRIMITIVES.items()
-        if re.search(rf"(?<![.\w]){name}\(", body)
+        if name not in dialect.helpers and re.search(rf"(?<![.\w]){name}\(", body)
     )
     parts = [
         "\n".join([dialect.imports, "", *constants]),

@@ -7,7 +7,7 @@ the right limits; NaN gives NaN. The others call C's library for each lane, in d
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import mpmath
@@ -22,10 +22,8 @@ class _Format(NamedTuple):
     integer: str
     mantissa: int
     bias: int
-    exp_degree: int  # Taylor's series on |r| <= ln(2)/2 is then exact to a fraction of a unit
+    exp_degree: int  # on a range of ln 2, a polynomial is then exact to a fraction of a unit
     log_terms: int
-    erf_terms: int
-    erf_limit: int  # beyond it, erf rounds to 1
 
     @property
     def ln2(self) -> tuple[float, float]:
@@ -36,9 +34,14 @@ class _Format(NamedTuple):
 
 
 _FORMATS = {
-    "float": _Format("i32", 23, 127, 7, 4, 12, 4),
-    "double": _Format("i64", 52, 1023, 13, 10, 34, 6),
+    "float": _Format("i32", 23, 127, 6, 4),
+    "double": _Format("i64", 52, 1023, 12, 10),
 }
+
+# erf(x) is x P(x²) / Q(x²) in float32 up to |x| = 4. The fit has the least greatest relative error.
+_ERF_ABOVE = (1.1283791, 0.19354357, 0.0531015, 0.0038832654, 0.0002845619, 1.9867657e-06)
+_ERF_BELOW = (1, 0.50485605, 0.11534934, 0.015207097, 0.0011855478, 3.7419788e-05)
+_ERF_LIMIT, _ERF_TERMS = 6, 34  # in float64, where erf rounds to 1 beyond the limit
 
 
 def _polynomial(code: Body, x: SSA, coefficients: Sequence[float]) -> SSA:
@@ -57,71 +60,85 @@ def _at_least(code: Body, x: SSA, limit: float) -> SSA:
     return code.select(code.binary("fcmp olt", x, limit), limit, x)
 
 
-def _reduced(code: Body, x: SSA) -> tuple[SSA, SSA]:
-    """An integer n and a small q with exp(x) = 2**n * (1 + q), for a moderate x."""
+def _fit(function: Callable[[Any, Any], Any], ends: Sequence[float], terms: int) -> list[float]:
+    """Chebyshev's approximation to a function of an mpmath context and a number."""
+    exact = mpmath.MPContext()
+    exact.dps = 40
+    return [*map(float, reversed(exact.chebyfit(cache(partial(function, exact)), ends, terms)))]
+
+
+@cache
+def _exp_series(form: _Format, start: float) -> list[float]:
+    """S, where exp r = 1 + r + r² S, for r / ln 2 from `start` to `start + 1`."""
+    ends = [end * math.log(2) for end in (start, start + 1)]
+    return _fit(lambda exact, r: exact.hyp1f1(1, 3, r) / 2, ends, form.exp_degree - 1)
+
+
+def _reduced(code: Body, x: SSA, start: float) -> tuple[SSA, SSA, SSA]:
+    """2**n, r and (exp(r) − 1) / r, where x = n ln 2 + r, and r / ln 2 is within 1 above `start`.
+
+    The power is 0 or ∞ if n is just outside the exponents of normal numbers.
+    """
     form = _FORMATS[x.element]
-    # Adding this rounds to an integer, and leaves it in the lowest bits.
-    shift = constant(x.element, 1.5 * 2**form.mantissa, x.lanes)
-    shifted = code.intrinsic("fmuladd", x, 1 / math.log(2), shift)
+    # Adding this rounds to an integer, and leaves it in the lowest bits as a biased exponent.
+    shift = constant(x.element, 1.5 * 2**form.mantissa + form.bias, x.lanes)
+    if offset := start + 0.5:
+        # A tie must not round down, or exp(0) would be inexact.
+        turns = code.intrinsic("fmuladd", x, 1 / math.log(2), 2**-form.mantissa - offset)
+        shifted = code.binary("fadd", turns, shift)
+    else:
+        shifted = code.intrinsic("fmuladd", x, 1 / math.log(2), shift)
     n, r = code.binary("fsub", shifted, shift), x
     for part in form.ln2:
         r = code.intrinsic("fmuladd", n, -part, r)
-    series = _polynomial(code, r, [1 / math.factorial(k) for k in range(2, form.exp_degree + 1)])
-    bits = (code.cast("bitcast", value, form.integer) for value in (shifted, shift))
-    exponent = code.binary("sub", *bits)
-    return exponent, code.intrinsic("fmuladd", code.binary("fmul", r, r), series, r)
+    bits = code.binary("shl", code.cast("bitcast", shifted, form.integer), form.mantissa)
+    slope = _polynomial(code, r, [1, *_exp_series(form, start)])
+    return code.cast("bitcast", bits, x.element), r, slope
 
 
-def _two_to(code: Body, n: SSA, element: str) -> SSA:
-    form = _FORMATS[element]
-    biased = code.binary("shl", code.binary("add", n, form.bias), form.mantissa)
-    return code.cast("bitcast", biased, element)
+def _split_exp(code: Body, x: SSA) -> tuple[SSA, SSA]:
+    """Two factors of exp(x). One is from 1 to 2, so the other overflows just where exp does."""
+    bias = _FORMATS[x.element].bias
+    x = _at_least(code, _at_most(code, x, (bias + 1.5) * math.log(2)), (0.5 - bias) * math.log(2))
+    scale, r, slope = _reduced(code, x, 0)
+    return scale, code.intrinsic("fmuladd", r, slope, 1)
 
 
 def exp(code: Body, x: SSA) -> SSA:
-    form = _FORMATS[x.element]
-    limit = (form.bias + form.mantissa + 2) * math.log(2)
-    n, q = _reduced(code, _at_least(code, _at_most(code, x, limit), -limit))
-    # Scaling in two halves overflows and underflows exactly where it should.
-    half = code.binary("ashr", n, 1)
-    first, second = (_two_to(code, k, x.element) for k in (half, code.binary("sub", n, half)))
-    return code.binary("fmul", code.intrinsic("fmuladd", q, first, first), second)
+    return code.binary("fmul", *_split_exp(code, x))
 
 
 def logistic(code: Body, x: SSA) -> SSA:
-    """One scaling is enough: exp(−x) then overflows early only where the result is denormal."""
-    limit = (_FORMATS[x.element].bias + 1) * math.log(2)
-    n, q = _reduced(code, _at_least(code, _at_most(code, negated(code, x), limit), -40))
-    total = code.intrinsic("fmuladd", code.binary("fadd", q, 1), _two_to(code, n, x.element), 1)
-    return code.binary("fdiv", 1, total)
+    return code.binary("fdiv", 1, code.intrinsic("fmuladd", *_split_exp(code, negated(code, x)), 1))
 
 
 def _expm1(code: Body, x: SSA) -> SSA:
     """exp(x) − 1 for a moderate x. It loses nothing near 0."""
-    n, q = _reduced(code, x)
-    scale = _two_to(code, n, x.element)
-    return code.intrinsic("fmuladd", q, scale, code.binary("fsub", scale, 1))
+    scale, r, slope = _reduced(code, x, -0.5)
+    small = code.binary("fmul", r, slope)
+    return code.intrinsic("fmuladd", small, scale, code.binary("fsub", scale, 1))
 
 
 @cache
-def _erf_series(form: _Format) -> list[float]:
+def _erf_series() -> list[float]:
     """S, where log(1 − erf x) = x (x S − 2/√π), in a variable that runs from −1 to 1."""
-    exact = mpmath.MPContext()
-    exact.dps = 40
 
-    @cache
-    def ratio(t: Any) -> Any:
-        x = (t + 1) * form.erf_limit / 2
+    def ratio(exact: Any, t: Any) -> Any:
+        x = (t + 1) * _ERF_LIMIT / 2
         return (exact.log(exact.erfc(x)) / x + 2 / exact.sqrt(exact.pi)) / x
 
-    return [*map(float, reversed(exact.chebyfit(ratio, [-1, 1], form.erf_terms)))]
+    return _fit(ratio, [-1, 1], _ERF_TERMS)
 
 
 def erf(code: Body, x: SSA) -> SSA:
-    form = _FORMATS[x.element]
-    size = _at_most(code, code.intrinsic("fabs", x), form.erf_limit)
-    t = code.intrinsic("fmuladd", size, 2 / form.erf_limit, -1)
-    series = _polynomial(code, t, _erf_series(form))
+    if x.element == "float":
+        square = _at_most(code, code.binary("fmul", x, x), 16)
+        above, below = (_polynomial(code, square, side) for side in (_ERF_ABOVE, _ERF_BELOW))
+        ratio = code.binary("fdiv", code.binary("fmul", x, above), below)
+        return _at_least(code, _at_most(code, ratio, 1), -1)
+    size = _at_most(code, code.intrinsic("fabs", x), _ERF_LIMIT)
+    t = code.intrinsic("fmuladd", size, 2 / _ERF_LIMIT, -1)
+    series = _polynomial(code, t, _erf_series())
     slope = code.intrinsic("fmuladd", size, series, -2 / math.sqrt(math.pi))
     return code.intrinsic("copysign", _expm1(code, code.binary("fmul", size, slope)), x)
 
