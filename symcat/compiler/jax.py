@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,6 +10,8 @@ import jax.experimental
 import numpy as np
 
 from symcat.compiler.backend import NpArray, Stepping, TrainingLoop, volume
+from symcat.compiler.jax_slopes import with_slopes
+from symcat.compiler.lowering import lowered
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
 
@@ -59,6 +62,21 @@ def function(program: Program, dtype: Any) -> Callable[..., tuple[Any, ...]]:
     return call
 
 
+def differentiable(
+    compiled: Callable[..., tuple[Any, ...]], program: Program, dtype: Any
+) -> Callable[..., tuple[Any, ...]]:
+    """A lowered program's function, with the derivatives of the program that it came from."""
+    traced = with_slopes(compiled, program, lambda own: function(lowered(own, ()), dtype))
+
+    def call(*inputs: Any) -> tuple[Any, ...]:
+        if not any(isinstance(value, jax.core.Tracer) for value in inputs):
+            return compiled(*inputs)
+        with _precision(dtype):
+            return traced(*_alike([jax.numpy.asarray(value).astype(dtype) for value in inputs]))
+
+    return call
+
+
 def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLoop:
     """The program, run on one batch after another; see `TrainingLoop`."""
     step = emitter.executed(source(program, dtype))
@@ -84,6 +102,19 @@ def loop(program: Program, dtype: Any, carried: int, streams: int) -> TrainingLo
                 yield params, errors.tolist()[:count]
 
     return Stepping(program, carried, blocks)
+
+
+def _alike(arrays: list[Any]) -> list[Any]:
+    """Under `shard_map`, each varying over the same devices, so that JAX sums their cotangents."""
+    types = [x.aval for x in arrays]
+    own: list[Any] = [
+        t.mat.varying if hasattr(t, "mat") else getattr(t, "vma", frozenset()) for t in types
+    ]
+    missing = [tuple(set().union(*own) - axes) for axes in own]
+    if not any(missing):
+        return arrays
+    vary = partial(jax.lax.pcast, to="varying") if hasattr(jax.lax, "pcast") else jax.lax.pvary
+    return [vary(x, axes) if axes else x for x, axes in zip(arrays, missing, strict=True)]
 
 
 def _precision(dtype: Any) -> Any:

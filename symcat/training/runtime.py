@@ -185,7 +185,11 @@ class Runtime:
     ) -> Callable[..., Params]:
         def make() -> Callable[..., Params]:
             program = self._lowered(routine, labels, batch)
-            return self._backend.function(program, self._dtype, **self._options)
+            function = self._backend.function(program, self._dtype, **self._options)
+            if differentiable := getattr(self._backend, "differentiable", None):
+                original = self.stages(routine, labels, batch)[0].program
+                return function if batch else differentiable(function, original, self._dtype)
+            return function
 
         return self._cached((routine, labels, batch), make)
 

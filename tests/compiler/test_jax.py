@@ -60,6 +60,15 @@ each = jax.jit(jax.vmap(model.U, (None, 0, 0)))(params, *jax.device_put((X, Y), 
 assert [shard.data.shape for shard in each.addressable_shards] == [(4, 2, 3)] * 2
 expected = sc.lambdify(learner, "numpy").fit(params, X, Y, batch_size=8, progress=False).params[0]
 np.testing.assert_allclose(each.mean(0), expected, atol=1e-6)
+
+
+def error(params, X):
+    return jax.lax.psum(((jax.vmap(model.I, (None, 0))(params, X) - 1) ** 2).sum() / 16, "batch")
+
+
+specs = {"in_specs": (PartitionSpec(), rows.spec), "out_specs": PartitionSpec()}
+slope = jax.jit(jax.grad(jax.shard_map(error, mesh=rows.mesh, **specs)))(params, X)[0]
+np.testing.assert_allclose(params[0] - 0.1 * slope, expected, atol=1e-6)
 """
 
 
