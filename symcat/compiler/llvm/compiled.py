@@ -1,9 +1,11 @@
 """The passes in order, and the machine code that results."""
 
 import itertools
-import threading
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -89,6 +91,12 @@ class Compiled:
 
         try:
             for thread in range(1, min(self.threads, int(len(order) * self._threads_per_row) + 1)):
-                threading.Thread(target=work, args=[thread], name="symcat").start()
+                _helpers(os.getpid()).submit(work, thread)
         finally:
             work(0)  # even after Ctrl-C, since the others may have begun
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Threads are made as they are needed. A forked process must make its own."""
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="symcat")

@@ -24,23 +24,21 @@ def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
             return [s]
         (letter, count), threads = found, machine.threads
         summands, results = math.prod(s.over.values()), math.prod(s.ranges.values())
-        if s.sparse:  # it passes over the block's whole rows for each result
-            turns = count * machine.dtype.itemsize // machine.cache
-            turns = (
-                min(turns, chunks(summands * _SHORTEST, machine.cache))
-                if 2 * results <= count
-                else 1
+        size, most = count * machine.dtype.itemsize, chunks(summands * _SHORTEST, machine.cache)
+        if size <= most * machine.cache or s.sparse:  # the cache holds a block's whole rows
+            total = (
+                sum(touched(s, x) for x in s.entries if x is not s.target) * machine.dtype.itemsize
             )
-        else:
+            turns = min(most, total // machine.cache) if 2 * results <= count or s.scatters else 1
+        else:  # or one strip of them
             turns = chunks(summands, chunks(machine.cache, _STRIP))
         # An operand that the cores' own caches can hold is divided between them by its blocks.
         room = machine.second_cache * threads / machine.dtype.itemsize
         is_shared = threads > 1 and 2 * threads * results <= count <= room
         is_shared &= s in commands and not s.scatters
         turns = chunks(max(turns, 1), threads) * threads if is_shared else turns
-        if turns < 2:
-            return [s]
-        return _blocks(s, letter, chunks(s.over[letter], turns), is_shared)
+        length = chunks(s.over[letter], max(turns, 1))
+        return _blocks(s, letter, length, is_shared) if length < s.over[letter] else [s]
 
     return replaced(commands, rule)
 
@@ -51,10 +49,12 @@ def _reused(
     """The outermost summed letter and the size of a large operand that is read many times."""
     if s.monoid is not Monoid.SUM or s.guards or s.lane not in s.ranges:
         return None
+    # Along one letter an operand has one stride, so it can be prefetched instead.
+    least = machine.cache * (4 if len(s.over) == 1 else 1)
     for operand in (entry for entry in s.entries if s.lane in entry.letters):
         reuse = math.prod(n for letter, n in s.ranges.items() if letter not in operand.letters)
         count, own = touched(s, operand), times.get(operand.var, ())
-        if reuse >= 8 and count * machine.dtype.itemsize >= 4 * machine.cache:
+        if reuse >= 8 and count * machine.dtype.itemsize > least:
             for axis in sorted(range(len(operand.indices)), key=lambda k: k not in own):
                 if (letter := operand.indices[axis].letter) and letter in s.over:
                     return letter, count

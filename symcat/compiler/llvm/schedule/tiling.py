@@ -119,8 +119,12 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
     gathered = [e for e in operands if s.lane and slope(arena.position(e), s.lane) not in (0, 1)]
     most = 1 if gathered else max(1, machine.registers * 4 // max(s.work, 4))
     line = 64 // machine.dtype.itemsize // machine.width  # vectors
+    far = [
+        x for x in operands if arena.buffers[x.var].size * machine.dtype.itemsize > machine.cache
+    ]
+    costs = {x: 0.5 if s.lane not in x.letters else 1.1 if x in far else 0.8 for x in operands}
     tiles = _tiles({k: counts[k] for k in free}, most)
-    tile = min(tiles, key=lambda tile: _time(tile, counts, operands, s.lane, line))
+    tile = min(tiles, key=lambda tile: _time(tile, counts, costs, s.lane, line))
     if operands:
         # The largest operand is read once: the letters that reuse it run within the others.
         largest = max(operands, key=lambda entry: arena.buffers[entry.var].size)
@@ -164,11 +168,14 @@ def _tiles(counts: Mapping[Letter, int], registers: int) -> Iterator[dict[Letter
 def _time(
     tile: Mapping[Letter, int],
     counts: Mapping[Letter, int],
-    operands: Collection[Entry],
+    operands: Mapping[Entry, float],
     lane: Letter | None,
     line: int,
 ) -> float:
-    """Cycles for one summand of all results, at two products a cycle and a latency of four."""
+    """Cycles for one summand of all results, at two products a cycle and a latency of four.
+
+    `operands` has the cycles for one load of each.
+    """
     sides = []
     for letter, n in tile.items():
         full, rest = divmod(counts[letter], n)
@@ -176,9 +183,8 @@ def _time(
     time, variants = 0.0, 0
     for piece in itertools.product(*sides):
         loads = sum(
-            (0.8 if lane in entry.letters else 0.5)
-            * math.prod(n for letter, n, _ in piece if letter in entry.letters)
-            for entry in operands
+            cost * math.prod(n for letter, n, _ in piece if letter in entry.letters)
+            for entry, cost in operands.items()
         )
         cycles = max(math.prod(n for _, n, _ in piece) / 2, loads, 4.3) + loads / 10
         time += cycles * math.prod(repeats for _, _, repeats in piece)
