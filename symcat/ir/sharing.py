@@ -35,18 +35,23 @@ def canonical(term: Term, ranges: Sequence[Range]) -> tuple[Term, Shape, list[Le
 
     Terms that differ only in the order of their parts or the names of their letters mostly agree.
     """
-
-    def ordered(node: Term) -> Term:
-        if isinstance(node, Add | Mul):
-            return (add if isinstance(node, Add) else mul)(*sorted(node.children, key=_kind))
-        return node
-
-    term, sizes = rewrite(term, ordered), dict(ranges)
+    term, sizes = ordered(term), dict(ranges)
     indices = (index for x in subterms(term) if isinstance(x, Entry) for index in x.indices)
     met = [letter for index in indices for letter in sorted(index.letters) if letter in sizes]
     letters = list(dict.fromkeys([*met, *sizes]))
     body = substitute(term, dict(zip(letters, axes(len(letters)), strict=True)))
     return body, tuple(sizes[letter] for letter in letters), letters
+
+
+def ordered(term: Term) -> Term:
+    """The term with its factors and summands sorted."""
+
+    def rule(node: Term) -> Term:
+        if isinstance(node, Add | Mul):
+            return (add if isinstance(node, Add) else mul)(*sorted(node.children, key=_kind))
+        return node
+
+    return rewrite(term, rule) if term.children else term
 
 
 def _kind(term: Term) -> tuple[int, str, list[Var]]:

@@ -55,6 +55,12 @@ class Generator:
         factors = [operand({k: sizes[k] for k in letters[n:][:3:2] if k in scope}) for n in (0, 1)]
         factors += [operand({k: sizes[k] for k in letters[1:3]}), operand(some(1))]
         guards = [guard() for _ in range(3)]
+        if random.random() < 0.5:  # an outer product with an array of its own
+            own = {k: sizes[k] for k in scope}
+            body = guarded(guards[: random.randint(0, 1)], operand(some(1)) * operand(some(1)))
+            body = t.substitute(body, {k: axis(n) for n, k in enumerate(own)})
+            steps.append(Equation(array("p", *own.values()), body))
+            factors[0] = t.entry(steps[0].var, *map(Index.of, own))
         for _ in range(3):
             body = t.mul(*factors[:3], *random.sample(factors, random.randint(0, 2)))
             for condition in random.sample(guards, random.randint(0, 2)):
@@ -62,7 +68,7 @@ class Generator:
             for letter in scope[2:]:
                 body = t.summed(letter, Index.of(sizes[letter]), body)
             steps.append(Equation(array("v", *(sizes[k] for k in letters[:2])), body))
-        return Program(tuple(self.inputs), tuple(steps), tuple(step.var for step in steps))
+        return Program(tuple(self.inputs), tuple(steps), tuple(step.var for step in steps[-3:]))
 
     def steps(self):
         return tuple(self.step() for _ in range(self.random.randint(1, 4)))

@@ -13,8 +13,10 @@ from symcat.ir.facts import Facts
 from symcat.ir.guards import Guard, is_in_range, is_total, opened, projected, spanning, under
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.program import Equation, Program
-from symcat.ir.terms import Mul, Term, Test, mul
+from symcat.ir.terms import Entry, Mul, Number, Term, Test, mul, substitute
+from symcat.ir.variables import Var
 
+_LEAST_ENTRIES = 2**10  # of an outer product that is worth avoiding
 _ROOM = 2**20  # entries that a new array may have, however small the others are
 
 
@@ -30,7 +32,15 @@ class _Split(NamedTuple):
 
 def pairwise(program: Program) -> Program:
     """An equal program."""
-    store = Store()
+    store, outer = Store(), dict[Var, Term]()
+
+    def opening(equation: Equation, times: int) -> Iterator[Equation]:
+        """An outer product is not stored for a sum's sake: its factors join the sum's own."""
+        if not (times or outer.keys().isdisjoint(equation.body.reads)):
+            equation = Equation(equation.var, _through(equation.body, outer))
+        if not times and _is_outer_product(equation):
+            outer[equation.var] = equation.body
+        yield from rule(equation, times)
 
     def rule(equation: Equation, times: int) -> Iterator[Equation]:
         if equation.body.height and (split := _best(equation)):
@@ -42,7 +52,28 @@ def pairwise(program: Program) -> Program:
         else:
             yield store.kept(equation, times)
 
-    return expanded(program, rule)
+    return expanded(program, opening)
+
+
+def _is_outer_product(equation: Equation) -> bool:
+    """Whether it only multiplies or repeats entries of arrays that are far smaller."""
+    ranges, guards, body = opened(equation.body)
+    factors = body.factors if isinstance(body, Mul) else (body,)
+    is_plain = all(isinstance(x, Entry | Number) for x in factors) and bool(body.reads)
+    is_large = volume(equation.var) >= max(4 * volume(*equation.body.reads), _LEAST_ENTRIES)
+    return is_plain and is_large and not (ranges or any(_is_delta(*x) for x in guards))
+
+
+def _through(term: Term, outer: Mapping[Var, Term]) -> Term:
+    """A guarded sum of products, with these arrays' definitions in place of their entries."""
+    ranges, guards, body = opened(term)
+    factors = []
+    for factor in body.factors if isinstance(body, Mul) else (body,):
+        if isinstance(factor, Entry) and factor.var in outer:
+            _, more, factor = opened(substitute(outer[factor.var], at_axes(factor.indices)))
+            guards += more
+        factors.append(factor)
+    return summed_over(ranges, under([*dict.fromkeys(guards)], mul(*factors)))
 
 
 def _best(equation: Equation) -> _Split | None:

@@ -33,7 +33,7 @@ from symcat.ir.variables import Var
 _LEAST_WORK = 2**12  # a smaller sum gains nothing from arrays of its own
 _LEAST_REUSE = 4  # of each entry of each operand
 _LEAST_SHARE = 1 / 5  # of the summands that are active; a narrow band is cheaper as loop bounds
-_SAMPLES = 128
+_SAMPLES = 512
 
 
 def products(program: Program) -> Program:

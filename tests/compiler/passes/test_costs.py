@@ -15,7 +15,7 @@ from symcat import Para, losses
 from symcat.compiler import numpy as on_numpy
 from symcat.compiler.backend import volume
 from symcat.compiler.lowering import lowered
-from symcat.compiler.passes import common, products
+from symcat.compiler.passes import common, pairwise, products
 from symcat.ir.index import at_axes
 from symcat.ir.terms import Apply, Reduce, Select, subterms
 
@@ -98,6 +98,15 @@ def test_a_partial_function_of_an_unnamed_array_is_computed_once():
     assert stored <= 12 * T * T + 48 * T * d
 
 
+def test_a_named_outer_product_is_not_stored():
+    T, d = 96, 40
+    A, B = arrays(A=(T, d), B=(T, d))
+    rows, keys, columns = (i, 0, T - 1), (j, 0, T - 1), (k, 0, d - 1)
+    pairs = sc.array(A[i, k] * B[j, k], rows, keys, columns, name="pairs")
+    f = Para(sc.array(Sum(sp.tanh(Sum(pairs[i, j, k], columns)), (j, 0, i)), rows), [A], [B])
+    assert cost(f)[1] <= 8 * T * T
+
+
 def test_a_name_does_not_change_the_cost():
     T, d = 256, 64
     X, W = sp.IndexedBase("X", shape=(T, d)), sp.IndexedBase("W", shape=(d, d))
@@ -148,7 +157,7 @@ def mixing(T, d, where):
 MASKS = {
     "below": (lambda M: j < i, lambda i, j, M: j < i),
     "above": (lambda M: j > i + 1, lambda i, j, M: j > i + 1),
-    "band": (lambda M: (j < i) & (j > i - 12), lambda i, j, M: (j < i) & (j > i - 12)),
+    "band": (lambda M: (j < i) & (j > i - 20), lambda i, j, M: (j < i) & (j > i - 20)),
     "steep": (lambda M: 3 * j <= 2 * i, lambda i, j, M: 3 * j <= 2 * i),
     "others": (lambda M: sp.Ne(i, j), lambda i, j, M: i != j),
     "data": (lambda M: M[i, j] > 0, lambda i, j, M: M > 0),
@@ -204,7 +213,8 @@ def test_random_products(seed, monkeypatch):
     for name in ("_LEAST_WORK", "_LEAST_SHARE"):
         monkeypatch.setattr(products, name, 0)
     monkeypatch.setattr(products, "_LEAST_REUSE", 1)
-    monkeypatch.setattr(common, "_LEAST_ENTRIES", 0)
+    for module in (common, pairwise):
+        monkeypatch.setattr(module, "_LEAST_ENTRIES", 0)
     program, values = Generator(random.Random(seed)).products(), np.random.default_rng(seed)
     inputs = [np.array(values.uniform(-1, 1, shape(var))) for var in program.inputs]
     found = on_numpy.function(lowered(program), "float64")(*inputs)
