@@ -12,6 +12,7 @@ from symcat.ir.index import Index, Letter, Lookup, Table, at_axes
 from symcat.ir.program import Equation, Program, mapped
 from symcat.ir.terms import (
     ONE,
+    BatchMean,
     Call,
     Compare,
     Count,
@@ -102,7 +103,7 @@ def _is_array(term: Term, sizes: Mapping[Letter, Index]) -> bool:
     if term.reads or term.height or not term.letters:
         return False
     nodes = list(subterms(term))
-    if any(isinstance(node, Call | Draw | Given | Kink) for node in nodes):
+    if any(isinstance(node, BatchMean | Call | Draw | Given | Kink) for node in nodes):
         return False
     lookups = [lookup for node in nodes for lookup in _lookups(node)]
     written = max([term.weight, *(len(lookup.table) for lookup in lookups)])
