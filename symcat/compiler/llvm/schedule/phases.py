@@ -68,7 +68,7 @@ def phased(
     commands: Sequence[Command], arena: Arena, ports: Ports, machine: Machine
 ) -> tuple[list[Phase | Repeat], int]:
     """One pass through the commands, and the number of shares that it has."""
-    chosen = cuts(commands, ports, machine) if machine.threads > 1 else {}
+    chosen = cuts(commands, arena, ports, machine) if machine.threads > 1 else {}
     shares, last = machine.threads if chosen else 1, [Tally()]
     result, is_gathered = list(commands), False
     for k, loop in enumerate(commands):

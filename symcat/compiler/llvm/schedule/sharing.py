@@ -24,9 +24,12 @@ from symcat.compiler.llvm.schedule.loops import (
     slope,
     walk,
 )
+from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.ir.index import Letter
 from symcat.ir.terms import Entry
 from symcat.ir.variables import Var
+
+_OVERRUN = 256  # bytes
 
 # Who touches an array: the shares divide an axis, or the first has it all, or each may have all.
 Owners: TypeAlias = int | Literal["first", "any"]
@@ -61,9 +64,13 @@ class _Edge(NamedTuple):
     time: float
 
 
-def cuts(commands: Sequence[Command], ports: Ports, machine: Machine) -> dict[Nest, Cut]:
+def cuts(
+    commands: Sequence[Command], arena: Arena, ports: Ports, machine: Machine
+) -> dict[Nest, Cut]:
     """For each nest that is worth cutting. None is, if all together would gain little."""
-    nodes = [_Node(x, around, dict(_ways(x, around, machine))) for x, around in walk(commands)]
+    nodes = [
+        _Node(x, around, dict(_ways(x, around, arena, machine))) for x, around in walk(commands)
+    ]
     edges, chosen = _edges(nodes, ports, machine), dict[_Node, Cut | None]()
 
     def lost(node: _Node, cut: Cut | None) -> float:
@@ -94,9 +101,10 @@ def cuts(commands: Sequence[Command], ports: Ports, machine: Machine) -> dict[Ne
 
 
 def _ways(
-    nest: Nest, around: Sequence[Loop], machine: Machine
+    nest: Nest, around: Sequence[Loop], arena: Arena, machine: Machine
 ) -> Iterator[tuple[Cut | None, float]]:
-    s, time = nest.first, cycles(machine, nest) * math.prod(loop.size for loop in around)
+    s, trips = nest.first, math.prod(loop.size for loop in around)
+    time = cycles(machine, nest) * trips
     if around and around[0].parts:
         yield Cut(around[0].letter, 1), time / around[0].shares
         return
@@ -107,9 +115,17 @@ def _ways(
         if length < size and any(
             x.letters == {letter} and slope(x, letter) for x in s.target.indices
         ):
-            # Short pieces of a row make poor tiles, and cores prefetch one another's lines.
-            waste = 4 * machine.width / length if letter == s.lane and len(s.ranges) > 1 else 0
-            yield Cut(letter, length), time * length / size * (1 + waste)
+            cut = Cut(letter, length)
+            stored = (x for x in nest.statements if x.var in arena.buffers)
+            crossing = sum(_borders(x, cut, arena, machine) for x in stored) * trips
+            yield cut, time * length / size + transfer(crossing, machine)
+
+
+def _borders(s: Assign, cut: Cut, arena: Arena, machine: Machine) -> float:
+    """The numbers that a core prefetches past the ends of its pieces, while another writes them."""
+    piece = max(1, cut.length * abs(slope(arena.position(s.target), cut.letter) or 0))
+    pieces = math.prod(s.ranges.values()) / machine.threads / piece
+    return pieces * min(piece, _OVERRUN // machine.dtype.itemsize)
 
 
 def _edges(nodes: Sequence[_Node], ports: Ports, machine: Machine) -> dict[_Node, list[_Edge]]:
