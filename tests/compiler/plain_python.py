@@ -57,13 +57,16 @@ def _value(term, letters, known):
     def of(child):
         return _value(child, letters, known)
 
+    def at(index):
+        return index.evaluate(letters, lambda pick: int(of(t.entry(pick.var, *pick.at))))
+
     match term:
         case t.Entry(var, indices):
-            return known[var, tuple(index.evaluate(letters) for index in indices)]
+            return known[var, tuple(map(at, indices))]
         case t.Number(number):
             return float(number)
         case t.Count(index):
-            return float(index.evaluate(letters))
+            return float(at(index))
         case t.Add(terms):
             return math.fsum(map(of, terms))
         case t.Mul(factors):
@@ -76,9 +79,11 @@ def _value(term, letters, known):
             return of(body)
         case t.Reduce(monoid, letter, size, body):
             values = [_value(body, {**letters, letter: k}, known) for k in range(int(size))]
+            if monoid is t.Monoid.ARGMAX:
+                return values.index(max(values))
             return max(values) if monoid is t.Monoid.MAX else math.fsum(values)
         case t.Test(relation, index):
-            return RELATIONS[relation](index.evaluate(letters), 0)
+            return RELATIONS[relation](at(index), 0)
         case t.Compare(relation, lhs, rhs):
             return RELATIONS[relation](of(lhs), of(rhs))
         case t.Select(condition, then, otherwise):
