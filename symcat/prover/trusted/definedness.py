@@ -7,7 +7,7 @@ that is not taken needs none, so an array may lack values in entries that nothin
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from symcat.ir import terms as t
@@ -49,6 +49,12 @@ class Need(NamedTuple):
             facts = assuming(facts, *guard)
         return facts
 
+    @property
+    def is_in_range(self) -> bool:
+        if not isinstance(self.term, t.Entry):
+            return False
+        return all(map(self.facts.within, self.term.indices, self.term.var.shape))
+
 
 def needs(term: Term, sizes: Mapping[Letter, Index], guards: tuple[Guard, ...]) -> Iterator[Need]:
     """All that a term needs to have a value, each after what its own parts need."""
@@ -79,6 +85,12 @@ def needs(term: Term, sizes: Mapping[Letter, Index], guards: tuple[Guard, ...]) 
             yield from (Need(condition, sizes, guards) for condition in own)
 
 
+@lru_cache(maxsize=4096)  # most equations pass unchanged from one stage to the next
+def _doubts(shape: Shape, body: Term) -> list[Need]:
+    """What an equation needs, other than reads that are in range."""
+    return [need for need in needs(body, at_axes(shape), ()) if not need.is_in_range]
+
+
 class Definedness:
     """`program` computes each entry from earlier ones, which `listings` has checked."""
 
@@ -99,7 +111,7 @@ class Definedness:
             self._budget.spend(0)
             for read in body.reads:
                 readers.setdefault(read, []).append(var)
-            own = needs(body, at_axes(var.shape), ())
+            own = _doubts(var.shape, body)
             if not (_is_whole(var, body) and all(self._is_plain(x, total) for x in own)):
                 pending.append(var)
         while pending:
@@ -110,11 +122,10 @@ class Definedness:
 
     def _is_plain(self, need: Need, total: Collection[Var]) -> bool:
         """Whether a need is met at all inputs."""
-        term, facts = need.term, need.facts
-        if isinstance(term, t.Entry):
-            is_met = term.var in total and all(map(facts.within, term.indices, term.var.shape))
+        if isinstance(need.term, t.Entry):
+            is_met = need.term.var in total and need.is_in_range
         else:
-            is_met = self._truth(term, facts) is True
+            is_met = self._truth(need.term, need.facts) is True
         return is_met or any(self._is_dead(need, k) for k in range(len(need.guards)))
 
     def _is_dead(self, need: Need, k: int) -> bool:

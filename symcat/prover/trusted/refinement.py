@@ -161,11 +161,13 @@ class Refinement:
         self._solved[var] = formula
 
     def _compare(self, var: Var, image: Var, search: Search) -> None:
-        at = at_axes(axes(len(var.shape))[len(var.shape) - len(image.shape) :])
         # An array of integers has no value where its right-hand side is out of its range.
         body = self.definition(image) if var.below == image.below else None
-        itself, right = (t.substitute(x or t.own_entry(image), at) for x in (None, body))
         left, successes = self.original(var), []
+        if left is body and var.shape == image.shape:
+            return
+        at = at_axes(axes(len(var.shape))[len(var.shape) - len(image.shape) :])
+        itself, right = (t.substitute(x or t.own_entry(image), at) for x in (None, body))
         if left in (itself, right):
             return
 
