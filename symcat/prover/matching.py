@@ -5,7 +5,7 @@ others have none, and are opened wherever they are read. So each check is of a f
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from symcat.ir import terms as t
@@ -17,7 +17,7 @@ from symcat.ir.variables import Var
 from symcat.prover.trusted.refinement import Gap, Plan, Refinement, has_maximum
 
 _ROUNDS = 9  # of opening further definitions, for one array
-_QUICK_WORK = 60_000
+_QUICK_WORK = 400_000  # on a variant of a plan
 
 
 class Unmatched(Exception):
@@ -78,16 +78,17 @@ class Matching:
         return next(({var: x} for x in twins if x.below == var.below), {})
 
     def _search(self, var: Var, reads: Sequence[Var], check: Callable[[Plan], None]) -> None:
-        """Open more and more of the arrays that are left over, the latest first."""
+        """Open more and more of the arrays that are left over: first those that one side alone reads."""
         budget, more = self._refinement.budget, set[Var]()
         for stride in range(1, _ROUNDS):
             opened = self._cone([*filter(self._opens, reads), *more])
             sealed = set(filter(self._is_shift, opened)) - more
             try:
-                with suppress(Gap, Exhausted), budget.at_most(_QUICK_WORK):
-                    return check(Plan(opened, sealed, termwise=True))
+                for quick in self._quick(Plan(opened, sealed), [var, *opened]):
+                    with suppress(Gap, Exhausted), budget.at_most(_QUICK_WORK):
+                        return check(quick)
                 with budget.at_most(budget.left // 2):
-                    return check(Plan(opened, sealed, termwise=False))
+                    return check(Plan(opened, sealed))
             except Exhausted as failure:
                 raise Unmatched(self._place(var), str(failure)) from None
             except Gap as gap:
@@ -95,8 +96,29 @@ class Matching:
                 closed = (self._position.keys() & gap.variables) - (opened - sealed)
             if not closed:
                 break
-            more.update(sorted(closed, key=lambda x: (x in sealed, -self._position[x]))[:stride])
+            ranks = {x: (x in sealed, self._is_product(x), reads.count(x) != 1) for x in closed}
+            lowest = (x for x in closed if ranks[x] == min(ranks.values()))
+            more.update(sorted(lowest, key=self._position.__getitem__)[-stride:])
         raise Unmatched(self._place(var), why)
+
+    def _quick(self, plan: Plan, arrays: Iterable[Var]) -> Iterator[Plan]:
+        """The variants of a plan that may apply."""
+        first, *others = arrays
+        own = self._refinement.original(first)
+        if own.height:
+            yield plan._replace(termwise=True)
+        nodes = list(t.subterms(own, *filter(None, map(self._refinement.definition, others))))
+        is_masked = any(isinstance(x, t.Select) and x.condition.reads for x in nodes)
+        if is_masked and any(isinstance(x, t.Power) and x.exponent < 0 for x in nodes):
+            yield plan._replace(termwise=True, hides_division=True)
+            yield from [plan._replace(hides_division=True)] * bool(own.height)
+
+    def _is_product(self, var: Var) -> bool:
+        """Whether an array is a product of matrices, which seldom needs opening."""
+        body = self._after.definitions[var]
+        entries = [x for x in t.subterms(body) if isinstance(x, t.Entry)]
+        spanned = frozenset[Letter]().union(*(x.letters for x in entries))
+        return bool(body.height) and all(x.letters < spanned for x in entries)
 
     def _is_shift(self, var: Var) -> bool:
         """Whether an array is chosen among maxima and numbers. Its value seldom matters."""

@@ -8,6 +8,7 @@ The arrays of a recurrence may assume each other's images. An entry that has a v
 from finitely many others, so that is an induction on the length of its computation.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,18 +28,20 @@ from symcat.prover.trusted.definedness import Definedness
 from symcat.prover.trusted.listings import Malformed, plain
 from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
-from symcat.prover.trusted.normal.rational import Ring, Undefined
+from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
 
 
 class Plan(NamedTuple):
     """The names whose definitions a check opens. Normal forms still take the `sealed` as atoms.
 
-    With `termwise`, sums and products over one range are compared term by term.
+    With `termwise`, sums and products over one range are compared term by term. With
+    `hides_division`, reciprocals are atoms until they have left the sums.
     """
 
-    opened: Set[Var]
-    sealed: Set[Var]
-    termwise: bool
+    opened: Set[Var] = frozenset()
+    sealed: Set[Var] = frozenset()
+    termwise: bool = False
+    hides_division: bool = False
 
 
 # It is given an array, the names that its check reads, and that check, to try with any plans.
@@ -156,8 +159,8 @@ class Refinement:
             return term
 
         step = t.rewrite(body, unfolded)
-        self._refines(formula, step, var.shape, {}, set())
-        self._refines(step, formula, var.shape, {}, set())
+        self._refines(formula, step, var.shape, Plan())
+        self._refines(step, formula, var.shape, Plan())
         self._solved[var] = formula
 
     def _compare(self, var: Var, image: Var, search: Search) -> None:
@@ -172,44 +175,79 @@ class Refinement:
             return
 
         def check(plan: Plan) -> None:
-            bodies = {x: body for x in plan.opened if (body := self.definition(x)) is not None}
             for pair in _differences(left, right, var.shape, termwise=plan.termwise):
-                self._refines(*pair, bodies, plan.sealed)
+                self._refines(*pair, plan)
             successes.append(plan)
 
         search(var, (*left.reads, *right.reads), check)
         if not successes:
             raise Gap
 
-    def _refines(
-        self, left: Term, right: Term, shape: Shape, opened: Mapping[Var, Term], sealed: Set[Var]
-    ) -> None:
+    def _refines(self, left: Term, right: Term, shape: Shape, plan: Plan) -> None:
         """Check that the right term is defined and equal to the left wherever that is defined."""
-        ring = Ring(self.budget, Facts())
-        values = {var: body for var, body in _as_values(opened).items() if var not in sealed}
-        # Telling the normaliser that every array may recur makes it open each once on a path.
-        normaliser = Normaliser(
-            ring,
-            lambda name, *_: (name, values.get(name)),
-            self._definedness.positivity.known,
-            times={name: (len(name.shape),) for name in values},
-        )
+        opened = {x: body for x in plan.opened if (body := self.definition(x)) is not None}
+        values = {x: body for x, body in _as_values(opened).items() if x not in plan.sealed}
+        reciprocals = _Reciprocals()
+        hidden = reciprocals.hidden if plan.hides_division else lambda term: term
+        normaliser = self._normaliser({x: hidden(body) for x, body in values.items()})
+        sides = hidden(left), hidden(right)
 
         def compare(case: Case) -> None:
-            a, b = (normaliser.value(x, case) for x in (left, right))
-            if not normaliser.is_zero(gap := case.reduced(a - b), case):
+            a, b = (normaliser.value(x, case) for x in sides)
+            gap = reciprocals.shown(case.reduced(a - b), normaliser, case)
+            if not normaliser.is_zero(gap, case):
                 raise Gap(gap.variables.union(*(x.value.variables for x in case.known)))
 
         try:
             with suppress(Undefined):  # a side has no value anywhere; the next check says which
                 normaliser.leaves(compare, normaliser.over(shape))
-            lack = self._definedness.lacking(left, right, shape, opened, normaliser)
+            lack = self._definedness.lacking(left, right, shape, opened, self._normaliser(values))
         except RecursionError:
             raise Exhausted("the definitions nest too deeply") from None
         except SymcatError:  # a maximum over a range has no normal form
             raise Gap from None
         if lack is not None:
             raise Gap({*lack.reads, *left.reads}, is_value=False)
+
+    def _normaliser(self, values: Mapping[Var, Term]) -> Normaliser:
+        """Told that every array may recur, it opens each once on a path."""
+        return Normaliser(
+            Ring(self.budget, Facts()),
+            lambda name, *_: (name, values.get(name)),
+            self._definedness.positivity.known,
+            times={name: (len(name.shape),) for name in values},
+        )
+
+
+class _Reciprocals:
+    """For an array x, one that holds 1/x, or 0 where x is 0.
+
+    That always has a value, so unlike 1/x it may be taken out of a sum that a mask may empty.
+    """
+
+    def __init__(self) -> None:
+        self._arrays: dict[Var, Var] = {}
+
+    def hidden(self, term: Term) -> Term:
+        def rule(node: Term) -> Term:
+            match node:
+                case t.Power(t.Entry(var, at), p) if p < 0 and p.denominator == 1:
+                    return (
+                        t.entry(self._arrays.setdefault(var, Var(var.name, var.shape)), *at) ** -p
+                    )
+            return node
+
+        return t.rewrite(term, rule)
+
+    def shown(self, value: Rational, normaliser: Normaliser, case: Case) -> Rational:
+        """The value with those that have left all its sums written out again."""
+        changes = {}
+        for (var, array), atom in itertools.product(self._arrays.items(), value.atoms):
+            if atom.head == ("entry", array):
+                x = t.entry(var, *atom.indices)
+                inverse = normaliser.value(t.select(t.Compare("!=", x, t.ZERO), x**-1), case)
+                changes[atom] = partial(pow, inverse)
+        return case.reduced(value.replaced(changes)) if changes else value
 
 
 def _differences(
