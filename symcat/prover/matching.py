@@ -78,7 +78,7 @@ class Matching:
         return next(({var: x} for x in twins if x.below == var.below), {})
 
     def _search(self, var: Var, reads: Sequence[Var], check: Callable[[Plan], None]) -> None:
-        """Open more and more of the arrays that are left over: first those that one side alone reads."""
+        """Open more and more of what is left over, and first what one side alone reads."""
         budget, more = self._refinement.budget, set[Var]()
         for stride in range(1, _ROUNDS):
             opened = self._cone([*filter(self._opens, reads), *more])

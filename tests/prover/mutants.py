@@ -31,7 +31,9 @@ def changes(node, others):
             found += [*moved, *(node + t.ZERO * x for x in moved), t.entry(var, *rest, first)]
         case t.Select(condition, then, otherwise):
             found += 3 * [then, t.select(condition, otherwise, then)]
-            found += 4 * [t.select(condition, t.ONE) * then + t.select(condition, t.ZERO, otherwise)]
+            found += 4 * [
+                t.select(condition, t.ONE) * then + t.select(condition, t.ZERO, otherwise)
+            ]
         case t.Reduce(monoid, letter, size, body):
             found += 3 * [t.Reduce(monoid, letter, size + k, body) for k in (-1, 1)]
         case t.Add() | t.Mul():
@@ -59,7 +61,7 @@ def mutated(program, var, random):
 
 
 def outputs(program, arrays):
-    """Each entry of each output."""
+    """Each entry of each output. A value that floats cannot hold raises OverflowError."""
     given = dict(zip(program.inputs, arrays, strict=True))
 
     @functools.cache
@@ -70,7 +72,7 @@ def outputs(program, arrays):
             return float(given[var][at])
         try:
             return value(program.definitions[var], {Letter("axis", k): i for k, i in enumerate(at)})
-        except (ArithmeticError, ValueError, IndexError):
+        except (ZeroDivisionError, ValueError, IndexError):
             return math.nan
 
     def place(indices, letters):

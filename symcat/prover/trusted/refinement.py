@@ -8,7 +8,6 @@ The arrays of a recurrence may assume each other's images. An entry that has a v
 from finitely many others, so that is an induction on the length of its computation.
 """
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +27,8 @@ from symcat.prover.trusted.definedness import Definedness
 from symcat.prover.trusted.listings import Malformed, plain
 from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
-from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
+from symcat.prover.trusted.normal.rational import Ring, Undefined
+from symcat.prover.trusted.reciprocals import Reciprocals
 
 
 class Plan(NamedTuple):
@@ -187,14 +187,14 @@ class Refinement:
         """Check that the right term is defined and equal to the left wherever that is defined."""
         opened = {x: body for x in plan.opened if (body := self.definition(x)) is not None}
         values = {x: body for x, body in _as_values(opened).items() if x not in plan.sealed}
-        reciprocals = _Reciprocals()
-        hidden = reciprocals.hidden if plan.hides_division else lambda term: term
-        normaliser = self._normaliser({x: hidden(body) for x, body in values.items()})
-        sides = hidden(left), hidden(right)
+        reciprocals = Reciprocals(values) if plan.hides_division else None
+        normaliser = self._normaliser(reciprocals.values if reciprocals else values)
+        sides = [reciprocals.hidden(x) if reciprocals else x for x in (left, right)]
 
         def compare(case: Case) -> None:
             a, b = (normaliser.value(x, case) for x in sides)
-            gap = reciprocals.shown(case.reduced(a - b), normaliser, case)
+            gap = case.reduced(a - b)
+            gap = reciprocals.shown(gap, normaliser, case) if reciprocals else gap
             if not normaliser.is_zero(gap, case):
                 raise Gap(gap.variables.union(*(x.value.variables for x in case.known)))
 
@@ -217,37 +217,6 @@ class Refinement:
             self._definedness.positivity.known,
             times={name: (len(name.shape),) for name in values},
         )
-
-
-class _Reciprocals:
-    """For an array x, one that holds 1/x, or 0 where x is 0.
-
-    That always has a value, so unlike 1/x it may be taken out of a sum that a mask may empty.
-    """
-
-    def __init__(self) -> None:
-        self._arrays: dict[Var, Var] = {}
-
-    def hidden(self, term: Term) -> Term:
-        def rule(node: Term) -> Term:
-            match node:
-                case t.Power(t.Entry(var, at), p) if p < 0 and p.denominator == 1:
-                    return (
-                        t.entry(self._arrays.setdefault(var, Var(var.name, var.shape)), *at) ** -p
-                    )
-            return node
-
-        return t.rewrite(term, rule)
-
-    def shown(self, value: Rational, normaliser: Normaliser, case: Case) -> Rational:
-        """The value with those that have left all its sums written out again."""
-        changes = {}
-        for (var, array), atom in itertools.product(self._arrays.items(), value.atoms):
-            if atom.head == ("entry", array):
-                x = t.entry(var, *atom.indices)
-                inverse = normaliser.value(t.select(t.Compare("!=", x, t.ZERO), x**-1), case)
-                changes[atom] = partial(pow, inverse)
-        return case.reduced(value.replaced(changes)) if changes else value
 
 
 def _differences(
