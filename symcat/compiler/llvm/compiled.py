@@ -1,5 +1,6 @@
 """The passes in order, and the machine code that results."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Sequence
@@ -86,14 +87,19 @@ class Compiled:
         pointers = np.array([array.ctypes.data for array in data], np.uintp)
         arrays = memory, tally, counters(self.threads), pointers, order
 
-        def work(thread: int) -> None:
-            self._main(*(array.ctypes.data for array in arrays), len(order), thread)
+        arguments = *(array.ctypes.data for array in arrays), len(order)
+        threads = min(self.threads, int(len(order) * self._threads_per_row) + 1)
+
+        def work(thread: int, _keeping: object = arrays) -> None:
+            self._main(*arguments, thread)
 
         try:
-            for thread in range(1, min(self.threads, int(len(order) * self._threads_per_row) + 1)):
-                _helpers(os.getpid()).submit(work, thread)
+            with contextlib.suppress(RuntimeError):  # no thread is to be had, and none is needed
+                for thread in range(1, threads):
+                    _helpers(os.getpid()).submit(work, thread)
         finally:
-            work(0)  # even after Ctrl-C, since the others may have begun
+            # Others may have begun, so Ctrl-C must not come first. It could in a Python function.
+            self._main(*arguments, 0)
 
 
 @cache

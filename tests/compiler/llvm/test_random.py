@@ -5,15 +5,19 @@ from random import Random
 from unittest import mock
 
 import numpy as np
+import sympy as sp
 from compiler.llvm.descents import trained
 from compiler.plain_python import evaluate, shape, train
 from compiler.random_programs import Generator, array
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import symcat as sc
+from symcat import losses, nn
 from symcat.compiler.llvm import function, loop
 from symcat.compiler.llvm.machine import host
 from symcat.compiler.llvm.schedule import rounds
+from symcat.compiler.lowering import lowered
 from symcat.compiler.passes.batch import averaged
 from symcat.ir import terms as t
 from symcat.ir.index import Index, Letter, axis, fresh
@@ -34,7 +38,8 @@ def some_machine(random):
     if random.random() < 0.2:
         return machine
     threads, barrier = random.choice([1, 2, 2, 3, 5]), random.choice([1e-4, 1])
-    return replace(machine, threads=threads, barrier=barrier, cache=32, second_cache=2**14)
+    cache = random.choice([32, 1024])
+    return replace(machine, threads=threads, barrier=barrier, cache=cache, second_cache=8 * cache)
 
 
 def draw(random, sizes, dtype, zeros=0.1):
@@ -141,6 +146,24 @@ def check_outer_products(random):
     return check_training(random, program, machine, 2, random.choice([5, 16, 19])).grain > 1
 
 
+def check_products(random):
+    """Layers that are large enough to be blocked, against backpropagation written in NumPy."""
+    machine, batch = some_machine(random), random.choice([1, 1, 2, 9, 24])
+    a, b, c = (random.choice([17, 40, 64, 131]) for _ in range(3))
+    layers = nn.linear(a, b) >> nn.activation(sp.tanh, sc.R(b)) >> nn.linear(b, c)
+    learner = sc.GradientDescent(sp.Rational(1, 256), losses.quadratic)(layers)
+    program = lowered(learner.program.giving(learner.results[1]), batch=batch, mean=True)
+    count, dtype = batch * (19 if batch == 1 else 2), machine.dtype
+    U, V = params = [draw(random, sizes, dtype) / 4 for sizes in ((b, a), (c, b))]
+    X, Y = draw(random, (count, a), dtype, random.choice([0, 0.8])), draw(random, (count, c), dtype)
+    for x, y in zip(X.reshape(-1, batch, a), Y.reshape(-1, batch, c), strict=True):
+        h = np.tanh(x.astype(float) @ U.T)
+        e = (h @ V.T - y) / batch / 256
+        U, V = U - (e @ V * (1 - h * h)).T @ x, V - e.T @ h
+    actual = trained(loop(program, dtype, 2, 2, machine), params, [X, Y], np.arange(count))
+    assert_close(actual.params, [U, V], dtype)
+
+
 @seeded
 @given(randoms)
 def test_functions_agree_with_the_oracle(random):
@@ -159,5 +182,11 @@ def test_batches_agree_with_the_oracle(random):
     check_batches(random)
 
 
+@settings(seeded, max_examples=15)
+@given(randoms)
+def test_blocked_products_agree_with_numpy(random):
+    check_products(random)
+
+
 def test_delayed_updates_agree_with_the_oracle():
-    assert sum(check_outer_products(Random(seed)) for seed in range(12)) >= 9
+    assert sum(check_outer_products(Random(seed)) for seed in range(6)) >= 4

@@ -1,4 +1,4 @@
-"""Cutting a long sum into blocks whose operand stays in the nearest cache while it is reused."""
+"""Cutting a long sum into blocks, to suit the caches and to divide it between threads."""
 
 import math
 from collections.abc import Mapping, Sequence, Set
@@ -6,59 +6,78 @@ from dataclasses import replace
 
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.costs import touched
-from symcat.compiler.llvm.schedule.loops import Assign, Command, Loop, chunks, replaced, time_axes
+from symcat.compiler.llvm.schedule.loops import (
+    Assign,
+    Command,
+    Loop,
+    chunks,
+    replaced,
+    time_axes,
+    walk,
+)
 from symcat.ir.index import Index, Letter, fresh
-from symcat.ir.terms import ZERO, Monoid, Test
+from symcat.ir.terms import ZERO, Entry, Monoid, Test
 from symcat.ir.variables import Var
 
 # Bytes of the cache for each summand of a block:
 _STRIP = 80  # what a tile reads of the operand, and some room for the others
 _SHORTEST = 432  # at most, or it does not pay to load and store the results for each block
+_STREAMS = 16  # rows that a processor can follow at once from far memory
 
 
 def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
-    times = time_axes(commands)
+    times, threads = time_axes(commands), machine.threads
+    free = {x.first for x, around in walk(commands) if all(k.kind == "steps" for k in around)}
 
     def rule(s: Assign) -> list[Command]:
-        if not (found := _reused(s, times, machine)):
+        if not (found := _long(s, times, machine)):
             return [s]
-        (letter, count), threads = found, machine.threads
-        summands, results = math.prod(s.over.values()), math.prod(s.ranges.values())
-        size, most = count * machine.dtype.itemsize, chunks(summands * _SHORTEST, machine.cache)
-        if size <= most * machine.cache or s.sparse:  # the cache holds a block's whole rows
-            total = (
-                sum(touched(s, x) for x in s.entries if x is not s.target) * machine.dtype.itemsize
-            )
-            turns = min(most, total // machine.cache) if 2 * results <= count or s.scatters else 1
-        else:  # or one strip of them
-            turns = chunks(summands, chunks(machine.cache, _STRIP))
-        # An operand that the cores' own caches can hold is divided between them by its blocks.
-        room = machine.second_cache * threads / machine.dtype.itemsize
-        is_shared = threads > 1 and 2 * threads * results <= count <= room
-        is_shared &= s in commands and not s.scatters
-        turns = chunks(max(turns, 1), threads) * threads if is_shared else turns
-        length = chunks(s.over[letter], max(turns, 1))
+        letter, operand = found
+        turns = max(1, _turns(s, operand, machine))
+        # Each core then keeps its own rows of the operand, and only the results move.
+        is_shared = threads > 1 and s in free and not s.scatters
+        is_shared &= 2 * threads * math.prod(s.ranges.values()) <= touched(s, operand)
+        turns = chunks(turns, threads) * threads if is_shared else turns
+        length = chunks(s.over[letter], turns)
         return _blocks(s, letter, length, is_shared) if length < s.over[letter] else [s]
 
     return replaced(commands, rule)
 
 
-def _reused(
+def _long(
     s: Assign, times: Mapping[Var, Set[int]], machine: Machine
-) -> tuple[Letter, int] | None:
-    """The outermost summed letter and the size of a large operand that is read many times."""
+) -> tuple[Letter, Entry] | None:
+    """An operand along the lanes that overflows the cache, and its outermost summed letter."""
     if s.monoid is not Monoid.SUM or s.guards or s.lane not in s.ranges:
         return None
     # Along one letter an operand has one stride, so it can be prefetched instead.
     least = machine.cache * (4 if len(s.over) == 1 else 1)
     for operand in (entry for entry in s.entries if s.lane in entry.letters):
-        reuse = math.prod(n for letter, n in s.ranges.items() if letter not in operand.letters)
-        count, own = touched(s, operand), times.get(operand.var, ())
-        if reuse >= 8 and count * machine.dtype.itemsize > least:
+        own, size = times.get(operand.var, ()), touched(s, operand) * machine.dtype.itemsize
+        if size > (least if _reuse(s, operand) >= 8 else machine.second_cache):
             for axis in sorted(range(len(operand.indices)), key=lambda k: k not in own):
                 if (letter := operand.indices[axis].letter) and letter in s.over:
-                    return letter, count
+                    return letter, operand
     return None
+
+
+def _reuse(s: Assign, operand: Entry) -> int:
+    return math.prod(n for letter, n in s.ranges.items() if letter not in operand.letters)
+
+
+def _turns(s: Assign, operand: Entry, machine: Machine) -> int:
+    """The number of blocks that suits the caches."""
+    summands, results = math.prod(s.over.values()), math.prod(s.ranges.values())
+    count, each = touched(s, operand), machine.dtype.itemsize
+    most = chunks(summands * _SHORTEST, machine.cache)
+    if s.sparse and _reuse(s, operand) < 8:
+        return 1
+    if s.sparse or count * each <= most * machine.cache:  # the cache holds a block's whole rows
+        total = sum(touched(s, entry) for entry in s.entries if entry is not s.target) * each
+        return min(most, total // machine.cache) if 2 * results <= count or s.scatters else 1
+    if count * each > machine.second_cache and _reuse(s, operand) <= 16:
+        return chunks(summands, _STREAMS)  # little work for each number, so read in sequence
+    return chunks(summands, chunks(machine.cache, _STRIP))  # the cache holds one strip of a block
 
 
 def _blocks(s: Assign, letter: Letter, length: int, is_shared: bool) -> list[Command]:

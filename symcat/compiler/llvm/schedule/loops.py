@@ -187,6 +187,11 @@ def walk(
             yield (command if isinstance(command, Nest) else Nest((command,))), around
 
 
+def divided(commands: Iterable[Command]) -> list[Loop]:
+    """The sums whose turns the threads divide."""
+    return [*{loop: None for _, around in walk(commands) for loop in around if loop.parts}]
+
+
 def statements(*commands: Command) -> Iterator[Assign]:
     return (statement for nest, _ in walk(commands) for statement in nest.statements)
 

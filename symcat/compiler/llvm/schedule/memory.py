@@ -20,6 +20,7 @@ from symcat.compiler.llvm.schedule.loops import (
     Nest,
     Ports,
     chunks,
+    divided,
     statements,
     walk,
     whole,
@@ -61,7 +62,7 @@ def allocated(
 ) -> tuple[list[Command], Arena]:
     """The commands, with copies of the carried values that cannot be updated in place."""
     commands, shared = _carrying(commands, ports.carried, lanes)
-    sums = [command for command in commands if isinstance(command, Loop) and command.parts]
+    sums = divided(commands)
     parts = {var: own for loop in sums for var, own in loop.parts.items()}
     private = {*ports.streams, *(s.var for s in statements(*sums))}
     loads: dict[Var, list[tuple[Entry, tuple[Loop, ...]]]] = {}

@@ -80,6 +80,9 @@ def in_rounds(
 def in_shares(commands: Sequence[Command], lanes: Lanes, threads: int) -> Iterator[Command]:
     """Each thread adds to its own copy of a looped sum, and the copies are added in order."""
     for loop in commands:
+        if isinstance(loop, Loop) and loop.kind == "steps":
+            yield loop.map(lambda body: in_shares(body, lanes, threads))
+            continue
         if not (isinstance(loop, Loop) and loop.kind == "sum" and min(threads, loop.size) > 1):
             yield loop
             continue

@@ -20,6 +20,7 @@ from symcat.compiler.llvm.schedule.loops import (
     Nest,
     Ports,
     chunks,
+    divided,
     extent,
     slope,
     walk,
@@ -68,8 +69,11 @@ def cuts(
     commands: Sequence[Command], arena: Arena, ports: Ports, machine: Machine
 ) -> dict[Nest, Cut]:
     """For each nest that is worth cutting. None is, if all together would gain little."""
+    starts = {nest for loop in divided(commands) for nest in loop.start}
     nodes = [
-        _Node(x, around, dict(_ways(x, around, arena, machine))) for x, around in walk(commands)
+        _Node(x, around, dict(_ways(x, around, arena, machine)))
+        for x, around in walk(commands)
+        if x not in starts
     ]
     edges, chosen = _edges(nodes, ports, machine), dict[_Node, Cut | None]()
 
@@ -89,13 +93,12 @@ def cuts(
     sweep()
     # No single nest of a loop gains by leaving the others, though all of them together may.
     for loop in commands:
-        if isinstance(loop, Loop) and not loop.parts:
+        if isinstance(loop, Loop) and not divided([loop]):
             before, time = dict(chosen), total()
             chosen.update({node: None for node in nodes if loop in node.around})
             chosen.update(before if total() > time else {})
     sweep()
-    is_parted = any(isinstance(loop, Loop) and loop.parts for loop in commands)
-    if not is_parted and total() > 0.9 * cycles(machine, *commands):
+    if not divided(commands) and total() > 0.9 * cycles(machine, *commands):
         return {}
     return {node.nest: cut for node, cut in chosen.items() if cut is not None}
 
@@ -105,8 +108,8 @@ def _ways(
 ) -> Iterator[tuple[Cut | None, float]]:
     s, trips = nest.first, math.prod(loop.size for loop in around)
     time = cycles(machine, nest) * trips
-    if around and around[0].parts:
-        yield Cut(around[0].letter, 1), time / around[0].shares
+    if loop := next((loop for loop in around if loop.parts), None):
+        yield Cut(loop.letter, 1), time / loop.shares
         return
     yield None, time
     for letter, size in s.ranges.items() if is_tidy(s, around, machine) else ():

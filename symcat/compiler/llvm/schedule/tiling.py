@@ -136,7 +136,10 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
         others = frozenset[Letter]().union(*(x.letters for x in operands if x not in vectors))
         own = vectors[0].letters - others
         panel = math.prod(n for k, n in {**s.ranges, **s.over}.items() if k in own or k in s.over)
-        if panel * machine.dtype.itemsize > machine.cache:
+        # But results that overflow the next cache, and take few summands, are written in sequence.
+        is_large = math.prod(s.ranges.values()) * machine.dtype.itemsize > machine.second_cache
+        is_brief = is_large and not s.scatters and math.prod(s.over.values()) < 64
+        if panel * machine.dtype.itemsize > machine.cache and not is_brief:
             order = tuple(sorted(order, key=lambda k: (k not in vectors[0].letters, k in own)))
     # The larger side varies slowest, so that the smaller one's operands stay in registers.
     return Tiling(order, summing, dict(sorted(tile.items(), key=lambda item: -item[1])))
