@@ -129,6 +129,15 @@ def test_an_inactive_branch_of_a_composite(backend):
     assert_close(slope.I((), ([-1, 4, 0, 1], ones)), [0, 0.25, 0, 0.5])
 
 
+def test_an_inactive_branch_within_a_scan(backend):
+    a, h = sc.tensor("a", 2), sc.tensor("h", 2)
+    z = (a + h).named("z")
+    cell = Para(z / np.maximum(np.sqrt((z**2).sum()).named("norm"), 0.5), inputs=[a, h])
+    model = sc.lambdify(L.lens(sc.scan(cell, 3, state=R(2))), backend)
+    slopes = model.r((), ([[0, 0], [0, 0], [0, 2]], [0, 0]), [1, 1])[0]
+    assert_close(slopes, [[2, 0], [1, 0], [0.5, 0]])
+
+
 def test_an_active_branch_still_shows_its_failure(backend):
     f = nn.activation(sp.sqrt, R(2)) >> nn.activation(lambda z: sp.Max(z, -1), R(2))
     assert sc.lambdify(L.lens(f), backend).r((), [0, 4], [1, 1]).tolist() == [np.inf, 0.25]

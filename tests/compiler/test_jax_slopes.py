@@ -63,3 +63,8 @@ def test_a_step_is_differentiated_in_its_parameters_and_constants(dtype):
     with jax.enable_x64(dtype == "float64"):
         slopes = jax.jit(jax.grad(new, (0, 1)))(np.array([5, 2, 7], dtype), 0.25, 1)
     np.testing.assert_allclose(np.hstack(slopes), [0, -4.5, 0, -12])
+
+
+def test_xla_keeps_the_range_of_a_denominator():
+    model = sc.lambdify(nn.activation(lambda z: 1e20 / z, R), "jax")
+    np.testing.assert_allclose(jax.jit(jax.grad(model.I, 1))((), 1e25), -1e-30, rtol=1e-6)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
+from functools import cache
 
 from symcat.compiler.passes.expansion import Store, expanded
 from symcat.compiler.passes.support import Guards
@@ -9,7 +10,7 @@ from symcat.ir.facts import Facts
 from symcat.ir.guards import is_in_range, is_total, projected, spanning, under
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.program import Equation, Program, downstream
-from symcat.ir.terms import Reduce, Select, Term, reduced, select, subterms
+from symcat.ir.terms import Reduce, Select, Term, reduced, select
 from symcat.ir.variables import Var
 
 
@@ -45,8 +46,12 @@ def rewritten(
     """The program with a rule applied to each wanted term, children first."""
     store = Store()
 
+    @cache
+    def holds(term: Term) -> bool:
+        return wanted(term) or any(map(holds, term.children))
+
     def visit(term: Term, place: Place) -> Term:
-        if not any(map(wanted, subterms(term))):
+        if not holds(term):
             return term
         match term:
             case Reduce(monoid, _, size):

@@ -33,8 +33,10 @@ def divided(program: Program) -> Program:
                 inner = [x for x in inner if any(v.label != "adjoint" for v in x.reads)] or inner
                 quotient = place.guarded(mul(*inner) / base)
                 if inner and quotient and span(quotient) <= room:
-                    outer = [*(x for x in rest if x not in inner), place.named(quotient)]
-                    return rule(mul(*outer, base ** (divisor.exponent + 1)), place)
+                    # The divisor goes first, since XLA turns (x / d) / d back into x / d².
+                    outer = (x for x in rest if x not in inner)
+                    product = mul(base ** (divisor.exponent + 1), place.named(quotient), *outer)
+                    return rule(product, place)
         return term
 
     return rewritten(program, lambda x: isinstance(x, Mul) and any(map(_is_steep, x.factors)), rule)

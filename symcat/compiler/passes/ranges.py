@@ -21,7 +21,6 @@ from symcat.ir.terms import (
     Select,
     Term,
     is_sum,
-    subterms,
 )
 from symcat.ir.variables import Var
 
@@ -43,14 +42,19 @@ class Ranges:
 
     def _define(self, var: Var, body: Term) -> None:
         self._signs[var] = self.signs(body)
-        is_maximum = any(isinstance(x, Reduce) and x.monoid is Monoid.MAX for x in subterms(body))
+        core = peeled(body)[1]
+        is_maximum = isinstance(core, Reduce) and core.monoid is Monoid.MAX
         if is_maximum or (body.reads and self._maxima.issuperset(body.reads)):
             self._maxima.add(var)
         elif self.may_fail(body):
             self._failing.add(var)
-        if self._is_shifted(peeled(body)[1]):
+        if self._is_shifted(core):
             self._shifted.add(var)
-        elif is_sum(body) and self._is_shifted(occupied(body, Facts().over(var.shape))):
+        elif (
+            is_sum(body)
+            and self._is_shifted(peeled(body.body)[1])
+            and occupied(body, Facts().over(var.shape))
+        ):
             self._normalisers.add(var)
             self._signs[var] = POSITIVE
 
@@ -58,7 +62,7 @@ class Ranges:
         """Whether this is a sum of exponentials of which the greatest is 1."""
         return isinstance(term, Entry) and term.var in self._normalisers
 
-    def _is_shifted(self, term: Term | None) -> bool:
+    def _is_shifted(self, term: Term) -> bool:
         match term:
             case Entry(var):
                 return var in self._shifted

@@ -61,7 +61,10 @@ class _Rules:
         return _Switch.NOTHING
 
     def is_exposed(self, term: Term) -> bool:
-        return isinstance(term, Mul) and any(map(self._may_fail, term.factors))
+        factors = term.factors if isinstance(term, Mul) else ()
+        return any(map(self._may_fail, factors)) and bool(
+            self._switch(term) or self._of_powers(term)
+        )
 
     def product(self, term: Term, place: Place) -> Term:
         return under(self._of_powers(term), self._guarded(list(term.children), place))
@@ -86,7 +89,9 @@ class _Rules:
         for switch in [x for x in factors if self._switch(x) and not x.height]:
             support = self._supports.of(switch)
             open_ = tuple(branch for branch in support if branch not in place.guards)
-            if switch not in factors or (support and not open_ and self._is_plain(switch)):
+            if switch not in factors or (
+                support and not open_ and self._switch(switch) is _Switch.INDICES
+            ):
                 continue
             narrow = [x for x in failing if x is not switch and span(x) <= span(switch)]
             for n, x in enumerate(factors):
@@ -100,9 +105,6 @@ class _Rules:
                 factors = [*(x for x in factors if x not in group), joint]
                 failing = [*(x for x in failing if x not in group), joint]
         return mul(*factors)
-
-    def _is_plain(self, term: Term) -> bool:
-        return self._switch(term) is _Switch.INDICES
 
 
 def _is_power(term: Term) -> bool:
