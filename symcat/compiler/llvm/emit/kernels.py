@@ -224,21 +224,25 @@ class _Kernel:
     ) -> State:
         """Run the body below `stop` where the factor is not 0, by walking comparisons' set bits."""
         code, addresses = self._code, self._addresses
-        length = min(64, 1 << (size - 1).bit_length())
+        length = min(128, 1 << (size - 1).bit_length())  # the end of each word's loop is a surprise
+        room = max(64, length)
+        type = f"i{room}"
 
         def word(start: Integer, state: State) -> State:
             addresses.letters[sparse.letter] = start
             pointer = addresses.pointer(sparse.factor, Slot({}))
             flags = code.binary("fcmp une", code.load(vector(addresses.real, length), pointer), 0)
             bits = code.pure(f"i{length}", f"bitcast {flags} to i{length}", flags)
-            bits = code.cast("zext", bits, "i64")
+            bits = code.cast("zext", bits, type)
             if stop != size or size % length:
-                room = code.binary("sub", i64(stop), i64(start))
-                excess = code.intrinsic("smax", code.binary("sub", 64, room), 0)
-                bits = code.binary("and", bits, code.binary("lshr", i64(-1), excess))
+                left = code.binary("sub", i64(stop), i64(start))
+                excess = code.intrinsic("smax", code.binary("sub", room, left), 0)
+                mask = code.binary("lshr", SSA(type, "-1"), code.cast("zext", excess, type))
+                bits = code.binary("and", bits, mask)
 
             def visit(values: State) -> tuple[State, SSA]:
-                lowest = code.call("i64", "llvm.cttz.i64", values[0], SSA("i1", "true"))
+                lowest = code.call(type, f"llvm.cttz.{type}", values[0], SSA("i1", "true"))
+                lowest = code.cast("trunc", lowest, "i64")
                 results = body(code.binary("add", lowest, i64(start)), values[1:])
                 left = code.binary("and", values[0], code.binary("sub", values[0], 1))
                 return [left, *results], code.binary("icmp ne", left, 0)

@@ -110,6 +110,7 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
     counts = {k: chunks(n, machine.width) if k == s.lane else n for k, n in s.ranges.items()}
     if s.sparse and s.lane:
         pieces = chunks(counts[s.lane], machine.registers - 2)
+        order = order if s.scatters else _by_strips(s, order, operands, machine)
         return Tiling(order, summing, {s.lane: chunks(counts[s.lane], pieces)}, s.sparse)
 
     # A guard becomes a loop's bound only if it is the same for the whole tile.
@@ -130,19 +131,26 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
         largest = max(operands, key=lambda entry: arena.buffers[entry.var].size)
         reusing = (s.target.letters - largest.letters) | {s.lane}
         order = tuple(sorted(order, key=lambda letter: letter in reusing))
-    vectors = [entry for entry in operands if s.lane in entry.letters]
-    if s.lane in s.ranges and len(vectors) == 1 and len(tile) > 1:
-        # If the vector operand overflows the cache, one strip of it is used up at a time.
-        others = frozenset[Letter]().union(*(x.letters for x in operands if x not in vectors))
-        own = vectors[0].letters - others
-        panel = math.prod(n for k, n in {**s.ranges, **s.over}.items() if k in own or k in s.over)
-        # But results that overflow the next cache, and take few summands, are written in sequence.
-        is_large = math.prod(s.ranges.values()) * machine.dtype.itemsize > machine.second_cache
-        is_brief = is_large and not s.scatters and math.prod(s.over.values()) < 64
-        if panel * machine.dtype.itemsize > machine.cache and not is_brief:
-            order = tuple(sorted(order, key=lambda k: (k not in vectors[0].letters, k in own)))
+    order = _by_strips(s, order, operands, machine) if len(tile) > 1 else order
     # The larger side varies slowest, so that the smaller one's operands stay in registers.
     return Tiling(order, summing, dict(sorted(tile.items(), key=lambda item: -item[1])))
+
+
+def _by_strips(
+    s: Assign, order: tuple[Letter, ...], operands: Collection[Entry], machine: Machine
+) -> tuple[Letter, ...]:
+    """If the one operand along the lanes overflows the cache, it is used up strip by strip."""
+    vectors, size = [entry for entry in operands if s.lane in entry.letters], machine.dtype.itemsize
+    if s.lane not in s.ranges or len(vectors) != 1:
+        return order
+    own = vectors[0].letters.difference(*(x.letters for x in operands if x not in vectors))
+    panel = math.prod(n for k, n in {**s.ranges, **s.over}.items() if k in own or k in s.over)
+    # But results that overflow the next cache, and take few summands, are written in sequence.
+    is_large = math.prod(s.ranges.values()) * size > machine.second_cache
+    is_brief = is_large and not s.scatters and math.prod(s.over.values()) < 64
+    if panel * size <= machine.cache or is_brief:
+        return order
+    return tuple(sorted(order, key=lambda k: (k not in vectors[0].letters, k in own)))
 
 
 def _with_prefetches(nest: Nest, plan: Tiling, arena: Arena, machine: Machine) -> Tiling:
