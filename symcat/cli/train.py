@@ -31,6 +31,7 @@ _WHOLE = click.IntRange(min=0)
 @click.option("--download", is_flag=True, help="Fetch MNIST, into --data or the user's cache.")
 @click.option("--epochs", type=click.IntRange(min=1), help="In all, counting those resumed.")
 @click.option("--backend", type=click.Choice(list(BACKENDS)), default="llvm", help="Default: llvm.")
+@click.option("--threads", type=click.IntRange(min=1), help="For llvm. Default: one for each core.")
 @click.option("--seed", type=_WHOLE, help="For the initial weights and the order. Default: 0.")
 @click.option("--validation", type=_WHOLE, help="Hold out this many training examples.")
 @click.option("--save", type=_FILE, help="Write a checkpoint after each epoch.")
@@ -44,6 +45,7 @@ def train(
     download: bool,
     epochs: int | None,
     backend: str,
+    threads: int | None,
     seed: int | None,
     validation: int | None,
     save: Path | None,
@@ -78,7 +80,7 @@ def train(
         )
 
     start = time.perf_counter()
-    model = lambdify(job.learner, backend)
+    model = lambdify(job.learner, backend, threads=threads)
     params = model.load(resume) if resume else job.start(model, seed)
     notes = {"task": name, "epochs": done, "seed": seed, "validation": validation, **job.notes}
     examples, held_out = job.examples(model)

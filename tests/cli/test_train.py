@@ -76,6 +76,11 @@ def test_ctrl_c_saves_the_parameters_so_far(tmp_path, monkeypatch):
     assert load_file(tmp_path / "net")["1.b"].any()
 
 
+def test_threads_reach_the_model():
+    result = symcat("train", "mnist", "--backend", "numpy", "--threads", 2)
+    assert (result.exit_code, "Leave threads out" in result.stderr) == (2, True)
+
+
 def test_divergence_is_a_failure(monkeypatch):
     monkeypatch.setitem(TASKS, "mnist", replace(TASKS["mnist"], network=lambda: dense(784, 10)))
     result = symcat("train", "mnist", "--json")
