@@ -210,3 +210,12 @@ def test_a_closed_form_must_satisfy_its_recurrence():
         with pytest.raises(Gap):
             refinement.solve(h, wrong)
     refinement.solve(h, t.substitute(PAST, {}, {u: x}))
+
+
+def test_a_running_sum_with_a_guard_behind_a_factor():
+    def summand(k):
+        return t.select(t.nonnegative(i - k), X * t.select(t.nonnegative(k - 1), t.entry(m, k)))
+
+    first, *rest = stages(program(over(summand)))
+    assert outputs(rest[-1].program, [np.array([1, 2, 3]), np.array([4, 5, 6])]) == [0, 10, 33]
+    assert verify_lowerings([Lowering("a sum", first.program, rest, None)], None, None)
