@@ -15,7 +15,6 @@ from symcat.compiler.passes.common import common
 from symcat.compiler.passes.contract import contracted
 from symcat.compiler.passes.extremes import without_argmax
 from symcat.compiler.passes.factorise import factorised
-from symcat.compiler.passes.invariance import invariant
 from symcat.compiler.passes.logsumexp import stabilised
 from symcat.compiler.passes.pairwise import pairwise
 from symcat.compiler.passes.products import products
@@ -115,7 +114,6 @@ def stages(
         "contract": contracted,
         "deduplicate": _deduplicated,
         "common": common,
-        "invariance": invariant,
         "products": products,
     }
     for name, change in passes.items():

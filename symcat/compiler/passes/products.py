@@ -4,11 +4,12 @@
 on the result alone is applied after the product, and so is a factor that no summed letter is in.
 
 Each operand is 0 wherever the guarded sum never read it. So an entry that belongs only to inactive
-branches may be infinite or undefined, and still contributes exactly 0.
+branches may be infinite or undefined, and still contributes exactly 0. A straight bound such as
+j ≤ i stays on the sum too, for a back end that can skip what lies beyond it.
 """
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from symcat.compiler.backend import volume
 from symcat.compiler.passes.expansion import Store, expanded, points
@@ -107,13 +108,24 @@ def _product(
         if (found := confined(operand, operand.letters, inner if is_safe else guards)) is None:
             return None
         masked.append(found)
-    total = summed_over(ranges, under(deltas, mul(*(name(x, sizes) for x in masked))))
+    edges = [guard for guard in inner if guard[1] and _is_edge(guard[0], operands, summed)]
+    total = summed_over(ranges, under([*deltas, *edges], mul(*(name(x, sizes) for x in masked))))
     outer = [guard for guard in guards if guard not in inner]
     if not (outer or any(x.reads or x.letters for x in fixed)):
         return mul(*fixed, total)
     # A factor may be infinite where the sum is empty.
     free = frozenset(sizes.keys() - summed)
     return confined(mul(*fixed, name(total, sizes)), free, guards if fixed else outer)
+
+
+def _is_edge(condition: Term, operands: Sequence[Term], summed: Collection[Letter]) -> bool:
+    """Whether it is a straight bound on indices that one of the operands cannot carry."""
+    return (
+        isinstance(condition, Test)
+        and all(isinstance(atom, Letter) for atom in condition.index.atoms())
+        and len(condition.letters.intersection(summed)) == 1
+        and not all(condition.letters <= x.letters for x in operands)
+    )
 
 
 def _operands(factors: Sequence[Term], sizes: Mapping[Letter, Index]) -> list[Term]:

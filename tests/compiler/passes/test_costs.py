@@ -16,6 +16,7 @@ from symcat.compiler import numpy as on_numpy
 from symcat.compiler.backend import volume
 from symcat.compiler.lowering import lowered
 from symcat.compiler.passes import common, pairwise, products
+from symcat.ir import terms
 from symcat.ir.index import at_axes
 from symcat.ir.terms import Apply, Reduce, Select, subterms
 
@@ -27,8 +28,19 @@ def arrays(**shapes):
     return [sp.IndexedBase(name, shape=sizes) for name, sizes in shapes.items()]
 
 
+def is_masked(body):
+    def is_bound(x):
+        is_plain = isinstance(x.then, Select) or all(not y.children for y in x.then.children)
+        return isinstance(x.condition, terms.Test) and x.otherwise is terms.ZERO and is_plain
+
+    return any(isinstance(x, Select) and not is_bound(x) for x in subterms(body))
+
+
 def cost(f):
-    """Of one step: the summands, the entries stored, and the guarded sums over three letters."""
+    """Of one step: the summands, the entries stored, and the masked sums over three letters.
+
+    A bound on indices is no mask if it stands on a product of two entries: a tile just stops there.
+    """
     program = lowered(L.lens(f).program)
     work = guarded = 0
     for var, body in program.definitions.items():
@@ -39,7 +51,7 @@ def cost(f):
                 sizes = {**sizes, term.letter: int(term.size)}
                 if not term.body.height:
                     work += math.prod(sizes.values())
-                    guarded += len(sizes) > 2 and any(isinstance(x, Select) for x in subterms(body))
+                    guarded += len(sizes) > 2 and is_masked(body)
             pending += ((child, sizes) for child in term.children)
     return work, volume(*program.definitions), guarded
 
@@ -182,6 +194,18 @@ def test_rows_that_a_mask_hides_may_be_undefined_and_the_rest_is_torchs(name):
     assert work <= 3 * T * d * d + 3 * T * T * d + 8 * T * T
     assert stored <= 12 * T * T + 12 * T * d
     assert not guarded
+
+
+@pytest.mark.parametrize("name", ["below", "above", "band", "steep"])
+def test_on_llvm_an_undefined_row_spoils_only_the_rows_that_read_it(name):
+    T, (where, active) = 43, MASKS[name]
+    A, X = arrays(A=(T, T), X=(T, T))
+    entry = Sum(Piecewise((A[i, j] * sp.log(X[j, k]), where(None)), (0, True)), (j, 0, T - 1))
+    model = sc.lambdify(Para(sc.array(entry, (i, 0, T - 1), (k, 0, T - 1)), [], [A, X]))
+    (A, X), mask = np.random.default_rng(4).uniform(1, 2, (2, T, T)), active(*np.indices((T, T)), 0)
+    expected = np.where(mask[:, [17]], np.nan, (A * mask) @ np.log(X))
+    X[17] = -1
+    np.testing.assert_allclose(model.I((), (A, X)), expected, rtol=1e-5)
 
 
 def test_a_narrow_band_keeps_its_guards():

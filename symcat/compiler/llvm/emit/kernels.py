@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import assert_never
 
 from symcat.compiler.llvm.emit import elementary
@@ -12,7 +13,7 @@ from symcat.compiler.llvm.emit.values import Values
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Assign, Nest, Ranges, Sparse, chunks, slope
 from symcat.compiler.llvm.schedule.memory import Arena
-from symcat.compiler.llvm.schedule.tiling import Tiling
+from symcat.compiler.llvm.schedule.tiling import Tiling, is_edge
 from symcat.ir.index import Index, Letter
 from symcat.ir.terms import Entry, Monoid, Term, Test
 
@@ -46,6 +47,7 @@ class _Kernel:
         self._lanes = 0 if s.lane is None else addresses.width
 
         # A guard becomes a bound of the innermost sum that it mentions, or else a mask.
+        # One that crosses the tile is a mask just where it does so.
         self._bounds: dict[Letter, list[Test]] = {letter: [] for letter in s.over}
         self._inner_masks: list[Test] = []
         self._outer_masks: list[Test] = []
@@ -54,7 +56,7 @@ class _Kernel:
             is_uniform = guard.letters.isdisjoint([*tiling.tile, s.lane])
             if not summed:
                 self._outer_masks.append(guard)
-            elif is_uniform and slope(guard.index, summed[-1]):
+            elif (is_uniform and slope(guard.index, summed[-1])) or is_edge(guard, s):
                 self._bounds[summed[-1]].append(guard)
             else:
                 self._inner_masks.append(guard)
@@ -183,9 +185,18 @@ class _Kernel:
             return self._sums(letters[1:], slots, masks, state)
 
         if s.sparse and s.sparse.letter == letter:
-            return self._nonzero(s.sparse, size, self._range(letter, size)[1], body, totals)
+            return self._nonzero(s.sparse, size, self._range(letter, slots, max)[1], body, totals)
         if letter != s.lane:
-            return code.count(*self._range(letter, size), 1, body, totals)
+            (start, stop), inner = (self._range(letter, slots, pick) for pick in (max, min))
+            edges = partial(body, masks=[*masks, *self._bounds[letter]])
+            if inner[0] != start:
+                middle = code.intrinsic("smin", i64(inner[0]), i64(stop))
+                totals, start = code.count(start, middle, 1, edges, totals), middle
+            totals = code.count(start, inner[1], 1, body, totals)
+            if inner[1] != stop:
+                middle = code.intrinsic("smax", i64(inner[1]), i64(start))
+                totals = code.count(middle, stop, 1, edges, totals)
+            return totals
         whole = size - size % self._width
         totals = code.count(0, whole, self._width, body, totals)
         return body(whole, totals, [*masks, _below(letter, size)]) if whole < size else totals
@@ -198,13 +209,18 @@ class _Kernel:
             result = self._combined(total, values(s.body))
         return self._masked(values, masks, result, total)
 
-    def _range(self, letter: Letter, size: int) -> tuple[Integer, Integer]:
-        """The values of a summed letter for which its guards hold."""
+    def _range(
+        self, letter: Letter, slots: Sequence[Slot], pick: Callable[..., int]
+    ) -> tuple[Integer, Integer]:
+        """The values of a summed letter for which its guards hold, in some slot (max) or all."""
         start: Integer = 0
-        stop: Integer = size
-        addresses, corner = self._addresses, Slot({})
+        stop: Integer = self._first.over[letter]
+        addresses, corner, lane = self._addresses, Slot({}), self._first.lane
+        ends = [*slots, *(slot.moved(lane, self._width - 1) for slot in slots if lane)]
         for guard in self._bounds[letter]:
-            for index in [guard.index, -guard.index][: 1 + (guard.relation == "==")]:
+            slopes = {k: slope(guard.index, k) or 0 for k in guard.letters}
+            most = pick(sum(slopes.get(k, 0) * n for k, n in x.shifts.items()) for x in ends)
+            for index in [guard.index + most, -guard.index][: 1 + (guard.relation == "==")]:
                 step, rest = slope(index, letter) or 0, index.substitute({letter: Index()})
                 if step > 0:
                     least = addresses.quotient(step - 1 - rest, step, corner)

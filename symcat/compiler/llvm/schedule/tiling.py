@@ -9,7 +9,7 @@ from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Assign, Nest, Sparse, chunks, slope
 from symcat.compiler.llvm.schedule.memory import Arena
 from symcat.ir.index import Letter
-from symcat.ir.terms import Add, Entry, Mul, Term
+from symcat.ir.terms import Add, Entry, Mul, Term, Test
 from symcat.ir.variables import Var
 
 
@@ -47,6 +47,17 @@ def tiling(nest: Nest, arena: Arena, machine: Machine, sparse: Collection[Var]) 
         inner = (skip.letter, s.lane)
         return Tiling((*(k for k in order if k not in inner), *inner), (), tile, skip)
     return Tiling(order, (), tile)
+
+
+def is_edge(guard: Test, s: Assign) -> bool:
+    """Whether a guard is a straight edge across a long sum, so that few summands lie on it."""
+    summed = guard.letters & s.over.keys()
+    return (
+        guard.relation == ">="
+        and all(slope(guard.index, letter) for letter in guard.letters)
+        and len(summed) == 1
+        and all(letter != s.lane and s.over[letter] >= 16 for letter in summed)
+    )
 
 
 def _by_stride(
@@ -113,8 +124,8 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
         order = order if s.scatters else _by_strips(s, order, operands, machine)
         return Tiling(order, summing, {s.lane: chunks(counts[s.lane], pieces)}, s.sparse)
 
-    # A guard becomes a loop's bound only if it is the same for the whole tile.
-    bounds = [guard.letters for guard in s.guards if not guard.letters.isdisjoint(s.over)]
+    # Other guards become a loop's bound only if they are the same for the whole tile.
+    bounds = [g.letters for g in s.guards if not (g.letters.isdisjoint(s.over) or is_edge(g, s))]
     free = [k for k in reversed(order) if not any(k in letters for letters in bounds)]
     free = [k for k in free if k in s.target.letters][:4]
     gathered = [e for e in operands if s.lane and slope(arena.position(e), s.lane) not in (0, 1)]
