@@ -208,8 +208,9 @@ def test_on_llvm_an_undefined_row_spoils_only_the_rows_that_read_it(name):
     np.testing.assert_allclose(model.I((), (A, X)), expected, rtol=1e-5)
 
 
-def test_a_narrow_band_keeps_its_guards():
-    assert cost(mixing(200, 16, lambda M: (j <= i) & (j > i - 4)))[2]
+def test_a_narrow_band_gets_no_masked_copy():
+    narrow, wide = (cost(mixing(200, 16, lambda M, w=w: (j <= i) & (j > i - w))) for w in (4, 99))
+    assert narrow[1] + 200 * 200 <= wide[1]
 
 
 def test_a_window_on_an_unnamed_array_computes_each_entry_once_as_torch_does():
