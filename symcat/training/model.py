@@ -177,9 +177,10 @@ class Model:
     ) -> Verdict:
         """Prove that the lowered programs, which the back end runs, equal the morphism's own.
 
-        It covers I, U, r, `predict`, `fit` at batch sizes 1 and `batch_size`, and all else that the
-        model has run. Each must have a value wherever the original has one. The verdict has a part
-        for each pass, names the pass and the array if one fails, and lists what remains `trusted`.
+        It covers I, U, r, `predict`, and `fit` at batch sizes 1, `batch_size` and any that the
+        model has run, but not the derivatives that JAX's transformations take. Each program must
+        have a value wherever the original has one. The verdict has a part for each pass, names
+        the pass and the array if one fails, and lists what remains `trusted`.
         `budget` limits the work on each pass, and `timeout` the seconds on all of them.
 
         >>> import symcat as sc

@@ -33,7 +33,8 @@ BACKENDS = ("llvm", "numpy", "jax")  # modules of symcat.compiler
 T = TypeVar("T")
 Constants = Mapping[Any, Any] | None
 # "step" is U and "validation" is I, each followed by the error if the learner has one.
-Routine = Literal["I", "U", "r", "step", "validation"]
+# "chances" gives, for each mask of a step, the chance of a 1.
+Routine = Literal["I", "U", "r", "step", "validation", "chances"]
 Labels = tuple[int, ...]  # the positions of the targets that are given as integers
 Variant = tuple[Routine, Labels, int | None]  # with the size of a batch, if it takes one
 
@@ -121,6 +122,10 @@ class Runtime:
                 f"{f} is a Para, which has only I and predict. To train it, lambdify its learner: "
                 "GradientDescent(step, loss)(f)."
             )
+        if routine == "chances":
+            draws = self._own("step").noise.values()
+            steps = tuple(Equation(Var("chance"), draw.chance) for draw in draws)
+            return Program((), steps, tuple(equation.var for equation in steps))
         if routine in ("U", "r"):
             return f.program.giving(f.results[1 if routine == "U" else 2])
         whole = self._whole()
@@ -168,6 +173,8 @@ class Runtime:
             found += [("U", labels, None), ("r", labels, None)]
             found += [("step", labels, 1), ("step", labels, batch)]
             found.append(("validation", labels, self._rows("validation")))
+        if isinstance(self._morphism, Learner) and self._own("step").noise:
+            found.append(("chances", (), None))
         with self._lock:
             made = [key[1] for key in self._made if type(key) is tuple and key[0] == "stages"]
         return list(dict.fromkeys(found + made))
@@ -208,17 +215,12 @@ class Runtime:
 
     def chances(self, values: Constants) -> list[float]:
         """For each mask of a step, the chance of a 1."""
-        step = self.program("step")
-        if not step.noise:
+        if not self.program("step").noise:
             return []
-
-        def make() -> Callable[..., Params]:
-            steps = tuple(Equation(Var("chance"), draw.chance) for draw in step.noise.values())
-            program = Program((), steps, tuple(equation.var for equation in steps))
-            return numpy.function(lowered(program, step.constants), float)
-
-        given = [wire.array(np.dtype(float)) for wire in self.constants("step", values)]
-        chances = [*map(float, self._cached("chances", make)(*given))]
+        program = self._lowered("chances", (), None)
+        function = self._cached(("chances", (), None), lambda: numpy.function(program, float))
+        given = [wire.array(np.dtype(float)) for wire in self.constants("chances", values)]
+        chances = [*map(float, function(*given))]
         if wrong := [1 - chance for chance in chances if not 0 < chance <= 1]:
             raise SymcatError(f"A rate of dropout must be from 0 to below 1, not {wrong[0]:g}.")
         return chances

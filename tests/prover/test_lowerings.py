@@ -156,12 +156,45 @@ def test_a_recurrence_reads_only_its_past():
     assert "before that is computed" in refines(program(X), recurrence(t.own_entry(h))).reason
 
 
+COPY = (Equation(h, X),)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (Scan(-1, N, False, COPY),),
+        (Scan(0, N, False, ()), *COPY),
+        (Scan(0, N, False, (Scan(0, N, True, COPY),)),),
+    ],
+)
+def test_an_ill_formed_recurrence_is_refused(steps):
+    assert "a recurrence is empty, or" in refines(program(X), Program((x, m), steps, (h,))).reason
+
+
 @pytest.mark.parametrize(
     "body",
     [t.entry(x), t.entry(x, axis(1)), t.entry(x, i, i), U, t.BatchMean(X, 0) + 0 * X],
 )
 def test_an_ill_formed_equation_is_refused(body):
     assert not refines(program(X), program(body))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        (X, X + 0 * t.apply("ipow", -exp(X), M)),
+        (X, t.apply("ipow", X, t.ONE / 2) ** 2),
+        (t.apply("sin", X), t.apply("sin", X, M)),
+    ],
+)
+def test_a_function_with_the_wrong_arguments_is_refused(right, wrong):
+    assert "ill formed" in refines(program(right), program(wrong)).reason
+
+
+@pytest.mark.parametrize("exponent", [t.count(i), t.number(2)])
+def test_a_whole_power_is_accepted(exponent):
+    power = t.apply("ipow", X, exponent)
+    assert refines(program(power + M), program(M + power))
 
 
 def test_integers_stay_in_their_range():

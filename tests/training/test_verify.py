@@ -219,6 +219,18 @@ def test_it_speaks_of_the_programs_that_have_run(monkeypatch):
     assert "batch on a step of fit in batches of 5 with labels" in repr(model.verify())
 
 
+def test_the_chances_of_masks_are_checked(monkeypatch):
+    def halved(program):
+        if any(var.name != "chance" for var in program.outputs):
+            return program
+        return replace(program, steps=tuple(Equation(e.var, e.body / 2) for e in program.steps))
+
+    learner = SGD(nn.dense(2, 2) >> nn.dropout(sp.Symbol("rate"), 2))
+    assert sc.lambdify(learner).verify()
+    break_pass(monkeypatch, "products", halved)
+    assert "refuted in the pass products on chances" in repr(sc.lambdify(learner).verify())
+
+
 def test_the_verdict_says_what_is_trusted():
     verdict = sc.lambdify(classifier()).verify()
     assert repr(verdict) == (

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from inspect import signature
 from typing import NamedTuple
 
 from symcat.ir import terms as t
@@ -15,6 +16,7 @@ from symcat.ir.budget import checkpoint
 from symcat.ir.deltas import assuming
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Pick, at_axes, axes, axis, fresh
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Equation, Program, Scan, Step, clocks, equations, mapped, unbatched
 from symcat.ir.terms import Monoid, Term
 from symcat.ir.variables import Var
@@ -113,7 +115,7 @@ class Reader:
 
 
 def plain(equation: Equation) -> Equation:
-    """Without its kinks, and refused unless each index and array is used as it was declared."""
+    """Without its kinks, and refused unless all that it uses is used as it was declared."""
     checkpoint()
     var, body = equation.var, t.unkinked(equation.body)
     nodes = list(t.subterms(body))
@@ -126,15 +128,40 @@ def plain(equation: Equation) -> Equation:
         and all((x.below, len(x.at)) == (x.var.below, len(x.var.shape)) for x in picks)
         and not any(isinstance(x, t.BatchMean | t.Draw | t.Call) for x in nodes[1:])
         and not isinstance(body, t.Draw | t.Call)
+        and all(_is_well_applied(x) for x in nodes if isinstance(x, t.Apply))
     ):
         raise Malformed(f"the equation of {var} is ill formed")
     return Equation(var, body)
+
+
+def _is_well_applied(term: t.Apply) -> bool:
+    """Whether a function has the arguments for which its domain and its rules were stated."""
+    if len(term.arguments) != _arity(term.function):
+        return False
+    match term:
+        case t.Apply("ipow", (_, t.Number(exponent))):
+            return exponent.denominator == 1
+        case t.Apply("ipow", (_, exponent)):
+            return isinstance(exponent, t.Count)
+    return True
+
+
+@cache
+def _arity(function: str) -> int:
+    row = PRIMITIVES[function]
+    if row.meaning:
+        return len(signature(row.meaning).parameters)
+    assert row.slopes
+    return len(signature(row.slopes).parameters) - 1
 
 
 def _check_order(step: Step, known: set[Var]) -> None:
     """Refuse a read of an entry that may not have been computed. `known` gains the step's."""
     times = dict(clocks(step)) if isinstance(step, Scan) else {}
     for scan in _scans(step):
+        inner = [x.axis for x in scan.body if isinstance(x, Scan)]
+        if not (scan.body and scan.axis >= 0 and all(k > scan.axis for k in inner)):
+            raise Malformed("a recurrence is empty, or its axes are out of order")
         if any(e.var.shape[scan.axis :][:1] != (scan.steps,) for e in equations([scan])):
             raise Malformed("a recurrence does not fill its arrays")
     for equation in equations([step]):
