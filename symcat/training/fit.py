@@ -130,20 +130,22 @@ class Training:
         rest, total = self.constants(epoch), 0.0
         full = len(order) - len(order) % self.batch
         for end, batch in ((full, self.batch), (len(order), len(order) - full)):
-            self._error, most = 0.0, end
+            self._error, most, doubtful = 0.0, end, 0
 
             def show(seen: int, error: float, total: float = total, batch: int = batch) -> None:
                 mean = (total + error * batch) / seen
                 progress.advance(epoch, seen, mean if self.has_error else None)
 
             while self._seen < end:
-                positions = range(self._seen, min(end, self._seen + most), batch)
-                if steps := self._attempt(epoch, order, positions, rest, show):
-                    # Go back, and close in on the step that fails.
+                stop = min(end, self._seen + most) if self._seen < doubtful else end
+                if steps := self._attempt(epoch, order, range(self._seen, stop, batch), rest, show):
+                    # Go back, and close in on the step that fails. Alone, it may not.
                     grain = self.loop(batch).grain
                     half = max(1, steps // 2 // grain) * grain if steps > grain else steps // 2
                     if not (most := half * batch):
                         return None
+                    doubtful = self._seen + steps * batch
+                    doubtful += -doubtful % (grain * batch)
             total += self._error * batch
         return total / len(order)
 

@@ -1,12 +1,10 @@
 """The passes in order, and the machine code that results."""
 
+import _thread
 import contextlib
 import itertools
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -96,13 +94,8 @@ class Compiled:
         try:
             with contextlib.suppress(RuntimeError):  # no thread is to be had, and none is needed
                 for thread in range(1, threads):
-                    _helpers(os.getpid()).submit(work, thread)
+                    # `threading` would wait for it, under locks that Ctrl-C can leave held.
+                    _thread.start_new_thread(work, (thread,))
         finally:
             # Others may have begun, so Ctrl-C must not come first. It could in a Python function.
             self._main(*arguments, 0)
-
-
-@cache
-def _helpers(process: int) -> ThreadPoolExecutor:
-    """Threads are made as they are needed. A forked process must make its own."""
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="symcat")

@@ -94,6 +94,20 @@ def test_how_fit_cuts_an_epoch_changes_no_bit(zeros, monkeypatch):
     assert all(np.array_equal(a, b) for a, b in zip(whole, cut, strict=True))
 
 
+def test_a_block_that_overflows_only_when_delayed_is_taken_in_smaller_ones(monkeypatch):
+    """The product of two examples is infinite in float32, though no step of the descent is."""
+    learner = learner_of(nn.dense(203, 77, sp.tanh))
+    (X, Y), attempts = data_for(step_of(learner, 1), 1000, 0), []
+    X[[20, 29], 0], attempt = 16e20, fit.Training._attempt
+    reference, model = sc.lambdify(learner, "numpy"), sc.lambdify(learner)
+    expected = reference.fit(model.init(), X / 16, Y, shuffle=False, progress=False)
+    monkeypatch.setattr(fit.Training, "_attempt", lambda *x: attempts.append(x) or attempt(*x))
+    run = model.fit(model.init(), X / 16, Y, shuffle=False, progress=False)
+    assert run.stopped is None
+    assert run.losses == pytest.approx(expected.losses, rel=1e-4)
+    assert 1 < len(attempts) < 20
+
+
 @pytest.fixture
 def schedule(monkeypatch):
     """The nests and the arena that a case compiles to, with eight lanes."""

@@ -47,8 +47,8 @@ def bits(run):
 def absent(monkeypatch):
     """The helpers that were asked for. None of them starts."""
     asked = []
-    pool = SimpleNamespace(submit=lambda *call: asked.append(call))
-    monkeypatch.setattr(compiled, "_helpers", lambda _: pool)
+    idle = SimpleNamespace(start_new_thread=lambda work, given: asked.append((work, *given)))
+    monkeypatch.setattr(compiled, "_thread", idle)
     return asked
 
 

@@ -10,7 +10,7 @@ from symcat.ir.terms import Entry
 # In multiples of the time that a barrier takes:
 _TRANSFER = 0.06  # for a cache line to reach another core, with many on their way
 _SHARE = 20  # the least work in a step that is worth a thread
-START = 600  # and in a call, which must wake the thread
+START = 1000  # and in a call, which must start the thread
 
 CALL = 40  # the cycles of a nest that does nothing
 

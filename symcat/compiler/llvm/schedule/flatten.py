@@ -97,11 +97,7 @@ class _Splitter:
         target, ranges = whole(equation.var)
         units = {Letter("axis", k): at for k, at in enumerate(target.indices) if at.is_constant}
         body = self._value(substitute(equation.body, units), ranges)
-        sent = [s for s in statements(*self.commands) if s.target is body and s.body is ZERO]
-        if sent and not times and sent[0].ranges == ranges:
-            self.commands = replaced(self.commands, lambda s: [_into(s, sent[0].target, target)])
-        else:
-            self.commands.append(Assign(target, self._untimed(ranges), body))
+        self.commands.append(Assign(target, self._untimed(ranges), body))
 
     def _value(self, term: Term, running: Ranges, summing: bool = False) -> Term:
         """The term without sums, where it is evaluated once for all of `running`."""
@@ -229,20 +225,6 @@ class _Splitter:
 
     def _untimed(self, ranges: Ranges) -> Ranges:
         return {letter: size for letter, size in ranges.items() if letter not in self._times}
-
-
-def _into(s: Assign, part: Entry, target: Entry) -> Assign:
-    """With scatters sent straight to the array that would be a copy of theirs."""
-
-    def rule(entry: Entry) -> Entry:
-        if entry.var is not part.var:
-            return entry
-        places = {
-            x.letter: at for x, at in zip(part.indices, entry.indices, strict=True) if x.letter
-        }
-        return Entry(target.var, tuple(index.substitute(places) for index in target.indices))
-
-    return s.moved({}, rule) if s.var is part.var else s
 
 
 def _worth_storing(term: Term, summing: bool) -> bool:
