@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import loky
 import numpy as np
 
 from symcat.categories.learner import Learner
@@ -232,7 +233,7 @@ class Model:
         if not len(arrays[0]):
             raise SymcatError(f"{given[0].what} has no examples. Pass at least one.")
         for wire, array in zip(given, arrays, strict=True):
-            wires.finite(array, wire.what, self.dtype)
+            wires.finite(array, wire.what, self.dtype, self.threads or loky.cpu_count())
         return arrays, self._runtime.labels_in(given)
 
 

@@ -16,7 +16,7 @@ _ROUNDING = "floating-point rounding"
 _TRUSTED = {
     "llvm": ("loop scheduling, with its threads and delayed updates", "LLVM", _ROUNDING),
     "numpy": ("the generated Python and its loops", "NumPy", _ROUNDING),
-    "jax": ("the generated Python and its loops", "JAX", _ROUNDING),
+    "jax": ("the generated Python and its loops", "JAX with its transformations", _ROUNDING),
 }
 _NAMES = {"I": "predict", "step": "a step of fit", "validation": "fit's validation"}
 

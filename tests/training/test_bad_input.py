@@ -104,3 +104,12 @@ def test_any_layout_of_numbers_works_and_is_left_unchanged(backend):
 def test_results_share_no_memory_with_arguments(backend):
     a = np.ones(3, np.float32)
     assert not np.shares_memory(sc.lambdify(Para.id(R(3)), backend).I((), a), a)
+
+
+@pytest.mark.parametrize("row", [0, 2**21, 2**22 + 6])
+def test_threads_that_check_large_data_miss_no_part_of_it(row):
+    model = sc.lambdify(sc.GradientDescent(0.1, sc.losses.quadratic)(nn.dense(3, 1)), threads=3)
+    many = np.zeros((2**22 + 7, 3), np.float32)
+    many[row, 2] = -np.inf
+    with pytest.raises(sc.SymcatError, match=rf"X holds -inf at \[{row}, 2\]"):
+        model.fit(model.init(), many, many[:, 0], progress=False)
