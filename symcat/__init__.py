@@ -15,6 +15,7 @@ from symcat.categories.recurrence.scan import scan, vmap
 from symcat.categories.recurrence.unroll import unroll
 from symcat.categories.spaces import R, Space
 from symcat.display.reports import report
+from symcat.display.snippets import latex
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import array, sizes
 from symcat.frontend.sympy.derivative import derivative
@@ -62,6 +63,7 @@ __all__ = [
     "forward_derivative",
     "grad",
     "lambdify",
+    "latex",
     "laws",
     "losses",
     "nn",

@@ -11,6 +11,11 @@ def _display() -> Any:
     return importlib.import_module("symcat.display.hooks")
 
 
+class Typeset:
+    def _repr_latex_(self) -> str | None:
+        return _display().formula(self)
+
+
 class Presented:
     def __init_subclass__(cls) -> None:
         # IPython takes the nearest of the two, so a subclass's `__repr__` would hide this one.
@@ -22,8 +27,10 @@ class Presented:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(_display().text(self))
 
-    def show(self, *, full: bool = False) -> None:
+    def show(self, *, full: bool = False, notation: str = "matrix") -> None:
         """Display this in a notebook, or print it. `full` includes what is otherwise elided.
+
+        `notation` is "matrix" or "index".
 
         >>> from symcat import nn
         >>> nn.scalar().show()
@@ -33,7 +40,7 @@ class Presented:
         Implementation
           I = p x
         """
-        _display().show(self, full=full)
+        _display().show(self, full=full, notation=notation)
 
 
 class Drawn(Presented):

@@ -12,36 +12,49 @@ from symcat.display.document import plain
 from symcat.display.document.blocks import BRIEF, FULL, Block, Limits, Paragraph
 from symcat.display.document.html import fragment
 from symcat.display.explain import derivation, proof
+from symcat.display.explain.sheet import is_matrix
+from symcat.display.snippets import latex
 from symcat.errors import SymcatError
 
 
-def _blocks(thing: Any, limits: Limits, *, drawn: bool) -> list[Block]:
+def _blocks(thing: Any, limits: Limits, notation: str, *, drawn: bool) -> list[Block]:
+    matrices = is_matrix(notation)
     if not isinstance(thing, Morphism):
-        return [Paragraph(proof.heading(thing)), *proof.argument(thing, limits, drawn=drawn)]
+        body = proof.argument(thing, limits, matrices=matrices, drawn=drawn)
+        return [Paragraph(proof.heading(thing)), *body]
     try:
-        body = derivation.derivation(thing, limits, explained=limits is FULL, drawn=drawn)
+        body = derivation.derivation(
+            thing, limits, matrices=matrices, explained=limits is FULL, drawn=drawn
+        )
     except SymcatError as error:  # showing a value must not raise where making it did not
         body = [Paragraph([str(error)])]
     return [Paragraph(derivation.heading(thing)), *body]
 
 
-def html(thing: Any, limits: Limits = BRIEF) -> str:
-    return fragment(_blocks(thing, limits, drawn=True))
+def html(thing: Any, limits: Limits = BRIEF, notation: str = "matrix") -> str:
+    return fragment(_blocks(thing, limits, notation, drawn=True))
 
 
-def text(thing: Any, limits: Limits = BRIEF) -> str:
-    return plain.write(_blocks(thing, limits, drawn=False))
+def text(thing: Any, limits: Limits = BRIEF, notation: str = "matrix") -> str:
+    return plain.write(_blocks(thing, limits, notation, drawn=False))
 
 
-def show(thing: Any, *, full: bool) -> None:
-    limits = FULL if full else BRIEF
+def formula(tensor: Any) -> str | None:
+    try:
+        return f"$\\displaystyle {latex(tensor)}$"
+    except SymcatError:  # as for entries of −∞. The notebook then shows its `repr`.
+        return None
+
+
+def show(thing: Any, *, full: bool, notation: str) -> None:
+    how = thing, FULL if full else BRIEF, notation
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
-        bundle = {"text/html": html(thing, limits), "text/plain": text(thing, limits)}
+        bundle = {"text/html": html(*how), "text/plain": text(*how)}
         ipython.display.display(bundle, raw=True)
     else:
         encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-        print(text(thing, limits).encode(encoding, "backslashreplace").decode(encoding))
+        print(text(*how).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def draw(f: Morphism, path: Any, *, depth: int | None) -> Diagram:

@@ -23,6 +23,7 @@ from symcat.display.document.blocks import (
     counted,
 )
 from symcat.display.explain import derivation, proof
+from symcat.display.explain.sheet import is_matrix
 from symcat.display.math.formula import fenced
 from symcat.display.math.signatures import BESIDE, THEN
 from symcat.display.math.spelling import letters
@@ -43,26 +44,35 @@ def check_report_path(path: Any) -> Path:
     return target
 
 
-def report(things: Any, path: Any, *, title: str | None = None, full: bool = False) -> Path:
+def report(
+    things: Any,
+    path: Any,
+    *,
+    title: str | None = None,
+    full: bool = False,
+    notation: str = "matrix",
+) -> Path:
     """Write verdicts, morphisms or checked claims, one or a list, to a .html, .md, .tex or .pdf.
 
     A morphism gets its derivation, a proof its steps, and a refutation its witness, worked through.
     Several things get a summary first. The middle of a very long list is left out unless `full`.
     If the report fails, a file already at `path` stays as it was.
 
+    `notation` is "matrix" or "index".
+
     >>> import pathlib, tempfile
     >>> from symcat import nn
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     text = report(nn.dense(3, 2), pathlib.Path(folder, "dense.md")).read_text("utf-8")
-    >>> r"b_{i} + \\sum_{j=0}^{2} W_{ij}\\,x_{j}" in text
+    >>> r"W\\,x + b" in text
     True
     """
     target = check_report_path(path)
-    subjects = _subjects(things)
+    subjects, matrices = _subjects(things), is_matrix(notation)
     anchors = [f"item-{number}" for number in range(1, len(subjects) + 1)]
     limits = FULL if full else REPORT
     blocks = _summary(subjects, anchors) if len(subjects) > 1 else []
-    blocks += (_section(*pair, limits) for pair in zip(subjects, anchors, strict=True))
+    blocks += (_section(*pair, limits, matrices) for pair in zip(subjects, anchors, strict=True))
     blocks.append(_legend())
     suffix = target.suffix.lower()
     source = _PAGES[suffix](_title(subjects) if title is None else str(title), blocks)
@@ -94,12 +104,14 @@ def _title(subjects: list[Subject]) -> str:
     return "Verification report"
 
 
-def _section(thing: Subject, anchor: str, limits: Limits) -> Section:
+def _section(thing: Subject, anchor: str, limits: Limits, matrices: bool) -> Section:
     if isinstance(thing, Morphism):
-        blocks = derivation.derivation(thing, limits, explained=True)
+        blocks = derivation.derivation(thing, limits, matrices=matrices, explained=True)
         return Section(derivation.heading(thing), blocks, anchor)
     if isinstance(thing, Verdict):
-        return Section(proof.heading(thing), proof.argument(thing, limits), anchor)
+        return Section(
+            proof.heading(thing), proof.argument(thing, limits, matrices=matrices), anchor
+        )
     claim, verdict = thing.claim, thing.verdict
     blocks = [Paragraph(_prose(text)) for text in re.split(r"\n\s*\n", claim.statement) if text]
     blocks += [Paragraph([f"Source: {claim.source}."], quiet=True)] if claim.source else []
@@ -108,7 +120,7 @@ def _section(thing: Subject, anchor: str, limits: Limits) -> Section:
         blocks.append(Paragraph(["It could not be checked: ", Code(str(thing.error))]))
     else:
         blocks.append(Paragraph([*proof.heading(verdict), *remarks]))
-        blocks += proof.argument(verdict, limits)
+        blocks += proof.argument(verdict, limits, matrices=matrices)
     return Section([claim.name], blocks, anchor)
 
 

@@ -14,9 +14,9 @@ _WORDS = "exp|log|tanh"
 _NAME = re.compile(rf"{_WORDS}|∂{_SYMBOL}/∂{_SYMBOL}|[Ur]\u0303?\[{_SYMBOL}\]|{_SYMBOL}")
 
 
-def shown(thing, full=True):
+def shown(thing, full=True, notation="matrix"):
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        thing.show(full=full)
+        thing.show(full=full, notation=notation)
     return output.getvalue()
 
 

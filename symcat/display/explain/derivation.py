@@ -1,6 +1,7 @@
 """A morphism in full: its type, its diagram, and its equations from the forward pass to r."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from symcat.categories.learner import Learner
@@ -20,16 +21,18 @@ from symcat.display.document.blocks import (
     Text,
     listed,
 )
-from symcat.display.explain import listing
+from symcat.display.explain import listing, sheet
+from symcat.display.explain.conventions import conventions
 from symcat.display.math import signatures
-from symcat.display.math.formula import EQUALS
-from symcat.display.math.notation import Notation
-from symcat.display.math.printer import Printer
-from symcat.display.math.tidying import Title, foldable, folded, titles
-from symcat.ir.program import Program, upstream
+from symcat.display.math.spelling import spelt
+from symcat.display.math.tidy.folding import Taste
+from symcat.display.math.tidying import Title, foldable, titles
+from symcat.ir.program import Equation, Program, upstream
+from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 
 _BACKWARD = ("adjoint", "request")
+_TASTE = Taste(repeated=2, longest=40)
 Result = tuple[Var, Var | Title]  # an output, and what it is called as an output
 
 
@@ -45,15 +48,18 @@ def figure(
     return [Figure(pictures, relation), *limits.notice(hidden, "boxes")]
 
 
-def derivation(f: Morphism, limits: Limits, *, explained: bool, drawn: bool = True) -> list[Block]:
-    """With `explained`, each step of the chain rule says where it comes from."""
+def derivation(
+    f: Morphism, limits: Limits, *, matrices: bool, explained: bool, drawn: bool = True
+) -> list[Block]:
+    """With `explained`, names in the diagram are opened, and each step of the chain rule in
+    indices says where it comes from."""
     check_size(f)
     blocks = figure([f], limits, depth=int(explained and _is_one_name(f))) if drawn else []
     if isinstance(f, Optic):
         blocks.append(Paragraph(["The residual is ", signatures.space(f.residual), "."]))
     if not hasattr(f, "program"):
         return blocks
-    return blocks + _Derivation(f, limits, explained).blocks()
+    return blocks + _Derivation(f, limits, matrices, explained and not matrices).blocks()
 
 
 def _is_one_name(f: Morphism) -> bool:
@@ -64,7 +70,7 @@ def _is_one_name(f: Morphism) -> bool:
 
 
 class _Derivation:
-    def __init__(self, f: Any, limits: Limits, explained: bool) -> None:
+    def __init__(self, f: Any, limits: Limits, matrices: bool, explained: bool) -> None:
         self._f, self._limits, self._explained = f, limits, explained
         learns = isinstance(f, Learner)
         program: Program = (learns and f.with_error()) or f.program
@@ -75,22 +81,44 @@ class _Derivation:
         backward = {var for var in program.definitions if var.label != "adjoint"} - forward
         own = {var: title for var, title in named if isinstance(title, Title) and var in backward}
         titled = titles(program, learns=learns, results=own)
-        self._shown = folded(program, foldable(program, titled))
         extra = [name for _, name in named if isinstance(name, Var)]
-        self._notation = Notation(program, self._shown, titled, learns=learns, extra=extra)
-        self._printer = Printer(self._notation, limits.summands)
+        options: dict[str, Any] = {"learns": learns, "extra": extra}
+        aliased = {var for var, _ in named if program.outputs.count(var) == 1}
+
+        def is_spare(var: Var) -> bool:
+            """All but the user's names, the gradients that are results, and each δ."""
+            if (title := titled.get(var)) is None:
+                return sheet.is_nameless(var)
+            if title.letter != "∂" or title.about is None or title.about.port:
+                return False
+            return not (learns and spelt(title.about.name)[0] == "z")
+
+        if matrices:
+            self._sheet = sheet.tidy(
+                program, is_spare, _TASTE, titled, limits.summands, aliased=aliased, **options
+            )
+        else:
+            hidden = foldable(program, titled)
+            self._sheet = sheet.literal(program, hidden, titled, limits.summands, **options)
+        self._shown, self._notation = self._sheet.shown, self._sheet.notation
         self._read = {var for body in self._shown.values() for var in body.reads}
+        self._lone = aliased - self._read - titled.keys() if not matrices else set()
+
+    def _upstream(self, variables: Iterable[Var]) -> set[Var]:
+        """Tidying adds some variables, and others are read no more."""
+        roots, tidy = [*variables], (Equation(*pair) for pair in self._shown.items())
+        return upstream(self._program.steps, roots) | upstream(tidy, roots)
 
     def blocks(self) -> list[Block]:
-        steps, (title, outputs), *others = self._program.steps, *self._groups
-        forward = upstream(steps, (var for var, _ in outputs))
-        error = upstream(steps, self._error) - forward
-        needs = [upstream(steps, (var for var, _ in results)) for _, results in others]
+        (title, outputs), *others = self._groups
+        forward = self._upstream(var for var, _ in outputs)
+        error = self._upstream(self._error) - forward
+        needs = [self._upstream(var for var, _ in results) for _, results in others]
         last = {
             v for _, results in others for v, name in results if self._notation.title(v) == name
         }
         chain = [var for var in self._shown if var.label in _BACKWARD and var not in last]
-        shared = upstream(steps, chain) | (needs[0] & needs[1] if len(needs) == 2 else set())
+        shared = self._upstream(chain) | (needs[0] & needs[1] if len(needs) == 2 else set())
         shared = (shared if isinstance(self._f, Learner) else set()) - forward - error - last
 
         has_chain = any(var.label == "adjoint" for var in shared)
@@ -106,7 +134,7 @@ class _Derivation:
         return [
             *listing.ports(self._program, self._notation),
             *(section for section in sections if section.blocks),
-            *listing.conventions(self._notation, self._shown, ranges=True),
+            *conventions(self._notation, self._shown, self._sheet, ranges=True),
         ]
 
     def _section(self, title: str, members: set[Var], results: Sequence[Result]) -> Section:
@@ -122,21 +150,19 @@ class _Derivation:
         if results and title != self._groups[0][0]:
             rank = {var: k for k, var in enumerate(names)}
             own.sort(key=lambda row: rank.get(row[0], -1))
-        return Section([title], self._limits.equations(own + apart, lambda row: self._line(*row)))
+        starts = [partial(self._sheet.start, var) for var in self._sheet.starts if var in members]
+        rows = [*starts, *(partial(self._line, *row) for row in own + apart)]
+        return Section([title], self._limits.equations(rows, lambda row: row()))
 
     def _line(self, var: Var, name: Var | Title | None, defined: bool) -> Line:
-        printer, notation = self._printer, self._notation
-        scope = printer.axes(var)
-        at = list(scope.values())
-        if name is None or name == notation.title(var):
-            return listing.equation(printer, var, note=self._reason(var))
-        alias = notation.titled(name, at) if isinstance(name, Title) else notation.name(name, at)
+        own = self._sheet
+        if name is None or name == self._notation.title(var):
+            return own.equation(var, note=self._reason(var))
         # A variable keeps its own symbol only if something else refers to it.
-        is_used = var in self._read or notation.title(var) or self._program.outputs.count(var) != 1
-        if defined and is_used:
-            return listing.equation(printer, var, alias)
-        value = printer.term(self._shown[var], scope) if defined else notation.symbol(var, at)
-        return Line(alias, (EQUALS, *value), [printer.ranges(scope, var.shape)] if at else [])
+        if defined and var not in self._lone:
+            return own.equation(var, name)
+        sides = own.printer.sides(var, self._shown[var] if defined else own_entry(var))
+        return own.line([own.name(name, sides), *sides.values], sides.ranges)
 
     def _reason(self, var: Var) -> Text:
         """The variables through which the chain rule reaches an adjoint."""

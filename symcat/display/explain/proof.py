@@ -18,13 +18,12 @@ from symcat.display.document.blocks import (
     counted,
     listed,
 )
-from symcat.display.explain import listing
+from symcat.display.explain import listing, sheet
+from symcat.display.explain.conventions import conventions
 from symcat.display.explain.derivation import figure
 from symcat.display.explain.refutation import refutation
 from symcat.display.math import signatures
 from symcat.display.math.formula import Formula, related
-from symcat.display.math.notation import Notation
-from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
 from symcat.display.math.tidying import foldable, folded, inlinable, titles
 from symcat.ir.terms import Mul, Power, Term, own_entry, subterms
@@ -79,15 +78,22 @@ def _scope(verdict: Verdict) -> Text:
     return text
 
 
-def argument(verdict: Verdict, limits: Limits, *, drawn: bool = True) -> list[Block]:
+def argument(
+    verdict: Verdict, limits: Limits, *, matrices: bool, drawn: bool = True
+) -> list[Block]:
     """What follows the heading."""
     if not verdict.parts:
-        return _Argument(verdict, limits).blocks(drawn) if verdict.problem else _unknown(verdict)
+        own = verdict.problem and _Argument(verdict, limits, matrices)
+        return own.blocks(drawn) if own else _unknown(verdict)
     numbered = list(enumerate(singles(verdict), 1))
     # When not all can be shown, those that failed come first.
     chosen = sorted(numbered, key=lambda part: bool(part[1]))[: limits.parts]
     sections: list[Block] = [
-        Section([f"{k}. ", *heading(part)], argument(part, limits, drawn=drawn), folded=bool(part))
+        Section(
+            [f"{k}. ", *heading(part)],
+            argument(part, limits, matrices=matrices, drawn=drawn),
+            folded=bool(part),
+        )
         for k, part in sorted(chosen, key=lambda part: part[0])
     ]
     return sections + limits.notice(len(numbered) - len(chosen), "laws")
@@ -119,7 +125,7 @@ def _hidden(candidates: set[Var], verdict: Verdict) -> set[Var]:
 
 
 class _Argument:
-    def __init__(self, verdict: Verdict, limits: Limits) -> None:
+    def __init__(self, verdict: Verdict, limits: Limits, matrices: bool) -> None:
         assert verdict.problem and verdict.law is not None
         self._verdict, self._limits = verdict, limits
         self._problem, self._law, program = verdict.problem, verdict.law, verdict.problem.program
@@ -129,9 +135,9 @@ class _Argument:
         learns = isinstance(self._law.lhs, Learner)
         titled = titles(program, learns=learns, right=right)
         self._hidden = _hidden(foldable(program, titled), verdict)
-        self._shown = folded(program, self._hidden)
-        self._notation = Notation(program, self._shown, titled, learns=learns, right=right)
-        self._printer = Printer(self._notation, limits.summands)
+        options = {"learns": learns, "right": right, "matrices": matrices}
+        self._sheet = own = sheet.literal(program, self._hidden, titled, limits.summands, **options)
+        self._shown, self._notation, self._printer = own.shown, own.notation, own.printer
 
     def blocks(self, drawn: bool) -> list[Block]:
         verdict, law = self._verdict, self._law
@@ -170,13 +176,9 @@ class _Argument:
             bodies = {}
 
         def line(goal: Goal) -> Line:
-            scope = printer.axes(goal.lhs)
-            lhs, rhs = (
-                printer.term(bodies.get(var) or own_entry(var), scope)
-                for var in (goal.lhs, goal.rhs)
-            )
-            ranges: Text = [printer.ranges(scope, goal.lhs.shape)] if scope else []
-            return Line.relating(lhs, relation, rhs, ranges)
+            terms = (bodies.get(var) or own_entry(var) for var in (goal.lhs, goal.rhs))
+            _, (lhs, rhs), ranges = printer.sides(goal.lhs, *terms)
+            return Line.relating(lhs, relation, rhs, [ranges] * bool(ranges))
 
         return self._limits.equations(problem.goals, line)
 
@@ -192,7 +194,7 @@ class _Argument:
         return [opening, table, *self._limits.notice(hidden, "conditions")]
 
     def _condition(self, condition: Condition) -> list[Text]:
-        printer = self._printer
+        printer = self._printer.entries
         scope = printer.axes(Var("", condition.shape))
         text: Text = [printer.term(condition.term, scope)]
         for k, (guard, truth) in enumerate(condition.guards):
@@ -212,7 +214,7 @@ class _Argument:
             sides = (var for var in self._shown if var not in self._problem.auxiliary)
             own = [var for var in sides if (var in self._right) == right]
             kept = [var for var in own if var not in skipped]
-            lines = self._limits.equations(kept, lambda var: listing.equation(self._printer, var))
+            lines = self._limits.equations(kept, self._sheet.equation)
             opening = "The right side, marked with a tilde" if right else "The left side"
             opening += ", where it is not defined as the left is:" if kept != own else ":"
             if own and not kept:
@@ -224,7 +226,7 @@ class _Argument:
             ("To say what each recurrence computes, define:", lemmas),
         ):
             own = [var for var in self._shown if var in group]
-            lines = self._limits.equations(own, lambda var: listing.equation(self._printer, var))
+            lines = self._limits.equations(own, self._sheet.equation)
             blocks += [Paragraph([opening]), *lines] if own else []
         return blocks
 
@@ -248,12 +250,11 @@ class _Argument:
         if merged := len(checked) - len(steps):
             note = f"The kernel checked {counted(merged, 'further step')} on subterms of these."
             blocks.append(Paragraph([note], quiet=True))
-        blocks += listing.conventions(self._notation, self._shown)
+        blocks += conventions(self._notation, self._shown, self._sheet)
         return Section([f"Proof in {counted(len(steps), 'step')}"], blocks, folded=True)
 
     def _equal(self, lhs: Var, rhs: Var) -> Formula:
-        scope = self._printer.axes(lhs)
-        left, right = (self._printer.term(own_entry(var), scope) for var in (lhs, rhs))
+        left, right = self._printer.sides(lhs, own_entry(lhs), own_entry(rhs)).values
         return related(left, "=", right)
 
     def _steps(self, run: Sequence[tuple[int, Inference]]) -> list[Text]:

@@ -19,6 +19,7 @@ from symcat.display.document.blocks import (
     listed,
 )
 from symcat.display.explain import listing
+from symcat.display.explain.conventions import conventions
 from symcat.display.math import arithmetic, signatures
 from symcat.display.math.formula import (
     DOT,
@@ -34,7 +35,7 @@ from symcat.display.math.formula import (
     related,
     width,
 )
-from symcat.display.math.notation import Notation
+from symcat.display.math.notation import Notation, Place
 from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
 from symcat.frontend.sympy.symbols import function_of
@@ -57,7 +58,7 @@ def refutation(witness: Counterexample, notation: Notation, limits: Limits) -> l
         lines = limits.equations(working.entries(left), lambda item: working.line(*item))
         blocks += [Paragraph([opening]), *lines] if lines else []
     needed = (var for var in witness.values if var in notation.definitions)
-    legend = listing.conventions(notation, needed)
+    legend = conventions(notation, needed)
     worked = Section(["The witness, worked through"], blocks + legend, folded=True)
     script: list[Block] = [Paragraph([Code(line)]) for line in witness.script.splitlines()]
     script = [Section(["To see it in PyTorch"], script)] if script else []
@@ -113,7 +114,7 @@ class _Working:
         return None if others or None in row else fenced(joined(map(self._number, row)))
 
     def _symbol(self, var: Var, at: At) -> Formula:
-        return self._notation.symbol(var, [*map(numeral, at)])
+        return self._notation.symbol(var, Place([*map(numeral, at)]))
 
     def summary(self, limits: Limits) -> list[Block]:
         witness, goal = self._witness, self._witness.goal
@@ -160,7 +161,7 @@ class _Working:
                 names, formula = [symbol.name for symbol in formula.variables], formula.expr
             shape = formula.shape if function.shape else ()
             for at in itertools.product(*map(range, shape)):
-                head = self._notation.name(function, [*map(numeral, at)], upright=True)
+                head = self._notation.name(function, Place([*map(numeral, at)]), upright=True)
                 value = listing.expression(formula[at] if at else formula)
                 if isinstance(value, Code):
                     yield Code(f"{function.name}{list(at) or ''} = {value.text}")

@@ -7,6 +7,7 @@ from fractions import Fraction
 from symcat.display.math.formula import (
     DOT,
     MINUS,
+    NABLA,
     NEGATIVE,
     PLUS,
     TIMES,
@@ -54,7 +55,7 @@ def total(summands: Iterable[Formula]) -> Formula:
     """A sum, which starts with a positive summand if that needs only one to move."""
     rows = list(summands) or [numeral(0)]
     if rows[0][0] == NEGATIVE:
-        positive = (k for k, row in enumerate(rows) if row[0] != NEGATIVE and not _reaches(row))
+        positive = (k for k, row in enumerate(rows) if row[0] != NEGATIVE and not reaches(row))
         rows.insert(0, rows.pop(next(positive, 0)))
     result = list(rows[0])
     for row in rows[1:]:
@@ -73,9 +74,9 @@ def product(
     size = abs(coefficient)
     own = number(size, decimal=decimal)
     if below and size.denominator > 1 and not isinstance(own[0], Ratio):
-        row = _juxtaposed([own, product(Fraction(1), above, below)])
+        row = juxtaposed([own, product(Fraction(1), above, below)])
     elif below and any(isinstance(x[0], Ratio) and len(x) == 1 for x in above):
-        row = _juxtaposed([product(size, [], below), *above])  # no fraction within a fraction
+        row = juxtaposed([product(size, [], below), *above])  # no fraction within a fraction
     elif below:
         top, bottom = (
             rows[0] if n == 1 and len(rows) == 1 else product(Fraction(n), rows, [])
@@ -83,14 +84,14 @@ def product(
         )
         row = (Ratio(top, bottom),)
     else:
-        row = _juxtaposed([own, *above][size == 1 and bool(above) :])
+        row = juxtaposed([own, *above][size == 1 and bool(above) :])
     return (NEGATIVE, *row) if coefficient < 0 else row
 
 
-def _juxtaposed(factors: Sequence[Formula]) -> Formula:
+def juxtaposed(factors: Sequence[Formula]) -> Formula:
     row: list[Element] = []
     for position, own in enumerate(factors, 1):
-        own = fenced(own) if position < len(factors) and _reaches(own) else factor(own)
+        own = fenced(own) if position < len(factors) and reaches(own) else factor(own)
         row += (DOT if _is_numeric(own) else TIMES, *own) if row else own
     return tuple(row)
 
@@ -101,9 +102,13 @@ def factor(row: Formula) -> Formula:
     return fenced(row) if loose or row[0] == NEGATIVE else row
 
 
-def _reaches(row: Formula) -> bool:
+def reaches(row: Formula) -> bool:
     """Whether what follows a formula would seem to be a part of it."""
-    return any(isinstance(node, Summation | Piecewise) for node in outermost(row))
+    return any(
+        isinstance(node, Summation | Piecewise)
+        or (isinstance(node, Scripted) and node.base == NABLA)
+        for node in outermost(row)
+    )
 
 
 def _is_numeric(row: Formula) -> bool:

@@ -34,7 +34,7 @@ class Accented:
 
 @dataclass(frozen=True)
 class Scripted:
-    """`label` and `indices` go below. Either `layer` or `power` goes above."""
+    """`label` and `indices` go below, and `layer` and `power` above."""
 
     base: Glyph | Accented
     label: Formula = ()
@@ -50,7 +50,7 @@ class Scripted:
 
     @property
     def above(self) -> Formula:
-        return self.layer or self.power
+        return self.layer + self.power
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,23 @@ class Piecewise:
     rows: tuple[tuple[Formula, Formula], ...]
 
 
-Element: TypeAlias = Glyph | Accented | Scripted | Ratio | Root | Summation | Piecewise
+@dataclass(frozen=True)
+class Stack:
+    """Vectors or matrices above one another, or else side by side."""
+
+    blocks: tuple[Formula, ...]
+    is_vertical: bool = True
+
+
+Element: TypeAlias = Glyph | Accented | Scripted | Ratio | Root | Summation | Piecewise | Stack
 Formula: TypeAlias = tuple[Element, ...]
 
 COMMA, TIMES = Glyph("comma", ","), Glyph("times", "")
 PLUS, MINUS, DOT = Glyph("binary", "+"), Glyph("binary", "−"), Glyph("binary", "⋅")
 NEGATIVE, DOTS, PARTIAL = Glyph("sign", "−"), Glyph("sign", "…"), Glyph("sign", "∂")
-EQUALS, PRIME = Glyph("relation", "="), Glyph("sign", "′")
+EQUALS, PRIME, COLON = Glyph("relation", "="), Glyph("sign", "′"), Glyph("sign", ":")
+NABLA, TRANSPOSE = Glyph("sign", "∇"), Glyph("sign", "⊤")
+HADAMARD, OVER = Glyph("binary", "⊙"), Glyph("binary", "⊘")
 
 
 def kind(node: Element) -> str:
@@ -145,6 +155,8 @@ def _height(node: Element) -> int:
     match node:
         case Summation() | Piecewise():
             return 3
+        case Stack(_, is_vertical):
+            return 3 if is_vertical else 1
         case Ratio():
             return 1 if node.small else 2
         case Root(radicand):
@@ -173,6 +185,10 @@ def _width(node: Element) -> float:
             return 1 + width(radicand)
         case Summation(_, last, operation):
             return 0.3 + max({"max": 2, "argmax": 3.5}.get(operation, 1.5), 0.6 * width(last))
+        case Stack(blocks, is_vertical):
+            return 1.1 + (
+                max(map(width, blocks)) if is_vertical else sum(1 + width(x) for x in blocks)
+            )
         case Piecewise(rows):
             return 2 + max(width(v) for v, _ in rows) + max(4.2, *(1 + width(c) for _, c in rows))
     if node.kind in ("open", "close"):

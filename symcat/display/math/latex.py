@@ -13,6 +13,7 @@ from symcat.display.math.formula import (
     Ratio,
     Root,
     Scripted,
+    Stack,
     Summation,
     broken,
     printable,
@@ -25,6 +26,7 @@ _COMMANDS = """
 ≤ le  ≥ ge  ≠ ne  ≈ approx  ≅ cong  ∈ in  → to  ← leftarrow  ↦ mapsto  ⇒ Rightarrow
 ∂ partial  ∇ nabla  ∞ infty  √ surd  ∑ Sigma  … ldots  ⋯ cdots  ✓ checkmark
 ⌊ lfloor  ⌋ rfloor  ⟨ langle  ⟩ rangle  ℝ mathbb{R}  ℕ mathbb{N}  ℤ mathbb{Z}
+⊤ top  ⊘ oslash  𝟎 mathbf{0}  𝟏 mathbf{1}  𝐈 mathbf{I}  𝐌 mathbf{M}  𝐞 mathbf{e}
 """
 _LOOKALIKES = ("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo")  # Greek letters for which TeX uses Latin ones
 _SYMBOLS = {
@@ -114,6 +116,9 @@ def _node(node: Element) -> str:
             signs = {"sum": r"\sum", "product": r"\prod"}
             sign = signs.get(operation, rf"\operatorname*{{{operation}}}")
             return rf"{sign}_{{{formula(letter)}=0}}^{{{formula(last)}}} "
+        case Stack(blocks, is_vertical):
+            inside = (r" \\ " if is_vertical else " & ").join(f"{{{formula(x)}}}" for x in blocks)
+            return rf"\begin{{bmatrix}} {inside} \end{{bmatrix}}"
         case Piecewise(rows):
             cases = (
                 r" \\ \quad ".join(f"{{}}{formula(row)}" for row in broken(value, PAGE / 2))
@@ -143,12 +148,12 @@ def _atom(atom: Glyph) -> str:
             return r" \mathbin{;} " if symbol == ";" else f" {symbol.strip()} "
         case "open" | "close":
             side = "l" if atom.kind == "open" else "r"
-            symbol = rf"\{side}vert " if symbol == "|" else symbol
+            symbol = {"|": rf"\{side}vert ", "‖": rf"\{side}Vert "}.get(symbol, symbol)
             return f"{_SIZES[atom.size]}{side}{symbol}" if atom.size else symbol
         case "comma":
             return f"{symbol} "
         case "times":
             return r"\,"
-        case "sign" if symbol in ("-", ":", r"\cdot "):
+        case "sign" if symbol in ("-", ":", r"\cdot ", r"\odot "):
             return f"{{{symbol.strip()}}}"
     return symbol

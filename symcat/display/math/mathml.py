@@ -14,6 +14,7 @@ from symcat.display.math.formula import (
     Ratio,
     Root,
     Scripted,
+    Stack,
     Summation,
     numeral,
     printable,
@@ -59,6 +60,10 @@ def _node(node: Element, tight: bool) -> str:
             sign = {"sum": "∑", "product": "∏"}.get(operation, operation)
             first = _row((*letter, EQUALS, *numeral(0)), True)
             return f"<munderover><mo>{sign}</mo>{first}{_row(last, True)}</munderover>"
+        case Stack(blocks, is_vertical):
+            cells = [f"<mtd>{_nodes(block)}</mtd>" for block in blocks]
+            table = "".join(f"<mtr>{x}</mtr>" for x in (cells if is_vertical else ["".join(cells)]))
+            return f'<mrow><mo>[</mo><mtable class="stack">{table}</mtable><mo>]</mo></mrow>'
         case Piecewise(rows):
             table = "".join(
                 f"<mtr><mtd>{_nodes(value)}</mtd><mtd><mtext>"

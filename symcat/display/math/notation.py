@@ -9,9 +9,13 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from symcat.display.math.formula import (
+    COLON,
+    DOTS,
+    NABLA,
     PARTIAL,
     PRIME,
     Accented,
@@ -21,10 +25,12 @@ from symcat.display.math.formula import (
     Scripted,
     fenced,
     joined,
+    kind,
     numeral,
 )
 from symcat.display.math.spelling import letters, spelt
 from symcat.display.math.tidying import Title, tables, time_axes
+from symcat.ir.index import Index
 from symcat.ir.program import Program
 from symcat.ir.terms import Apply, Call, Term, subterms
 from symcat.ir.variables import Var
@@ -38,6 +44,16 @@ class Name(NamedTuple):
     layer: int = 0
 
 
+class Place(NamedTuple):
+    """Where an array is read. In matrix notation, `subscripts` pick one matrix of a family."""
+
+    indices: Sequence[Formula] = ()
+    subscripts: Sequence[Formula] = ()
+
+
+WHOLE = Place()
+
+
 class SymbolTable:
     """Hands out names. A thing is anything hashable, such as a variable, a size or a function."""
 
@@ -45,12 +61,17 @@ class SymbolTable:
         self.taken = set(taken)
         self.of: dict[Hashable, Name] = {}
 
-    def claim(self, things: Iterable[Any], levels: Mapping[Any, int] | None = None) -> None:
+    def claim(
+        self,
+        things: Iterable[Any],
+        levels: Mapping[Any, int] | None = None,
+        called: Mapping[Any, str] | None = None,
+    ) -> None:
         """Name things, numbering those that share a `.name` by `levels` or in turn."""
         groups = defaultdict(list)
         for thing in things:
             if thing not in self.of:
-                groups[_called(thing)].append(thing)
+                groups[(called or {}).get(thing) or _called(thing)].append(thing)
         for name, group in groups.items():
             numbers = [levels.get(thing, 0) if levels else 0 for thing in group]
             scalars = not any(getattr(thing, "shape", ()) for thing in group)
@@ -113,7 +134,8 @@ class Notation:
     """The symbols for `definitions`, which are those of a program's equations that are shown.
 
     Only a program that `learns` has an error E. In others the adjoint of x is x with a bar.
-    `extra` are further variables to name.
+    `extra` are further variables to name, and `called` has better names for some. With `matrices`,
+    a bare symbol is a whole array.
     """
 
     def __init__(
@@ -125,7 +147,10 @@ class Notation:
         learns: bool = False,
         right: Collection[Var] = (),
         extra: Sequence[Var] = (),
+        called: Mapping[Var, str] | None = None,
+        matrices: bool = False,
     ) -> None:
+        self.matrices = matrices
         self.definitions, self.times = definitions, time_axes(program)
         self._right, names = right, port_names(program)
         self._learns = learns
@@ -155,49 +180,72 @@ class Notation:
         for side in (False, True):
             own = SymbolTable(names.taken)
             plain = [v for v in definitions if v not in self._titles and (v in right) == side]
-            own.claim(plain, levels)
+            own.claim(plain, levels, called)
             self._names.update(own.of)
             taken |= own.taken
         self._used = {part for name in taken for part in name[:2]}
         # The entry 1 of an array p would look like the scalar p1.
         digits = {(n.stem, n.layer) for n in taken if n.label.isdigit()}
-        self._bracketed = {n for n in taken if not n.label and (n.stem, n.layer) in digits}
+        self._numbered = {n for n in taken if not n.label and (n.stem, n.layer) in digits}
+        # Subscripts would mislead on W_i, on a gate i, and on a matrix δ, which is not Kronecker's.
+        arrays = {x: name for x, name in self._names.items() if isinstance(x, Var) and x.shape}
+        slopes = (title for var, title in self._titles.items() if var.shape[1:])
+        self._brackets = (
+            matrices
+            or any(name.label or name.stem in "ijkl" for name in arrays.values())
+            or any(map(self.is_delta, slopes))
+        )
 
-    def name(
-        self, thing: Hashable, indices: Sequence[Formula] = (), upright: bool = False
-    ) -> Formula:
+    def name(self, thing: Hashable, at: Place = WHOLE, upright: bool = False) -> Formula:
         """A size, a function or an untitled variable."""
         name = self._names.get(thing) or Name(*spelt(getattr(thing, "name", "?")))
-        if indices and name in self._bracketed:
-            return (*self.name(thing, upright=upright), *fenced(joined(indices), "[]"))
-        symbol = written(name, indices, upright=upright)
-        return (_marked(symbol, thing in self._right),)
+        return self._placed(written(name, upright=upright), at, thing in self._right, name)
 
-    def symbol(self, var: Var, indices: Sequence[Formula] = ()) -> Formula:
-        """A variable, or an entry of it."""
+    def _placed(self, symbol: Scripted, at: Place, right: bool, name: Name) -> Formula:
+        indices, subscripts = at
+        if name in self._numbered and any(kind(x[0]) == "number" for x in subscripts):
+            indices, subscripts = [*subscripts, *(indices or [(DOTS,)])], ()
+        symbol = replace(symbol, label=joined(filter(None, (symbol.label, *subscripts))))
+        if indices and (self._brackets or name in self._numbered):
+            return (_marked(symbol, right), *fenced(joined(indices), "[]"))
+        return (_marked(replace(symbol, indices=tuple(indices)), right),)
+
+    def symbol(self, var: Var, at: Place = WHOLE) -> Formula:
+        """A variable, or a part of it."""
         title = self._titles.get(var)
-        return self.titled(title, indices) if title else self.name(var, indices)
+        return self.titled(title, at) if title else self.name(var, at)
 
-    def titled(self, title: Title, indices: Sequence[Formula] = ()) -> Formula:
+    def titled(self, title: Title, at: Place = WHOLE) -> Formula:
         if title.about is None:
             return (_marked(written(self._error), title.right),)
         if title.letter != "∂":
             head = _marked(Scripted(letters(title.letter)), title.right)
-            return (head, *fenced(self.symbol(title.about, indices), "[]"))
+            return (head, *fenced(self.symbol(title.about, at), "[]"))
         if self.is_delta(title):
             name = self._names[title.about]._replace(stem=self._delta.stem)
-            return (_marked(written(name, indices), title.right),)
-        first, *rest = self.symbol(title.about, indices)
+            symbol = written(name)
+            if len(at.subscripts) + bool(name.label) > 1:  # δ with two subscripts is Kronecker's
+                above = joined(
+                    filter(None, (symbol.layer[1:-1], symbol.label, *at.subscripts[:-1]))
+                )
+                symbol = replace(symbol, label=(), layer=fenced(above))
+                at = at._replace(subscripts=at.subscripts[-1:])
+            return self._placed(symbol, at, title.right, name)
+        first, *rest = self.symbol(title.about, at)
         if self._learns or not isinstance(first, Glyph | Accented | Scripted):
-            return self.slope(title, indices)
+            return self.slope(title, at)
         barred = _accented(first if isinstance(first, Scripted) else Scripted(first), "bar")
         # A shared input has no tilde of its own to tell its two adjoints apart.
         return (_marked(barred, title.right and title.about not in self._right), *rest)
 
-    def slope(self, title: Title, indices: Sequence[Formula]) -> Formula:
-        """∂E/∂x."""
+    def slope(self, title: Title, at: Place = WHOLE) -> Formula:
+        """∂E/∂x, or in an array ∇ₓE, which has the shape of x."""
         assert title.about is not None
-        error, x = self.error(title.stage, title.right), self.symbol(title.about, indices)
+        error, x = self.error(title.stage, title.right), self.symbol(title.about, at)
+        long = sum(size != Index.of(1) for size in title.about.shape)
+        is_array = any(COLON in i for i in at.indices) if at.indices else long > len(at.subscripts)
+        if self.matrices and is_array:
+            return (Scripted(NABLA, x), *error)
         return (Ratio((PARTIAL, *error), (PARTIAL, *x)),)
 
     def is_delta(self, title: Title) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import TypeAlias, assert_never
+from typing import NamedTuple, TypeAlias, assert_never
 
 from symcat.display.math import arithmetic
 from symcat.display.math.formula import (
+    COLON,
     PARTIAL,
     PRIME,
     Formula,
@@ -25,13 +26,13 @@ from symcat.display.math.formula import (
     raised,
     related,
 )
-from symcat.display.math.notation import Notation, written
+from symcat.display.math.notation import Notation, Place, written
 from symcat.display.math.spelling import letters
-from symcat.display.math.tidying import indexed_by
+from symcat.display.math.tidy.algebra import guards
+from symcat.display.math.tidying import Axis, indexed_by
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
-    ZERO,
     Add,
     Apply,
     BatchMean,
@@ -60,6 +61,14 @@ _RELATIONS = {">": ">", ">=": "≥", "==": "=", "!=": "≠"}
 _AND = (Glyph("binary", "∧"),)
 
 
+class Sides(NamedTuple):
+    """Right-hand sides for an array `at` some place, and the `ranges` of the letters there."""
+
+    at: Place
+    values: list[Formula]
+    ranges: Formula
+
+
 class Printer:
     """Prints terms, with at most `summands` in a sum. With `value`, entries show their values."""
 
@@ -70,12 +79,25 @@ class Printer:
         value: Callable[[Entry | Slice], Formula | None] | None = None,
     ) -> None:
         self.notation, self._summands, self._value = notation, summands, value
+        self.entries: Printer = self  # what prints a single entry
+
+    def sides(self, var: Var, *bodies: Term) -> Sides:
+        """Terms in the axes of a variable."""
+        scope = self.axes(var)
+        at = self.place(var, [*scope.values()])
+        return Sides(at, [self.term(x, scope) for x in bodies], self.ranges(scope, var.shape))
+
+    def place(self, var: Var, indices: Sequence[Formula]) -> Place:
+        return Place(indices)
+
+    def is_time(self, axes: Iterable[Axis]) -> bool:
+        return not self.notation.times.isdisjoint(axes)
 
     def axes(self, var: Var) -> dict[Letter, Formula]:
         """Letters for the axes of a variable's equation."""
         scope: dict[Letter, Formula] = {}
         for k in range(len(var.shape)):
-            scope = self.bind(scope, Letter("axis", k), time=(var, k) in self.notation.times)
+            scope = self.bind(scope, Letter("axis", k), time=self.is_time([(var, k)]))
         return scope
 
     def bind(self, scope: Bindings, letter: Letter, *, time: bool = False) -> dict[Letter, Formula]:
@@ -115,8 +137,9 @@ class Printer:
             case Entry(var, indices) | Slice(var, indices):
                 if self._value and (known := self._value(term)):
                     return known
-                rest = [(Glyph("sign", ":"),)] * (len(var.shape) - len(indices)) if indices else []
-                return self.notation.symbol(var, [*(self.index(i, scope) for i in indices), *rest])
+                rest = [(COLON,)] * (len(var.shape) - len(indices)) if indices else []
+                at = [*(self.index(i, scope) for i in indices), *rest]
+                return self.notation.symbol(var, self.place(var, at) if at else Place())
             case Add(terms):
                 # A sum's sign reaches to the right as far as it can, so sums go last.
                 # As it is usually written, 1 comes after x but before exp(x).
@@ -136,21 +159,17 @@ class Printer:
             case Power(base, exponent):
                 return self._power(self.term(base, scope), exponent)
             case Reduce(monoid, letter, size, body):
-                time = not self.notation.times.isdisjoint(indexed_by(letter, body))
-                inner = self.bind(scope, letter, time=time)
+                inner = self.bind(scope, letter, time=self.is_time(indexed_by(letter, body)))
                 sign = Summation(inner[letter], self.index(size - 1, scope), monoid.value)
                 return (sign, *arithmetic.factor(self._inline(body, inner)))
             case Apply(function, arguments):
                 return self._apply(function, [self.term(x, scope) for x in arguments])
-            case Call():
-                return self._call(term, scope)
+            case Call(arguments=arguments):
+                return self._call(term, [self.term(x, scope) for x in arguments], scope)
             case Test():
                 return self._test(term, scope)
-            case Compare(relation, lhs, rhs):
-                if isinstance(lhs, Number) and relation in (">", ">="):
-                    flipped = "<" if relation == ">" else "≤"
-                    return related(self.term(rhs, scope), flipped, self.term(lhs, scope))
-                return related(self.term(lhs, scope), _RELATIONS[relation], self.term(rhs, scope))
+            case Compare(_, lhs, rhs):
+                return self._compare(term, self.term(lhs, scope), self.term(rhs, scope))
             case Given(_, body) | BatchMean(body) | Kink(body=body):
                 return self.term(body, scope)
             case Draw(chance):
@@ -161,6 +180,11 @@ class Printer:
                 return self._matrix(term, scope)
             case _:
                 assert_never(term)
+
+    def _compare(self, term: Compare, lhs: Formula, rhs: Formula) -> Formula:
+        if isinstance(term.lhs, Number) and term.relation in (">", ">="):
+            return related(rhs, "<" if term.relation == ">" else "≤", lhs)
+        return related(lhs, _RELATIONS[term.relation], rhs)
 
     def _inline(self, term: Term, scope: Bindings) -> Formula:
         """A term within a sum or product, where a guard on indices is a factor [i = j]."""
@@ -213,10 +237,9 @@ class Printer:
             return applied((Glyph("word", "log"),), fenced(det, "||"))
         return det if term.function == "det" else applied((Glyph("word", "sign"),), det)
 
-    def _call(self, call: Call, scope: Bindings) -> Formula:
+    def _call(self, call: Call, arguments: list[Formula], scope: Bindings) -> Formula:
         function, name = call.function, self.notation.name
-        arguments = [self.term(x, scope) for x in call.arguments]
-        head = name(function, [self.index(i, scope) for i in call.indices], upright=True)
+        head = name(function, Place([self.index(i, scope) for i in call.indices]), upright=True)
         if function.inverts and not call.partials:
             slope = Ratio((PARTIAL, *name(function.inverts, upright=True)), (PARTIAL, letters("x")))
             section = applied((slope,), arguments[0], (Glyph("sign", "⋅"),))
@@ -225,7 +248,7 @@ class Printer:
             return applied(head, *arguments)
         if function.arguments == ((),) and len(call.partials) <= 3:
             return applied(raised(head, (PRIME,) * len(call.partials)), *arguments)
-        slots = [self._slot(call, *partial, scope) for partial in call.partials]
+        slots = [self._slot(call, k, at, arguments[k], scope) for k, at in call.partials]
         if all(slots):
             order = raised((PARTIAL,), numeral(len(slots))) if len(slots) > 1 else (PARTIAL,)
             bottom = joined(((PARTIAL, *slot) for slot in slots), (Glyph("times", ""),))
@@ -236,7 +259,9 @@ class Printer:
         )
         return applied((*signs, *head), *arguments)
 
-    def _slot(self, call: Call, position: int, at: tuple[Index, ...], scope: Bindings) -> Formula:
+    def _slot(
+        self, call: Call, position: int, at: tuple[Index, ...], whole: Formula, scope: Bindings
+    ) -> Formula:
         """What a partial derivative is taken in, if an argument's own name says so clearly."""
         if call.function in self.notation.losses:
             return (letters("xy"[position]),)
@@ -245,7 +270,7 @@ class Printer:
             return ()
         if sum(x.var in other.reads for other in call.arguments) > 1:
             return ()
-        return self.term(Entry(x.var, x.indices + at), scope)
+        return self.term(Entry(x.var, x.indices + at), scope) if at else whole
 
     def _test(self, test: Test, scope: Bindings) -> Formula:
         """With the running letters on the left, and no negative terms where that is possible."""
@@ -276,15 +301,6 @@ class Printer:
             rows.append((self.term(then, scope), self._all(conditions, scope)))
             term = term.otherwise
         return (Piecewise((*rows, (self.term(term, scope), ()))),)
-
-
-def guards(term: Term) -> tuple[list[Term], Term]:
-    """The conditions on indices outside which a term is 0, and the term within them."""
-    tests: list[Term] = []
-    while isinstance(term, Select) and isinstance(term.condition, Test) and term.otherwise is ZERO:
-        tests.append(term.condition)
-        term = term.then
-    return tests, term
 
 
 def _has_sum(term: Term) -> bool:

@@ -9,12 +9,13 @@ from symcat.display.math.formula import (
     Ratio,
     Root,
     Scripted,
+    Stack,
     Summation,
     kind,
     outermost,
 )
 
-_RAISED = dict(zip("0123456789()−′∗", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾⁻′*", strict=True))
+_RAISED = dict(zip("0123456789()−′∗⊤", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾⁻′*ᵀ", strict=True))
 _LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
 
 
@@ -42,6 +43,8 @@ def _node(node: Element) -> str:
         case Summation(letter, last, operation):
             sign = {"sum": "Σ", "product": "Π"}.get(operation, operation)
             return f"{sign}({formula(letter)}=0..{formula(last).replace(' ', '')}) "
+        case Stack(blocks, is_vertical):
+            return f"[{('; ' if is_vertical else ', ').join(map(formula, blocks))}]"
         case Piecewise(rows):
             cases = (f"{formula(v)} {f'if {formula(c)}' if c else 'otherwise'}" for v, c in rows)
             return "{" + "; ".join(cases) + "}"

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from symcat.ir.index import Letter, Lookup, Pick, Table, at_axes
 from symcat.ir.maxima import with_maxima
@@ -26,6 +26,7 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Var
 
+Axis: TypeAlias = tuple[Var, int]
 LIGHT = 24  # the weight of the heaviest summand that is written into the equation that reads it
 _LETTERS = {"adjoint": "∂", "update": "U", "request": "r", "error": "E"}
 
@@ -167,22 +168,31 @@ def tables(nodes: Sequence[Term]) -> list[Table]:
     return list(found)
 
 
-def time_axes(program: Program) -> set[tuple[Var, int]]:
+def time_axes(program: Program) -> set[Axis]:
     """The axes that a scan runs along, and those that are indexed together with one."""
     found = {(var, axis) for var, own in program.time_axes.items() for axis in own}
-    if not found:
-        return found
-    groups: list[set[tuple[Var, int]]] = []
-    for var, body in program.definitions.items():
-        for position in range(len(var.shape)):
-            groups.append({(var, position), *indexed_by(Letter("axis", position), body)})
-        groups += (indexed_by(s.letter, s.body) for s in subterms(body) if isinstance(s, Reduce))
-    while touched := [group for group in groups if group & found and not group <= found]:
-        found.update(*touched)
-    return found
+    kinds = alike_axes(program.definitions) if found else ()
+    return found.union(*(kind for kind in kinds if kind & found))
 
 
-def indexed_by(letter: Letter, term: Term) -> set[tuple[Var, int]]:
+def alike_axes(definitions: Mapping[Var, Term]) -> list[frozenset[Axis]]:
+    """All axes, in groups that the equations index with the same letters."""
+    kinds: dict[Axis, set[Axis]] = {}
+    for var, body in definitions.items():
+        groups = [indexed_by(x.letter, x.body) for x in subterms(body) if isinstance(x, Reduce)]
+        for k in range(len(var.shape)):
+            is_slope = var.label in _LETTERS and var.about and var.about.shape == var.shape
+            own = {(var, k), (var.about if is_slope and var.about else var, k)}
+            groups.append(own | indexed_by(Letter("axis", k), body))
+        for group in filter(None, groups):
+            largest, *others = sorted((kinds.get(x, {x}) for x in group), key=len, reverse=True)
+            joining = [x for other in others if other is not largest for x in other]
+            largest.update(joining)
+            kinds.update(dict.fromkeys([*group, *joining], largest))
+    return [*map(frozenset, {id(kind): kind for kind in kinds.values()}.values())]
+
+
+def indexed_by(letter: Letter, term: Term) -> set[Axis]:
     """The axes at which a term reads with this letter alone, give or take a constant."""
     return {
         (node.var, position)

@@ -33,6 +33,7 @@ from symcat.frontend.tensors.views import View
 from symcat.ir.index import axes
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
+from symcat.presentation import Typeset
 
 _METHODS = """all any argmax argmin clip cumprod cumsum diagonal dot max mean min prod ravel repeat
     squeeze std sum swapaxes take trace var"""
@@ -40,7 +41,7 @@ _IN_SYMPY = {np.add: operator.add, np.subtract: operator.sub, np.multiply: opera
 _IN_SYMPY |= {np.divide: operator.truediv, np.power: operator.pow}
 
 
-class Tensor(NDArrayOperatorsMixin, Held):
+class Tensor(NDArrayOperatorsMixin, Held, Typeset):
     """An array of symbolic shape, on which NumPy code runs as written. `tensor` declares one.
 
     >>> import numpy as np, symcat as sc

@@ -5,11 +5,13 @@ import re
 
 import pytest
 import sympy as sp
-from display.reading import equations, shown, value, worked
+from display import reading
+from display.reading import equations, value, worked
 
 import symcat as sc
 from symcat import Para, R, laws, losses, nn
 
+shown = functools.partial(reading.shown, notation="index")
 p, q, x, y, eps = sp.symbols("p q x y epsilon")
 m, n, k, T = sc.sizes("m n k T")
 sigma = sp.Function("sigma")

@@ -1,0 +1,101 @@
+"""What printed equations take for granted, said once after them."""
+
+from collections.abc import Iterable, Iterator
+
+from symcat.display.document.blocks import Block, Inline, Paragraph, Text, listed
+from symcat.display.explain.sheet import Sheet
+from symcat.display.math import linear, signatures, text
+from symcat.display.math.formula import (
+    DOTS,
+    PLUS,
+    Formula,
+    Glyph,
+    applied,
+    fenced,
+    joined,
+    numeral,
+    related,
+)
+from symcat.display.math.notation import Notation, written
+from symcat.display.math.spelling import letters
+from symcat.display.math.tidy.algebra import guards
+from symcat.ir.terms import Add, Mul, Reduce, is_sum, subterms
+from symcat.ir.variables import Var
+
+_IVERSON = "A condition in square brackets counts as 1 where it holds, and as 0 elsewhere. "
+
+
+def conventions(
+    notation: Notation, variables: Iterable[Var], sheet: Sheet | None = None, ranges: bool = False
+) -> list[Block]:
+    """For the equations of these variables, and the lines that a sheet has written."""
+    variables = [var for var in variables if var in notation.definitions]
+    nodes = list(subterms(*(notation.definitions[var] for var in variables)))
+    said: Text = []
+    within = (child for x in nodes if isinstance(x, Add | Mul | Reduce) for child in x.children)
+    has_guards = any(guards(term)[0] for term in within)
+    if sheet and notation.matrices:
+        said += _matrices(sheet, variables)
+    else:
+        if ranges and (any(var.shape for var in variables) or any(is_sum(x) for x in nodes)):
+            said.append("Indices start at 0. ")
+        said += [_IVERSON] * has_guards
+    if notation.logistic:
+        x = (letters("x"),)
+        decay = applied((Glyph("word", "exp"),), (Glyph("sign", "−"), *x))
+        value = applied((*numeral(1), Glyph("sign", "/")), (*numeral(1), PLUS, *decay))
+        head = (written(notation.logistic, upright=True).base,)
+        said += ["The logistic function is ", related(applied(head, x), "=", value), ". "]
+    for table in notation.tables[:12]:
+        values = fenced(joined([*map(numeral, table[:12]), *[(DOTS,)] * (len(table) > 12)]))
+        said += [related(notation.name(table, upright=True), "=", values), ". "]
+    if errors := [e for side in map(notation.errors, (False, True)) if side[1:] for e in side]:
+        named = listed(signatures.shortened(errors, 5))
+        said += ["Each learner descends an error of its own (", *named]
+        said.append("), and takes the next one's request as its target. ")
+    return [Paragraph(said, quiet=True)] if said else []
+
+
+def _matrices(sheet: Sheet, variables: list[Var]) -> Iterator[Inline]:
+    notation, lines = sheet.notation, sheet.lines
+    printed = " ".join(text.formula(line.lhs + line.rhs) for line in lines)
+    titles = [x for x in map(notation.title, variables) if x and notation.is_delta(x)]
+    if titles:
+        pairs = [related(notation.titled(x), "=", notation.slope(x)) for x in titles]
+        yield from ("Here ", pairs[0], ", and so on. " if pairs[1:] else ". ")
+    if any(var.shape for var in variables):
+        yield "Vectors are columns. "
+    if any(x in printed for x in "⊙⊘√") or any(var.shape for var in variables):
+        signs = [(Glyph("sign", x),) for x in "⊙⊘" if x in printed]
+        yield from (*listed(["Functions of numbers", *signs]), " act entry by entry")
+        yield (
+            ", and softmax on each row. "
+            if "softmax" in printed and _has_matrix(variables)
+            else ". "
+        )
+    meanings = {
+        linear.ONES: " is a vector of ones. ",
+        linear.IDENTITY: " is the identity matrix. ",
+        linear.BASIS: " is a vector of the standard basis. ",
+        linear.MASK: " is 0 on and below its diagonal, and −∞ above. ",
+    }
+    for sign, meaning in meanings.items():
+        yield from ((sign,), meaning) if sign.text in printed else ()
+    if any(line.note for line in lines) or ":" in printed:
+        yield "Indices start at 0" + ", and a slice leaves out its end" * (":" in printed) + ". "
+    if any(_has_condition(line.rhs) for line in lines):
+        yield _IVERSON
+
+
+def _has_matrix(variables: list[Var]) -> bool:
+    return any(var.shape[1:] and var.label == "value" for var in variables)
+
+
+def _has_condition(row: Formula) -> bool:
+    depth = 0
+    for node in row:
+        if isinstance(node, Glyph):
+            depth += (node.kind == "open") - (node.kind == "close")
+            if depth and node.kind == "relation":
+                return True
+    return False

@@ -1,0 +1,56 @@
+"""Which axes of each array are rows and columns, and which stay as subscripts, as time does."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from symcat.display.math.tidying import Axis, alike_axes
+from symcat.ir.index import Index
+from symcat.ir.terms import Term
+from symcat.ir.variables import Var
+
+
+class Layout(NamedTuple):
+    """An axis that is none of these has length 1. A vector is a column unless it has no `rows`."""
+
+    subscripts: tuple[int, ...]
+    rows: int | None = None
+    columns: int | None = None
+
+
+class Layouts:
+    """An array of three axes or more is a family of matrices, as over a batch or over heads."""
+
+    def __init__(self, definitions: Mapping[Var, Term], times: Collection[Axis]) -> None:
+        kinds = alike_axes(definitions)
+        self.times = {x for kind in kinds if not kind.isdisjoint(times) for x in kind}
+        self._subscripts = set(self.times)
+        kind_of = {x: kind for kind in kinds for x in kind}
+
+        def harm(kind: frozenset[Axis]) -> tuple[int, int]:
+            """Matrices that a subscript would take apart: on both of their axes, and on one."""
+            counts = Counter(var for var, _ in kind)
+            return max(counts.values()), sum(len(self._long(var)) <= 2 for var in counts)
+
+        for var in dict.fromkeys(x for v, body in definitions.items() for x in (*body.reads, v)):
+            while len(long := self._long(var)) > 2:
+                own = (kind_of.get((var, k), frozenset([(var, k)])) for k in long)
+                self._subscripts |= min(own, key=harm)
+
+    def _long(self, var: Var) -> list[int]:
+        own = (k for k, size in enumerate(var.shape) if size != Index.of(1))
+        return [k for k in own if (var, k) not in self._subscripts]
+
+    def has_subscript(self, axes: Collection[Axis]) -> bool:
+        return not self._subscripts.isdisjoint(axes)
+
+    def __getitem__(self, var: Var) -> Layout:
+        marked = [k for k in range(len(var.shape)) if (var, k) in self._subscripts]
+        others = [k for k in range(len(var.shape)) if k not in marked]
+        long = self._long(var)
+        extra = long[:-2]  # of an array that no equation reads
+        rows, columns = [None, None, *long][-2:]
+        subscripts = tuple(sorted(k for k in marked + extra if var.shape[k] != Index.of(1)))
+        if rows is None and not (len(others) == 2 and columns == others[1]):
+            return Layout(subscripts, columns)
+        return Layout(subscripts, rows, columns)

@@ -1,0 +1,552 @@
+"""Terms in matrix notation.
+
+A term is read as an array along at most two of its letters: one for the rows and one for the
+columns. Its other letters are fixed, and printed. A sum over a letter that both factors run along
+is their product. What has no such form raises `NoForm`, and its equation stays in indices.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from symcat.display.math import arithmetic, linear, patterns
+from symcat.display.math.entries import EntryPrinter
+from symcat.display.math.formula import (
+    COLON,
+    NEGATIVE,
+    PLUS,
+    TIMES,
+    Formula,
+    Glyph,
+    Piecewise,
+    Root,
+    Scripted,
+    Stack,
+    Summation,
+    fenced,
+    joined,
+    numeral,
+)
+from symcat.display.math.layouts import Layouts
+from symcat.display.math.linear import chained, named, transposed, transposes
+from symcat.display.math.notation import Notation
+from symcat.display.math.printer import Bindings, Sides
+from symcat.display.math.tidy.algebra import factors
+from symcat.display.math.tidy.folding import plain
+from symcat.display.math.tidying import indexed_by
+from symcat.ir import terms as t
+from symcat.ir.deltas import Range, eliminated
+from symcat.ir.facts import Facts
+from symcat.ir.index import Index, Letter, at_axes, axes, fresh
+from symcat.ir.primitives import PRIMITIVES
+from symcat.ir.terms import ZERO, Term, is_sum, mul, substitute, subterms
+from symcat.ir.variables import Var
+
+_UNIT = Index.of(1)
+_DEEPEST = 1500  # the weight of the heaviest equation that is searched for a matrix form
+
+
+class NoForm(Exception):
+    pass
+
+
+class Frame(NamedTuple):
+    """The letters along an array's rows and columns, with their sizes, and the fixed letters."""
+
+    rows: Range | None
+    columns: Range | None
+    fixed: tuple[tuple[Letter, Formula], ...]
+
+    @property
+    def spans(self) -> list[Range]:
+        return [span for span in (self.rows, self.columns) if span]
+
+    @property
+    def letters(self) -> set[Letter]:
+        return {letter for letter, _ in self.spans}
+
+    @property
+    def scope(self) -> Bindings:
+        return dict(self.fixed)
+
+    @property
+    def T(self) -> Frame:
+        return self.along(self.columns, self.rows)
+
+    def along(self, rows: Range | None, columns: Range | None) -> Frame:
+        return Frame(rows, columns, self.fixed)
+
+    def sides(self, term: Term) -> tuple[bool, bool]:
+        """Whether a term varies along the rows, and along the columns."""
+        a, b = (span is not None and span[0] in term.letters for span in self[:2])
+        return a, b
+
+
+class MatrixPrinter(EntryPrinter):
+    def __init__(
+        self,
+        notation: Notation,
+        summands: int,
+        facts: Facts,
+        definitions: Mapping[Var, Term] | None = None,
+        inlined: Mapping[Var, Term] | None = None,
+    ) -> None:
+        layouts = Layouts(definitions or notation.definitions, notation.times)
+        super().__init__(notation, summands, layouts, inlined or {})
+        self.entries = EntryPrinter(notation, summands, layouts, inlined or {})
+        self._facts, self._is_flat = facts, False
+        self._known: dict[tuple[Term, Frame, bool], Formula | None] = {}
+
+    # Equations
+
+    def sides(self, var: Var, *bodies: Term, at: Mapping[int, Index] | None = None) -> Sides:
+        """`at` fixes some of the variable's subscripts."""
+        terms = [plain(var, body) for body in bodies]
+        places = [(at or {}).get(k, own) for k, own in enumerate(axes(len(var.shape)))]
+        sizes = {x: n for x, n in at_axes(var.shape).items() if x.number not in (at or {})}
+        if all(term.weight <= _DEEPEST for term in terms):
+            with contextlib.suppress(NoForm):
+                if self._is_whole(var, terms):
+                    return self._whole(var, terms)
+                if len(terms) == 1 and (blocks := patterns.in_blocks(var.shape, terms[0])):
+                    return self._laid(var, *blocks[:2], [plain(Var(""), blocks[2])])
+                return self._laid(var, places, sizes, terms)
+        scope, ranges = self._bound(var, sizes)
+        indices = [self.index(x, scope) if x.letters <= {*scope} else numeral(0) for x in places]
+        values = [self.entries.term(term, scope) for term in terms]
+        return Sides(self.place(var, indices), values, ranges)
+
+    def _bound(self, var: Var, sizes: Mapping[Letter, Index]) -> tuple[Bindings, Formula]:
+        scope: Bindings = {}
+        for letter in (letter for letter, size in sizes.items() if size != _UNIT):
+            is_time = letter.kind == "axis" and self.is_time([(var, letter.number)])
+            scope = self.bind(scope, letter, time=is_time)
+        return scope, self.ranges(scope, [sizes[letter] for letter in scope])
+
+    def _laid(
+        self, var: Var, at: Sequence[Index], sizes: Mapping[Letter, Index], terms: Sequence[Term]
+    ) -> Sides:
+        running = [
+            None if k is None else next(x for x in reversed([*sizes]) if x in at[k].letters)
+            for k in self._layouts[var][1:]
+        ]
+        scope, ranges = self._bound(var, {x: n for x, n in sizes.items() if x not in running})
+        rows, columns = (letter and (letter, sizes[letter]) for letter in running)
+        frame = Frame(rows, columns, tuple(scope.items()))
+        units = {letter: Index() for letter, size in sizes.items() if size == _UNIT}
+        place = self._part(var, [index.substitute(units) for index in at], frame)
+        return Sides(self.place(var, place), [self.array(x, frame) for x in terms], ranges)
+
+    def _is_whole(self, var: Var, terms: Sequence[Term]) -> bool:
+        """Whether a step of descent on a family of matrices can do without its subscripts."""
+        is_family = var.label in ("update", "request") and bool(self._layouts[var].subscripts)
+        return is_family and all(patterns.is_entrywise(var, term) for term in terms)
+
+    def _whole(self, var: Var, terms: Sequence[Term]) -> Sides:
+        span = next(pair for pair in at_axes(var.shape).items() if pair[1] != _UNIT)
+        self._is_flat = True
+        try:
+            values = [self.array(term, Frame(span, None, ())) for term in terms]
+        finally:
+            self._is_flat = False
+        return Sides(self.place(Var(""), ()), values, ())
+
+    # Scalars
+
+    def term(self, term: Term, scope: Bindings) -> Formula:
+        with contextlib.suppress(NoForm):
+            frame = Frame(None, None, tuple(scope.items()))
+            if is_sum(term) and not self._is_subscript(term):
+                return self._scalar(term, frame)
+            if isinstance(term, t.Slice) and term.var in self._inlined:
+                spans = [(fresh(), size) for size in term.var.shape[len(term.indices) :]]
+                body = self.opened(term.var, [*term.indices, *(Index.of(x) for x, _ in spans)])
+                if len(spans) <= 2:
+                    return self.array(body, frame.along(*[*spans, None][:2]))
+            if isinstance(term, t.Entry) and term.var in self._inlined:
+                raise NoForm
+            if not isinstance(term, t.Reduce) or is_sum(term):
+                return super().term(term, scope)
+        return self.entries.term(term, scope)
+
+    def _is_subscript(self, total: t.Reduce) -> bool:
+        return self._layouts.has_subscript(indexed_by(total.letter, total.body))
+
+    def _scalar(self, total: t.Reduce, frame: Frame) -> Formula:
+        """A norm, a trace or an inner product."""
+        span = total.letter, total.size
+        vector, own = frame.along(span, None), self._factors(total.body, frame.along(span, None))
+        match own:
+            case [t.Power(base, 2)]:
+                return linear.norm(self.array(base, vector), power=numeral(2))
+            case [t.Apply("abs", (base,))]:
+                return linear.norm(self.array(base, vector), "1")
+            case [t.Entry() | t.Matrix() as atom] if square := self._diagonal(atom, vector):
+                return named("tr", square)
+            case [t.Reduce() as inner] if is_sum(inner) and not self._is_subscript(inner):
+                matrix = frame.along(span, (inner.letter, inner.size))
+                parts = self._factors(inner.body, matrix)
+                if all(matrix.sides(part) == (True, True) for part in parts):
+                    if (
+                        isinstance(only := parts[0], t.Power)
+                        and only.exponent == 2
+                        and not parts[1:]
+                    ):
+                        return linear.norm(self.array(only.base, matrix), "F", numeral(2))
+                    if parts[1:]:
+                        return named("tr", self._paired(parts, matrix.T, matrix))
+        if len(own) == 1:
+            return chained([transposed((linear.ONES,)), self.array(own[0], vector)])
+        return self._paired(own, vector.T, vector)
+
+    def _paired(self, own: Sequence[Term], left: Frame, right: Frame) -> Formula:
+        """One factor times the others, in whichever order needs the fewest transposes."""
+        pairs = [(own[0], mul(*own[1:])), (mul(*own[1:]), own[0])]
+        frames = [(left, right), *[(right, left)] * bool(left.rows)]
+        rows = (chained([self.array(a, x), self.array(b, y)]) for x, y in frames for a, b in pairs)
+        return min(rows, key=transposes)
+
+    # Arrays
+
+    def array(self, term: Term, frame: Frame) -> Formula:
+        if not frame.spans:
+            return self.term(term, frame.scope)
+        if (key := (term, frame, self._is_flat)) not in self._known:
+            options = [lambda: self._direct(term, frame)]
+            if frame.columns and frame.sides(term) == (bool(frame.rows), True):
+                is_usual = not frame.rows and isinstance(
+                    term, t.Apply | t.Call | t.Power | t.Select
+                )
+                options.insert(
+                    0 if is_usual else 1, lambda: transposed(self._direct(term, frame.T))
+                )
+            self._known[key] = min(_possible(options), key=transposes, default=None)
+        if (row := self._known[key]) is None:
+            raise NoForm
+        return row
+
+    def _direct(self, term: Term, frame: Frame) -> Formula:
+        if term is ZERO:
+            return numeral(0)
+        if found := patterns.softmax(term, frame.spans):
+            return self._softmax(*found, frame)
+        own = self._factors(term, frame)
+        is_divisor = isinstance(term, t.Power) and term.exponent < 0
+        if own != [term] or is_divisor or frame.sides(term) != tuple(map(bool, frame[:2])):
+            return self._multiplied(own, frame)
+        match term:
+            case t.Entry():
+                return self._entry(term, frame)
+            case t.Count(index) if entry := patterns.picked(index):
+                return self.array(entry, frame)
+            case t.Add(terms) if len(terms) <= self._summands:
+                with contextlib.suppress(NoForm):
+                    return self._stacked(term, frame)
+                late = not any(isinstance(x, t.Apply) for x in terms)
+                terms = tuple(sorted(terms, key=lambda x: late and isinstance(x, t.Number)))
+                rows = [self._operand(x, frame) for x in terms]
+                return arithmetic.total(sorted(rows, key=lambda row: isinstance(row[0], Summation)))
+            case t.Power(base, exponent):
+                if exponent == Fraction(1, 2):
+                    return (Root(self.array(base, frame)),)
+                mark = (Glyph("sign", "⊙"), *numeral(str(exponent)))
+                return linear.marked(self.array(base, frame), mark)
+            case t.Apply(function, arguments) if PRIMITIVES[function].printed != "^":
+                return self._apply(function, [self._operand(x, frame) for x in arguments])
+            case t.Call():
+                return self._called(term, frame)
+            case t.Matrix("inverse", argument, at) if frame.letters.isdisjoint(argument.letters):
+                if square := self._diagonal(term, frame):
+                    return named("diag", square)
+                inverse = linear.marked(self.term(argument, frame.scope), linear.INVERSE)
+                return _oriented(inverse, zip(at, term.whole.var.shape[-2:], strict=True), frame)
+            case t.Reduce() if is_sum(term):
+                return self._contracted(term, frame)
+            case t.Select():
+                return self._selected(term, frame)
+        raise NoForm
+
+    def _operand(self, term: Term, frame: Frame) -> Formula:
+        return (
+            self.term(term, frame.scope) if patterns.is_constant(term) else self.array(term, frame)
+        )
+
+    def _factors(self, term: Term, frame: Frame) -> list[Term]:
+        """With each mask as a factor of zeros and ones, where there is a sign for that."""
+        found: list[Term] = []
+        masks: list[Term] = []
+        pending = list(factors(term))
+        while pending:
+            factor = pending.pop(0)
+            if any(isinstance(node, t.Draw) for node in subterms(factor)):
+                raise NoForm  # each entry is drawn anew
+            condition, body = patterns.masked(factor) or (None, factor)
+            is_fixed = condition is not None and frame.letters.isdisjoint(condition.letters)
+            if condition is None or (
+                isinstance(condition, t.Test) and condition.relation == ">=" and not is_fixed
+            ):
+                found.append(factor)
+            else:
+                masks.append(patterns.indicator(condition))
+                pending[:0] = factors(body)
+        return found + masks
+
+    def _multiplied(self, own: Sequence[Term], frame: Frame) -> Formula:
+        """Scalars come first. A factor that varies only along the rows scales them, by diag."""
+        scalars, by_row, by_column, both = (
+            [x for x in own if frame.sides(x) == sides]
+            for sides in ((False, False), (True, False), (False, True), (True, True))
+        )
+        if len(own) == len(both if frame.rows and frame.columns else by_row + by_column) > 0:
+            below = [x for x in own if isinstance(x, t.Power) and x.exponent < 0]
+            return linear.entrywise(
+                [self.array(x, frame) for x in own if x not in below],
+                [self.array(x.base**-x.exponent, frame) for x in below],
+            )
+        if both:
+            middle = self.array(mul(*both), frame)
+            sides = [
+                self._scaling(by_row, frame.rows, frame),
+                self._scaling(by_column, frame.columns, frame),
+            ]
+            row = chained([*sides[0], middle, *sides[1]])
+        else:
+            ends = [
+                (by_row, frame.along(frame.rows, None)),
+                (by_column, frame.along(None, frame.columns)),
+            ]
+            row = chained([self._vector(x, end) for x, end in ends if end.spans])
+        number = next((x.value for x in scalars if isinstance(x, t.Number)), Fraction(1))
+        others = [x for x in scalars if not (isinstance(x, t.Number) or is_sum(x))]
+        leading = [self._inline(mul(t.number(abs(number)), *others), frame.scope)]
+        leading *= bool(others) or abs(number) != 1
+        products = (self.term(x, frame.scope) for x in scalars if is_sum(x))
+        leading += (fenced(x) if linear.has(x, TIMES) else x for x in products)
+        row = arithmetic.juxtaposed([*leading, row])
+        return (NEGATIVE, *row) if number < 0 else row
+
+    def _vector(self, own: Sequence[Term], frame: Frame) -> Formula:
+        if own:
+            return self.array(mul(*own), frame)
+        if self._is_flat:
+            raise NoForm
+        return (linear.ONES,) if frame.rows else transposed((linear.ONES,))
+
+    def _scaling(self, own: Sequence[Term], span: Range | None, frame: Frame) -> list[Formula]:
+        if not own:
+            return []
+        vector = frame.along(span, None)
+        if all(isinstance(x, t.Power) and x.exponent < 0 for x in own):
+            inverse = mul(*(x.base**-x.exponent for x in own if isinstance(x, t.Power)))
+            return [linear.marked(named("diag", self.array(inverse, vector)), linear.INVERSE)]
+        return [named("diag", self.array(mul(*own), vector))]
+
+    def _contracted(self, total: t.Reduce, frame: Frame) -> Formula:
+        letter, span = total.letter, (total.letter, total.size)
+        if self._is_subscript(total):
+            scope = self.bind(
+                frame.scope, letter, time=self.is_time(indexed_by(letter, total.body))
+            )
+            body = self.array(total.body, frame._replace(fixed=tuple(scope.items())))
+            return (
+                Summation(scope[letter], self.index(total.size - 1, scope)),
+                *arithmetic.factor(body),
+            )
+        own = self._factors(total.body, frame.along(span, frame.rows or frame.columns))
+        for k, factor in enumerate(own):
+            if frame.sides(factor) == (True, True):
+                if not isinstance(factor, t.Add) or len(factor.terms) > 4:
+                    raise NoForm
+                parts = (t.summed(*span, mul(*own[:k], x, *own[k + 1 :])) for x in factor.terms)
+                return self.array(plain(Var(""), t.add(*parts)), frame)
+        left, right, between = (
+            [x for x in own if frame.sides(x) == sides]
+            for sides in ((True, False), (False, True), (False, False))
+        )
+        first, last = frame.along(frame.rows, span), frame.along(span, frame.columns)
+        if not frame.columns:
+            return chained([self.array(mul(*left), first), self._vector(between, last)])
+        if not frame.rows:
+            return chained([self._vector(between, first), self.array(mul(*right), last)])
+        middle = self._scaling(between, span, frame)
+        return chained([self.array(mul(*left), first), *middle, self.array(mul(*right), last)])
+
+    def _softmax(self, span: Range, mask: Term | None, argument: Term, frame: Frame) -> Formula:
+        if not frame.rows or span != (frame.columns or frame.rows):
+            raise NoForm  # it runs along each row
+        row = self.array(argument, frame)
+        if mask is not None and mask is _lower(frame):
+            row = (*row, PLUS, linear.MASK)
+        elif mask is not None:
+            row = (*row, PLUS, *named("log", self.array(patterns.indicator(mask), frame)))
+        return named("softmax", row)
+
+    # Parts of arrays
+
+    def _part(self, var: Var, at: Sequence[Index], frame: Frame) -> list[Formula]:
+        """Each index as NumPy would have it: a position, a slice or an array of positions."""
+        subscripts, scope, place = self._layouts[var].subscripts, frame.scope, []
+        for k, (index, length) in enumerate(zip(at, var.shape, strict=True)):
+            match [span for span in frame.spans if span[0] in index.letters]:
+                case []:
+                    place.append(self.index(index, scope))
+                case [span] if k not in subscripts and (entry := patterns.picked(index)):
+                    place.append(self.array(entry, frame.along(span, None)))
+                case [(letter, size)] if (
+                    k not in subscripts
+                    and letter not in (start := index - Index.of(letter)).letters
+                ):
+                    ends = (self.index(x, scope) for x in (start, start + size))
+                    is_all = not start.terms and size == length
+                    place.append((COLON,) if is_all else joined(ends, (COLON,)))
+                case _:
+                    raise NoForm
+        return place
+
+    def _entry(self, entry: t.Entry, frame: Frame) -> Formula:
+        var, at = entry.var, entry.indices
+        if var in self._inlined:
+            return self.array(self.opened(var, at), frame)
+        if self._is_flat:
+            return self.notation.symbol(var)
+        if square := self._diagonal(entry, frame):
+            return named("diag", square)
+        symbol = self.notation.symbol(var, self.place(var, self._part(var, at, frame)))
+        own = [
+            set() if k is None else at[k].letters & frame.letters for k in self._layouts[var][1:]
+        ]
+        wanted = [{span[0]} if span else set() for span in frame[:2]]
+        if own not in (wanted, wanted[::-1]):
+            raise NoForm
+        return symbol if own == wanted else transposed(symbol)
+
+    def _diagonal(self, term: t.Entry | t.Matrix, frame: Frame) -> Formula | None:
+        """The square matrix whose diagonal a column is."""
+        if frame.columns or not frame.rows:
+            return None
+        (letter, size), other = frame.rows, fresh()
+        twice = [k for k, index in enumerate(term.indices) if index.letter == letter]
+        if len(twice) != 2:
+            return None
+        at = tuple(Index.of(other) if k == twice[1] else x for k, x in enumerate(term.indices))
+        whole = (
+            t.Entry(term.var, at)
+            if isinstance(term, t.Entry)
+            else t.Matrix(term.function, term.argument, at)
+        )
+        return self.array(whole, frame.along(frame.rows, (other, size)))
+
+    def _called(self, call: t.Call, frame: Frame) -> Formula:
+        """A function of numbers acts on each entry. That of arrays has a Jacobian."""
+        function = call.function
+        if not (function.shape or any(function.arguments)):
+            return self._call(call, [self._operand(x, frame) for x in call.arguments], frame.scope)
+        if call.partials[1:] or any(
+            not frame.letters.isdisjoint(x.letters) for x in call.arguments
+        ):
+            raise NoForm
+        places = [*zip(call.indices, function.shape, strict=True)]
+        for k, at in call.partials:
+            places += zip(at, function.arguments[k], strict=True)
+        whole = t.Call(function, call.arguments, (), tuple((k, ()) for k, _ in call.partials))
+        return _oriented(self.term(whole, frame.scope), places, frame)
+
+    # Branches
+
+    def _selected(self, term: t.Select, frame: Frame) -> Formula:
+        condition, scope = term.condition, frame.scope
+        if frame.letters.isdisjoint(condition.letters):
+            rows = [(self.array(term.then, frame), self.term(condition, scope))]
+            return (Piecewise((*rows, (self.array(term.otherwise, frame), ()))),)
+        if isinstance(condition, t.Compare) and term is patterns.indicator(condition):
+            sides = [self._operand(x, frame) for x in (condition.lhs, condition.rhs)]
+            return fenced(self._compare(condition, *sides), "[]")
+        if isinstance(condition, t.Compare) and (other := patterns.negated(condition)):
+            branches = t.select(condition, term.then), t.select(other, term.otherwise)
+            return self.array(t.add(*branches), frame)
+        if isinstance(condition, t.Test) and term is patterns.indicator(condition):
+            with contextlib.suppress(NoForm):
+                return self._unit(condition, frame)
+        test, body = patterns.masked(term) or (None, term)
+        for word, side in (("tril", frame), ("triu", frame.T)):
+            if test and test is _lower(side) and frame.sides(body) == (True, True):
+                return named(word, self.array(body, frame))
+        return self._stacked(term, frame)
+
+    def _unit(self, test: t.Test, frame: Frame) -> Formula:
+        """The identity matrix, a vector of the basis, or one such row for each label."""
+        if test.relation != "==" or not frame.rows:
+            raise NoForm
+        letter, size = frame.columns or frame.rows
+        if (value := test.index.solve(letter)) is None:
+            raise NoForm
+        if frame.columns and (value.letter, size) == frame.rows:
+            return (linear.IDENTITY,)
+        if not self._facts.within(value, size):
+            raise NoForm
+        if not frame.columns:
+            return (Scripted(linear.BASIS, self.index(value, frame.scope)),)
+        if labels := patterns.picked(value):
+            return named("onehot", self.array(labels, frame.along(frame.rows, None)))
+        raise NoForm
+
+    def _stacked(self, term: Term, frame: Frame) -> Formula:
+        """A concatenation, in which each block is the term where its guards are settled."""
+        for k, span in enumerate(frame[:2]):
+            if span is None:
+                continue
+            letter, size = span
+            for cut in patterns.cuts(term, letter):
+                is_inside = self._facts.entails(cut - 1) and self._facts.entails(size - cut)
+                if is_inside and cut != size and frame.letters.isdisjoint(cut.letters):
+                    ends = ((Index(), cut), (cut, size - cut))
+                    blocks = (self._block(term, frame, k, *pair) for pair in ends)
+                    return (Stack(tuple(x for own in blocks for x in own), k == 0),)
+        raise NoForm
+
+    def _block(
+        self, term: Term, frame: Frame, k: int, start: Index, size: Index
+    ) -> Sequence[Formula]:
+        letter = frame.spans[min(k, len(frame.spans) - 1)][0]
+        place = start if size == _UNIT else start + Index.of(letter)
+        facts = self._facts.ranging(Index.of(letter), size)
+        body = plain(Var(""), eliminated(substitute(term, {letter: place}), facts))
+        spans = [frame.rows, frame.columns]
+        spans[k] = None if size == _UNIT else (letter, size)
+        frame = frame.along(*spans)
+        if body is ZERO and frame.spans:
+            sizes = (arithmetic.factor(self.index(n, frame.scope)) for _, n in filter(None, spans))
+            zeros = (Scripted(linear.ZEROS, joined(sizes, (Glyph("binary", "×"),))),)
+            return [zeros if frame.rows else transposed(zeros)]
+        if spans[k] and letter not in body.letters:
+            raise NoForm  # nothing would say how long it is
+        match row := self.array(body, frame):
+            case [Stack(blocks, is_vertical)] if is_vertical == (k == 0):
+                return blocks
+        return [row]
+
+
+def _possible(options: Iterable[Callable[[], Formula]]) -> Iterator[Formula]:
+    for option in options:
+        with contextlib.suppress(NoForm):
+            yield option()
+
+
+def _lower(frame: Frame) -> Term | None:
+    """The condition that an entry is on or below the diagonal."""
+    if not (frame.rows and frame.columns):
+        return None
+    return t.nonnegative(Index.of(frame.rows[0]) - Index.of(frame.columns[0]))
+
+
+def _oriented(symbol: Formula, places: Iterable[tuple[Index, Index]], frame: Frame) -> Formula:
+    """A whole array that is read at these indices, along axes of these sizes."""
+    own = [(index.letter, size) for index, size in places if size != _UNIT]
+    if own == frame.spans and frame.rows:
+        return symbol
+    if own == frame.T.spans:
+        return transposed(symbol)
+    raise NoForm

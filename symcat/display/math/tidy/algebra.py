@@ -1,0 +1,194 @@
+"""School algebra: collect like terms, cancel, and pull out common factors.
+
+A result equals the term wherever that is defined. It may be defined in more places, as x/x is.
+
+>>> from symcat.ir.terms import Var, entry
+>>> x, y = entry(Var("x")), entry(Var("y"))
+>>> simplified(x * y + x * x * y / x) is 2 * x * y
+True
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from symcat.ir.sharing import ordered
+from symcat.ir.terms import (
+    ONE,
+    ZERO,
+    Add,
+    Mul,
+    Number,
+    OnTerm,
+    Power,
+    Reduce,
+    Select,
+    Term,
+    Test,
+    add,
+    count,
+    is_sum,
+    mul,
+    number,
+    power,
+    rewrite,
+    substitute,
+    summed,
+)
+
+HEAVIEST = 400  # the weight beyond which a term is left as it is
+_MOST = 12  # summands that are searched for common factors, or made by expanding a product
+
+
+class Monomial(NamedTuple):
+    """A number times powers of terms that are no products."""
+
+    coefficient: Fraction
+    powers: dict[Term, Fraction]
+
+    @staticmethod
+    def of(term: Term) -> "Monomial":
+        coefficient, powers, first = Fraction(1), dict[Term, Fraction](), dict[Term, Term]()
+        pending = [(term, Fraction(1))]
+        while pending:
+            base, exponent = pending.pop()
+            match base if exponent.denominator == 1 else None:
+                case Number() if isinstance(value := power(base, exponent), Number):
+                    coefficient *= value.value
+                case Mul(factors):
+                    pending += ((factor, exponent) for factor in reversed(factors))
+                case Power(inner, own):
+                    pending.append((inner, own * exponent))
+                case _:
+                    base = first.setdefault(ordered(base), base)
+                    powers[base] = powers.get(base, 0) + exponent
+        return Monomial(coefficient, {base: n for base, n in powers.items() if n})
+
+    @property
+    def term(self) -> Term:
+        factors = (power(base, exponent) for base, exponent in self.powers.items())
+        return mul(number(self.coefficient), *factors) if self.coefficient else ZERO
+
+
+def factors(term: Term) -> Sequence[Term]:
+    return term.factors if isinstance(term, Mul) else [term] * (term is not ONE)
+
+
+def summands(term: Term) -> Sequence[Term]:
+    return term.terms if isinstance(term, Add) else [term] * (term is not ZERO)
+
+
+def hoisted(term: Term) -> Term:
+    """A sum over a range, with the factors that do not vary before it."""
+    if not is_sum(term):
+        return term
+    varying = [factor for factor in factors(term.body) if term.letter in factor.letters]
+    fixed = [factor for factor in factors(term.body) if term.letter not in factor.letters]
+    rest = summed(term.letter, term.size, mul(*varying)) if varying else count(term.size)
+    return mul(*fixed, rest)
+
+
+def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
+    """`known` gives the value of a sum over a range, where the caller knows more than algebra."""
+
+    def rule(node: Term) -> Term:
+        match node:
+            case Mul() | Power():
+                return Monomial.of(node).term
+            case Add(terms):
+                return _factored(_joined(_collected(terms)))
+            case Reduce():
+                return Monomial.of(mul(*map(known, factors(hoisted(node))))).term
+            case Select(_, then, otherwise) if then is otherwise:
+                return then
+        return node
+
+    if term.weight > HEAVIEST:
+        return term
+    result = rewrite(term, rule)
+    return result if result is term else rewrite(result, rule)
+
+
+def expanded(term: Term, known: OnTerm = lambda term: term) -> Term:
+    """With products multiplied out and like terms collected, so that more of them cancel."""
+
+    def rule(node: Term) -> Term:
+        match node:
+            case Mul(own) if math.prod(len(summands(factor)) for factor in own) <= _MOST:
+                products = itertools.product(*map(summands, own))
+                return add(*_collected(mul(*product) for product in products))
+            case Add(terms):
+                return add(*_collected(terms))
+            case Reduce(_, letter, size, body) if is_sum(node):
+                sums = (hoisted(summed(letter, size, summand)) for summand in summands(body))
+                return add(*_collected(mul(*map(known, factors(x))) for x in sums))
+        return node
+
+    return term if term.weight > HEAVIEST else rewrite(term, rule)
+
+
+def _collected(terms: Iterable[Term]) -> list[Term]:
+    alike: dict[frozenset[tuple[Term, Fraction]], Monomial] = {}
+    for own in map(Monomial.of, terms):
+        key = frozenset((ordered(base), exponent) for base, exponent in own.powers.items())
+        first = alike.get(key, own._replace(coefficient=Fraction()))
+        alike[key] = first._replace(coefficient=first.coefficient + own.coefficient)
+    return [monomial.term for monomial in alike.values() if monomial.coefficient]
+
+
+def _joined(terms: list[Term]) -> list[Term]:
+    """Sums over one range become one if they share a factor: S x + Sᵀ x is (S + Sᵀ) x."""
+    for (j, a), (k, b) in itertools.combinations(enumerate(terms[:_MOST]), 2):
+        match a, b:
+            case Reduce(size=size), Reduce() if is_sum(a) and is_sum(b) and size == b.size:
+                letter, body = a.opened()
+                other = substitute(b.body, {b.letter: size.of(letter)})
+                shared = Monomial.of(body).powers.keys() & Monomial.of(other).powers.keys()
+                if shared:
+                    both = hoisted(summed(letter, size, _factored(_collected([body, other]))))
+                    return _joined([*terms[:j], both, *terms[j + 1 : k], *terms[k + 1 :]])
+    return terms
+
+
+def _factored(terms: Sequence[Term]) -> Term:
+    """A sum, with what most of its summands share pulled out of those."""
+    if not 2 <= len(terms) <= _MOST:
+        return add(*terms)
+    own = [*map(Monomial.of, terms)]
+    sharing = (
+        [k for k, other in enumerate(own) if other.powers.get(base, 0) * exponent > 0]
+        for monomial in own
+        for base, exponent in monomial.powers.items()
+    )
+    members = max(sharing, key=len, default=[])
+    members = members if len(members) > 1 else list(range(len(terms)))
+    common = _common([own[k] for k in members])
+    if common is ONE:
+        return add(*terms)
+    inside = _factored([Monomial.of(terms[k] / common).term for k in members])
+    rest = [term for k, term in enumerate(terms) if k not in members]
+    rest.insert(members[0], Monomial.of(common * inside).term)
+    return _factored(rest)
+
+
+def _common(monomials: Sequence[Monomial]) -> Term:
+    """Their greatest common factor. A number counts only if all have the same, but for its sign."""
+    powers = {}
+    for base, exponent in monomials[0].powers.items():
+        exponents = [monomial.powers.get(base, Fraction()) for monomial in monomials]
+        if all(other * exponent > 0 for other in exponents):
+            powers[base] = min(exponents, key=abs)
+    sizes = {abs(monomial.coefficient) for monomial in monomials}
+    sign = -1 if all(monomial.coefficient < 0 for monomial in monomials) else 1
+    return Monomial(sign * (sizes.pop() if len(sizes) == 1 else Fraction(1)), powers).term
+
+
+def guards(term: Term) -> tuple[list[Term], Term]:
+    """The conditions on indices outside which a term is 0, and the term within them."""
+    tests: list[Term] = []
+    while isinstance(term, Select) and isinstance(term.condition, Test) and term.otherwise is ZERO:
+        tests.append(term.condition)
+        term = term.then
+    return tests, term
