@@ -1,5 +1,6 @@
 """What printed equations take for granted, said once after them."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from symcat.display.document.blocks import Block, Inline, Paragraph, Text, listed
@@ -59,20 +60,23 @@ def conventions(
 def _matrices(sheet: Sheet, variables: list[Var]) -> Iterator[Inline]:
     notation, lines = sheet.notation, sheet.lines
     printed = " ".join(text.formula(line.lhs + line.rhs) for line in lines)
-    titles = [x for x in map(notation.title, variables) if x and notation.is_delta(x)]
-    if titles:
-        pairs = [related(notation.titled(x), "=", notation.slope(x)) for x in titles]
-        yield from ("Here ", pairs[0], ", and so on. " if pairs[1:] else ". ")
+    deltas = [(var, x) for var in variables if (x := notation.title(var)) and notation.is_delta(x)]
+    for var, title in deltas[:1]:
+        at = sheet.printer.sides(var).at
+        yield from ("Here ", related(notation.titled(title, at), "=", notation.slope(title, at)))
+        yield ", and so on. " if deltas[1:] else ". "
     if any(var.shape for var in variables):
-        yield "Vectors are columns. "
-    if any(x in printed for x in "⊙⊘√") or any(var.shape for var in variables):
+        given = (var for body in sheet.shown.values() for var in body.reads if var.port)
+        places = ((var, sheet.printer.sides(var).at) for var in given if var.shape[1:])
+        yield "Vectors are columns"
+        for var, at in itertools.islice((x for x in places if x[1].subscripts), 1):
+            part = notation.symbol(var, at)
+            yield from (", and ", part, " is ", notation.symbol(var), " at the index ")
+            yield from listed(at.subscripts)
         signs = [(Glyph("sign", x),) for x in "⊙⊘" if x in printed]
-        yield from (*listed(["Functions of numbers", *signs]), " act entry by entry")
-        yield (
-            ", and softmax on each row. "
-            if "softmax" in printed and _has_matrix(variables)
-            else ". "
-        )
+        yield from (". ", *listed(["Scalar functions", *signs]), " act entrywise")
+        has_rows = "softmax" in printed and _has_matrix(variables)
+        yield ", and softmax on each row. " if has_rows else ". "
     meanings = {
         linear.ONES: " is a vector of ones. ",
         linear.IDENTITY: " is the identity matrix. ",

@@ -10,7 +10,7 @@ from symcat.ir.program import Equation, Program
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 
-_TASTE = Taste(repeated=9, longest=70)
+_TASTE = Taste(repeated=5, longest=70)
 
 
 def written_out(

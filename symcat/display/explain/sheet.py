@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symcat.display.document.blocks import Line, Text
+from symcat.display.math.equations import MatrixPrinter
 from symcat.display.math.formula import EQUALS, Formula, joined
-from symcat.display.math.matrices import MatrixPrinter
 from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer, Sides
 from symcat.display.math.spelling import spelt

@@ -55,7 +55,7 @@ def total(summands: Iterable[Formula]) -> Formula:
     """A sum, which starts with a positive summand if that needs only one to move."""
     rows = list(summands) or [numeral(0)]
     if rows[0][0] == NEGATIVE:
-        positive = (k for k, row in enumerate(rows) if row[0] != NEGATIVE and not reaches(row))
+        positive = (k for k, row in enumerate(rows) if row[0] != NEGATIVE and not _runs_on(row))
         rows.insert(0, rows.pop(next(positive, 0)))
     result = list(rows[0])
     for row in rows[1:]:
@@ -103,12 +103,13 @@ def factor(row: Formula) -> Formula:
 
 
 def reaches(row: Formula) -> bool:
-    """Whether what follows a formula would seem to be a part of it."""
-    return any(
-        isinstance(node, Summation | Piecewise)
-        or (isinstance(node, Scripted) and node.base == NABLA)
-        for node in outermost(row)
-    )
+    """Whether a factor after a formula would seem to be a part of it."""
+    return _runs_on(row) or any(isinstance(x, Scripted) and x.base == NABLA for x in outermost(row))
+
+
+def _runs_on(row: Formula) -> bool:
+    """Whether even a summand after it would."""
+    return any(isinstance(node, Summation | Piecewise) for node in outermost(row))
 
 
 def _is_numeric(row: Formula) -> bool:

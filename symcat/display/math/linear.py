@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 from symcat.display.math import arithmetic
 from symcat.display.math.formula import (
@@ -62,14 +63,14 @@ def transposes(row: Formula) -> int:
     def count(node: Element) -> int:
         if isinstance(node, Root):
             return transposes(node.radicand)
-        return isinstance(node, Scripted) and TRANSPOSE in node.power
+        return isinstance(node, Scripted) and TRANSPOSE in node.power and node.base != ONES
 
     return sum(map(count, row))
 
 
 def chained(rows: Sequence[Formula]) -> Formula:
     """A product of matrices and vectors."""
-    if len(rows) == 1:
+    if len(rows := [x for x in rows if x != (IDENTITY,)] or rows[:1]) == 1:
         return rows[0]
     return arithmetic.juxtaposed([fenced(x) if has(x, HADAMARD, OVER) else x for x in rows])
 
@@ -93,6 +94,16 @@ def norm(row: Formula, label: str = "", power: Formula = ()) -> Formula:
     assert isinstance(last, Glyph | Accented)
     below = (Glyph("number" if label.isdigit() else "word", label),) * bool(label)
     return (*start, Scripted(last, below, power=power))
+
+
+def root(row: Formula, exponent: Fraction) -> Formula | None:
+    """A power of a norm's square, as a power of the norm."""
+    *start, last = row
+    is_square = isinstance(last, Scripted) and last.power == numeral(2) and _is_one_piece(row)
+    if not (is_square and isinstance(last, Scripted) and getattr(last.base, "text", "") == "‖"):
+        return None
+    power = numeral(str(2 * exponent)) * (2 * exponent != 1)
+    return (*start, replace(last, power=power))
 
 
 def has(row: Formula, *signs: Glyph) -> bool:

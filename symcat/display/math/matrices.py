@@ -10,9 +10,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import NamedTuple
 
-from symcat.display.math import arithmetic, linear, patterns
+from symcat.display.math import arithmetic, branches, linear, patterns
 from symcat.display.math.entries import EntryPrinter
 from symcat.display.math.formula import (
     COLON,
@@ -21,71 +20,30 @@ from symcat.display.math.formula import (
     TIMES,
     Formula,
     Glyph,
-    Piecewise,
     Root,
-    Scripted,
-    Stack,
     Summation,
     fenced,
     joined,
     numeral,
 )
+from symcat.display.math.frames import Frame, NoForm, lower, oriented
 from symcat.display.math.layouts import Layouts
 from symcat.display.math.linear import chained, named, transposed, transposes
 from symcat.display.math.notation import Notation
-from symcat.display.math.printer import Bindings, Sides
-from symcat.display.math.tidy.algebra import factors
+from symcat.display.math.printer import Bindings
+from symcat.display.math.tidy.algebra import factors, picked
 from symcat.display.math.tidy.folding import plain
 from symcat.display.math.tidying import indexed_by
 from symcat.ir import terms as t
-from symcat.ir.deltas import Range, eliminated
+from symcat.ir.deltas import Range
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter, at_axes, axes, fresh
+from symcat.ir.index import Index, fresh
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import ZERO, Term, is_sum, mul, substitute, subterms
+from symcat.ir.terms import ZERO, Term, is_sum, mul, subterms
 from symcat.ir.variables import Var
 
-_UNIT = Index.of(1)
-_DEEPEST = 1500  # the weight of the heaviest equation that is searched for a matrix form
 
-
-class NoForm(Exception):
-    pass
-
-
-class Frame(NamedTuple):
-    """The letters along an array's rows and columns, with their sizes, and the fixed letters."""
-
-    rows: Range | None
-    columns: Range | None
-    fixed: tuple[tuple[Letter, Formula], ...]
-
-    @property
-    def spans(self) -> list[Range]:
-        return [span for span in (self.rows, self.columns) if span]
-
-    @property
-    def letters(self) -> set[Letter]:
-        return {letter for letter, _ in self.spans}
-
-    @property
-    def scope(self) -> Bindings:
-        return dict(self.fixed)
-
-    @property
-    def T(self) -> Frame:
-        return self.along(self.columns, self.rows)
-
-    def along(self, rows: Range | None, columns: Range | None) -> Frame:
-        return Frame(rows, columns, self.fixed)
-
-    def sides(self, term: Term) -> tuple[bool, bool]:
-        """Whether a term varies along the rows, and along the columns."""
-        a, b = (span is not None and span[0] in term.letters for span in self[:2])
-        return a, b
-
-
-class MatrixPrinter(EntryPrinter):
+class ArrayPrinter(EntryPrinter):
     def __init__(
         self,
         notation: Notation,
@@ -97,62 +55,8 @@ class MatrixPrinter(EntryPrinter):
         layouts = Layouts(definitions or notation.definitions, notation.times)
         super().__init__(notation, summands, layouts, inlined or {})
         self.entries = EntryPrinter(notation, summands, layouts, inlined or {})
-        self._facts, self._is_flat = facts, False
+        self.facts, self._is_flat = facts, False
         self._known: dict[tuple[Term, Frame, bool], Formula | None] = {}
-
-    # Equations
-
-    def sides(self, var: Var, *bodies: Term, at: Mapping[int, Index] | None = None) -> Sides:
-        """`at` fixes some of the variable's subscripts."""
-        terms = [plain(var, body) for body in bodies]
-        places = [(at or {}).get(k, own) for k, own in enumerate(axes(len(var.shape)))]
-        sizes = {x: n for x, n in at_axes(var.shape).items() if x.number not in (at or {})}
-        if all(term.weight <= _DEEPEST for term in terms):
-            with contextlib.suppress(NoForm):
-                if self._is_whole(var, terms):
-                    return self._whole(var, terms)
-                if len(terms) == 1 and (blocks := patterns.in_blocks(var.shape, terms[0])):
-                    return self._laid(var, *blocks[:2], [plain(Var(""), blocks[2])])
-                return self._laid(var, places, sizes, terms)
-        scope, ranges = self._bound(var, sizes)
-        indices = [self.index(x, scope) if x.letters <= {*scope} else numeral(0) for x in places]
-        values = [self.entries.term(term, scope) for term in terms]
-        return Sides(self.place(var, indices), values, ranges)
-
-    def _bound(self, var: Var, sizes: Mapping[Letter, Index]) -> tuple[Bindings, Formula]:
-        scope: Bindings = {}
-        for letter in (letter for letter, size in sizes.items() if size != _UNIT):
-            is_time = letter.kind == "axis" and self.is_time([(var, letter.number)])
-            scope = self.bind(scope, letter, time=is_time)
-        return scope, self.ranges(scope, [sizes[letter] for letter in scope])
-
-    def _laid(
-        self, var: Var, at: Sequence[Index], sizes: Mapping[Letter, Index], terms: Sequence[Term]
-    ) -> Sides:
-        running = [
-            None if k is None else next(x for x in reversed([*sizes]) if x in at[k].letters)
-            for k in self._layouts[var][1:]
-        ]
-        scope, ranges = self._bound(var, {x: n for x, n in sizes.items() if x not in running})
-        rows, columns = (letter and (letter, sizes[letter]) for letter in running)
-        frame = Frame(rows, columns, tuple(scope.items()))
-        units = {letter: Index() for letter, size in sizes.items() if size == _UNIT}
-        place = self._part(var, [index.substitute(units) for index in at], frame)
-        return Sides(self.place(var, place), [self.array(x, frame) for x in terms], ranges)
-
-    def _is_whole(self, var: Var, terms: Sequence[Term]) -> bool:
-        """Whether a step of descent on a family of matrices can do without its subscripts."""
-        is_family = var.label in ("update", "request") and bool(self._layouts[var].subscripts)
-        return is_family and all(patterns.is_entrywise(var, term) for term in terms)
-
-    def _whole(self, var: Var, terms: Sequence[Term]) -> Sides:
-        span = next(pair for pair in at_axes(var.shape).items() if pair[1] != _UNIT)
-        self._is_flat = True
-        try:
-            values = [self.array(term, Frame(span, None, ())) for term in terms]
-        finally:
-            self._is_flat = False
-        return Sides(self.place(Var(""), ()), values, ())
 
     # Scalars
 
@@ -171,6 +75,26 @@ class MatrixPrinter(EntryPrinter):
             if not isinstance(term, t.Reduce) or is_sum(term):
                 return super().term(term, scope)
         return self.entries.term(term, scope)
+
+    def _has_sum(self, term: Term) -> bool:
+        sums = (factor for factor in factors(term) if isinstance(factor, t.Reduce))
+        return any(not is_sum(total) or self._is_subscript(total) for total in sums)
+
+    def _product(self, own: Sequence[Term], scope: Bindings) -> Formula:
+        """A mean is 1/n times a sum, which stays out of the fraction."""
+        rest = [factor for factor in own if not patterns.is_constant(factor)]
+        if (
+            len(own) > len(rest) == 1
+            and is_sum(rest[0])
+            and any(isinstance(x, t.Power) for x in own)
+        ):
+            scale = super()._product([factor for factor in own if factor not in rest], scope)
+            sign = scale[:1] * (scale[0] == NEGATIVE)
+            return (*sign, *arithmetic.juxtaposed([scale[len(sign) :], self.term(rest[0], scope)]))
+        return super()._product(own, scope)
+
+    def _power(self, base: Formula, exponent: Fraction) -> Formula:
+        return linear.root(base, exponent) or super()._power(base, exponent)
 
     def _is_subscript(self, total: t.Reduce) -> bool:
         return self._layouts.has_subscript(indexed_by(total.letter, total.body))
@@ -207,7 +131,7 @@ class MatrixPrinter(EntryPrinter):
         pairs = [(own[0], mul(*own[1:])), (mul(*own[1:]), own[0])]
         frames = [(left, right), *[(right, left)] * bool(left.rows)]
         rows = (chained([self.array(a, x), self.array(b, y)]) for x, y in frames for a, b in pairs)
-        return min(rows, key=transposes)
+        return min(rows, key=lambda row: (transposes(row), len(row)))
 
     # Arrays
 
@@ -240,14 +164,16 @@ class MatrixPrinter(EntryPrinter):
         match term:
             case t.Entry():
                 return self._entry(term, frame)
-            case t.Count(index) if entry := patterns.picked(index):
+            case t.Count(index) if entry := picked(index):
                 return self.array(entry, frame)
             case t.Add(terms) if len(terms) <= self._summands:
                 with contextlib.suppress(NoForm):
-                    return self._stacked(term, frame)
+                    return branches.stacked(self, term, frame)
                 late = not any(isinstance(x, t.Apply) for x in terms)
                 terms = tuple(sorted(terms, key=lambda x: late and isinstance(x, t.Number)))
-                rows = [self._operand(x, frame) for x in terms]
+                rows = [self.operand(x, frame) for x in terms]
+                if len({x.reads for x in terms}) == 1:  # S + Sᵀ
+                    rows.sort(key=transposes)
                 return arithmetic.total(sorted(rows, key=lambda row: isinstance(row[0], Summation)))
             case t.Power(base, exponent):
                 if exponent == Fraction(1, 2):
@@ -255,21 +181,21 @@ class MatrixPrinter(EntryPrinter):
                 mark = (Glyph("sign", "⊙"), *numeral(str(exponent)))
                 return linear.marked(self.array(base, frame), mark)
             case t.Apply(function, arguments) if PRIMITIVES[function].printed != "^":
-                return self._apply(function, [self._operand(x, frame) for x in arguments])
+                return self._apply(function, [self.operand(x, frame) for x in arguments])
             case t.Call():
                 return self._called(term, frame)
             case t.Matrix("inverse", argument, at) if frame.letters.isdisjoint(argument.letters):
                 if square := self._diagonal(term, frame):
                     return named("diag", square)
                 inverse = linear.marked(self.term(argument, frame.scope), linear.INVERSE)
-                return _oriented(inverse, zip(at, term.whole.var.shape[-2:], strict=True), frame)
+                return oriented(inverse, zip(at, term.whole.var.shape[-2:], strict=True), frame)
             case t.Reduce() if is_sum(term):
                 return self._contracted(term, frame)
             case t.Select():
-                return self._selected(term, frame)
+                return branches.selected(self, term, frame)
         raise NoForm
 
-    def _operand(self, term: Term, frame: Frame) -> Formula:
+    def operand(self, term: Term, frame: Frame) -> Formula:
         return (
             self.term(term, frame.scope) if patterns.is_constant(term) else self.array(term, frame)
         )
@@ -292,7 +218,7 @@ class MatrixPrinter(EntryPrinter):
             else:
                 masks.append(patterns.indicator(condition))
                 pending[:0] = factors(body)
-        return found + masks
+        return found + [x for x in dict.fromkeys(masks) if patterns.stricter(x) not in masks]
 
     def _multiplied(self, own: Sequence[Term], frame: Frame) -> Formula:
         """Scalars come first. A factor that varies only along the rows scales them, by diag."""
@@ -302,8 +228,11 @@ class MatrixPrinter(EntryPrinter):
         )
         if len(own) == len(both if frame.rows and frame.columns else by_row + by_column) > 0:
             below = [x for x in own if isinstance(x, t.Power) and x.exponent < 0]
+            above = [x for x in own if x not in below]
+            if isinstance(own[0], t.Add) and all(isinstance(x, t.Entry) for x in above[1:]):
+                above = [*above[1:], above[0]]  # a long bracket reads better last
             return linear.entrywise(
-                [self.array(x, frame) for x in own if x not in below],
+                [self.array(x, frame) for x in above],
                 [self.array(x.base**-x.exponent, frame) for x in below],
             )
         if both:
@@ -378,7 +307,7 @@ class MatrixPrinter(EntryPrinter):
         if not frame.rows or span != (frame.columns or frame.rows):
             raise NoForm  # it runs along each row
         row = self.array(argument, frame)
-        if mask is not None and mask is _lower(frame):
+        if mask is not None and mask is lower(frame):
             row = (*row, PLUS, linear.MASK)
         elif mask is not None:
             row = (*row, PLUS, *named("log", self.array(patterns.indicator(mask), frame)))
@@ -393,7 +322,7 @@ class MatrixPrinter(EntryPrinter):
             match [span for span in frame.spans if span[0] in index.letters]:
                 case []:
                     place.append(self.index(index, scope))
-                case [span] if k not in subscripts and (entry := patterns.picked(index)):
+                case [span] if k not in subscripts and (entry := picked(index)):
                     place.append(self.array(entry, frame.along(span, None)))
                 case [(letter, size)] if (
                     k not in subscripts
@@ -443,7 +372,7 @@ class MatrixPrinter(EntryPrinter):
         """A function of numbers acts on each entry. That of arrays has a Jacobian."""
         function = call.function
         if not (function.shape or any(function.arguments)):
-            return self._call(call, [self._operand(x, frame) for x in call.arguments], frame.scope)
+            return self._call(call, [self.operand(x, frame) for x in call.arguments], frame.scope)
         if call.partials[1:] or any(
             not frame.letters.isdisjoint(x.letters) for x in call.arguments
         ):
@@ -452,101 +381,10 @@ class MatrixPrinter(EntryPrinter):
         for k, at in call.partials:
             places += zip(at, function.arguments[k], strict=True)
         whole = t.Call(function, call.arguments, (), tuple((k, ()) for k, _ in call.partials))
-        return _oriented(self.term(whole, frame.scope), places, frame)
-
-    # Branches
-
-    def _selected(self, term: t.Select, frame: Frame) -> Formula:
-        condition, scope = term.condition, frame.scope
-        if frame.letters.isdisjoint(condition.letters):
-            rows = [(self.array(term.then, frame), self.term(condition, scope))]
-            return (Piecewise((*rows, (self.array(term.otherwise, frame), ()))),)
-        if isinstance(condition, t.Compare) and term is patterns.indicator(condition):
-            sides = [self._operand(x, frame) for x in (condition.lhs, condition.rhs)]
-            return fenced(self._compare(condition, *sides), "[]")
-        if isinstance(condition, t.Compare) and (other := patterns.negated(condition)):
-            branches = t.select(condition, term.then), t.select(other, term.otherwise)
-            return self.array(t.add(*branches), frame)
-        if isinstance(condition, t.Test) and term is patterns.indicator(condition):
-            with contextlib.suppress(NoForm):
-                return self._unit(condition, frame)
-        test, body = patterns.masked(term) or (None, term)
-        for word, side in (("tril", frame), ("triu", frame.T)):
-            if test and test is _lower(side) and frame.sides(body) == (True, True):
-                return named(word, self.array(body, frame))
-        return self._stacked(term, frame)
-
-    def _unit(self, test: t.Test, frame: Frame) -> Formula:
-        """The identity matrix, a vector of the basis, or one such row for each label."""
-        if test.relation != "==" or not frame.rows:
-            raise NoForm
-        letter, size = frame.columns or frame.rows
-        if (value := test.index.solve(letter)) is None:
-            raise NoForm
-        if frame.columns and (value.letter, size) == frame.rows:
-            return (linear.IDENTITY,)
-        if not self._facts.within(value, size):
-            raise NoForm
-        if not frame.columns:
-            return (Scripted(linear.BASIS, self.index(value, frame.scope)),)
-        if labels := patterns.picked(value):
-            return named("onehot", self.array(labels, frame.along(frame.rows, None)))
-        raise NoForm
-
-    def _stacked(self, term: Term, frame: Frame) -> Formula:
-        """A concatenation, in which each block is the term where its guards are settled."""
-        for k, span in enumerate(frame[:2]):
-            if span is None:
-                continue
-            letter, size = span
-            for cut in patterns.cuts(term, letter):
-                is_inside = self._facts.entails(cut - 1) and self._facts.entails(size - cut)
-                if is_inside and cut != size and frame.letters.isdisjoint(cut.letters):
-                    ends = ((Index(), cut), (cut, size - cut))
-                    blocks = (self._block(term, frame, k, *pair) for pair in ends)
-                    return (Stack(tuple(x for own in blocks for x in own), k == 0),)
-        raise NoForm
-
-    def _block(
-        self, term: Term, frame: Frame, k: int, start: Index, size: Index
-    ) -> Sequence[Formula]:
-        letter = frame.spans[min(k, len(frame.spans) - 1)][0]
-        place = start if size == _UNIT else start + Index.of(letter)
-        facts = self._facts.ranging(Index.of(letter), size)
-        body = plain(Var(""), eliminated(substitute(term, {letter: place}), facts))
-        spans = [frame.rows, frame.columns]
-        spans[k] = None if size == _UNIT else (letter, size)
-        frame = frame.along(*spans)
-        if body is ZERO and frame.spans:
-            sizes = (arithmetic.factor(self.index(n, frame.scope)) for _, n in filter(None, spans))
-            zeros = (Scripted(linear.ZEROS, joined(sizes, (Glyph("binary", "×"),))),)
-            return [zeros if frame.rows else transposed(zeros)]
-        if spans[k] and letter not in body.letters:
-            raise NoForm  # nothing would say how long it is
-        match row := self.array(body, frame):
-            case [Stack(blocks, is_vertical)] if is_vertical == (k == 0):
-                return blocks
-        return [row]
+        return oriented(self.term(whole, frame.scope), places, frame)
 
 
 def _possible(options: Iterable[Callable[[], Formula]]) -> Iterator[Formula]:
     for option in options:
         with contextlib.suppress(NoForm):
             yield option()
-
-
-def _lower(frame: Frame) -> Term | None:
-    """The condition that an entry is on or below the diagonal."""
-    if not (frame.rows and frame.columns):
-        return None
-    return t.nonnegative(Index.of(frame.rows[0]) - Index.of(frame.columns[0]))
-
-
-def _oriented(symbol: Formula, places: Iterable[tuple[Index, Index]], frame: Frame) -> Formula:
-    """A whole array that is read at these indices, along axes of these sizes."""
-    own = [(index.letter, size) for index, size in places if size != _UNIT]
-    if own == frame.spans and frame.rows:
-        return symbol
-    if own == frame.T.spans:
-        return transposed(symbol)
-    raise NoForm

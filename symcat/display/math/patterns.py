@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from symcat.display.math.tidy.algebra import factors, summands
 from symcat.ir import terms as t
 from symcat.ir.deltas import Range, guarded, nest, summed_over
-from symcat.ir.index import Index, Letter, Pick, Shape, axes
+from symcat.ir.index import Index, Letter, Shape, axes
+from symcat.ir.sharing import ordered
 from symcat.ir.terms import ONE, ZERO, Term, is_sum, mul, substitute, subterms
 from symcat.ir.variables import Constant, Var
 
@@ -48,13 +49,22 @@ def indicator(condition: Term) -> Term:
     return t.Select(condition, ONE, ZERO)
 
 
+def stricter(mask: Term) -> Term | None:
+    """For [a ≥ b], the [a > b] that would make it needless."""
+    match mask:
+        case t.Select(t.Compare(">=", lhs, rhs)):
+            return indicator(t.Compare(">", lhs, rhs))
+    return None
+
+
 def softmax(term: Term, spans: Sequence[Range]) -> tuple[Range, Term | None, Term] | None:
     """The range that a softmax runs along, its mask and its argument."""
     match factors(term):
         case [weight, t.Power(t.Reduce() as total, -1)] if is_sum(total):
             mask, value = masked(weight) or (None, weight)
             for letter, size in spans:
-                is_total = size == total.size and t.summed(letter, size, weight) is total
+                summand = substitute(total.body, {total.letter: Index.of(letter)})
+                is_total = size == total.size and ordered(summand) is ordered(weight)
                 if is_total and isinstance(value, t.Apply) and value.function == "exp":
                     return (letter, size), mask, value.arguments[0]
     return None
@@ -68,14 +78,6 @@ def cuts(term: Term, letter: Letter) -> Iterator[Index]:
                 slope, rest = parts
                 if slope in (Index.of(1), Index.of(-1)):
                     yield -rest if slope.constant == 1 else rest + 1
-
-
-def picked(index: Index) -> Term | None:
-    """The entry of an array of integers that an index is."""
-    match index.terms:
-        case [([Pick() as pick], 1)]:
-            return t.Entry(pick.var, pick.at)
-    return None
 
 
 def in_blocks(shape: Shape, body: Term) -> tuple[list[Index], dict[Letter, Index], Term] | None:

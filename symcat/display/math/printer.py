@@ -28,7 +28,7 @@ from symcat.display.math.formula import (
 )
 from symcat.display.math.notation import Notation, Place, written
 from symcat.display.math.spelling import letters
-from symcat.display.math.tidy.algebra import guards
+from symcat.display.math.tidy.algebra import factors, guards
 from symcat.display.math.tidying import Axis, indexed_by
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient
 from symcat.ir.primitives import PRIMITIVES
@@ -144,7 +144,9 @@ class Printer:
                 # A sum's sign reaches to the right as far as it can, so sums go last.
                 # As it is usually written, 1 comes after x but before exp(x).
                 late = not any(isinstance(t, Apply) for t in terms)
-                ordered = sorted(terms, key=lambda t: (_has_sum(t), late and isinstance(t, Number)))
+                ordered = sorted(
+                    terms, key=lambda t: (self._has_sum(t), late and isinstance(t, Number))
+                )
                 first, hidden, last = elided(ordered, self._summands)
                 rows = [self._inline(t, scope) for t in first + last]
                 if hidden:
@@ -152,8 +154,8 @@ class Printer:
                 return arithmetic.total(rows)
             case Mul((Number(-1), Add(terms))) if all(map(_is_negative, terms)):
                 return self.term(add(*(-t for t in terms)), scope)
-            case Mul(factors):
-                return self._product(factors, scope)
+            case Mul(own):
+                return self._product(own, scope)
             case Power(_, exponent) if exponent < 0:
                 return self._product([term], scope)
             case Power(base, exponent):
@@ -169,7 +171,7 @@ class Printer:
             case Test():
                 return self._test(term, scope)
             case Compare(_, lhs, rhs):
-                return self._compare(term, self.term(lhs, scope), self.term(rhs, scope))
+                return self.compare(term, self.term(lhs, scope), self.term(rhs, scope))
             case Given(_, body) | BatchMean(body) | Kink(body=body):
                 return self.term(body, scope)
             case Draw(chance):
@@ -181,7 +183,11 @@ class Printer:
             case _:
                 assert_never(term)
 
-    def _compare(self, term: Compare, lhs: Formula, rhs: Formula) -> Formula:
+    def _has_sum(self, term: Term) -> bool:
+        """Whether a factor is printed with a sum's sign."""
+        return any(isinstance(factor, Reduce) for factor in factors(term))
+
+    def compare(self, term: Compare, lhs: Formula, rhs: Formula) -> Formula:
         if isinstance(term.lhs, Number) and term.relation in (">", ">="):
             return related(rhs, "<" if term.relation == ">" else "≤", lhs)
         return related(lhs, _RELATIONS[term.relation], rhs)
@@ -190,9 +196,9 @@ class Printer:
         """A term within a sum or product, where a guard on indices is a factor [i = j]."""
         return self._product([term], scope) if guards(term)[0] else self.term(term, scope)
 
-    def _product(self, factors: Sequence[Term], scope: Bindings) -> Formula:
+    def _product(self, own: Sequence[Term], scope: Bindings) -> Formula:
         coefficient, above, below = Fraction(1), [], []
-        pending = sorted(factors, key=lambda f: (_has_sum(f), not _is_constant(f)))
+        pending = sorted(own, key=lambda f: (self._has_sum(f), not _is_constant(f)))
         while pending:
             factor = pending.pop(0)
             tests, body = guards(factor)
@@ -301,11 +307,6 @@ class Printer:
             rows.append((self.term(then, scope), self._all(conditions, scope)))
             term = term.otherwise
         return (Piecewise((*rows, (self.term(term, scope), ()))),)
-
-
-def _has_sum(term: Term) -> bool:
-    factors = term.factors if isinstance(term, Mul) else [term]
-    return any(isinstance(factor, Reduce) for factor in factors)
 
 
 def _is_negative(term: Term) -> bool:

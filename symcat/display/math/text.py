@@ -1,6 +1,7 @@
 """Formulas as one line of Unicode text."""
 
 from symcat.display.math.formula import (
+    NABLA,
     Accented,
     Element,
     Formula,
@@ -22,6 +23,8 @@ _LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True)
 def formula(row: Formula) -> str:
     parts = [_node(node) for node in row]
     for k, node in enumerate(row[:-1]):
+        if isinstance(node, Scripted) and node.base == NABLA and parts[k][-1] != ")":
+            parts[k] += " "
         # Written on one line, a/b c would divide by c too.
         if isinstance(node, Ratio) and kind(row[k + 1]) in ("times", "open"):
             parts[k] = f"({parts[k]})"
@@ -57,7 +60,9 @@ def _script(row: Formula, mark: str, forms: dict[str, str]) -> str:
     text = formula(row).replace(" × ", "×")
     if all(character in forms for character in text):
         return "".join(forms[character] for character in text)
-    return mark + (text if len(row) == 1 and isinstance(row[0], Glyph) else f"({text})")
+    is_one = len(row) == 1 and isinstance(row[0], Glyph)
+    is_fenced = len([*outermost(row)]) == 1 and kind(row[0]) == "open"
+    return mark + (text if is_one or is_fenced else f"({text})")
 
 
 def _grouped(row: Formula, *loose: str) -> str:

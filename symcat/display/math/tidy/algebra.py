@@ -14,11 +14,14 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from symcat.ir.index import Index, Pick
 from symcat.ir.sharing import ordered
 from symcat.ir.terms import (
     ONE,
     ZERO,
     Add,
+    Apply,
+    Entry,
     Mul,
     Number,
     OnTerm,
@@ -35,6 +38,7 @@ from symcat.ir.terms import (
     power,
     rewrite,
     substitute,
+    subterms,
     summed,
 )
 
@@ -90,19 +94,34 @@ def hoisted(term: Term) -> Term:
     return mul(*fixed, rest)
 
 
+def settled(term: Term) -> Term:
+    """A branch, within which its own condition is not asked again."""
+    if not (isinstance(term, Select) and any(x is term.condition for x in subterms(term.then))):
+        return term
+
+    def rule(node: Term) -> Term:
+        return node.then if isinstance(node, Select) and node.condition is term.condition else node
+
+    return Select(term.condition, rewrite(term.then, rule), term.otherwise)
+
+
 def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
     """`known` gives the value of a sum over a range, where the caller knows more than algebra."""
 
     def rule(node: Term) -> Term:
-        match node:
+        match node := settled(node):
             case Mul() | Power():
-                return Monomial.of(node).term
+                return _cancelled(Monomial.of(node))
             case Add(terms):
                 return _factored(_joined(_collected(terms)))
             case Reduce():
                 return Monomial.of(mul(*map(known, factors(hoisted(node))))).term
             case Select(_, then, otherwise) if then is otherwise:
                 return then
+            case Select(condition, then, otherwise) if otherwise is ZERO and then is not ONE:
+                fixed = [x for x in factors(then) if not x.reads and _is_given(x)]
+                rest = mul(*(x for x in factors(then) if x not in fixed))
+                return mul(*fixed, Select(condition, rest, ZERO))
         return node
 
     if term.weight > HEAVIEST:
@@ -129,6 +148,30 @@ def expanded(term: Term, known: OnTerm = lambda term: term) -> Term:
     return term if term.weight > HEAVIEST else rewrite(term, rule)
 
 
+def _is_given(term: Term) -> bool:
+    return all(letter.kind == "given" for letter in term.letters)
+
+
+def _cancelled(monomial: Monomial) -> Term:
+    """A product, with a factor moved into a bracket that divides by it, and σ(x) e⁻ˣ as σ(−x)."""
+    product = monomial.term
+    for (a, m), (b, n) in itertools.permutations(list(monomial.powers.items())[:_MOST], 2):
+        match a, b:
+            case _, Add(terms) if n == 1 and len(terms) <= _MOST:
+                if not any(Monomial.of(x).powers.get(a, 0) * m < 0 for x in terms):
+                    continue
+                both = add(*(Monomial.of(x * a**m).term for x in terms))
+            case Apply("logistic", (x,)), Apply("exp", (y,)) if m == n == 1:
+                if _collected([x, y]):
+                    continue
+                both = Apply("logistic", (y,))
+            case _:
+                continue
+        if (shorter := Monomial.of(product / a**m / b * both).term).weight < product.weight:
+            return shorter
+    return product
+
+
 def _collected(terms: Iterable[Term]) -> list[Term]:
     alike: dict[frozenset[tuple[Term, Fraction]], Monomial] = {}
     for own in map(Monomial.of, terms):
@@ -144,7 +187,7 @@ def _joined(terms: list[Term]) -> list[Term]:
         match a, b:
             case Reduce(size=size), Reduce() if is_sum(a) and is_sum(b) and size == b.size:
                 letter, body = a.opened()
-                other = substitute(b.body, {b.letter: size.of(letter)})
+                other = substitute(b.body, {b.letter: Index.of(letter)})
                 shared = Monomial.of(body).powers.keys() & Monomial.of(other).powers.keys()
                 if shared:
                     both = hoisted(summed(letter, size, _factored(_collected([body, other]))))
@@ -183,6 +226,14 @@ def _common(monomials: Sequence[Monomial]) -> Term:
     sizes = {abs(monomial.coefficient) for monomial in monomials}
     sign = -1 if all(monomial.coefficient < 0 for monomial in monomials) else 1
     return Monomial(sign * (sizes.pop() if len(sizes) == 1 else Fraction(1)), powers).term
+
+
+def picked(index: Index) -> Term | None:
+    """The entry of an array of integers that an index is."""
+    match index.terms:
+        case [([Pick() as pick], 1)]:
+            return Entry(pick.var, pick.at)
+    return None
 
 
 def guards(term: Term) -> tuple[list[Term], Term]:

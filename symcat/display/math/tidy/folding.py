@@ -14,16 +14,19 @@ from symcat.display.math.tidy.algebra import (
     expanded,
     guards,
     hoisted,
+    picked,
+    settled,
     simplified,
+    summands,
 )
-from symcat.display.math.tidy.naming import Identity, identities, shortened
+from symcat.display.math.tidy.naming import Identity, identities, shortened, unguarded
 from symcat.display.math.tidy.softmax import Softmax, softmaxes
 from symcat.ir import terms as t
 from symcat.ir.deltas import assuming, decided, eliminated
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, at_axes, axis
 from symcat.ir.program import Program
-from symcat.ir.terms import ONE, ZERO, Entry, Term, is_sum, rewrite, substitute, subterms
+from symcat.ir.terms import ONE, ZERO, Entry, Term, is_sum, own_entry, rewrite, substitute, subterms
 from symcat.ir.variables import Constant, Var
 
 _DERIVED = ("adjoint", "request")
@@ -64,6 +67,10 @@ def plain(var: Var, body: Term) -> Term:
                 return inner
             case t.Reduce(monoid, letter, size, inner) if size == _UNIT and monoid in t.UNITS:
                 return substitute(inner, {letter: Index()})
+            case t.Test(relation, index) if picked(index - index.constant):
+                return t.Compare(
+                    relation, t.count(index - index.constant), t.number(-index.constant)
+                )
         return hoisted(node)
 
     units = {letter: Index() for letter, size in at_axes(var.shape).items() if size == _UNIT}
@@ -94,11 +101,14 @@ def tidied(
                     paper.fold(var)
     paper.shorten()
     starts = paper.fold_states()
+    paper.prune()
     results = {softmax.identity.var for softmax in found}
     for var in [*paper.bodies]:
         if var not in results and var.label not in ("update", "request"):
             is_alias = var.label == "value" and isinstance(paper.bodies[var], Entry | t.Number)
-            is_step = (is_spare(var) or var in steps) and paper.is_single(var, taste)
+            is_step = (is_spare(var) or var in steps or paper.is_renamed(var)) and paper.is_single(
+                var, taste
+            )
             if is_step or (is_alias and not paper.bodies[var].picks):
                 paper.fold(var)
     paper.shorten()
@@ -109,7 +119,8 @@ def tidied(
         for var in paper.bodies
         if var in whole or var in results
         if var not in program.outputs and not paper.is_subject(var)
-        if (var not in bodies or is_spare(var)) and paper.is_single(var, taste)
+        if (var not in bodies or is_spare(var) or paper.serves_slopes(var))
+        and paper.is_single(var, taste)
     ]
     return Tidied(paper.bodies, inlined, {v: x for v, x in starts.items() if v in paper.bodies})
 
@@ -131,7 +142,10 @@ class _Paper:
         self._short: dict[Var, Term] = {}  # what `shorten` last reached
         self._pinned: set[Var] = set()
         for var, body in bodies.items():
-            self._write(var, body)
+            # Slopes were collected backwards, and read better in the order of their causes.
+            shares = summands(body) if var.label == "adjoint" else ()
+            is_total = len(shares) > 1 and all(Monomial.of(x).coefficient > 0 for x in shares)
+            self._write(var, t.add(*shares[::-1]) if is_total else body)
             if var.label == "value" and var.below is None and body.weight <= HEAVIEST:
                 for identity in identities(var, body):
                     self._identities[identity.base.reads[0]].append(identity)
@@ -181,10 +195,13 @@ class _Paper:
         for var, body in [*self.bodies.items()]:
             if var.label not in _DERIVED or self._short.get(var) is body or body.weight > HEAVIEST:
                 continue
-            body = simplified(body, self._known)
-            for identity in (x for read in body.reads for x in self._identities[read]):
-                if all(self._is_at_hand(x) for x in (identity.var, *identity.rest.reads)):
-                    body = shortened(body, identity, self._known)
+            body, before = simplified(body, self._known), None
+            while body is not before:  # each turn that changes it makes it lighter
+                before = body
+                for identity in (x for read in before.reads for x in self._identities[read]):
+                    if all(self._is_at_hand(x) for x in (identity.var, *identity.rest.reads)):
+                        body = shortened(body, identity, self._known)
+            body = rewrite(body, lambda term: unguarded(term, self.bodies))
             if not self._softmaxes.keys().isdisjoint(body.reads):
                 body = simplified(rewrite(body, self._cancelled), self._known)
             self._short[var] = body = self._as_cases(var, body)
@@ -209,6 +226,15 @@ class _Paper:
     def is_subject(self, var: Var) -> bool:
         return any(other in self.bodies for other in self._about[var])
 
+    def is_renamed(self, var: Var) -> bool:
+        """Whether the error is just another name for it."""
+        return [(x.label, self.bodies[x]) for x in self._readers[var]] == [
+            ("error", own_entry(var))
+        ]
+
+    def serves_slopes(self, var: Var) -> bool:
+        return all(reader.label in _DERIVED for reader in self._readers[var])
+
     def is_copy(self, var: Var) -> bool:
         """Whether it is a constant, or a part or multiple of another array."""
         powers = Monomial.of(self.bodies[var]).powers.items()
@@ -222,7 +248,8 @@ class _Paper:
         weight = self._weight(var)
         uses = {reader: self._uses(var, reader) for reader in self._readers[var]}
         is_short = all(self._weight(x) + n * weight <= taste.longest for x, n in uses.items())
-        is_rare = sum(uses.values()) <= 1 or weight <= taste.repeated
+        repeats = sum(uses.values()) - 1
+        is_rare = repeats < 1 or max(2, repeats) * weight <= 2 * taste.repeated
         return is_short and is_rare and not self._is_bulky(var)
 
     def _shown(self, var: Var) -> Term:
@@ -266,8 +293,9 @@ class _Paper:
             return
 
         def opened(term: Term) -> Term:
-            is_read = isinstance(term, Entry) and term.var is var
-            return substitute(body, at_axes(term.indices)) if is_read else hoisted(term)  # type: ignore[union-attr]
+            if isinstance(term, Entry) and term.var is var:
+                return substitute(body, at_axes(term.indices))
+            return settled(hoisted(term))
 
         for reader in readers:
             new = rewrite(self.bodies[reader], opened)

@@ -1,6 +1,6 @@
 """Shortening a term by names that its parts already have: ρ³ for (s + ε)^(−3/2)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -17,10 +17,12 @@ from symcat.ir.terms import (
     Number,
     OnTerm,
     Power,
+    Reduce,
     Select,
     Term,
     mul,
     own_entry,
+    select,
     substitute,
     subterms,
 )
@@ -37,14 +39,19 @@ class Identity(NamedTuple):
 
 
 def identities(var: Var, body: Term) -> Iterator[Identity]:
-    """One for each factor of a definition that runs along all of its axes."""
+    """For a definition that scales one array, or takes a power or a function of it."""
     monomial = Monomial.of(simplified(body))
     for base, exponent in monomial.powers.items():
         rest = Monomial.of(monomial.term / base**exponent).term
-        is_whole = base.letters >= {letter for letter in body.letters if letter.kind == "axis"}
+        is_whole = _running(base) == _running(body)
         is_copy = isinstance(base, Entry) and rest is ONE and exponent == 1
-        if base.reads and is_whole and not is_copy and (exponent == 1 or rest is ONE):
+        is_scale = rest is ONE or (exponent == 1 and _running(rest) < _running(base))
+        if base.reads and is_whole and is_scale and not is_copy:
             yield Identity(var, base, exponent, rest)
+
+
+def _running(term: Term) -> set[Letter]:
+    return {letter for letter in term.letters if letter.kind == "axis"}
 
 
 def shortened(term: Term, identity: Identity, known: OnTerm) -> Term:
@@ -58,14 +65,15 @@ def shortened(term: Term, identity: Identity, known: OnTerm) -> Term:
         if (own / exponent).denominator == 1 and (at := binding(var, base, inner)) is not None:
             return substitute(own_entry(var) / rest, at) ** (own / exponent)
         match base, node:
-            # Where a definition is 0 outside a guard, a product with it needs no guard of its own.
             case Select(_, pattern, zero), Select(test, then, other) if zero is other is ZERO:
-                for k, factor in enumerate(own_factors := factors(then)):
-                    others = mul(*own_factors[:k], *own_factors[k + 1 :])
-                    if type(factor) is type(pattern) and _is_total(others, var.shape):
-                        guarded = Select(test, factor, ZERO)
-                        if binding(var, base, guarded) is not None:
-                            return visit(guarded) * others.map(visit)
+
+                def within(part: Term) -> Term:
+                    """Under its own guard, a guarded definition is what it guards."""
+                    guarded = Select(test, part, ZERO)
+                    is_match = type(part) is type(pattern) and binding(var, base, guarded)
+                    return visit(guarded) if is_match else visit(part)
+
+                return select(test, mul(*map(within, factors(then))))
         return node.map(visit)
 
     if (result := visit(term)) is term:
@@ -73,6 +81,18 @@ def shortened(term: Term, identity: Identity, known: OnTerm) -> Term:
     result = simplified(result, known)
     divisors = (_divisors(result) - _divisors(term)).intersection(rest.reads)
     return result if result.weight < term.weight and not divisors else term
+
+
+def unguarded(term: Term, bodies: Mapping[Var, Term]) -> Term:
+    """A product needs no guard if one of its factors is defined to be 0 outside it."""
+    match term:
+        case Select(test, then, otherwise) if otherwise is ZERO:
+            for x in (x for x in factors(then) if isinstance(x, Entry) and x.var in bodies):
+                own = factors(substitute(bodies[x.var], at_axes(x.indices)))
+                masks = (y.condition for y in own if isinstance(y, Select) and y.otherwise is ZERO)
+                if test in masks and _is_total(then, x.var.shape):
+                    return then
+    return term
 
 
 def binding(var: Var, pattern: Term, term: Term) -> dict[Letter, Index] | None:
@@ -100,10 +120,13 @@ def _entries(term: Term) -> Iterator[Entry]:
 
 
 def _is_total(term: Term, shape: Shape) -> bool:
-    """Whether it is a polynomial in arrays as large as this shape, and so needs no guard."""
+    """Whether it is a polynomial whose entries are in range all over an array of this shape."""
+    sums = [x for x in subterms(term) if isinstance(x, Reduce)]
+    sizes = {*shape, *(x.size for x in sums)}
     return all(
-        isinstance(x, Add | Mul | Number | Count)
-        or (isinstance(x, Entry) and set(x.var.shape) <= set(shape) and _is_plain(x))
+        isinstance(x, Add | Mul | Number | Count | Reduce)
+        or (isinstance(x, Power) and not x.reads)
+        or (isinstance(x, Entry) and set(x.var.shape) <= sizes and _is_plain(x))
         for x in subterms(term)
     )
 

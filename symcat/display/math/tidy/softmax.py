@@ -46,7 +46,7 @@ def softmaxes(bodies: Mapping[Var, Term]) -> Iterator[Softmax]:
         along = Letter("axis", len(long))
         top = substitute(body.body, {**at_axes(at), body.letter: Index.of(along)})
         steps = {total, *(top.reads[:1] if isinstance(top, Entry) else ())}
-        if (weight := _unshifted(_opened(top, bodies), along, bodies, steps)) is None:
+        if (weight := _unshifted(_masked(_opened(top, bodies)), along, bodies, steps)) is None:
             continue
         other, rest = fresh(), entry(total, *at) ** -1
         quotient = weight / summed(other, body.size, substitute(weight, {along: Index.of(other)}))
@@ -65,6 +65,11 @@ def _is_permutation(at: Mapping[Letter, Index], var: Var, other: Var) -> bool:
     whole = zip(axes(len(other.shape)), other.shape, strict=True)
     long = sorted(pair for pair in whole if pair[1] != Index.of(1))
     return sorted(zip(at.values(), var.shape, strict=True)) == long
+
+
+def _masked(term: Term) -> Term:
+    """Without the branches of a mask that are 0 either way."""
+    return simplified(term) if isinstance(term, Select) else term
 
 
 def _opened(term: Term, bodies: Mapping[Var, Term]) -> Term:
