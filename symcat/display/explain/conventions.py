@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from symcat.display.document.blocks import Block, Inline, Paragraph, Text, listed
 from symcat.display.explain.sheet import Sheet
 from symcat.display.math import linear, signatures, text
+from symcat.display.math.entries import EntryPrinter
 from symcat.display.math.formula import (
+    COLON,
     DOTS,
     PLUS,
     Formula,
@@ -17,10 +19,10 @@ from symcat.display.math.formula import (
     numeral,
     related,
 )
-from symcat.display.math.notation import Notation, written
+from symcat.display.math.notation import Notation, Place, written
 from symcat.display.math.spelling import letters
 from symcat.display.math.tidy.algebra import guards
-from symcat.ir.terms import Add, Mul, Reduce, is_sum, subterms
+from symcat.ir.terms import Add, Call, Mul, Reduce, is_sum, subterms
 from symcat.ir.variables import Var
 
 _IVERSON = "A condition in square brackets counts as 1 where it holds, and as 0 elsewhere. "
@@ -70,13 +72,18 @@ def _matrices(sheet: Sheet, variables: list[Var]) -> Iterator[Inline]:
         places = ((var, sheet.printer.sides(var).at) for var in given if var.shape[1:])
         yield "Vectors are columns"
         for var, at in itertools.islice((x for x in places if x[1].subscripts), 1):
-            part = notation.symbol(var, at)
-            yield from (", and ", part, " is ", notation.symbol(var), " at the index ")
-            yield from listed(at.subscripts)
+            assert isinstance(sheet.printer, EntryPrinter)
+            own = dict(zip(sheet.printer.layouts[var].subscripts, at.subscripts, strict=True))
+            whole = Place([own.get(k, (COLON,)) for k in range(len(var.shape))])
+            yield from (", and ", notation.symbol(var, at), " has the entries of ")
+            yield notation.symbol(var, whole)
         signs = [(Glyph("sign", x),) for x in "⊙⊘" if x in printed]
         yield from (". ", *listed(["Scalar functions", *signs]), " act entrywise")
         has_rows = "softmax" in printed and _has_matrix(variables)
         yield ", and softmax on each row. " if has_rows else ". "
+    calls = (x for x in subterms(*sheet.shown.values()) if isinstance(x, Call))
+    if any(x.partials and x.function.shape for x in calls):
+        yield "A Jacobian has a row for each output. "
     meanings = {
         linear.ONES: " is a vector of ones. ",
         linear.IDENTITY: " is the identity matrix. ",

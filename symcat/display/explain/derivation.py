@@ -147,7 +147,7 @@ class _Derivation:
             else:
                 apart.append((var, name, False))
         own = [(var, names.get(var), True) for var in self._shown if var in members]
-        if results and title != self._groups[0][0]:
+        if results and title != self._groups[0][0] and self._read.isdisjoint(names):
             rank = {var: k for k, var in enumerate(names)}
             own.sort(key=lambda row: rank.get(row[0], -1))
         starts = [partial(self._sheet.start, var) for var in self._sheet.starts if var in members]

@@ -19,13 +19,13 @@ class EntryPrinter(Printer):
         self, notation: Notation, summands: int, layouts: Layouts, inlined: Mapping[Var, Term]
     ) -> None:
         super().__init__(notation, summands)
-        self._layouts, self._inlined = layouts, inlined
+        self.layouts, self._inlined = layouts, inlined
 
     def is_time(self, axes: Iterable[Axis]) -> bool:
-        return not self._layouts.times.isdisjoint(axes)
+        return not self.layouts.times.isdisjoint(axes)
 
     def place(self, var: Var, indices: Sequence[Formula]) -> Place:
-        subscripts, *sides = self._layouts[var]
+        subscripts, *sides = self.layouts[var]
         if any(indices[k] == (COLON,) for k in subscripts):  # a family that is passed whole
             return Place(indices)
         own = [indices[k] for k in sides if k is not None]

@@ -49,7 +49,7 @@ class MatrixPrinter(ArrayPrinter):
     ) -> Sides:
         running = [
             None if k is None else next(x for x in reversed([*sizes]) if x in at[k].letters)
-            for k in self._layouts[var][1:]
+            for k in self.layouts[var][1:]
         ]
         scope, ranges = self._bound(var, {x: n for x, n in sizes.items() if x not in running})
         rows, columns = (letter and (letter, sizes[letter]) for letter in running)
@@ -60,7 +60,7 @@ class MatrixPrinter(ArrayPrinter):
 
     def _is_whole(self, var: Var, terms: Sequence[Term]) -> bool:
         """Whether a step of descent on a family of matrices can do without its subscripts."""
-        is_family = var.label in ("update", "request") and bool(self._layouts[var].subscripts)
+        is_family = var.label in ("update", "request") and bool(self.layouts[var].subscripts)
         return is_family and all(patterns.is_entrywise(var, term) for term in terms)
 
     def _whole(self, var: Var, terms: Sequence[Term]) -> Sides:

@@ -27,15 +27,14 @@ class Layouts:
         self._subscripts = set(self.times)
         kind_of = {x: kind for kind in kinds for x in kind}
 
-        def harm(kind: frozenset[Axis]) -> tuple[int, int]:
-            """Matrices that a subscript would take apart: on both of their axes, and on one."""
-            counts = Counter(var for var, _ in kind)
-            return max(counts.values()), sum(len(self._long(var)) <= 2 for var in counts)
+        def repeats(kind: frozenset[Axis]) -> int:
+            """A kind that is both axes of some matrix, as in attention's scores, stays within."""
+            return max(Counter(var for var, _ in kind).values())
 
         for var in dict.fromkeys(x for v, body in definitions.items() for x in (*body.reads, v)):
             while len(long := self._long(var)) > 2:
                 own = (kind_of.get((var, k), frozenset([(var, k)])) for k in long)
-                self._subscripts |= min(own, key=harm)
+                self._subscripts |= min(own, key=repeats)
 
     def _long(self, var: Var) -> list[int]:
         own = (k for k, size in enumerate(var.shape) if size != Index.of(1))

@@ -97,7 +97,7 @@ class ArrayPrinter(EntryPrinter):
         return linear.root(base, exponent) or super()._power(base, exponent)
 
     def _is_subscript(self, total: t.Reduce) -> bool:
-        return self._layouts.has_subscript(indexed_by(total.letter, total.body))
+        return self.layouts.has_subscript(indexed_by(total.letter, total.body))
 
     def _scalar(self, total: t.Reduce, frame: Frame) -> Formula:
         """A norm, a trace or an inner product."""
@@ -317,7 +317,7 @@ class ArrayPrinter(EntryPrinter):
 
     def _part(self, var: Var, at: Sequence[Index], frame: Frame) -> list[Formula]:
         """Each index as NumPy would have it: a position, a slice or an array of positions."""
-        subscripts, scope, place = self._layouts[var].subscripts, frame.scope, []
+        subscripts, scope, place = self.layouts[var].subscripts, frame.scope, []
         for k, (index, length) in enumerate(zip(at, var.shape, strict=True)):
             match [span for span in frame.spans if span[0] in index.letters]:
                 case []:
@@ -344,9 +344,7 @@ class ArrayPrinter(EntryPrinter):
         if square := self._diagonal(entry, frame):
             return named("diag", square)
         symbol = self.notation.symbol(var, self.place(var, self._part(var, at, frame)))
-        own = [
-            set() if k is None else at[k].letters & frame.letters for k in self._layouts[var][1:]
-        ]
+        own = [set() if k is None else at[k].letters & frame.letters for k in self.layouts[var][1:]]
         wanted = [{span[0]} if span else set() for span in frame[:2]]
         if own not in (wanted, wanted[::-1]):
             raise NoForm

@@ -180,7 +180,8 @@ class Notation:
         for side in (False, True):
             own = SymbolTable(names.taken)
             plain = [v for v in definitions if v not in self._titles and (v in right) == side]
-            own.claim(plain, levels, called)
+            own.claim((var for var in plain if var in (called or {})), called=called)
+            own.claim(plain, levels)
             self._names.update(own.of)
             taken |= own.taken
         self._used = {part for name in taken for part in name[:2]}

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from symcat.ir.deltas import solutions
 from symcat.ir.index import Index, Pick
 from symcat.ir.sharing import ordered
 from symcat.ir.terms import (
@@ -137,7 +138,7 @@ def expanded(term: Term, known: OnTerm = lambda term: term) -> Term:
         match node:
             case Mul(own) if math.prod(len(summands(factor)) for factor in own) <= _MOST:
                 products = itertools.product(*map(summands, own))
-                return add(*_collected(mul(*product) for product in products))
+                return add(*_collected(_guarded(mul(*product)) for product in products))
             case Add(terms):
                 return add(*_collected(terms))
             case Reduce(_, letter, size, body) if is_sum(node):
@@ -146,6 +147,19 @@ def expanded(term: Term, known: OnTerm = lambda term: term) -> Term:
         return node
 
     return term if term.weight > HEAVIEST else rewrite(term, rule)
+
+
+def _guarded(product: Term) -> Term:
+    """A product, within the guard of one factor. Under [i = j], the others can read j for i."""
+    for k, factor in enumerate(own := factors(product)):
+        if isinstance(factor, Select) and factor.otherwise is ZERO:
+            test, inside = factor.condition, mul(*own[:k], factor.then, *own[k + 1 :])
+            running = (letter for letter in sorted(test.letters) if letter.kind != "given")
+            for _, letter, value in itertools.islice(solutions([test], running), 1):
+                inside = substitute(inside, {letter: value})
+            coefficient, powers = Monomial.of(inside)
+            return number(coefficient) * Select(test, Monomial(Fraction(1), powers).term, ZERO)
+    return product
 
 
 def _is_given(term: Term) -> bool:

@@ -106,7 +106,7 @@ def tidied(
     for var in [*paper.bodies]:
         if var not in results and var.label not in ("update", "request"):
             is_alias = var.label == "value" and isinstance(paper.bodies[var], Entry | t.Number)
-            is_step = (is_spare(var) or var in steps or paper.is_renamed(var)) and paper.is_single(
+            is_step = (is_spare(var) or var in steps or paper.is_error(var)) and paper.is_single(
                 var, taste
             )
             if is_step or (is_alias and not paper.bodies[var].picks):
@@ -183,7 +183,9 @@ class _Paper:
         return found
 
     def _known(self, term: Term) -> Term:
-        """A softmax adds up to 1."""
+        """A softmax adds up to 1, and a sum under [i = j] is one term."""
+        if is_sum(term) and guards(term.body)[0]:
+            return eliminated(term, self._program.facts)
         if is_sum(term) and isinstance(x := term.body, Entry) and x.var in self._softmaxes:
             along = self._softmaxes[x.var].axis
             running = [k for k, index in enumerate(x.indices) if term.letter in index.letters]
@@ -226,11 +228,15 @@ class _Paper:
     def is_subject(self, var: Var) -> bool:
         return any(other in self.bodies for other in self._about[var])
 
-    def is_renamed(self, var: Var) -> bool:
-        """Whether the error is just another name for it."""
-        return [(x.label, self.bodies[x]) for x in self._readers[var]] == [
-            ("error", own_entry(var))
-        ]
+    def _copier(self, var: Var) -> Var | None:
+        """Its one reader, if that is just another name for it."""
+        match [*self._readers[var]]:
+            case [reader] if reader.shape == var.shape and self.bodies[reader] is own_entry(var):
+                return reader
+        return None
+
+    def is_error(self, var: Var) -> bool:
+        return (reader := self._copier(var)) is not None and reader.label == "error"
 
     def serves_slopes(self, var: Var) -> bool:
         return all(reader.label in _DERIVED for reader in self._readers[var])
@@ -245,6 +251,8 @@ class _Paper:
 
     def is_single(self, var: Var, taste: Taste) -> bool:
         """Whether it is read once or is light, and leaves each reader short enough."""
+        if self._copier(var):
+            return True
         weight = self._weight(var)
         uses = {reader: self._uses(var, reader) for reader in self._readers[var]}
         is_short = all(self._weight(x) + n * weight <= taste.longest for x, n in uses.items())

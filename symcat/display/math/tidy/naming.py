@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from symcat.display.math.tidy.algebra import Monomial, factors, simplified
+from symcat.display.math.tidy.algebra import Monomial, expanded, factors, simplified
 from symcat.ir.index import Index, Letter, Shape, at_axes
 from symcat.ir.sharing import ordered
 from symcat.ir.terms import (
@@ -78,7 +78,8 @@ def shortened(term: Term, identity: Identity, known: OnTerm) -> Term:
 
     if (result := visit(term)) is term:
         return term
-    result = simplified(result, known)
+    options = (simplified(x, known) for x in (result, expanded(result, known)))
+    result = min(options, key=lambda option: option.weight)
     divisors = (_divisors(result) - _divisors(term)).intersection(rest.reads)
     return result if result.weight < term.weight and not divisors else term
 
