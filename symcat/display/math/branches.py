@@ -11,7 +11,7 @@ from symcat.display.math.formula import Formula, Glyph, Piecewise, Scripted, Sta
 from symcat.display.math.frames import Frame, NoForm, lower
 from symcat.display.math.linear import named, transposed
 from symcat.display.math.printer import Bindings
-from symcat.display.math.tidy.algebra import picked
+from symcat.display.math.tidy.algebra import negated, picked
 from symcat.display.math.tidy.folding import plain
 from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
@@ -43,7 +43,7 @@ def selected(printer: Arrays, term: t.Select, frame: Frame) -> Formula:
     if isinstance(condition, t.Compare) and term is patterns.indicator(condition):
         sides = [printer.operand(x, frame) for x in (condition.lhs, condition.rhs)]
         return fenced(printer.compare(condition, *sides), "[]")
-    if isinstance(condition, t.Compare) and (other := patterns.negated(condition)):
+    if isinstance(condition, t.Compare) and (other := negated(condition)):
         branches = t.select(condition, term.then), t.select(other, term.otherwise)
         return printer.array(t.add(*branches), frame)
     if isinstance(condition, t.Test) and term is patterns.indicator(condition):

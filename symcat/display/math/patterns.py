@@ -11,8 +11,6 @@ from symcat.ir.sharing import ordered
 from symcat.ir.terms import ONE, ZERO, Term, is_sum, mul, substitute, subterms
 from symcat.ir.variables import Constant, Var
 
-_NEGATED = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
-
 
 def is_constant(term: Term) -> bool:
     """Whether it is a plain number, which is added to or compared with each entry of an array."""
@@ -25,23 +23,10 @@ def is_constant(term: Term) -> bool:
     )
 
 
-def negated(condition: Term) -> Term | None:
-    match condition:
-        case t.Compare(relation, lhs, rhs):
-            sides = (lhs, rhs) if relation in ("==", "!=") else (rhs, lhs)
-            return t.Compare(_NEGATED[relation], *sides)  # type: ignore[arg-type]
-        case t.Test(">=", index):
-            return t.nonnegative(-index - 1)
-    return None
-
-
 def masked(term: Term) -> tuple[Term, Term] | None:
     """The condition outside which a term is 0, and its value within."""
-    match term:
-        case t.Select(condition, then, otherwise) if otherwise is ZERO:
-            return condition, then
-        case t.Select(condition, then, otherwise) if then is ZERO and (other := negated(condition)):
-            return other, otherwise
+    if isinstance(term, t.Select) and term.otherwise is ZERO:
+        return term.condition, term.then
     return None
 
 

@@ -65,7 +65,14 @@ def test_a_gradient_is_the_textbooks(loss, wrt, printed):
     assert bare(sc.grad(loss(), wrt)) == printed
 
 
-@pytest.mark.parametrize(("mask", "added"), [(lambda scores: scores, ""), (causal, "+M")])
+@pytest.mark.parametrize(
+    ("mask", "added"),
+    [
+        (lambda scores: scores, ""),
+        (causal, "+M"),
+        (lambda scores: np.where(sc.tensor("N", T, T, below=2), scores, -np.inf), "+log([Nne0])"),
+    ],
+)
 def test_the_gradient_of_attention_names_its_softmax_once(mask, added):
     printed = bare(sc.grad(attention(mask), Q))
     assert printed.startswith("/1sqrtd(P⊙(GVᵀ-((GVᵀ)⊙P)𝟏𝟏ᵀ))K")
@@ -82,6 +89,13 @@ def test_backpropagation_is_the_textbooks():
         "∇_(W⁽²⁾)E = δ⁽²⁾ h⁽¹⁾ᵀ",
     ):
         assert f" {line}\n" in text
+
+
+def test_an_update_uses_the_optimisers_new_state():
+    adam = sc.GradientDescent(eps, losses.quadratic, optimiser=sc.optimisers.adam())
+    lines = shown(adam(nn.linear(m, n))).split("Update")[1].splitlines()
+    assert [line.split()[0] for line in lines[1:5]] == ["U[m_W]", "U[v_W]", "U[t_W]", "U[W]"]
+    assert " U[m_W] ⊘ (√(" in lines[4]
 
 
 def test_a_recurrence_has_a_time_index_and_a_start():

@@ -22,6 +22,7 @@ from symcat.ir.terms import (
     ZERO,
     Add,
     Apply,
+    Compare,
     Entry,
     Mul,
     Number,
@@ -35,15 +36,18 @@ from symcat.ir.terms import (
     count,
     is_sum,
     mul,
+    nonnegative,
     number,
     power,
     rewrite,
+    select,
     substitute,
     subterms,
     summed,
 )
 
 HEAVIEST = 400  # the weight beyond which a term is left as it is
+_NEGATED = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
 _MOST = 12  # summands that are searched for common factors, or made by expanding a product
 
 
@@ -110,11 +114,15 @@ def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
     """`known` gives the value of a sum over a range, where the caller knows more than algebra."""
 
     def rule(node: Term) -> Term:
-        match node := settled(node):
+        match node:
             case Mul() | Power():
                 return _cancelled(Monomial.of(node))
             case Add(terms):
                 return _factored(_joined(_collected(terms)))
+            case Reduce(_, letter, size, Select(test, then, otherwise)) if (
+                is_sum(node) and otherwise is ZERO and letter not in test.letters
+            ):
+                return select(test, rule(summed(letter, size, then)))
             case Reduce():
                 return Monomial.of(mul(*map(known, factors(hoisted(node))))).term
             case Select(_, then, otherwise) if then is otherwise:
@@ -122,7 +130,7 @@ def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
             case Select(condition, then, otherwise) if otherwise is ZERO and then is not ONE:
                 fixed = [x for x in factors(then) if not x.reads and _is_given(x)]
                 rest = mul(*(x for x in factors(then) if x not in fixed))
-                return mul(*fixed, Select(condition, rest, ZERO))
+                return mul(*fixed, _nested(condition, rest))
         return node
 
     if term.weight > HEAVIEST:
@@ -160,6 +168,17 @@ def _guarded(product: Term) -> Term:
             coefficient, powers = Monomial.of(inside)
             return number(coefficient) * Select(test, Monomial(Fraction(1), powers).term, ZERO)
     return product
+
+
+def _nested(condition: Term, body: Term) -> Term:
+    """Of two guards, that on a whole row goes outside, from where it can leave a sum."""
+    match body:
+        case Select(Compare(_, Entry() as flag, Number()) as inner, then, otherwise):
+            is_plain = all(index.letter or not index.terms for index in flag.indices)
+            is_wider = inner.letters < condition.letters and isinstance(condition, Compare)
+            if is_plain and is_wider and otherwise is ZERO:
+                return select(inner, select(condition, then))
+    return select(condition, body)
 
 
 def _is_given(term: Term) -> bool:
@@ -240,6 +259,16 @@ def _common(monomials: Sequence[Monomial]) -> Term:
     sizes = {abs(monomial.coefficient) for monomial in monomials}
     sign = -1 if all(monomial.coefficient < 0 for monomial in monomials) else 1
     return Monomial(sign * (sizes.pop() if len(sizes) == 1 else Fraction(1)), powers).term
+
+
+def negated(condition: Term) -> Term | None:
+    match condition:
+        case Compare(relation, lhs, rhs):
+            sides = (lhs, rhs) if relation in ("==", "!=") else (rhs, lhs)
+            return Compare(_NEGATED[relation], *sides)  # type: ignore[arg-type]
+        case Test(">=", index):
+            return nonnegative(-index - 1)
+    return None
 
 
 def picked(index: Index) -> Term | None:

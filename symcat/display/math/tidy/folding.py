@@ -14,6 +14,7 @@ from symcat.display.math.tidy.algebra import (
     expanded,
     guards,
     hoisted,
+    negated,
     picked,
     settled,
     simplified,
@@ -59,7 +60,7 @@ class Taste(NamedTuple):
 
 
 def plain(var: Var, body: Term) -> Term:
-    """Without axes of length 1, and without the marks that have their body's value."""
+    """Without axes of length 1 or marks that change no value, and with a branch of 0 last."""
 
     def rule(node: Term) -> Term:
         match node:
@@ -71,6 +72,10 @@ def plain(var: Var, body: Term) -> Term:
                 return t.Compare(
                     relation, t.count(index - index.constant), t.number(-index.constant)
                 )
+            case t.Select(_, then, otherwise) if then is otherwise:
+                return then
+            case t.Select(test, then, otherwise) if then is ZERO and (opposite := negated(test)):
+                return t.select(opposite, otherwise)
         return hoisted(node)
 
     units = {letter: Index() for letter, size in at_axes(var.shape).items() if size == _UNIT}
@@ -112,6 +117,7 @@ def tidied(
             if is_step or (is_alias and not paper.bodies[var].picks):
                 paper.fold(var)
     paper.shorten()
+    paper.reuse_states()
     paper.prune()
     whole = {x.var for x in subterms(*paper.bodies.values()) if isinstance(x, t.Slice)}
     inlined = [
@@ -303,10 +309,11 @@ class _Paper:
         def opened(term: Term) -> Term:
             if isinstance(term, Entry) and term.var is var:
                 return substitute(body, at_axes(term.indices))
-            return settled(hoisted(term))
+            return hoisted(term)
 
         for reader in readers:
             new = rewrite(self.bodies[reader], opened)
+            new = rewrite(new, settled) if var.label == "value" else new
             has_guards = any(isinstance(x, t.Test) for x in subterms(new))
             self._write(reader, eliminated(new, self._facts(reader)) if has_guards else new)
         if not is_result:
@@ -338,6 +345,20 @@ class _Paper:
     def _constant(self, term: Term) -> Term:
         known = self.bodies.get(term.var) if isinstance(term, Entry) else None
         return known if isinstance(known, t.Number) else term
+
+    def reuse_states(self) -> None:
+        """An update names an optimiser's new state, rather than computing that again."""
+        updates = [var for var in self.bodies if var.label == "update" and var.about]
+        states = [var for var in updates if var.about and var.about.port == "state"]
+        new = {self.bodies[var]: own_entry(var) for var in states if self.bodies[var].children}
+
+        def visit(term: Term) -> Term:
+            return new.get(term) or (term if isinstance(term, t.Reduce) else term.map(visit))
+
+        for var in (var for var in updates if new and var not in states):
+            if (body := visit(self.bodies[var])) is not self.bodies[var]:
+                self._erase(var)  # so that it comes after what it now reads
+                self._write(var, body)
 
     def prune(self) -> None:
         """Erase what no result needs."""

@@ -20,7 +20,6 @@ from symcat.ir.terms import (
     Reduce,
     Select,
     Term,
-    mul,
     own_entry,
     select,
     substitute,
@@ -71,9 +70,11 @@ def shortened(term: Term, identity: Identity, known: OnTerm) -> Term:
                     """Under its own guard, a guarded definition is what it guards."""
                     guarded = Select(test, part, ZERO)
                     is_match = type(part) is type(pattern) and binding(var, base, guarded)
-                    return visit(guarded) if is_match else visit(part)
+                    if is_match:
+                        return visit(guarded)
+                    return part.map(within) if isinstance(part, Mul | Add | Select) else visit(part)
 
-                return select(test, mul(*map(within, factors(then))))
+                return select(test, within(then))
         return node.map(visit)
 
     if (result := visit(term)) is term:

@@ -89,9 +89,9 @@ def _unshifted(
         return is_maximum and along not in summand.letters
 
     match term:
-        case Select(condition, then, otherwise) if ZERO in (then, otherwise):
-            inner = _unshifted(otherwise if then is ZERO else then, along, bodies, steps)
-            return inner and Select(condition, *((ZERO, inner) if then is ZERO else (inner, ZERO)))
+        case Select(condition, then, otherwise) if otherwise is ZERO:
+            inner = _unshifted(then, along, bodies, steps)
+            return inner and Select(condition, inner, ZERO)
         case Apply("exp", (exponent,)) if along in exponent.letters:
             opened = summands(_opened(exponent, bodies))
             if not (shifts := [x for x in opened if is_shift(x)]):
