@@ -29,15 +29,16 @@ DIGITS = 30  # a longer integer is shown by its first and last digits
 
 
 def number(value: Fraction, *, decimal: bool = False) -> Formula:
-    """An exact number. With `decimal`, 3/10 is written 0.3, though 1/2 stays a fraction."""
+    """An exact number. With `decimal`, 3/10 is written 0.3, though 1/2 and 1/64 are not."""
     if value < 0:
         return (NEGATIVE, *number(-value, decimal=decimal))
     if value.denominator == 1:
         return _integer(value.numerator)
     places = next((k for k in range(1, 40) if 10**k % value.denominator == 0), 0)
-    if not (decimal and places and value.denominator >= 10):
-        return (Ratio(_integer(value.numerator), _integer(value.denominator)),)
     digits = int(value * 10**places)
+    is_long = value.numerator == 1 and digits >= 100
+    if not (decimal and places and value.denominator >= 10) or is_long:
+        return (Ratio(_integer(value.numerator), _integer(value.denominator)),)
     if places <= 4 or digits >= 100:
         return numeral(f"{digits // 10**places}.{digits % 10**places:0{places}}")
     power = raised(numeral(10), (NEGATIVE, *numeral(places)))

@@ -98,6 +98,13 @@ def test_an_update_uses_the_optimisers_new_state():
     assert " U[m_W] ⊘ (√(" in lines[4]
 
 
+@pytest.mark.parametrize("sizes", [(T, k * d, k), (8, 64, 4)])
+def test_heads_are_blocks_of_columns(sizes):
+    text = shown(L(nn.layer_norm(sizes[:2]) >> nn.attention(*sizes, causal=True)))
+    assert "Σ" not in text
+    assert re.search(r"μ = \(1/(64|\(d k\))\) x 𝟏", text)
+
+
 def test_a_recurrence_has_a_time_index_and_a_start():
     text = shown(L(nn.lstm(m, n, T)))
     for line in ("C_(−1) = 0", "z_t = [x_t; h_(t − 1)]", "C_t = C_(t − 1) ⊙ f_t + i_t ⊙ g_t"):

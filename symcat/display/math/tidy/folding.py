@@ -191,7 +191,8 @@ class _Paper:
     def _known(self, term: Term) -> Term:
         """A softmax adds up to 1, and a sum under [i = j] is one term."""
         if is_sum(term) and guards(term.body)[0]:
-            return eliminated(term, self._program.facts)
+            single = eliminated(term, self._program.facts)
+            return term if guards(single)[0] else single
         if is_sum(term) and isinstance(x := term.body, Entry) and x.var in self._softmaxes:
             along = self._softmaxes[x.var].axis
             running = [k for k, index in enumerate(x.indices) if term.letter in index.letters]
