@@ -7,11 +7,13 @@ an optic each wire has a second lane that runs backwards, and updates leave upwa
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from symcat.categories.morphism import Morphism
 from symcat.categories.spaces import R
+from symcat.display.diagram import wrapping
 from symcat.display.diagram.picture import (
     Arrowhead,
     Caption,
@@ -42,9 +44,26 @@ from symcat.display.math.text import formula
 LANE = 4.5  # from a two-way wire's middle to each lane
 STUB = 36.0  # the room above a box for its parameters
 HEADING = 16  # the room in a frame for its functor's name
-MARGIN = 18  # between a frame and what it holds
+EM = 14  # the size of labels in boxes
 SMALL = 12  # the size of labels on wires
 MOST_WIRES, MOST_CELLS = 48, 1500
+
+
+@dataclass(frozen=True)
+class _Style:
+    """`room` is the width to keep within. Where there is any such limit, all is set tighter."""
+
+    columns: int
+    room: float = math.inf
+
+    @property
+    def tight(self) -> bool:
+        return self.room < math.inf
+
+    @property
+    def margin(self) -> float:
+        """Between a frame and what it holds."""
+        return 10 if self.tight else 18
 
 
 @dataclass
@@ -67,19 +86,86 @@ class _Drawing:
 
 
 def picture(
-    f: Morphism, depth: int | None, most_columns: int, like: Morphism | None = None
+    f: Morphism,
+    depth: int | None,
+    most_columns: int,
+    like: Morphism | None = None,
+    room: float | None = None,
 ) -> Picture:
     """The diagram of a morphism, with its middle left out if it has too many columns.
 
-    Its inputs are named as those of `like`, if that is given.
+    Its inputs are named as those of `like`, if that is given. If it is wider than `room`, in ems
+    of its own labels, it is set tighter and wraps. Only a box too wide for a row still overflows.
+    So for a column 22 ems wide, in which a diagram may shrink to 0.6, `room` is 22 / 0.6.
     """
     diagram = wiring(f, depth)
     names = port_labels(like or f, "input")
     if len(names) != len(diagram.dom) or len(diagram.dom) > MOST_WIRES:
         names = []
-    drawing = _Sheet(diagram, most_columns).draw(names, labelled=True)
+    drawing = _drawn(diagram, _Style(most_columns), names, labelled=True)
+    if room is not None and drawing.picture.width > EM * room:
+        drawing = _drawn(diagram, _Style(most_columns, EM * room), names, labelled=True)
     description = f"String diagram of {formula(signatures.signature(f))}"
     return replace(drawing.picture, description=description)
+
+
+def _drawn(diagram: Wiring, style: _Style, names: Sequence[Formula], *, labelled: bool) -> _Drawing:
+    """The diagram in one row, or in as many as its room demands."""
+    diagram, every, hidden = _abridged(diagram, style.columns)
+    across = [diagram.dom, *(tuple(outputs(column)) for column in every)]
+    cut = [0, *(sum(1 for w in wires for _ in _lanes(w, diagram)) for wires in across[1:-1]), 0]
+    ends = [_room(wires, style) * labelled for wires in (diagram.dom, diagram.cod)]
+    ends[0] += _indent(names)
+
+    def inside(k: int) -> _Style:
+        """What a frame holds has the room that is left if its column is a row by itself."""
+        before = wrapping.clearance(cut[k]) if k else ends[0]
+        gap = _room(across[k + 1], style)
+        after = gap + wrapping.clearance(cut[k + 1]) if k + 1 < len(every) else ends[1]
+        return replace(style, room=max(EM, style.room - before - after - 2 * style.margin))
+
+    held = {
+        id(node): _drawn(node.inner, inside(k), [], labelled=False)
+        for k, column in enumerate(every)
+        for node in column
+        if isinstance(node, Vertex) and node.inner
+    }
+    hidden += sum(inner.picture.hidden for inner in held.values())
+
+    def row(start: int, end: int) -> _Row:
+        part = replace(diagram, dom=across[start], cod=across[end])
+        result = _Row(part, every[start:end], held, style)
+        result.draw(() if start else names, labelled, first=start == 0, last=end == len(every))
+        return result
+
+    whole = row(0, len(every))
+    drawing = whole.drawing()
+    if drawing.picture.width > style.room and every:
+        starts = wrapping.cuts(whole.widths, whole.heights, cut, style.room)
+        rows = [row(*span).drawing() for span in itertools.pairwise(starts)]
+        drawing = _stacked(rows, [across[k] for k in starts[1:-1]], diagram)
+    return replace(drawing, picture=replace(drawing.picture, hidden=hidden))
+
+
+def _stacked(rows: list[_Drawing], cut: list[tuple[Strand, ...]], diagram: Wiring) -> _Drawing:
+    """Rows below each other, with the wires that were cut between them led back to the left."""
+    shapes, top, width = list(rows[0].picture.shapes), 0.0, 0.0
+    right = rows[0].picture.width
+    for (upper, lower), wires in zip(itertools.pairwise(rows), cut, strict=True):
+        lanes = [(k, *lane) for k, wire in enumerate(wires) for lane in _lanes(wire, diagram)]
+        left, bottom = wrapping.clearance(len(lanes)), top + upper.picture.height - 4
+        ends = [(right, top + upper.cod[k] + shift) for k, shift, _ in lanes]
+        top = bottom + left
+        starts = [(left, top + lower.dom[k] + shift) for k, shift, _ in lanes]
+        shapes += wrapping.returning(ends, starts, [ink for _, _, ink in lanes], bottom)
+        shapes += (moved(shape, left, top) for shape in lower.picture.shapes)
+        width, right = max(width, right + left), left + lower.picture.width
+    width = max(width, right)
+    cod = [top + y for y in rows[-1].cod]
+    for y, wire in zip(cod, diagram.cod, strict=True):
+        shapes += (Stroke((right, y + d), (width, y + d), ink) for d, ink in _lanes(wire, diagram))
+    seen = tuple(x for x in shapes if not isinstance(x, Stroke) or math.dist(x.start, x.end) > 0.01)
+    return _Drawing(Picture(width, top + rows[-1].picture.height, seen), rows[0].dom, cod)
 
 
 def _abridged(diagram: Wiring, most: int) -> tuple[Wiring, list[Column], int]:
@@ -105,15 +191,20 @@ def _abridged(diagram: Wiring, most: int) -> tuple[Wiring, list[Column], int]:
     return diagram, [*first, [gap], *last], hidden
 
 
-class _Sheet:
-    def __init__(self, diagram: Wiring, most_columns: int) -> None:
-        self._diagram, self._columns, self._hidden = _abridged(diagram, most_columns)
-        self._most, self._spacing = most_columns, Spacing()
+class _Row:
+    """Columns side by side. `held` has what each frame holds, by the frame's identity."""
+
+    def __init__(
+        self, diagram: Wiring, every: list[Column], held: dict[int, _Drawing], style: _Style
+    ) -> None:
+        self._diagram, self._held, self._style, self._spacing = diagram, held, style, Spacing()
         self._lane = LANE * diagram.both_ways
+        self.widths: list[float] = []  # of each column, with the gap after it
+        self.heights: list[float] = []  # the least that each column needs
         self._shapes: list[Mark] = []
         self._dom = wires = self._new_wires(len(self._diagram.dom))
         self._cells: list[list[_Cell]] = []
-        for column in self._columns:
+        for column in every:
             cells, wires = self._place(column, wires)
             self._cells.append(cells)
         self._cod, self._y = wires, self._spacing.solve()
@@ -124,7 +215,9 @@ class _Sheet:
                 self._y[cell.bottom] = max(heights) + self._pad(cell.node)
 
     def _pad(self, node: Vertex) -> float:
-        return self._lane + (14 if node.kind in ("box", "gap", "frame") else 7)
+        return self._lane + (
+            14 - 3 * self._style.tight if node.kind in ("box", "gap", "frame") else 7
+        )
 
     def _new_wires(self, count: int) -> list[int]:
         wires = [self._spacing.new() for _ in range(count)]
@@ -150,14 +243,19 @@ class _Sheet:
                 above, below = self._lane, self._lane
                 outgoing.append(top)
             if last:
-                self._spacing.apart(last[0], top, last[1] + 10 + above)
+                self._spacing.apart(
+                    last[0], top, last[1] + (7 if self._style.tight else 10) + above
+                )
             last = bottom, below
         self._keep_apart(outgoing)
+        tall = sum(c.inner.picture.height for c in cells if c.inner)
+        tall += sum(STUB * bool(c.node.params) + 2 * self._pad(c.node) - 14 for c in cells)
+        self.heights.append(tall + (24 + 2 * self._lane) * max(len(wires), len(outgoing)))
         return cells, outgoing
 
     def _cell(self, node: Vertex, inputs: list[int]) -> _Cell:
         spacing = self._spacing
-        inner = _Sheet(node.inner, self._most).draw([], labelled=False) if node.inner else None
+        inner = self._held.get(id(node))
         level = len(inputs) == len(node.outputs) and not inner
         leaving = inputs if level else self._new_wires(len(node.outputs))
         top, bottom = spacing.new(), spacing.new()
@@ -167,21 +265,21 @@ class _Sheet:
             spacing.apart(top, side[0], pad)
             spacing.apart(side[-1], bottom, pad)
         if inner:
-            self._hidden += inner.picture.hidden
             for wire, height in zip(inputs + leaving, inner.dom + inner.cod, strict=False):
                 spacing.prefer([top], [wire], HEADING + height)
         elif inputs and leaving and not level:
             spacing.prefer([inputs[0], inputs[-1]], [leaving[0], leaving[-1]])
         return _Cell(node, top, bottom, inputs, leaving, inner)
 
-    def draw(self, names: Sequence[Formula], *, labelled: bool) -> _Drawing:
+    def draw(self, names: Sequence[Formula], labelled: bool, *, first: bool, last: bool) -> None:
+        """With `labelled`, the wires' types are written where the whole diagram begins and ends."""
         y, shapes, dom = self._y, self._shapes, self._diagram.dom
-        x = max([0, *(extent(name, 14) + 8 for name in names)])
+        x, opens, edges = _indent(names), labelled and first, [0.0]
         for name, wire in zip(names, self._dom, strict=False):
             shapes.append(Caption((x - 6, y[wire] + 4), name, anchor=1))
         # Where each open wire began, and what it carries.
         begun = {wire: (x, strand) for wire, strand in zip(self._dom, dom, strict=True)}
-        x = self._gap(x, list(zip(self._dom, dom, strict=True)) * labelled, 22 * labelled)
+        x = self._gap(x, list(zip(self._dom, dom, strict=True)) * opens, 22 * opens)
         for number, cells in enumerate(self._cells, 1):
             room = max(max(self._width(cell), extent(_stub(cell.node), SMALL)) for cell in cells)
             changed = []
@@ -195,38 +293,39 @@ class _Sheet:
                     changed += [(wire, strand)] * (strand not in cell.node.inputs)
                 shapes += self._node(cell, left, right)
             x += room
-            if number < len(self._cells):
-                x = self._gap(x, changed, 24 if self._lane else 12)
-        ends = list(zip(self._cod, self._diagram.cod, strict=True))
-        x = self._gap(x, ends * (labelled and bool(self._cells)), 22 * labelled or 30 * (x == 0))
+            if number < len(self._cells) or not last:
+                x = self._gap(x, changed, 24 if self._lane else 6 if self._style.tight else 12)
+                edges.append(x)
+        if last:
+            ends = list(zip(self._cod, self._diagram.cod, strict=True))
+            least = 22 * labelled or 30 * (x == 0)
+            x = self._gap(x, ends * (labelled and bool(self._cells)), least)
+            edges.append(x)
+        self.widths = [right - left for left, right in itertools.pairwise(edges)]
         for wire in self._cod:
             self._run(*begun.pop(wire), x, y[wire])
 
+    def drawing(self) -> _Drawing:
+        y, shapes = self._y, self._shapes
         tops = [y[cell.top] - STUB * bool(cell.node.params) for c in self._cells for cell in c]
         tops += (shape.start[1] - 14 for shape in shapes if isinstance(shape, Caption))
         start = min([*tops, -self._lane]) - 4
         height = max([0, *y]) + self._lane + 8 - start
         placed = tuple(moved(shape, 0, -start) for shape in shapes)
         at = [[y[wire] - start for wire in end] for end in (self._dom, self._cod)]
-        return _Drawing(Picture(x, height, placed, hidden=self._hidden), *at)
+        return _Drawing(Picture(sum(self.widths), height, placed), *at)
 
     def _gap(self, x: float, wires: Sequence[tuple[int, Strand]], least: float) -> float:
         """Leave room between columns, and write there what these wires carry."""
         labels = [(wire, text) for wire, strand in wires if (text := _carried(strand))]
-        room = max([least, *(extent(text, SMALL) + 12 for _, text in labels)])
+        room = _room([strand for _, strand in wires], self._style, least)
         for wire, text in labels:
             at = (x + room / 2, self._y[wire] - self._lane - 6)
             self._shapes.append(Caption(at, text, SMALL, "quiet"))
         return x + room
 
-    def _lanes(self, strand: Strand) -> Iterator[tuple[float, Ink]]:
-        if strand.forward is not None:
-            yield -self._lane, "line"
-        if strand.backward is not None:
-            yield self._lane, "backward"
-
     def _run(self, start: float, strand: Strand, end: float, y: float) -> None:
-        for shift, ink in self._lanes(strand):
+        for shift, ink in _lanes(strand, self._diagram):
             self._shapes.append(Stroke((start, y + shift), (end, y + shift), ink))
             if self._lane and end - start >= 12:
                 heading = (1 if ink == "line" else -1, 0)
@@ -235,9 +334,14 @@ class _Sheet:
     def _width(self, cell: _Cell) -> float:
         node, y = cell.node, self._y
         if cell.inner:
-            return max(cell.inner.picture.width + 2 * MARGIN, extent(node.label, 13) + 12)
+            return max(
+                cell.inner.picture.width + 2 * self._style.margin, extent(node.label, 13) + 12
+            )
         if node.kind in ("box", "gap"):
-            return max(28, extent(node.label, 14) + 14)
+            return max(28, extent(node.label, EM) + (4 if self._style.tight else 14))
+        if self._style.tight and cell.inputs and cell.outputs:
+            # Rows are cut by their widths, so these must not depend on heights.
+            return min(64, 16 + 5 * max(len(cell.inputs), len(cell.outputs)))
         spread = y[cell.bottom] - y[cell.top]
         if node.kind == "permutation":
             return min(70, 14 + 0.45 * spread)
@@ -248,7 +352,7 @@ class _Sheet:
         top, bottom, middle = y[cell.top], y[cell.bottom], (left + right) / 2
         if node.kind == "permutation":
             for wire, source, strand in zip(cell.outputs, node.order, node.outputs, strict=True):
-                for shift, ink in self._lanes(strand):
+                for shift, ink in _lanes(strand, self._diagram):
                     start = (left, y[cell.inputs[source]] + shift)
                     yield Stroke(start, (right, y[wire] + shift), ink)
         elif cell.inner:
@@ -295,6 +399,23 @@ class _Sheet:
             u, v = centre
             yield Stroke((u - 4, v), (u + 4, v), over=True)
             yield Stroke((u, v - 4), (u, v + 4), over=True)
+
+
+def _lanes(strand: Strand, diagram: Wiring) -> Iterator[tuple[float, Ink]]:
+    if strand.forward is not None:
+        yield -LANE * diagram.both_ways, "line"
+    if strand.backward is not None:
+        yield LANE * diagram.both_ways, "backward"
+
+
+def _indent(names: Sequence[Formula]) -> float:
+    return max([0, *(extent(name, EM) + 8 for name in names)])
+
+
+def _room(wires: Sequence[Strand], style: _Style, least: float = 24) -> float:
+    """The width of a gap in which these wires' types are written."""
+    labels = filter(None, map(_carried, wires))
+    return max([least, *(extent(text, SMALL) + (6 if style.tight else 12) for text in labels)])
 
 
 def _carried(strand: Strand) -> Formula:

@@ -25,7 +25,7 @@ DROP = {1: -0.38, 0: 0, -1: 0.22}  # ems below the baseline, for each `rise`
 
 @dataclass(frozen=True)
 class Stroke:
-    """A straight line, or a curve that leaves and arrives horizontally.
+    """A straight line, or a curve that leaves and arrives `level`, or else upright.
 
     Wires lie beneath everything else, unless they are drawn `over` a disc.
     """
@@ -34,13 +34,16 @@ class Stroke:
     end: XY
     ink: Ink = "line"
     over: bool = False
+    level: tuple[bool, bool] = (True, True)
 
     @property
     def route(self) -> list[XY]:
         (x0, y0), (x1, y1) = self.start, self.end
         if abs(x0 - x1) < 0.1 or abs(y0 - y1) < 0.1:
             return [self.start, self.end]
-        return [self.start, ((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1), self.end]
+        x, y = (x0 + x1) / 2, (y0 + y1) / 2
+        first, second = (x, y0) if self.level[0] else (x0, y), (x, y1) if self.level[1] else (x1, y)
+        return [self.start, first, second, self.end]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from display.gallery import GALLERY, L, m, n
 
 import symcat as sc
 from symcat import Para, R, nn
-from symcat.display.diagram.picture import Caption, Disc, Rectangle, Stroke
+from symcat.display.diagram import layout
+from symcat.display.diagram.picture import Arrowhead, Caption, Disc, Rectangle, Stroke
 from symcat.examples.worked import figure3
 
 x, y = sp.symbols("x y")
@@ -50,7 +51,7 @@ def of_kind(picture, kind):
 
 
 def traced(picture, inputs):
-    """The outputs, found by following the ink from left to right."""
+    """The outputs, found by following the ink from the inputs."""
 
     def spot(point):
         return round(point[0], 1), round(point[1], 1)
@@ -61,8 +62,15 @@ def traced(picture, inputs):
         arriving.setdefault(spot(wire.end), []).append(spot(wire.start))
     ends = sorted(arriving, key=lambda point: point[1])
     starts = sorted({spot(wire.start) for wire in wires}, key=lambda point: point[1])
-    left = min(point[0] for point in starts)
-    given = dict(zip([point for point in starts if point[0] == left], inputs, strict=True))
+    # The inputs are the wires that begin where their names end.
+    left = min(label.start[0] for label in of_kind(picture, Caption) if label.anchor == 1) + 6
+    given = dict(
+        zip(
+            [point for point in starts if abs(point[0] - left) < 0.11 and point not in arriving],
+            inputs,
+            strict=True,
+        )
+    )
 
     def on(box, side, points):
         edge = (box.start, box.end)[side][0]
@@ -92,6 +100,24 @@ def traced(picture, inputs):
 def test_following_the_wires_computes_the_morphism(seed):
     f, inputs = random_morphism(seed), [2, 3, 5]
     assert traced(f.draw().picture, inputs) == expected(f, inputs)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_wrapped_diagram_fits_and_computes_the_same(seed):
+    f, inputs = random_morphism(seed), [2, 3, 5]
+    picture = layout.picture(f, 0, 1000, room=13)
+    assert picture.width <= 13 * layout.EM < f.draw().picture.width
+    assert traced(picture, inputs) == expected(f, inputs)
+
+
+def test_the_lstm_cell_wraps_within_its_frame_to_fit_a_column():
+    picture = layout.picture(L(nn.lstm_cell(m, n)), 1, 32, room=34)
+    (frame,) = (box for box in of_kind(picture, Rectangle) if box.frame)
+    assert picture.width <= 34 * layout.EM
+    assert picture.height < 25 * layout.EM
+    heads = [head for head in of_kind(picture, Arrowhead) if head.ink == "line"]
+    returning = [head.start[0] for head in heads if head.direction == (-1, 0)]
+    assert [frame.start[0] < x < frame.end[0] for x in returning] == [True, True]
 
 
 def test_discopy_computes_the_morphism_from_its_diagram():
@@ -130,10 +156,11 @@ def along(wire):
     return sum(c * t**k * (1 - t) ** (3 - k) * points[k] for k, c in enumerate((1, 3, 3, 1)))
 
 
+@pytest.mark.parametrize("room", [None, 12, 30])
 @pytest.mark.parametrize("name", GALLERY)
-def test_no_box_meets_another_or_a_wire(name):
+def test_no_box_meets_another_or_a_wire(name, room):
     f, depth = GALLERY[name]
-    picture = f.draw(depth=depth).picture
+    picture = layout.picture(f, depth, 1000, room=room)
     boxes = [box for box in of_kind(picture, Rectangle) if not box.frame]
     for a, b in itertools.combinations(boxes, 2):
         assert any(a.end[k] < b.start[k] or b.end[k] < a.start[k] for k in (0, 1))
