@@ -33,3 +33,13 @@ def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
     prose = "\n".join(cell.source for cell in stored.cells if cell.cell_type == "markdown")
     links = re.findall(r"\]\((.*?)\)", re.sub(r"\$.*?\$", "", prose))
     assert all((path.parent / link).exists() for link in links)
+
+
+def test_the_plot_of_a_run_is_shown_once_with_or_without_the_inline_backend():
+    start = "from symcat.training.fit import Run; run = Run((), [2.0, 1.0], {}, range(2))"
+    cells = [start, "run.plot()", "figure = run.plot()", "%matplotlib inline", "run.plot()"]
+    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
+    NotebookClient(notebook, timeout=600).execute()
+    shown = [[sorted(x.data) for x in cell.outputs if "data" in x] for cell in notebook.cells]
+    picture = [["image/png", "text/plain"]]
+    assert shown == [[], picture, [], [], picture]

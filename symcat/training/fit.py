@@ -49,13 +49,14 @@ class Run:
     stopped: str | None = None
 
     def plot(self, path: Any = None) -> Any:
-        """A Matplotlib figure of the losses, also written to `path` if one is given."""
-        from matplotlib.figure import Figure
+        """A Matplotlib figure of the losses, which a notebook shows, also written to any `path`."""
         from matplotlib.ticker import MaxNLocator
+
+        from symcat.training.figure import ShownFigure
 
         if not self.losses:
             raise SymcatError("This run has no losses to plot: no epoch of descent has finished.")
-        figure = Figure(figsize=(6, 3.6), layout="constrained")
+        figure = ShownFigure(figsize=(6, 3.6), layout="constrained")
         axes = figure.subplots()
         curves = {"training": self.losses, "validation": self.validation.get("loss")}
         for label, values in curves.items():
