@@ -100,7 +100,7 @@ class Loss(Componentwise, FunctionFamily):
         """Any smooth error whose slope is invertible. A verdict lists that as an assumption.
 
         >>> Loss.opaque("e").formulas
-        (e(x, y), e'(x, y), e_inv(x, g))
+        (e(x, y), ∂₁e(x, y), e_inv(x, g))
         """
         x, y, g = sp.symbols("x y g")
         e, scalars = sp.Function(str(name)), ((), ())

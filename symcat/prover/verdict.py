@@ -8,7 +8,7 @@ import sympy as sp
 
 from symcat.categories.morphism import Morphism
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import partial_derivative
+from symcat.frontend.sympy.partials import partial_derivative
 from symcat.frontend.sympy.symbols import function_of
 from symcat.ir.facts import Facts
 from symcat.ir.index import Letter

@@ -1,4 +1,4 @@
-"""The SymPy objects that users write with: sizes, arrays and derivatives of functions."""
+"""The SymPy objects that users write with: sizes and arrays."""
 
 from __future__ import annotations
 
@@ -228,19 +228,6 @@ def unnamed(expr: sp.Basic) -> sp.Basic:
     arrays = (node for node in nodes(expr) if isinstance(node, Array) and node.name)
     names = {node: Array(unnamed(node.function), *node.limits) for node in arrays}
     return expr.xreplace(names) if names else expr
-
-
-def partial_derivative(function: Any, *positions: int) -> Any:
-    """An undefined function's derivative in the arguments at some positions, as another one."""
-    base, earlier = differentiated(function)
-    partials = tuple(sorted(earlier + positions))
-    suffix = "_" + "".join(map(str, partials)) if any(partials) else "'" * len(partials)
-    return sp.Function(base.name + suffix, derivative_of=base, partials=partials)
-
-
-def differentiated(function: Any) -> tuple[Any, tuple[int, ...]]:
-    """The function that this one is a derivative of, and the positions."""
-    return getattr(function, "derivative_of", function), getattr(function, "partials", ())
 
 
 def replaced(root: sp.Basic, values: Mapping[Any, sp.Basic], *, indexing: bool = False) -> sp.Basic:

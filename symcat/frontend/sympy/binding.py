@@ -9,11 +9,12 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import Computed, differentiated, expression, unnamed
+from symcat.frontend.sympy.arrays import Computed, expression, unnamed
 from symcat.frontend.sympy.declarations import check_size, check_value
 from symcat.frontend.sympy.derivative import scalar_program
 from symcat.frontend.sympy.folding import Folder
 from symcat.frontend.sympy.numerals import given_letter, read_index, write_index
+from symcat.frontend.sympy.partials import differentiated
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import as_symbol, function_of
 from symcat.frontend.sympy.tables import is_long, tabulated

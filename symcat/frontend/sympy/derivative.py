@@ -7,8 +7,9 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 
 from symcat.errors import SymcatError
-from symcat.frontend.sympy.arrays import expression, partial_derivative, replaced
+from symcat.frontend.sympy.arrays import expression, replaced
 from symcat.frontend.sympy.callbacks import applied
+from symcat.frontend.sympy.partials import partial_derivative
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir.builder import Builder
@@ -25,6 +26,11 @@ def derivative(function: Any, *positions: int) -> Any:
     >>> sigma, z = sp.Function("sigma"), sp.Symbol("z")
     >>> derivative(sigma)(z), derivative(derivative(sigma))(z), derivative(sp.tanh)(z)
     (sigma'(z), sigma''(z), 1 - tanh(z)**2)
+
+    Positions count from 0, but print from 1, as in mathematics.
+
+    >>> derivative(sp.Function("g"), 1)(z, 2 * z)
+    ∂₂g(z, 2*z)
     """
     if not all(isinstance(position, int) and position >= 0 for position in positions):
         raise SymcatError(f"Positions of arguments count from 0, so {positions} cannot be used.")

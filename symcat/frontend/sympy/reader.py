@@ -14,14 +14,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy import matrices
-from symcat.frontend.sympy.arrays import (
-    Array,
-    Computed,
-    NamedEntry,
-    differentiated,
-    expression,
-    unnamed,
-)
+from symcat.frontend.sympy.arrays import Array, Computed, NamedEntry, expression, unnamed
 from symcat.frontend.sympy.declarations import assumed, check_index, is_restricted, within_domain
 from symcat.frontend.sympy.extensions import ArgMax, Det, Extreme, OfMatrix
 from symcat.frontend.sympy.floats import read_number
@@ -30,6 +23,7 @@ from symcat.frontend.sympy.naming import Part, part_of
 from symcat.frontend.sympy.nodes import Cases, binders, check_not_folded, delta_cases, nodes
 from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
 from symcat.frontend.sympy.operations import chosen, in_integers, raised
+from symcat.frontend.sympy.partials import differentiated
 from symcat.frontend.sympy.scope import Scope
 from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function, symbol_of
 from symcat.frontend.sympy.tables import explicit

@@ -10,9 +10,10 @@ from sympy.core.symbol import Str
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy import nodes
-from symcat.frontend.sympy.arrays import Array, NamedEntry, partial_derivative
+from symcat.frontend.sympy.arrays import Array, NamedEntry
 from symcat.frontend.sympy.extensions import ArgMax, Det, InverseEntry, Maximum
 from symcat.frontend.sympy.numerals import write_index
+from symcat.frontend.sympy.partials import partial_derivative
 from symcat.frontend.sympy.symbols import function_of, names, shared_names, symbol_of
 from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
