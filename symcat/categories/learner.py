@@ -35,9 +35,13 @@ from symcat.ir.variables import Label, Port, Var
 
 @dataclass(frozen=True, eq=False)
 class LearnerBox(Box):
-    """`objectives` has one entry for each output, if the box knows what it minimises there."""
+    """`objectives` has one entry for each output, if the box knows what it minimises there.
+
+    `optimiser` names the one that its equations have built in, for drawings.
+    """
 
     objectives: tuple[Goal | None, ...] | None = None
+    optimiser: str = ""
 
     def bound(self, binding: Binding) -> Self:
         objectives = self.objectives and tuple(x and x.bound(binding) for x in self.objectives)
@@ -119,9 +123,11 @@ class Learner(Parametrised):
         origin: Origin = "",
         *parts: Morphism,
         objectives: tuple[Goal | None, ...] | None = None,
+        optimiser: str = "",
     ) -> Learner:
         """A program (parameters, inputs, targets) -> (I, U, r) as a learner."""
-        return cls.of(LearnerBox(label, program, origin, parts, objectives), *_type(program))
+        form = LearnerBox(label, program, origin, parts, objectives, optimiser)
+        return cls.of(form, *_type(program))
 
     @classmethod
     def opaque(cls, name: str, dom: Space, cod: Space, params: Space | None = None) -> Learner:

@@ -109,7 +109,8 @@ class GradientDescent:
         objectives = tuple(
             Objective(self.loss if y.below else self.loss.fitted(y), scale) for y in targets
         )
-        return Learner.box(f"L({f})", program, "descent", f, objectives=objectives)
+        rule = str(self.optimiser or "")
+        return Learner.box(f"L({f})", program, "descent", f, objectives=objectives, optimiser=rule)
 
     def _weight(self, space: Space) -> Program:
         """α of a space's dimension. The unit space has no entries to weigh."""

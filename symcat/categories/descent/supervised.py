@@ -46,7 +46,7 @@ def supervised(model: Bidirectional, loss: Bidirectional, rate: Bidirectional) -
     builder = Builder()
     slopes = builder.inline(closed.program, y + x)[len(closed.param_space.backward) :]
     errors = tuple(Joint(loss.get.program, wire) for wire in range(len(B)))
-    box = LearnerBox(str(closed), builder.build(x + y, x + slopes), objectives=errors)
+    box = LearnerBox(str(closed), builder.build(x + y, x + slopes), "", (closed,), errors)
     return (model >> Lens.of(box, loss.dom, Pair(B))).to_learner()
 
 

@@ -43,6 +43,7 @@ from symcat.display.math.text import formula
 
 LANE = 4.5  # from a two-way wire's middle to each lane
 STUB = 36.0  # the room above a box for its parameters
+RULE, STEM = 22, 16  # the height of a box on a parameter wire, and of each piece of that wire
 HEADING = 16  # the room in a frame for its functor's name
 EM = 14  # the size of labels in boxes
 SMALL = 12  # the size of labels on wires
@@ -235,7 +236,7 @@ class _Row:
         for item in column:
             if isinstance(item, Vertex):
                 cell = self._cell(item, list(itertools.islice(incoming, len(item.inputs))))
-                top, bottom, above, below = cell.top, cell.bottom, STUB * bool(item.params), 0.0
+                top, bottom, above, below = cell.top, cell.bottom, _headroom(item), 0.0
                 cells.append(cell)
                 outgoing += cell.outputs
             else:
@@ -249,7 +250,7 @@ class _Row:
             last = bottom, below
         self._keep_apart(outgoing)
         tall = sum(c.inner.picture.height for c in cells if c.inner)
-        tall += sum(STUB * bool(c.node.params) + 2 * self._pad(c.node) - 14 for c in cells)
+        tall += sum(_headroom(c.node) + 2 * self._pad(c.node) - 14 for c in cells)
         self.heights.append(tall + (24 + 2 * self._lane) * max(len(wires), len(outgoing)))
         return cells, outgoing
 
@@ -281,7 +282,7 @@ class _Row:
         begun = {wire: (x, strand) for wire, strand in zip(self._dom, dom, strict=True)}
         x = self._gap(x, list(zip(self._dom, dom, strict=True)) * opens, 22 * opens)
         for number, cells in enumerate(self._cells, 1):
-            room = max(max(self._width(cell), extent(_stub(cell.node), SMALL)) for cell in cells)
+            room = max(max(self._width(cell), _overhead_width(cell.node)) for cell in cells)
             changed = []
             for cell in cells:
                 left = x + (room - self._width(cell)) / 2
@@ -307,7 +308,7 @@ class _Row:
 
     def drawing(self) -> _Drawing:
         y, shapes = self._y, self._shapes
-        tops = [y[cell.top] - STUB * bool(cell.node.params) for c in self._cells for cell in c]
+        tops = [y[cell.top] - _headroom(cell.node) for c in self._cells for cell in c]
         tops += (shape.start[1] - 14 for shape in shapes if isinstance(shape, Caption))
         start = min([*tops, -self._lane]) - 4
         height = max([0, *y]) + self._lane + 8 - start
@@ -363,25 +364,40 @@ class _Row:
             yield Caption((middle, (top + bottom) / 2 + 4.5), node.label, ink=ink)
         else:
             yield from self._dot(cell, left, right)
-        if node.params:
-            yield Caption((middle, top - 21), _stub(node), SMALL, "parameter")
-            lanes: list[tuple[float, Ink]] = [(-self._lane, "parameter"), (self._lane, "backward")]
+        yield from self._parameters(node, middle, top)
+
+    def _parameters(self, node: Vertex, x: float, y: float) -> Iterator[Mark]:
+        """The wire above a node, from there upwards through each box on it."""
+        lanes: list[tuple[float, Ink]] = [(-self._lane, "parameter"), (self._lane, "backward")]
+        for rule in (*node.rules, None) if _headroom(node) else ():
             for shift, ink in lanes[: 1 + bool(self._lane)]:
-                yield Stroke((middle + shift, top - 16), (middle + shift, top), ink)
-                heading = (0, 1 if ink == "parameter" else -1)
-                yield Arrowhead((middle + shift, top - 8), heading, ink)
+                yield Stroke((x + shift, y - STEM), (x + shift, y), ink)
+                yield Arrowhead(
+                    (x + shift, y - STEM / 2), (0, 1 if ink == "parameter" else -1), ink
+                )
+            if rule is not None:
+                y, half = y - STEM - RULE, _rule_width(rule) / 2
+                yield Rectangle((x - half, y), (x + half, y + RULE))
+                yield Caption((x, y + RULE / 2 + 4), rule, SMALL)
+        if label := _stub(node):
+            yield Caption((x, y - STEM - 5), label, SMALL, "parameter")
 
     def _frame(self, cell: _Cell, inner: _Drawing, left: float, right: float) -> Iterator[Mark]:
         y, top = self._y, self._y[cell.top]
         start = (left + right - inner.picture.width) / 2
         end, down = start + inner.picture.width, top + HEADING
         yield Rectangle((left, top), (right, y[cell.bottom]), frame=True)
-        yield Caption((left + 6, top + 14), cell.node.label, 13, anchor=0)
+        if cell.node.label:
+            yield Caption((left + 6, top + 14), cell.node.label, 13, anchor=0)
         yield from (moved(shape, start, down) for shape in inner.picture.shapes)
-        for wire, height in zip(cell.inputs, inner.dom, strict=False):
-            yield Stroke((left, y[wire]), (start, down + height))
-        for wire, height in zip(cell.outputs, inner.cod, strict=False):
-            yield Stroke((end, down + height), (right, y[wire]))
+        assert cell.node.inner
+        held = cell.node.inner
+        for wire, height, strand in zip(cell.inputs, inner.dom, held.dom, strict=False):
+            for shift, ink in _lanes(strand, held):
+                yield Stroke((left, y[wire] + shift), (start, down + height + shift), ink)
+        for wire, height, strand in zip(cell.outputs, inner.cod, held.cod, strict=False):
+            for shift, ink in _lanes(strand, held):
+                yield Stroke((end, down + height + shift), (right, y[wire] + shift), ink)
 
     def _dot(self, cell: _Cell, left: float, right: float) -> Iterator[Mark]:
         """Copying is a black dot. Adding and multiplying are ⊕ and ⊙, and zero is a white dot."""
@@ -425,4 +441,16 @@ def _carried(strand: Strand) -> Formula:
 
 
 def _stub(node: Vertex) -> Formula:
-    return joined(signatures.shortened(node.params, 4))
+    return joined(signatures.shortened(node.params, 4) + signatures.shortened(node.state, 3))
+
+
+def _headroom(node: Vertex) -> float:
+    return STUB + (STEM + RULE) * len(node.rules) if _stub(node) or node.rules else 0
+
+
+def _rule_width(rule: Formula) -> float:
+    return max(28, extent(rule, SMALL) + 10)
+
+
+def _overhead_width(node: Vertex) -> float:
+    return max([extent(_stub(node), SMALL), *map(_rule_width, node.rules)])

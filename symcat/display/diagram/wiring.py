@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from symcat.categories.learner import Learner
+from symcat.categories.learner import Learner, LearnerBox
 from symcat.categories.morphism import Box, Composite, Identity, Morphism, Named, Swap, Tensor
 from symcat.categories.optics.bidirectional import Bidirectional
 from symcat.categories.para import Para
@@ -27,7 +27,11 @@ FRAMES = 3  # how deeply the images of functors are drawn within each other
 
 @dataclass(frozen=True)
 class Vertex:
-    """A permutation's output k is its input `order[k]`. A frame holds the diagram `inner`."""
+    """A permutation's output k is its input `order[k]`. A frame holds the diagram `inner`.
+
+    `rules` label the boxes on its parameter wire, the nearest first. An optimiser's `state` enters
+    with the parameters.
+    """
 
     kind: VertexKind
     inputs: tuple[Strand, ...]
@@ -37,6 +41,8 @@ class Vertex:
     order: tuple[int, ...] = ()
     inner: Wiring | None = None
     name: str = ""
+    rules: tuple[Formula, ...] = ()
+    state: tuple[Formula, ...] = ()
 
 
 Placed: TypeAlias = tuple[int, Vertex]  # the number of wires above the node, and the node
@@ -60,7 +66,7 @@ def check_size(f: Morphism) -> None:
         )
 
 
-def port_labels(f: Morphism, port: Literal["parameter", "input"]) -> list[Formula]:
+def port_labels(f: Morphism, port: Literal["parameter", "state", "input"]) -> list[Formula]:
     """The symbols that the morphism's equations use for its parameters or inputs."""
     if (program := getattr(f, "program", None)) is None:
         return []
@@ -73,6 +79,7 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
     check_size(f)
     both_ways = isinstance(f, Learner | Bidirectional)
     params = iter(port_labels(f, "parameter") if frames == FRAMES else ())
+    states = iter(port_labels(f, "state") if frames == FRAMES else ())
 
     def ends(g: Morphism) -> tuple[tuple[Strand, ...], tuple[Strand, ...]]:
         return strands(g.dom, both_ways=both_ways), strands(g.cod, both_ways=both_ways)
@@ -102,6 +109,10 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
                 pending += [(bottom, offset + len(top.cod), left), (top, offset, left)]
             case Named(parts=(inner,)) if left != 0:
                 pending.append((inner, offset, left and left - 1))
+            case Box(origin="converted", parts=(inner,)) if _has_rules(inner) and ends(
+                inner
+            ) == ends(g):
+                pending.append((inner, offset, left))
             case Box(origin="generator") if isinstance(g, Para) and (dots := _dots(g)) is not None:
                 layers += ((offset + above, node) for above, node in dots)
             case _:
@@ -110,23 +121,54 @@ def wiring(f: Morphism, depth: int | None, frames: int = FRAMES) -> Wiring:
                     written(Name(spelt(x.name)[0])) for b in g.boxes() for x in b.program.noise
                 )
                 own = (*itertools.islice(params, count), *((mask,) for mask in masks))
-                node = Vertex("box", *ends(g), signatures.expression(g, 5), own, name=str(g))
-                layers.append((offset, _framed(g, node, left, frames)))
+                count = sum(len(ports(box.program, "state")) for box in g.boxes())
+                core, rules = _peeled(g)
+                node = Vertex("box", *ends(g), signatures.expression(core, 5), own, name=str(g))
+                node = replace(node, rules=rules, state=tuple(itertools.islice(states, count)))
+                layers.append((offset, _framed(core, node, left, frames)))
     return Wiring(*ends(f), tuple(layers), both_ways)
 
 
+def _peeled(g: Morphism) -> tuple[Morphism, tuple[Formula, ...]]:
+    """A morphism without its reparametrisations, and their labels and its optimiser's."""
+    rules = []
+    while isinstance(g.form, Box) and g.form.origin == "reparametrise":
+        g, eta = g.form.parts
+        rules.append(signatures.expression(eta, 4))
+    if isinstance(g.form, LearnerBox) and g.form.optimiser and ports(g.form.program, "parameter"):
+        rules.append(signatures.name(g.form.optimiser))
+    return g, tuple(reversed(rules))
+
+
+def _has_rules(f: Morphism) -> bool:
+    """Whether a morphism has a box on a parameter wire, to be seen if it is opened."""
+    return any(
+        box.origin == "reparametrise" or (isinstance(box, LearnerBox) and bool(box.optimiser))
+        for box in f.boxes()
+    )
+
+
 def _framed(g: Morphism, node: Vertex, depth: int | None, frames: int) -> Vertex:
-    """The image of a diagram under a functor is drawn as that diagram in a frame."""
-    if not (frames and isinstance(g.form, Box) and (made := signatures.construction(g.form))):
+    """The image of a diagram under a functor is drawn as that diagram in a frame.
+
+    So is a composite whose parameters pass through one box together.
+    """
+    if isinstance(g.form, Box) and (made := signatures.construction(g.form)):
+        label, held = made[0], g.form.parts[0]
+    elif node.rules and not isinstance(g.form, Box):
+        label, held = (), g
+    else:
         return node
-    inner = wiring(g.form.parts[0], depth, frames - 1)
+    if not frames:
+        return node
+    inner = wiring(held, depth, frames - 1)
     if (len(inner.dom), len(inner.cod)) != (len(node.inputs), len(node.outputs)):
         return node
     if [(above, only.kind) for above, only in inner.layers] == [(0, "box")]:
         only = inner.layers[0][1]
-        if (only.inputs, only.outputs) == (inner.dom, inner.cod):
+        if (only.inputs, only.outputs) == (inner.dom, inner.cod) and not only.rules:
             return node
-    return replace(node, kind="frame", label=made[0], inner=inner)
+    return replace(node, kind="frame", label=label, inner=inner)
 
 
 def _permutation(offset: int, wires: tuple[Strand, ...], order: tuple[int, ...]) -> list[Placed]:

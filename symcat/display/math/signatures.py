@@ -76,7 +76,7 @@ def arrays(shape: Sequence[Index], below: Index | None) -> Formula:
 
 
 def space(end: Any) -> Formula:
-    """An object. A long run of one wire is written as a power."""
+    """An object: the product of its wires. A long run of one wire is a power, as in (ℝⁿ)⁴."""
     if isinstance(end, Pair):
         return fenced(joined([space(end.forward), space(end.backward)]))
     if not isinstance(end, Space):
@@ -84,9 +84,10 @@ def space(end: Any) -> Formula:
     factors: list[Formula] = []
     for wire, run in itertools.groupby(zip(end.wires, end.ranges, strict=True)):
         copies = len(list(run))
-        many = raised(arrays(*wire), (Glyph("sign", "⊗"), *numeral(copies)))
+        *opened, closing = fenced(arrays(*wire))  # even ℝ, since ℝ⁴ is one wire
+        many = (*opened, *raised((closing,), numeral(copies)))
         factors += [many] if copies > 3 else [arrays(*wire)] * copies
-    return joined(shortened(factors, 8), (BESIDE,)) or raised((REALS,), numeral(0))
+    return joined(shortened(factors, 8), (BY,)) or raised((REALS,), numeral(0))
 
 
 def shortened(items: Sequence[Formula], most: int) -> list[Formula]:
@@ -151,7 +152,7 @@ def _pieces(f: Morphism) -> Iterator[Formula | Glyph]:
             case Box() as box if made := construction(box):
                 yield made[0]
                 pending += within(box.parts[0], made[1])
-            case Box(origin="converted" | "behaviour", parts=(inner,)):
+            case Box(origin="" | "converted" | "behaviour", parts=(inner,)):
                 pending += (
                     within(inner, "()") if isinstance(inner.form, Composite | Tensor) else [inner]
                 )

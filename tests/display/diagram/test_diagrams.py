@@ -11,7 +11,7 @@ import sympy as sp
 from display.gallery import GALLERY, L, m, n
 
 import symcat as sc
-from symcat import Para, R, nn
+from symcat import Lens, Para, R, losses, nn
 from symcat.display.diagram import layout
 from symcat.display.diagram.picture import Arrowhead, Caption, Disc, Rectangle, Stroke
 from symcat.examples.worked import figure3
@@ -29,6 +29,10 @@ BOXES = [
 ]
 GENERATORS = [nn.copy(), nn.add(), nn.multiply(), nn.discard(), nn.zero(), nn.copy(R @ R)]
 GENERATORS += [nn.add(R @ R), Para.swap(R, R), Para.swap(R @ R, R), nn.copy(R, 3)]
+_lenses = Lens.derivative(nn.dense(m, n)) >> Lens.derivative(nn.dense(n, m))
+_model = _lenses.reparametrise(sc.optimisers.momentum(0.5).lens(_lenses.param_space.forward, 1))
+_supervised = sc.supervised(_model, Lens.derivative(losses.quadratic.para(R(m))), Lens.rate(1))
+DRAWN = {**GALLERY, "supervised": (_supervised, 0)}
 
 
 def random_morphism(seed):
@@ -157,9 +161,9 @@ def along(wire):
 
 
 @pytest.mark.parametrize("room", [None, 12, 30])
-@pytest.mark.parametrize("name", GALLERY)
+@pytest.mark.parametrize("name", DRAWN)
 def test_no_box_meets_another_or_a_wire(name, room):
-    f, depth = GALLERY[name]
+    f, depth = DRAWN[name]
     picture = layout.picture(f, depth, 1000, room=room)
     boxes = [box for box in of_kind(picture, Rectangle) if not box.frame]
     for a, b in itertools.combinations(boxes, 2):
@@ -193,6 +197,31 @@ def test_a_learner_has_backward_and_parameter_wires():
     inks = [wire.ink for wire in of_kind(L(nn.dense(m, n)).draw().picture, Stroke)]
     assert sorted(inks) == ["backward"] * 3 + ["line"] * 2 + ["parameter"]
     assert "backward" not in [wire.ink for wire in of_kind(nn.dense(m, n).draw().picture, Stroke)]
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "state"), [("adam", "adam(", "mW"), ("supervised", "momentum(", "vW")]
+)
+def test_an_optimiser_is_a_box_on_the_parameter_wire(name, rule, state):
+    f, depth = DRAWN[name]
+    diagram = f.draw(depth=depth)
+    labels = dict(zip(words(diagram), of_kind(diagram.picture, Caption), strict=True))
+    (at,) = (label.start for text, label in labels.items() if rule in text)
+    boxes = of_kind(diagram.picture, Rectangle)
+    (box,) = (b for b in boxes if np.less(b.start, at).all() and np.less(at, b.end).all())
+    (frame,) = (b for b in boxes if b.frame)
+    wires = [wire for wire in of_kind(diagram.picture, Stroke) if wire.ink == "parameter"]
+    above, below = sorted((wire.start[1], wire.end[1]) for wire in wires)
+    assert (above[1], *below) == pytest.approx((box.start[1], box.end[1], frame.start[1]))
+    assert [label.start[1] < above[0] for text, label in labels.items() if state in text] == [True]
+
+
+def test_types_are_products_and_only_morphisms_are_tensored():
+    assert repr((nn.dense(3, 2) @ nn.dense(4, 5)).draw()).endswith(
+        "dense(3, 2) ⊗ dense(4, 5) : ℝ³ × ℝ⁴ → ℝ² × ℝ⁵>"
+    )
+    assert repr(nn.copy(R(3), 4).draw()).endswith(": ℝ³ → (ℝ³)⁴>")
+    assert repr(nn.copy(R, 4).draw()).endswith(": ℝ → (ℝ)⁴>")
 
 
 def test_a_diagram_with_too_many_wires_says_so():
