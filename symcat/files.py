@@ -47,6 +47,14 @@ def write(path: Any, content: bytes) -> None:
         raise _unwritable(path, error) from None
 
 
+def folder(path: Path) -> None:
+    """Make a folder, unless it is there."""
+    try:
+        path.mkdir(exist_ok=True)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
 def _plain(path: Path) -> Path:
     real = Path(os.path.realpath(path))
     if os.path.lexists(real) and not real.is_file():

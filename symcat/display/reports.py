@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from symcat import files
 from symcat.categories.morphism import Morphism
 from symcat.display.document import html, markdown, plain, tex
+from symcat.display.document.attachments import Attachments
 from symcat.display.document.blocks import (
     FULL,
     REPORT,
@@ -33,14 +36,16 @@ from symcat.prover.verdict import Verdict
 
 Subject = Morphism | Verdict | Outcome
 MOST_BYTES = 200_000_000
-_PAGES = {".html": html.page, ".md": markdown.page, ".tex": tex.page, ".pdf": tex.page}
+_PAGES = {".html": html.page, ".tex": tex.page, ".pdf": tex.page}
 
 
 def check_report_path(path: Any) -> Path:
     """Refuse an unknown suffix, an unwritable path, or a PDF without a TeX engine."""
-    target = files.destination(path, _PAGES)
+    target = files.destination(path, (".html", ".md", ".tex", ".pdf"))
     if target.suffix.lower() == ".pdf":
         tex.engine()
+    if target.suffix.lower() == ".md":
+        Attachments(target).check()
     return target
 
 
@@ -56,7 +61,8 @@ def report(
 
     A morphism gets its derivation, a proof its steps, and a refutation its witness, worked through.
     Several things get a summary first. The middle of a very long list is left out unless `full`.
-    If the report fails, a file already at `path` stays as it was.
+    If the report fails, a file already at `path` stays as it was. The diagrams of `a.md` go
+    into the folder `a_files`.
 
     `notation` is "matrix" or "index".
 
@@ -75,12 +81,15 @@ def report(
     blocks += (_section(*pair, limits, matrices) for pair in zip(subjects, anchors, strict=True))
     blocks.append(_legend())
     suffix = target.suffix.lower()
-    source = _PAGES[suffix](_title(subjects) if title is None else str(title), blocks)
+    beside = Attachments(target)
+    page = _PAGES.get(suffix) or partial(markdown.page, link=beside.link)
+    source = page(_title(subjects) if title is None else str(title), blocks)
     if len(source) > MOST_BYTES:
         raise SymcatError(
             f"This report would pass {MOST_BYTES // 10**6} MB. Split it into several."
         )
-    files.write(target, tex.pdf(source) if suffix == ".pdf" else source.encode())
+    with beside.writing() if suffix == ".md" else nullcontext():
+        files.write(target, tex.pdf(source) if suffix == ".pdf" else source.encode())
     return target
 
 
@@ -136,7 +145,8 @@ def _legend() -> Section:
     )
     composition: Text = [symbols.get(piece, piece) for piece in pieces.split("$")]
     diagrams = (
-        "Diagrams run from left to right, and parameters enter from above. In a learner or an "
+        "Diagrams run from left to right, and parameters enter from above, through their optimiser "
+        "if they have one. In a learner or an "
         "optic, red wires run backwards and carry updates out. A dashed frame is a functor applied "
         "to what it holds. A black dot copies or discards, a white dot is zero, ⊕ adds, and ⊙ "
         "multiplies entry by entry."

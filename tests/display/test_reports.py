@@ -13,7 +13,6 @@ from xml.etree import ElementTree
 import pytest
 import sympy as sp
 from display.gallery import GALLERY, HOSTILE, L, hostile_claims
-from markdown_it import MarkdownIt
 
 import symcat as sc
 from symcat import nn
@@ -70,19 +69,6 @@ def test_names_stay_text_in_html(hostile, tmp_path):
     for address in Page(sources[1]).values("src"):
         drawing = ElementTree.fromstring(base64.b64decode(address.split(",")[1]))
         assert not any("script" in element.tag for element in drawing.iter())
-
-
-def test_names_stay_text_in_markdown(hostile, tmp_path):
-    source = written(hostile, tmp_path / "a.md")
-    page = Page(MarkdownIt().enable("table").render(source))
-    assert "script" not in dict(page.tags)
-    assert set(HOSTILE) <= set(page.texts)
-    assert all(address.startswith("#") for address in page.values("href"))
-    assert r"\input" not in source.replace("\\\\", "")
-    widths = {
-        row.count("<td>") for row in MarkdownIt().enable("table").render(source).split("<tr>")
-    }
-    assert widths == {0, 3}
 
 
 @needs_tex

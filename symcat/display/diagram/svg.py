@@ -42,12 +42,9 @@ def svg(picture: Picture, *, inline: bool = False) -> str:
     )
 
 
-def data_address(picture: Picture) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg(picture).encode()).decode()
-
-
 def image(picture: Picture) -> str:
-    return f'<img src="{data_address(picture)}" alt="{escape(printable(picture.description))}">'
+    address = "data:image/svg+xml;base64," + base64.b64encode(svg(picture).encode()).decode()
+    return f'<img src="{address}" alt="{escape(printable(picture.description))}">'
 
 
 def _point(point: XY) -> str:
