@@ -28,6 +28,11 @@ _FILE = click.Path(path_type=Path)
 @click.command()
 @click.argument("paths", nargs=-1, type=_FILE, metavar="[PATH]...")
 @click.option("--report", type=_FILE, help="Write a report: .html, .md, .tex or .pdf.")
+@click.option(
+    "--notation", type=click.Choice(["matrix", "index"]), help="The report's; matrix by default."
+)
+@click.option("--width", metavar="LENGTH", help="Fit the report to a TeX length, such as 8.5cm.")
+@click.option("--fragment", is_flag=True, help="Write a .tex report for a paper to input.")
 @click.option("--lean", type=_FILE, metavar="DIR", help="Write NAME.lean for each claim into DIR.")
 @click.option("--check-lean", is_flag=True, help="Have Lean 4 check the files that --lean writes.")
 @click.option(
@@ -42,6 +47,9 @@ _FILE = click.Path(path_type=Path)
 def verify(
     paths: tuple[Path, ...],
     report: Path | None,
+    notation: str | None,
+    width: str | None,
+    fragment: bool,
     lean: Path | None,
     check_lean: bool,
     only: tuple[str, ...],
@@ -55,10 +63,13 @@ def verify(
     A proof file is Python, and runs as such. The exit status is 0 when every claim gets its
     expected verdict, 1 when one does not, and 2 on bad input.
     """
+    style: dict[str, Any] = {"notation": notation or "matrix", "width": width, "fragment": fragment}
     if report:
         from symcat.display import reports
 
-        reports.check_report_path(report)
+        reports.check_report(report, **style)
+    elif notation or width is not None or fragment:
+        raise SymcatError("--notation, --width and --fragment shape a report. Add --report FILE.")
     if lean or check_lean:
         _prepare_lean(lean, check_lean)
     claims = _chosen(load(paths), only)
@@ -80,7 +91,7 @@ def verify(
         if _rejected(outcome):
             click.echo(f"{outcome.claim.name}: Lean REJECTED it: {outcome.lean.reason}", err=True)
     if report:
-        click.echo(f"Wrote {reports.report(outcomes, report)}", err=True)
+        click.echo(f"Wrote {reports.report(outcomes, report, **style)}", err=True)
     if any(not outcome.as_expected or _rejected(outcome) for outcome in outcomes):
         raise SystemExit(1)
 

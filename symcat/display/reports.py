@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from symcat import files
 from symcat.categories.morphism import Morphism
-from symcat.display.document import html, markdown, plain, tex
+from symcat.display.document import html, markdown, pdf, tex
 from symcat.display.document.attachments import Attachments
 from symcat.display.document.blocks import (
     FULL,
@@ -25,7 +26,9 @@ from symcat.display.document.blocks import (
     Text,
     counted,
 )
-from symcat.display.explain import derivation, proof
+from symcat.display.document.lengths import ems
+from symcat.display.document.renaming import renamed
+from symcat.display.explain import derivation, proof, selection
 from symcat.display.explain.sheet import is_matrix
 from symcat.display.math.formula import fenced
 from symcat.display.math.signatures import BESIDE, THEN
@@ -36,14 +39,20 @@ from symcat.prover.verdict import Verdict
 
 Subject = Morphism | Verdict | Outcome
 MOST_BYTES = 200_000_000
-_PAGES = {".html": html.page, ".tex": tex.page, ".pdf": tex.page}
+_SUFFIXES = (".html", ".md", ".tex", ".pdf")
 
 
-def check_report_path(path: Any) -> Path:
-    """Refuse an unknown suffix, an unwritable path, or a PDF without a TeX engine."""
-    target = files.destination(path, (".html", ".md", ".tex", ".pdf"))
+def check_report(
+    path: Any, *, notation: Any = "matrix", width: Any = None, fragment: bool = False
+) -> Path:
+    """Refuse bad options, an unknown suffix, an unwritable path, or a PDF without a TeX engine."""
+    target = files.destination(path, _SUFFIXES)
+    is_matrix(notation)
+    ems(width)
+    if fragment and target.suffix.lower() != ".tex":
+        raise SymcatError(f"A fragment is LaTeX, so write it to a .tex file, not {target.name}.")
     if target.suffix.lower() == ".pdf":
-        tex.engine()
+        pdf.engine()
     if target.suffix.lower() == ".md":
         Attachments(target).check()
     return target
@@ -56,6 +65,10 @@ def report(
     title: str | None = None,
     full: bool = False,
     notation: str = "matrix",
+    width: str | None = None,
+    fragment: bool = False,
+    sections: str | Collection[str] | None = None,
+    names: Mapping[str, str] | None = None,
 ) -> Path:
     """Write verdicts, morphisms or checked claims, one or a list, to a .html, .md, .tex or .pdf.
 
@@ -64,33 +77,61 @@ def report(
     If the report fails, a file already at `path` stays as it was. The diagrams of `a.md` go
     into the folder `a_files`.
 
-    `notation` is "matrix" or "index".
+    `notation` is "matrix" or "index". Everything is fitted to `width`, a TeX length such as
+    "8.5cm". A `fragment` is LaTeX for a paper to input, with labelled equations and no preamble.
+    `sections` keeps only those named, such as "diagram" or "chain rule". `names` renames symbols,
+    as in {"W": "A", "epsilon": "eta"}.
 
     >>> import pathlib, tempfile
     >>> from symcat import nn
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     text = report(nn.dense(3, 2), pathlib.Path(folder, "dense.md")).read_text("utf-8")
-    >>> r"W\\,x + b" in text
+    ...     path = pathlib.Path(folder, "dense.tex")
+    ...     text = report(nn.dense(3, 2), path, fragment=True, names={"W": "A"}).read_text("utf-8")
+    >>> "A x + b" in text
     True
     """
-    target = check_report_path(path)
-    subjects, matrices = _subjects(things), is_matrix(notation)
-    anchors = [f"item-{number}" for number in range(1, len(subjects) + 1)]
-    limits = FULL if full else REPORT
-    blocks = _summary(subjects, anchors) if len(subjects) > 1 else []
-    blocks += (_section(*pair, limits, matrices) for pair in zip(subjects, anchors, strict=True))
-    blocks.append(_legend())
-    suffix = target.suffix.lower()
+    target = check_report(path, notation=notation, width=width, fragment=fragment)
+    subjects, kept, suffix = _subjects(things), selection.chosen(sections), target.suffix.lower()
+    room = ems(width) or (tex.COLUMN if fragment else None)
+    across = room or (tex.PAGE if suffix in (".tex", ".pdf") else None)
+    limits = replace(FULL if full else REPORT, room=across and across / tex.SMALLEST)
+    blocks = renamed(_contents(subjects, limits, is_matrix(notation), kept, fragment), names)
+    blocks += [_legend()] * ("notation" in kept and not (fragment and sections is None))
+    heading = _title(subjects) if title is None else str(title)
     beside = Attachments(target)
-    page = _PAGES.get(suffix) or partial(markdown.page, link=beside.link)
-    source = page(_title(subjects) if title is None else str(title), blocks)
+    if fragment:
+        source = tex.fragment(None if title is None else heading, blocks, room, target.stem)
+    elif suffix == ".md":
+        source = markdown.page(heading, blocks, beside.link, room)
+    else:
+        source = (html.page if suffix == ".html" else tex.page)(heading, blocks, room)
     if len(source) > MOST_BYTES:
         raise SymcatError(
             f"This report would pass {MOST_BYTES // 10**6} MB. Split it into several."
         )
     with beside.writing() if suffix == ".md" else nullcontext():
-        files.write(target, tex.pdf(source) if suffix == ".pdf" else source.encode())
+        files.write(target, pdf.pdf(source) if suffix == ".pdf" else source.encode())
     return target
+
+
+def _contents(
+    subjects: list[Subject], limits: Limits, matrices: bool, kept: set[str], fragment: bool
+) -> list[Block]:
+    anchors = [f"item-{number}" for number in range(1, len(subjects) + 1)]
+    whole = (_section(*pair, limits, matrices) for pair in zip(subjects, anchors, strict=True))
+    items = [replace(item, blocks=selection.selected(item.blocks, kept)) for item in whole]
+    is_explained = "notation" in kept and not fragment
+    summary = _summary(subjects, anchors, is_explained) if items[1:] and "summary" in kept else []
+    if not (summary or any(item.blocks for item in items) or kept & {"statement", "notation"}):
+        raise SymcatError(
+            f"The report would be empty: nothing in it has a section {' or '.join(sorted(kept))}."
+        )
+    # The heading is a part of the statement, and a paper has its own.
+    return (
+        items[0].blocks
+        if fragment and not items[1:] and "statement" not in kept
+        else [*summary, *items]
+    )
 
 
 def _subjects(things: Any) -> list[Subject]:
@@ -146,12 +187,11 @@ def _legend() -> Section:
     composition: Text = [symbols.get(piece, piece) for piece in pieces.split("$")]
     diagrams = (
         "Diagrams run from left to right, and parameters enter from above, through their optimiser "
-        "if they have one. In a learner or an "
-        "optic, red wires run backwards and carry updates out. A dashed frame is a functor applied "
-        "to what it holds. A black dot copies or discards, a white dot is zero, ⊕ adds, and ⊙ "
-        "multiplies entry by entry."
+        "if they have one. In a learner or an optic, red wires run backwards and carry updates "
+        "out. A dashed frame is a functor applied to what it holds. A black dot copies or "
+        "discards, a white dot is zero, ⊕ adds, and ⊙ multiplies entry by entry."
     )
-    return Section(["Notation"], [Paragraph(composition), Paragraph([diagrams])], "notation")
+    return Section(["Notation"], [Paragraph([*composition, " ", diagrams], quiet=True)], "notation")
 
 
 def _prose(text: str) -> Text:
@@ -172,7 +212,7 @@ def _lean(outcome: Outcome) -> Text:
     return [". Lean checked it again."] if status == "accepted" else []
 
 
-def _summary(subjects: list[Subject], anchors: list[str]) -> list[Block]:
+def _summary(subjects: list[Subject], anchors: list[str], is_explained: bool) -> list[Block]:
     outcomes = [thing for thing in subjects if isinstance(thing, Outcome)]
     tally = Counter(thing.status for thing in subjects if not isinstance(thing, Morphism))
     sentence = ", ".join(f"{number} {status}" for status, number in tally.most_common())
@@ -192,8 +232,10 @@ def _summary(subjects: list[Subject], anchors: list[str]) -> list[Block]:
             row.append(["checked" if any(thing is outcome for outcome in accepted) else ""])
     if not tally:
         header, shares, rows = ["Name", "Type"], [0.4, 0.6], [row[::2] for row in rows]
-    opening: Text = [sentence, "The ", Link("notation", "notation"), " is explained at the end."]
-    return [Paragraph(opening), Tabular(header, rows, shares)]
+    opening: Text = [sentence] if sentence else []
+    if is_explained:
+        opening += ["The ", Link("notation", "notation"), " is explained at the end."]
+    return [*[Paragraph(opening)] * bool(opening), Tabular(header, rows, shares)]
 
 
 def _row(thing: Subject, anchor: str) -> list[Text]:
@@ -204,5 +246,6 @@ def _row(thing: Subject, anchor: str) -> list[Text]:
         summary = _prose(re.split(r"\n\s*\n", thing.claim.statement)[0])
         return [[Link(thing.claim.name, anchor)], [badge, *_surprise(thing)], summary]
     name = (thing.law is not None and thing.law.name) or f"Law {anchor.removeprefix('item-')}"
-    scope = plain.text(proof.heading(thing)[1:]).removeprefix(f" {name}").strip(" ,")
-    return [[Link(name, anchor)], [badge], [scope]]
+    scope = proof.heading(thing)[2:]  # after the status and the name
+    scope[:1] = [x.lstrip(" ,") if isinstance(x, str) else x for x in scope[:1]]
+    return [[Link(name, anchor)], [badge], scope]

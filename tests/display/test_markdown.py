@@ -77,7 +77,7 @@ def test_formulas_come_through_unchanged(tmp_path):
 def test_a_maximum_needs_no_macro_that_github_refuses(tmp_path):
     x = sc.tensor("x", n)
     page = checked(sc.report(sc.Para(x.max(), inputs=[x]), tmp_path / "a.md", notation="index"))
-    assert any(r"\mathop{\mathrm{max}}" in formula for formula in page.formulas)
+    assert any(r"\max_" in formula for formula in page.formulas)
 
 
 def test_names_stay_text(tmp_path):
@@ -99,7 +99,9 @@ def test_a_formula_is_seen_beside_any_text_and_within_a_table():
 
 def test_a_long_list_of_equations_is_split_where_github_would_refuse_it(tmp_path):
     x = sp.symbols("x:150")
-    page = checked(sc.report(sc.Para([1 / (1 + v**2) for v in x], inputs=x), tmp_path / "a.md"))
+    page = checked(
+        sc.report(sc.Para([v**13 / (1 + v**12) for v in x], inputs=x), tmp_path / "a.md")
+    )
     assert sum(formula.count("aligned") for formula in page.formulas) > 2
 
 

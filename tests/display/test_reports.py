@@ -16,8 +16,8 @@ from display.gallery import GALLERY, HOSTILE, L, hostile_claims
 
 import symcat as sc
 from symcat import nn
-from symcat.display.document import tex
-from symcat.display.reports import check_report_path
+from symcat.display.document import pdf, tex
+from symcat.display.reports import check_report
 from symcat.prover.claims.declaration import load
 
 x = sp.Symbol("x")
@@ -146,7 +146,7 @@ def test_a_failed_report_leaves_the_old_one(things, tmp_path):
 def test_without_tex_a_pdf_is_refused_and_latex_is_not(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(sc.SymcatError, match=r"pdflatex.*write a \.tex"):
-        check_report_path(tmp_path / "a.pdf")
+        check_report(tmp_path / "a.pdf")
     assert r"\end{document}" in written(nn.scalar(), tmp_path / "a.tex")
 
 
@@ -164,7 +164,7 @@ def test_tex_runs_without_shell_escape(monkeypatch):
     monkeypatch.setenv("shell_escape", "t")
     check = r"\ifnum\pdfshellescape>0 \errmessage{escape}\fi "
     assert (
-        tex.pdf(rf"\documentclass{{article}}\begin{{document}}{check}a\end{{document}}")[:4]
+        pdf.pdf(rf"\documentclass{{article}}\begin{{document}}{check}a\end{{document}}")[:4]
         == b"%PDF"
     )
 
@@ -190,7 +190,7 @@ def test_a_tikz_file_goes_into_a_paper(tmp_path):
     GALLERY["its learner"][0].draw(tmp_path / "figure.tikz")
     preamble = r"\documentclass{article}\usepackage{amsmath, amssymb, tikz}"
     figure = (tmp_path / "figure.tikz").read_text("utf-8")
-    assert tex.pdf(rf"{preamble}\begin{{document}}{figure}\end{{document}}")[:4] == b"%PDF"
+    assert pdf.pdf(rf"{preamble}\begin{{document}}{figure}\end{{document}}")[:4] == b"%PDF"
 
 
 MEASURE = """

@@ -100,6 +100,7 @@ class Limits:
     parts: int
     summands: int
     remedy: str = ""
+    room: float | None = None  # the width at which a diagram wraps, in ems of its labels
 
     def kept(self, items: Sequence[T], most: int | None = None) -> tuple[list[T], int, list[T]]:
         return elided(items, self.lines if most is None else most)

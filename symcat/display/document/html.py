@@ -10,7 +10,8 @@ from importlib import resources
 from symcat.display.diagram.svg import image, svg
 from symcat.display.document import blocks
 from symcat.display.math import mathml
-from symcat.display.math.formula import Formula, Glyph, broken, printable
+from symcat.display.math.breaking import broken
+from symcat.display.math.formula import Formula, Glyph, printable
 from symcat.display.math.text import formula
 
 _STOPS = (",", ".", ";", ":", ")")
@@ -22,12 +23,13 @@ def _resource(name: str) -> str:
     return (resources.files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
-def page(title: str, content: Sequence[blocks.Block]) -> str:
-    """A whole report."""
+def page(title: str, content: Sequence[blocks.Block], room: float | None = None) -> str:
+    """A whole report, at most `room` ems wide."""
     import jinja2
 
     templates = jinja2.Environment(loader=jinja2.FunctionLoader(_resource), autoescape=True)
     body = _Html(notebook=False).written(content, 2)
+    body = f'<div style="max-width:{room:.1f}em">{body}</div>' if room else body
     return templates.get_template("report.html").render(title=printable(title), body=body)
 
 

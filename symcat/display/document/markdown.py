@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from symcat.display.diagram.svg import svg
-from symcat.display.document import blocks, plain, tex
+from symcat.display.document import alignment, blocks, plain
 from symcat.display.math import latex
 from symcat.display.math.formula import Glyph, printable
 
@@ -17,13 +17,18 @@ _FOUND_LATER = re.compile(r"[$@]|:(?=[\w\\+-]+:)")
 _SPELLINGS = {"<": r"\lt ", ">": r"\gt ", "|": r"\vert ", r"\|": r"\Vert ", r"\&": r"{\&}"}
 
 
-def page(title: str, content: Sequence[blocks.Block], link: Callable[[str], str]) -> str:
+def page(
+    title: str,
+    content: Sequence[blocks.Block],
+    link: Callable[[str], str],
+    room: float | None = None,
+) -> str:
     """`link` gives the address of a file that will hold some SVG."""
-    return "\n\n".join([f"# {_escaped(title)}", *_blocks(content, 2, link)]) + "\n"
+    return "\n\n".join([f"# {_escaped(title)}", *_blocks(content, 2, link, room)]) + "\n"
 
 
 def _blocks(
-    content: Sequence[blocks.Block], level: int, link: Callable[[str], str]
+    content: Sequence[blocks.Block], level: int, link: Callable[[str], str], room: float | None
 ) -> Iterator[str]:
     for block in content:
         match block:
@@ -31,12 +36,12 @@ def _blocks(
                 if anchor:
                     yield f'<a id="{anchor}"></a>'
                 yield f"{'#' * min(level, 6)} {_text(title)}"
-                yield from _blocks(inside, level + 1, link)
+                yield from _blocks(inside, level + 1, link, room)
             case blocks.Paragraph(text):
                 yield _text(text)
             case blocks.Equations(lines):
                 shown = [part for line in lines for part in (line.lhs, line.rhs, *line.note)]
-                rows = _for_github("\n".join(tex.aligned(lines, _note)), shown)
+                rows = _for_github("\n".join(alignment.sources(lines, room)), shown)
                 yield from _fences(rows.split("\n"))
             case blocks.Figure(drawn, relation):
                 yield f" {relation} ".join(f"![String diagram]({link(svg(x))})" for x in drawn)
@@ -67,7 +72,7 @@ def _for_github(source: str, shown: blocks.Text) -> str:
         spelling = latex.formula((Glyph("variable", character),))
         if not character.isascii() and spelling.startswith(r"\text{"):
             source = source.replace(spelling, rf"\text{{{character}}}")
-    source = re.sub(r"\\operatorname\*?(\{\w+\})", r"\\mathop{\\mathrm\1}", source)
+    source = re.sub(r"\\operatorname\*?(\{[\w\\]+\})", r"\\mathop{\\mathrm\1}", source)
     return re.sub(r"\\.|[<>|]", lambda sign: _SPELLINGS.get(sign[0], sign[0]), source)
 
 
@@ -98,18 +103,3 @@ def _inline(part: blocks.Inline) -> str:
         case blocks.Badge(text):
             return f"**{_escaped(text)}**"
     return f"$`{_for_github(latex.formula(part), [part]).strip()}`$"
-
-
-def _note(note: blocks.Text) -> str:
-    """A note of words and formulas, for use within mathematics."""
-    parts = (latex.formula(x) if isinstance(x, tuple) else _words(plain.text([x])) for x in note)
-    return r"\qquad " + "".join(parts)
-
-
-def _words(words: str) -> str:
-    """MathJax has few commands for text, so TeX's special characters are set as mathematics."""
-    return "".join(
-        latex.formula((Glyph("word", piece),)) if k % 2 else rf"\text{{{piece}}}"
-        for k, piece in enumerate(re.split(r"([\\{}$&#%_^~`<>|]+)", printable(words)))
-        if piece
-    )

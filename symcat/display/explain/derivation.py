@@ -43,7 +43,7 @@ def heading(f: Morphism) -> Text:
 def figure(
     sides: Sequence[Morphism], limits: Limits, relation: str = "=", depth: int = 0
 ) -> list[Block]:
-    pictures = [picture(f, depth, limits.columns, sides[0]) for f in sides]
+    pictures = [picture(f, depth, limits.columns, sides[0], limits.room) for f in sides]
     hidden = sum(drawn.hidden for drawn in pictures)
     return [Figure(pictures, relation), *limits.notice(hidden, "boxes")]
 

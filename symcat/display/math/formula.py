@@ -13,8 +13,9 @@ from typing import Literal, TypeAlias, TypeVar
 
 T = TypeVar("T")
 GlyphKind = Literal[
-    "variable", "word", "number", "sign", "binary", "relation", "open", "close", "comma", "times"
-]
+    "variable", "word", "number", "sign", "binary", "relation", "open", "close", "comma", "times",
+    "text", "newline",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ NEGATIVE, DOTS, PARTIAL = Glyph("sign", "−"), Glyph("sign", "…"), Glyph("sig
 EQUALS, PRIME, COLON = Glyph("relation", "="), Glyph("sign", "′"), Glyph("sign", ":")
 NABLA, TRANSPOSE = Glyph("sign", "∇"), Glyph("sign", "⊤")
 HADAMARD, OVER = Glyph("binary", "⊙"), Glyph("binary", "⊘")
+NEWLINE = Glyph("newline", "")  # within a case or a block. After a case, its condition is beneath.
 
 
 def kind(node: Element) -> str:
@@ -168,57 +170,74 @@ def _height(node: Element) -> int:
     return node.size
 
 
-def width(formula: Iterable[Element]) -> float:
-    """An estimate of the printed width, in ems."""
-    return sum(map(_width, formula))
+def width(formula: Iterable[Element], script: bool = False) -> float:
+    """The printed width in ems of Computer Modern, erring on the wide side."""
+    rows = [0.0]
+    for node in formula:
+        if isinstance(node, Glyph) and node.kind == "newline":
+            rows.append(1.25)
+        else:
+            rows[-1] += _width(node, script)
+    return max(rows)
 
 
-def _width(node: Element) -> float:
+def _width(node: Element, script: bool) -> float:
     match node:
         case Accented(base):
-            return _width(base)
+            return max(0.5, _width(base, script))
         case Scripted(base):
-            return _width(base) + 0.72 * max(width(node.below), width(node.above))
+            scripts = max(width(node.below, True), width(node.above, True))
+            return _width(base, script) + 0.05 + (0.9 if script else 0.8) * scripts
         case Ratio(top, bottom):
-            return 0.3 + (0.72 if node.small else 1) * max(width(top), width(bottom))
+            small = node.small or script
+            return 0.25 + (0.8 if small else 1) * max(width(top, small), width(bottom, small))
         case Root(radicand):
-            return 1 + width(radicand)
-        case Summation(_, last, operation):
-            return 0.3 + max({"max": 2, "argmax": 3.5}.get(operation, 1.5), 0.6 * width(last))
-        case Stack(blocks, is_vertical):
-            return 1.1 + (
-                max(map(width, blocks)) if is_vertical else sum(1 + width(x) for x in blocks)
-            )
+            return 1 + width(radicand, script)
+        case Summation(letter, last, operation):
+            limits = 0.8 * max(width(last, True), 1.3 + width(letter, True))
+            return 0.34 + max({"max": 1.9, "argmax": 3.3}.get(operation, 1.45), limits)
+        case Stack(blocks, True):
+            return 1.4 + max(map(width, blocks))
+        case Stack(blocks):
+            return 0.4 + sum(1 + width(x) for x in blocks)
         case Piecewise(rows):
-            return 2 + max(width(v) for v, _ in rows) + max(4.2, *(1 + width(c) for _, c in rows))
+            values = max(width(value) + _in_a_case(value) for value, _ in rows)
+            conditions = max(1 + width(condition) if condition else 4.2 for _, condition in rows)
+            is_beneath = rows[0][0][-1:] == (NEWLINE,)
+            return 1.2 + (max(values, 2 + conditions) if is_beneath else values + 1 + conditions)
     if node.kind in ("open", "close"):
-        return 0.4 + 0.12 * node.size
-    spaced = {"binary": 1.25, "relation": 1.35, "comma": 0.45, "times": 0.17}
-    return spaced.get(node.kind) or sum(0.8 if c.isupper() else 0.53 for c in node.text)
+        return {"[": 0.28, "]": 0.28, "(": 0.39, ")": 0.39}.get(node.text, 0.5) + 0.12 * node.size
+    if node.kind == "sign" and node.text == ":":
+        return 0.28 + _SPACES["relation"] * (not script)
+    if node.kind in _SPACES:
+        sign = 0.28 if node.text in ",;:⋅" else 1 if node.text in "→↦" else 0.78
+        return sign * bool(node.text) + _SPACES[node.kind] * (not script)
+    advances = _UPRIGHT if node.kind in ("word", "text") else _ITALIC
+    return sum(advances.get(c) or _advance(c) for c in node.text) + 0.17 * (node.kind == "word")
 
 
-def broken(formula: Formula, room: float) -> list[Formula]:
-    """Lines of at most `room` ems where possible, broken outside as many brackets as possible."""
-    lines: list[Formula] = []
-    start, depth, used = 0, 0, 0.0
-    breaks: list[tuple[float, int]] = []
-    for position, node in enumerate(formula):
-        own = kind(node)
-        if own in _RELUCTANCE and position > start:
-            within = 9 if depth and own == "relation" else 0  # a condition in brackets stays whole
-            cost = 3 * depth + _RELUCTANCE[own] + within - 8 * used / room
-            breaks.append((cost, position + (own == "comma")))
-        depth += (own == "open") - (own == "close")
-        used += _width(node)
-        if used > room and breaks:
-            cut = min(breaks)[1]
-            lines.append(formula[start:cut])
-            start, used = cut, width(formula[cut : position + 1])
-            breaks = [(cost + 8, at) for cost, at in breaks if at > cut]
-    return [*lines, formula[start:]] if start < len(formula) or not lines else lines
+def _in_a_case(row: Formula) -> float:
+    """What is added to a case's width, where fractions are small and limits are beside a sum."""
+    sums = 1.2 * sum(isinstance(node, Summation) for node in row)
+    ratios = [node for node in row if isinstance(node, Ratio) and not node.small]
+    return sums - 0.15 * width(ratios) * (NEWLINE not in row)
 
 
-_RELUCTANCE = {"relation": -3, "binary": 0, "comma": 2, "times": 3}
+def _advance(character: str) -> float:
+    if character < "\u0180" or "\u0370" <= character < "\u0400":
+        return 0.82 if character.isupper() else 0.6
+    is_sign = "\u2000" <= character < "\u2300" or "\U0001d400" <= character < "\U0001d800"
+    return 0.84 if is_sign else 4.8  # as its code point
+
+
+def _advances(letters: dict[str, float]) -> dict[str, float]:
+    common = {"0123456789/": 0.5, ".,:;′⋅ ": 0.33, "+=<>&#%@~": 0.84, "…𝐌\N{EM SPACE}": 1.17}
+    return {c: advance for group, advance in (common | letters).items() for c in group}
+
+
+_SPACES = {"binary": 0.45, "relation": 0.56, "comma": 0.17, "times": 0.08}
+_ITALIC = _advances({"ilt": 0.37, "bcegjopqrszδε": 0.5, "mw": 0.88, "DHKNX": 0.92, "MW": 1.09})
+_UPRIGHT = _advances({"fijl": 0.31, "rst": 0.4, "acegoz": 0.5, "mw": 0.84, "MW": 1.03})
 
 
 def printable(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from symcat.display.math.formula import (
+    NEWLINE,
     PRIME,
     Accented,
     Element,
@@ -15,7 +16,7 @@ from symcat.display.math.formula import (
     Scripted,
     Stack,
     Summation,
-    broken,
+    kind,
     printable,
 )
 from symcat.display.math.spelling import GREEK
@@ -61,7 +62,14 @@ _IN_TEXT = {
     "\N{EM SPACE}": r"\quad{}",
 }
 _SIZES = ("", r"\big", r"\Big", r"\bigg")
-PAGE = 43  # ems
+_OPERATIONS = ("-", r"\cdot", r"\odot")
+_FUNCTIONS = re.findall(
+    r"\w+", "exp log sin cos tan sinh cosh tanh arcsin arccos arctan det max min"
+)
+_ENDS_IN_A_LETTER = {
+    True: re.compile(r"\\[A-Za-z]+$"),  # of a command, which TeX needs to see the end of
+    False: re.compile(r"(\\[A-Za-z]+|[_^]\w)$"),
+}
 
 
 def text(words: str) -> str:
@@ -95,65 +103,120 @@ def _in_math(character: str) -> str:
     return character if character.isalnum() else _IN_MATH.get(character, f"{{{character}}}")
 
 
-def formula(row: Formula) -> str:
-    return "".join(map(_node, row)).strip()
+def formula(row: Formula, *, tight: bool = False) -> str:
+    """The source of a formula. That of a script is `tight`: it has no spaces that TeX ignores."""
+    source = ""
+    for before, node, after in zip((None, *row), row, (*row[1:], None), strict=False):
+        own = _node(node, before, after)
+        own = own.strip(" ") if tight and not own.endswith("\\ ") else own
+        if kind(node) == "text" and before and kind(before) == "text":
+            source, own = source[:-1], own.removeprefix(r"\text{")
+        elif own[:1].isalnum() and _ENDS_IN_A_LETTER[tight].search(source[-24:]):
+            own = f" {own}"
+        source += own.lstrip(" ") if source[-1:] in ("", " ") else own
+    return source if source.endswith("\\ ") else source.rstrip(" ")
 
 
-def _node(node: Element) -> str:
+def cell(row: Formula) -> str:
+    """A formula that starts a row, where TeX would take a bracket or a star for an option."""
+    source = formula(row)
+    return "{}" * source.startswith(("[", "*")) + source
+
+
+def _node(node: Element, before: Element | None = None, after: Element | None = None) -> str:
     match node:
         case Accented(base, accent):
             return rf"\{accent}{{{_node(base)}}}"
         case Scripted(base, below=below, above=above):
-            head = _node(base).strip()
+            head = _node(base, before, after).strip(" ")
             head = f"{{{head}}}" if "^" in head else head
-            scripts = ((mark, row) for mark, row in (("_", below), ("^", above)) if row)
-            return head + "".join(f"{mark}{{{formula(row)}}}" for mark, row in scripts)
+            primes = "'" * len(above) if set(above) == {PRIME} else ""
+            return head + _script("_", below) + (primes or _script("^", above))
         case Ratio(top, bottom):
             return rf"\{'t' * node.small}frac{{{formula(top)}}}{{{formula(bottom)}}}"
         case Root(radicand):
             return rf"\sqrt{{{formula(radicand)}}}"
         case Summation(letter, last, operation):
-            signs = {"sum": r"\sum", "product": r"\prod"}
+            signs = {"sum": r"\sum", "product": r"\prod", "max": r"\max"}
             sign = signs.get(operation, rf"\operatorname*{{{operation}}}")
-            return rf"{sign}_{{{formula(letter)}=0}}^{{{formula(last)}}} "
+            return rf"{sign}_{{{formula(letter)}=0}}{_script('^', last)} "
         case Stack(blocks, is_vertical):
-            inside = (r" \\ " if is_vertical else " & ").join(f"{{{formula(x)}}}" for x in blocks)
+            inside = (r" \\ " if is_vertical else " & ").join(map(_block, blocks))
             return rf"\begin{{bmatrix}} {inside} \end{{bmatrix}}"
         case Piecewise(rows):
-            cases = (
-                r" \\ \quad ".join(f"{{}}{formula(row)}" for row in broken(value, PAGE / 2))
-                + (
-                    rf" & \text{{if }} {formula(condition)}"
-                    if condition
-                    else r" & \text{otherwise}"
-                )
-                for value, condition in rows
-            )
-            return r"\begin{cases} " + r" \\ ".join(cases) + r" \end{cases}"
-    return _atom(node)
+            cases = r" \\ ".join(_case(*row) for row in rows)
+            return rf"\begin{{cases}} {cases} \end{{cases}}"
+    return _glyph(node, before, after)
 
 
-def _atom(atom: Glyph) -> str:
-    symbol = _SYMBOLS.get(atom.text, atom.text)
-    symbol += " " * (symbol[:1] == "\\" and symbol[-1].isalpha())
-    match atom.kind:
-        case "sign" if atom == PRIME:
-            return r"\prime "
-        case "variable" | "word" if atom.text not in _SYMBOLS:
-            letters = "".join(map(_in_math, printable(atom.text)))
-            if atom.kind == "variable" and len(atom.text) == 1:
-                return letters
-            return rf"\math{'rm' if atom.kind == 'word' else 'it'}{{{letters}}}"
+def _script(mark: str, row: Formula) -> str:
+    source = formula(row, tight=True)
+    is_one_token = len(row) == 1 and re.fullmatch(r"[A-Za-z0-9]|\\[a-z]+", source)
+    return "" if not row else mark + source if is_one_token else f"{mark}{{{source}}}"
+
+
+def _block(row: Formula) -> str:
+    if NEWLINE not in row:
+        return cell(row)
+    return rf"\begin{{array}}{{@{{}}l@{{}}}} {cell(row)} \end{{array}}"
+
+
+def _case(value: Formula, condition: Formula) -> str:
+    words = rf"\text{{if }} {formula(condition)}" if condition else r"\text{otherwise}"
+    if value[-1:] == (NEWLINE,):
+        return rf"{cell(value[:-1])} \\ \qquad {words}"
+    return f"{cell(value)} & {words}"
+
+
+def _glyph(glyph: Glyph, before: Element | None, after: Element | None) -> str:
+    symbol = _SYMBOLS.get(glyph.text, glyph.text)
+    match glyph.kind:
+        case "sign" if glyph == PRIME:
+            return r"\prime"
+        case "variable" | "word" if glyph.text not in _SYMBOLS:
+            return _name(glyph, is_applied=after is not None and kind(after) == "open")
+        case "text":
+            return rf"\text{{{text(glyph.text)}}}"
         case "binary" | "relation":
-            return r" \mathbin{;} " if symbol == ";" else f" {symbol.strip()} "
+            return r" \mathbin{;} " if symbol == ";" else f" {symbol} "
         case "open" | "close":
-            side = "l" if atom.kind == "open" else "r"
-            symbol = {"|": rf"\{side}vert ", "‖": rf"\{side}Vert "}.get(symbol, symbol)
-            return f"{_SIZES[atom.size]}{side}{symbol}" if atom.size else symbol
+            side = "l" if glyph.kind == "open" else "r"
+            bars = {"|": rf"\{side}vert", "‖": rf"\{side}Vert", "{": r"\{", "}": r"\}"}
+            return f"{_SIZES[glyph.size]}{side}" * bool(glyph.size) + bars.get(symbol, symbol)
         case "comma":
             return f"{symbol} "
         case "times":
-            return r"\,"
-        case "sign" if symbol in ("-", ":", r"\cdot ", r"\odot "):
-            return f"{{{symbol.strip()}}}"
+            return r"\," if before and after and _would_merge(before, after) else " "
+        case "newline":
+            return r" \\ \quad {}"
+        case "sign" if glyph.text == "\N{EM SPACE}":
+            return r" \quad "
+        case "sign" if symbol in _OPERATIONS and _is_operand(before):
+            return f"{{{symbol}}}"  # TeX would put space around it
     return symbol
+
+
+def _name(glyph: Glyph, *, is_applied: bool) -> str:
+    letters = "".join(map(_in_math, printable(glyph.text)))
+    if glyph.kind == "variable":
+        return letters if len(glyph.text) == 1 else rf"\mathit{{{letters}}}"
+    if is_applied and glyph.text in _FUNCTIONS:
+        return f"\\{glyph.text}"
+    is_operator = is_applied and glyph.text.isascii() and glyph.text.isidentifier()
+    return rf"\{'operatorname' if is_operator else 'mathrm'}{{{letters}}}"
+
+
+def _is_operand(node: Element | None) -> bool:
+    return node is not None and kind(node) not in ("open", "relation", "binary", "comma")
+
+
+def _would_merge(left: Element, right: Element) -> bool:
+    """Whether two factors with no space between them would read as one name, or as f(x)."""
+    first, second = (x.base if isinstance(x, Scripted) else x for x in (left, right))
+    if any(isinstance(x, Glyph) and x.kind == "variable" and x.text[1:] for x in (first, second)):
+        return True
+    if isinstance(second, Glyph) and second.kind == "open":
+        return second.text == "[" or (second.text == "(" and kind(left) == "variable")
+    is_index = left in [Glyph("variable", letter) for letter in "ijk"]
+    is_entry = left == Glyph("close", "]")
+    return kind(first) == "word" or is_entry or (is_index and kind(right) == "variable")

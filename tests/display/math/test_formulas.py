@@ -148,7 +148,7 @@ def test_no_two_symbols_look_alike():
 def test_an_entry_does_not_look_like_a_numbered_scalar(tmp_path):
     P, p1 = sp.IndexedBase("p", shape=(2,)), sp.Symbol("p1")
     source = sc.report(Para(P[1] - p1, params=[P, p1]), tmp_path / "a.md").read_text("utf-8")
-    assert "p[1] - p_{1}" in source
+    assert "p[1] - p_1" in source
 
 
 def test_an_index_avoids_the_names_in_use():

@@ -16,7 +16,7 @@ L = sc.GradientDescent(step=eps, loss=losses.quadratic)
 A, S, W = sc.tensor("A", m, n), sc.tensor("S", n, n), sc.tensor("W", n, k)
 x, y, b, t = sc.tensor("x", n), sc.tensor("y", n), sc.tensor("b", m), sc.tensor("t", m, below=k)
 Q, K, V, G = (sc.tensor(name, T, d) for name in "QKVG")
-SIGNS = {r"^{\top}": "ᵀ", r"^{-\top}": "⁻ᵀ", r"^{-1}": "⁻¹", r"\odot": "⊙", r"\mathbf{1}": "𝟏"}
+SIGNS = {r"^\top": "ᵀ", r"^{-\top}": "⁻ᵀ", r"^{-1}": "⁻¹", r"\odot": "⊙", r"\mathbf{1}": "𝟏"}
 
 
 def bare(thing):
@@ -115,10 +115,10 @@ def test_a_recurrence_has_a_time_index_and_a_start():
 @pytest.mark.parametrize("f", [nn.lstm_cell(m, n), nn.lstm(m, n, T), nn.attention(T, d, 1)])
 def test_no_error_looks_like_a_kronecker_delta(f, notation):
     source = sc.latex(L(f), notation=notation)
-    subscripts = re.findall(r"\\delta\s*\}?_\{([^}]*)\}", source)
+    subscripts = re.findall(r"\\delta\s*\}?_(\w|\{[^}]*\})", source)
     assert r"\delta" in source
-    assert all(len(x) == 1 or re.fullmatch(r"t [-+] 1", x) for x in subscripts)
-    assert not re.search(r"\bi_\{?[jkl]|W_\{\w, ", source)
+    assert all(len(x) == 1 or re.fullmatch(r"\{t[-+]1\}", x) for x in subscripts)
+    assert not re.search(r"\bi_\{?[jkl]|W_\{\w,", source)
 
 
 def test_what_has_no_matrix_form_stays_in_indices():
