@@ -44,17 +44,18 @@ class Presented:
 
 
 class Drawn(Presented):
-    def draw(self, path: Any = None, *, depth: int | None = 0) -> Any:
+    def draw(self, path: Any = None, *, depth: int | None = 0, width: str | None = None) -> Any:
         """The string diagram, written to a .svg, .png or .tikz file if a path is given.
 
         Named composites within are opened to this `depth`; None opens them all. A notebook
-        shows the result, whose `svg`, `png` and `tikz` are the contents of those files.
+        shows the result, whose `svg`, `png` and `tikz` are the contents of those files. With
+        `width`, a TeX length such as "8cm", it shrinks and wraps onto several rows to fit.
 
         >>> from symcat import nn
         >>> nn.dense(3, 2).draw(depth=1)
         <String diagram of dense(3, 2) : ℝ³ → ℝ²>
         """
-        return _display().draw(self, path, depth=depth)
+        return _display().draw(self, path, depth=depth, width=width)
 
     def to_discopy(self, *, depth: int | None = 0) -> Any:
         """The string diagram as a DisCoPy diagram.

@@ -7,10 +7,13 @@ from symcat import files
 from symcat.categories.morphism import Morphism
 from symcat.display.diagram.drawing import SUFFIXES, Diagram
 from symcat.display.diagram.layout import picture
+from symcat.display.diagram.svg import BORDER
+from symcat.display.diagram.tikz import POINTS
 from symcat.display.diagram.wiring import wiring
-from symcat.display.document import plain
+from symcat.display.document import plain, tex
 from symcat.display.document.blocks import BRIEF, FULL, Block, Limits, Paragraph
 from symcat.display.document.html import fragment
+from symcat.display.document.lengths import ems
 from symcat.display.explain import derivation, proof
 from symcat.display.explain.sheet import is_matrix
 from symcat.display.snippets import latex
@@ -57,10 +60,13 @@ def show(thing: Any, *, full: bool, notation: str) -> None:
         print(text(*how).encode(encoding, "backslashreplace").decode(encoding))
 
 
-def draw(f: Morphism, path: Any, *, depth: int | None) -> Diagram:
+def draw(f: Morphism, path: Any, *, depth: int | None, width: str | None) -> Diagram:
     if path is not None:
         files.destination(path, SUFFIXES)
-    diagram = Diagram(picture(f, _checked(depth), FULL.columns))
+    room = ems(width)
+    drawn = picture(f, _checked(depth), FULL.columns, room=room and room / tex.SMALLEST)
+    share = room * tex.EM / (POINTS * (drawn.width + 2 * BORDER)) if room else 1
+    diagram = Diagram(drawn, min(1, share))
     if path is not None:
         diagram.save(path)
     return diagram

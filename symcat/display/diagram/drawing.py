@@ -24,20 +24,21 @@ class Diagram:
     """
 
     picture: Picture
+    scale: float = 1
 
     @property
     def svg(self) -> str:
-        return svg(self.picture)
+        return svg(self.picture, scale=self.scale)
 
     @property
     def tikz(self) -> str:
-        return tikz(self.picture)
+        return tikz(self.picture, self.scale)
 
     @property
     def png(self) -> bytes:
         from symcat.display.diagram.png import png  # Matplotlib is slow to import
 
-        return png(self.picture)
+        return png(self.picture, self.scale)
 
     def save(self, path: Any) -> Path:
         """Write a .svg, .png or .tikz file."""
@@ -47,7 +48,7 @@ class Diagram:
         return target
 
     def _repr_html_(self) -> str:
-        return image(self.picture)
+        return image(self.picture, self.scale)
 
     def __repr__(self) -> str:
         return f"<{self.picture.description}>"

@@ -97,7 +97,6 @@ def picture(
 
     Its inputs are named as those of `like`, if that is given. If it is wider than `room`, in ems
     of its own labels, it is set tighter and wraps. Only a box too wide for a row still overflows.
-    So for a column 22 ems wide, in which a diagram may shrink to 0.6, `room` is 22 / 0.6.
     """
     diagram = wiring(f, depth)
     names = port_labels(like or f, "input")
@@ -105,7 +104,12 @@ def picture(
         names = []
     drawing = _drawn(diagram, _Style(most_columns), names, labelled=True)
     if room is not None and drawing.picture.width > EM * room:
+        whole = drawing
         drawing = _drawn(diagram, _Style(most_columns, EM * room), names, labelled=True)
+        if (least := drawing.picture.width) > EM * room:
+            # Rows narrower than the widest would only add height.
+            options = [whole, _drawn(diagram, _Style(most_columns, least), names, labelled=True)]
+            drawing = next((x for x in options if x.picture.width <= least + 1), drawing)
     description = f"String diagram of {formula(signatures.signature(f))}"
     return replace(drawing.picture, description=description)
 

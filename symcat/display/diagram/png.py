@@ -31,7 +31,7 @@ SHARPNESS, WIDEST = 3, 30_000  # dots to a pixel, and dots across
 _INK = {ink: f"#{rgb}" for ink, rgb in COLOURS.items()}
 
 
-def png(picture: Picture) -> bytes:
+def png(picture: Picture, scale: float = 1) -> bytes:
     width, height = (side + 2 * BORDER for side in (picture.width, picture.height))
     figure = Figure(figsize=(width / 96, height / 96))
     axes = figure.add_axes((0, 0, 1, 1))
@@ -42,7 +42,7 @@ def png(picture: Picture) -> bytes:
         for shape in painted(picture):
             for patch in _patches(shape):
                 axes.add_artist(patch)
-    dpi = 96 * min(SHARPNESS, WIDEST / max(width, height))
+    dpi = 96 * min(SHARPNESS * scale, WIDEST / max(width, height))
     figure.savefig(result := io.BytesIO(), format="png", dpi=dpi, facecolor="white")
     return result.getvalue()
 

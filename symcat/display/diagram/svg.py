@@ -26,13 +26,14 @@ _FILLED = 0.88  # the share of its `extent` that a label takes in Times
 _FONTS = "'STIX Two Text','Times New Roman','Liberation Serif',serif"
 
 
-def svg(picture: Picture, *, inline: bool = False) -> str:
+def svg(picture: Picture, *, inline: bool = False, scale: float = 1) -> str:
     """A file of its own has a white ground. Within a page, the page's style gives the colours."""
     width, height = (round(side + 2 * BORDER) for side in (picture.width, picture.height))
     box = f"{-BORDER} {-BORDER} {width} {height}"
     shapes = "".join(_element(shape, inline) for shape in painted(picture))
     title = escape(printable(picture.description))
-    head = f'viewBox="{box}" width="{width}" height="{height}" role="img"'
+    size = f'width="{round(width * scale, 1):g}" height="{round(height * scale, 1):g}"'
+    head = f'viewBox="{box}" {size} role="img"'
     if inline:
         return f'<svg {head} style="--width:{width}px"><title>{title}</title>{shapes}</svg>'
     ground = f'<rect x="{-BORDER}" y="{-BORDER}" width="100%" height="100%" rx="4" fill="#fff"/>'
@@ -42,8 +43,9 @@ def svg(picture: Picture, *, inline: bool = False) -> str:
     )
 
 
-def image(picture: Picture) -> str:
-    address = "data:image/svg+xml;base64," + base64.b64encode(svg(picture).encode()).decode()
+def image(picture: Picture, scale: float = 1) -> str:
+    content = svg(picture, scale=scale).encode()
+    address = "data:image/svg+xml;base64," + base64.b64encode(content).decode()
     return f'<img src="{address}" alt="{escape(printable(picture.description))}">'
 
 

@@ -1,6 +1,7 @@
 import io
 import itertools
 import random
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -122,6 +123,26 @@ def test_the_lstm_cell_wraps_within_its_frame_to_fit_a_column():
     heads = [head for head in of_kind(picture, Arrowhead) if head.ink == "line"]
     returning = [head.start[0] for head in heads if head.direction == (-1, 0)]
     assert [frame.start[0] < x < frame.end[0] for x in returning] == [True, True]
+
+
+def test_a_drawing_fits_its_width_in_every_format():
+    from matplotlib.image import imread
+
+    diagram = L(nn.lstm_cell(m, n)).draw(depth=1, width="3in")
+    assert diagram.scale > 0.6
+    assert float(ElementTree.fromstring(diagram.svg).get("width")) / 96 == pytest.approx(3, 0.01)
+    assert imread(io.BytesIO(diagram.png)).shape[1] / (3 * 96) == pytest.approx(3, 0.01)
+    unit = float(re.search(r"x=([\d.]+)pt", diagram.tikz)[1])
+    assert 2.8 < unit * float(re.search(r"rectangle \(([\d.]+)", diagram.tikz)[1]) / 72.27 <= 3
+    assert nn.dense(m, n).draw(width="3in").svg == nn.dense(m, n).draw().svg
+
+
+def test_rows_are_no_narrower_than_a_box_forces_the_diagram_to_be():
+    f = nn.scalar().named("a name that is far too long for any row")
+    for _ in range(6):
+        f = f >> BOXES[0]
+    picture = layout.picture(f, 0, 1000, room=6)
+    assert len({box.start[1] for box in of_kind(picture, Rectangle)}) <= 3
 
 
 def test_discopy_computes_the_morphism_from_its_diagram():
@@ -247,6 +268,7 @@ def test_each_format_is_written(tmp_path):
     [
         ({"path": "a.jpg"}, r"\.svg, \.png, \.tikz"),
         ({"path": 3}, "string or a Path"),
+        ({"width": 8}, "a number and a unit"),
         ({"depth": -1}, "0 or more"),
         ({"depth": "all"}, "None to open everything"),
     ],
