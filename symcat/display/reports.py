@@ -96,7 +96,10 @@ def report(
     across = room or (tex.PAGE if suffix in (".tex", ".pdf") else None)
     limits = replace(FULL if full else REPORT, room=across and across / tex.SMALLEST)
     blocks = renamed(_contents(subjects, limits, is_matrix(notation), kept, fragment), names)
-    blocks += [_legend()] * ("notation" in kept and not (fragment and sections is None))
+    legend = renamed(
+        _legend(), {old: new for old, new in (names or {}).items() if old in ("U", "r")}
+    )
+    blocks += [legend] * ("notation" in kept and not (fragment and sections is None))
     heading = _title(subjects) if title is None else str(title)
     beside = Attachments(target)
     if fragment:

@@ -202,6 +202,12 @@ def test_a_whole_name_is_renamed_before_its_stem_and_names_may_swap():
     assert "W" not in source
 
 
+def test_the_legend_follows_a_renamed_update(tmp_path):
+    source = sc.report(L(f), tmp_path / "a.tex", names={"U": "N", "x": "v"}).read_text("utf-8")
+    assert "U[" not in source
+    assert all(part in source for part in ("N[W]", "N[p]", "r[v]", "r[x]"))
+
+
 @pytest.mark.parametrize("name", HOSTILE)
 def test_a_new_name_stays_text(name):
     assert sc.latex(2 * xs[0], names={"a": name}) == sc.latex(2 * sp.Symbol(name))

@@ -100,7 +100,10 @@ def displays(lines: Sequence[Line], room: float) -> Iterator[list[Row]]:
                 rows = sum(height(k, margin) for k in range(start + 1, end))
             rows += height(start, margin)
             blank = margin * (end - start) - sum(margins[start:end])
-            options.append((best[start][0] + rows + _APART + _BLANK * blank, start))
+            # It looks least arbitrary where broken equations meet whole ones.
+            is_edge = len({height(k, margins[k]) > 1 for k in (max(start - 1, 0), start)}) > 1
+            apart = _APART * (0.8 if is_edge else 1)
+            options.append((best[start][0] + rows + apart + _BLANK * blank, start))
         best.append(min(options))
     cuts = [len(shared)]
     while cuts[-1]:
@@ -217,7 +220,7 @@ def _pieces(line: Line, room: float) -> list[Formula]:
     room = max(room, 6)
     if width(rhs := sized(line.rhs)) > room:
         is_alone = len(rhs) == 2 and line.lhs
-        rhs = sized(fitted(line.rhs, room - (1.4 if is_alone else 2.6)))
+        rhs = sized(fitted(line.rhs, room - (1.4 if is_alone else 2.8)))
     # With no left side, a relation is indented like the rest.
     first, *rest = broken(rhs, room - (not line.lhs and width(rhs) > room), 1.2)
     rows = [first]

@@ -19,7 +19,7 @@ PAGE, COLUMN = 46.0, 22.5  # the widths of a document and of a fragment, unless 
 SMALLEST = 0.6  # a diagram's labels, against the text: it wraps rather than shrink further
 HEIGHT = 480  # points that a figure may take
 _NUMBER = 2.8  # an equation's number, and the space before it
-_HEADINGS = ("subsection", "subsubsection", "paragraph")
+_RUNNING = (blocks.Paragraph, blocks.Equations)
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[paperwidth=PAPER, paperheight=297mm, hmargin=24mm, vmargin=18mm, footskip=9mm]{geometry}
 \usepackage[T1]{fontenc}
@@ -31,7 +31,7 @@ _PREAMBLE = r"""\documentclass{article}
 \newcommand{\room}[1]{\par\vskip#1\penalty9999\vskip-#1\vskip0pt}
 % Sets equations in two columns.
 \newcommand{\halves}[3]{\leavevmode\par\nopagebreak
-  \mbox{\quad\makebox[#1][l]{$#2$}{\color{scquiet}\vrule}\quad$#3$}\par}
+  \mbox{\quad\makebox[#1][l]{$#2$}{\color{scquiet}\vrule}\quad$#3$}\par\vskip2pt}
 \definecolor{scproved}{HTML}{1A7342}
 \definecolor{screfuted}{HTML}{B3261E}
 \definecolor{scunknown}{HTML}{80600A}
@@ -99,10 +99,12 @@ class _Writer(ABC):
         paragraphs: list[str] = []
         for before, block in zip((None, *content), content, strict=False):
             own = list(self._block(block, level))
-            if isinstance(block, blocks.Equations) and paragraphs:
-                # A display that starts a paragraph would have an empty line above it.
-                is_open = isinstance(before, blocks.Equations | blocks.Paragraph)
-                own = [f"{paragraphs.pop()}\n{x}" for x in own] if is_open else own
+            # A display that starts a paragraph would have an empty line above it.
+            if isinstance(block, blocks.Equations) and isinstance(before, _RUNNING):
+                if not own[0].startswith("For "):
+                    own = [f"{paragraphs.pop()}\n{own[0]}"]
+                elif paragraphs[-1].endswith(":"):
+                    own = [f"{paragraphs.pop()[:-1]}, for {own[0].removeprefix('For ')}"]
             paragraphs += own
         return iter(paragraphs)
 
@@ -165,9 +167,9 @@ class _Writer(ABC):
 
     def _cells(self, table: blocks.Tabular) -> tuple[str, str, list[str]]:
         """The columns, the header and the rows of a table as wide as the text."""
-        room = self._room - 1.2 * (len(table.shares) - 1) - 0.2
+        room = self._room - 1.2 * (len(table.shares) - 1) - 0.3
         rooms = [share * room for share in table.shares]
-        columns = "".join(f"p{{{own * EM:.0f}pt}}" for own in rooms)
+        columns = "".join(f"p{{{own:.1f}em}}" for own in rooms)
         names: list[blocks.Text] = [[name] for name in table.header]
         header, *rows = (
             " & ".join(
@@ -176,7 +178,7 @@ class _Writer(ABC):
             + r" \tabularnewline"
             for row in (names, *table.rows)
         )
-        return f"@{{}}{columns}@{{}}", header, [f"{row}[3pt]" for row in rows]
+        return f"@{{}}{columns}@{{}}", header, [rf"{row}\noalign{{\smallskip}}" for row in rows]
 
     def _list(self, table: blocks.Tabular) -> str:
         """A table with too many columns for the width. Only a fourth column needs its name."""
@@ -216,7 +218,7 @@ class _Page(_Writer):
             entry = re.sub(r"[^\w .,:;()-]|_", " ", plain.text(section.title), flags=re.ASCII)
             title = rf"\hypertarget{{{anchor}}}{{}}\bookmark[dest={anchor}]{{{entry}}}{title}"
         room = rf"\room{{{min(self._opening(section), HEIGHT):.0f}pt}}" * (not level)
-        return rf"{room}\{_HEADINGS[min(level, 1)]}*{{{title}}}" + _ending(section, level)
+        return rf"{room}\{'sub' * bool(level)}subsection*{{{title}}}" + _ending(section, level)
 
     def _opening(self, section: blocks.Section) -> float:
         """The height of a section's opening, down to the end of its first figure."""
@@ -236,9 +238,9 @@ class _Page(_Writer):
 
     def _table(self, table: blocks.Tabular) -> str:
         columns, header, rows = self._cells(table)
-        opening = [rf"{{\small\begin{{longtable}}{{{columns}}}", rf"\toprule {header}"]
+        opening = [rf"\begin{{longtable}}{{{columns}}}", rf"\toprule {header}"]
         rules = r"\midrule\endhead\bottomrule\endlastfoot"
-        return "\n".join([*opening, rules, *rows, r"\end{longtable}}"])
+        return "\n".join([*opening, rules, *rows, r"\end{longtable}"])
 
     def _paragraph(self, text: blocks.Text, quiet: bool) -> str:
         source = self._text(text)
@@ -309,7 +311,7 @@ class _Fragment(_Writer):
 
 def _ending(section: blocks.Section, level: int) -> str:
     """A heading runs into what follows it, unless that is another heading or is wide."""
-    runs_in = any(isinstance(x, blocks.Paragraph | blocks.Equations) for x in section.blocks[:1])
+    runs_in = any(isinstance(x, _RUNNING) for x in section.blocks[:1])
     return r"\leavevmode\par\nopagebreak" * bool(level and not runs_in)
 
 

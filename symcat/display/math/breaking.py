@@ -17,6 +17,7 @@ from symcat.display.math.formula import (
     Root,
     Scripted,
     Stack,
+    Summation,
     fenced,
     joined,
     kind,
@@ -26,8 +27,8 @@ from symcat.display.math.formula import (
 )
 
 SLASH, BY = Glyph("binary", "/"), Glyph("binary", "×")
-_RELUCTANCE = {"relation": -5, "binary": 3, "comma": 2, "times": 6, "text": 0}
-_LINE, _NESTED, _OVERFLOW = 10, 4, 1000  # the costs of a line, an open bracket, and an em too many
+_RELUCTANCE = {"relation": -5, "binary": 3, "comma": 2, "times": 6, "text": 0, "sum": 14}
+_LINE, _NESTED, _OVERFLOW = 10, 4, 50  # the costs of a line, an open bracket, and an em too many
 
 
 def broken(formula: Formula, room: float, indent: float = 0) -> list[Formula]:
@@ -38,14 +39,16 @@ def broken(formula: Formula, room: float, indent: float = 0) -> list[Formula]:
     ends = [0, *itertools.accumulate(width([node]) for node in formula)]
     if ends[-1] <= room:
         return [formula]
+    depths = list(itertools.accumulate((kind(x) == "open") - (kind(x) == "close") for x in formula))
     best: dict[int, tuple[float, int]] = {0: (0, 0)}  # for each break, its cost and the one before
     for end, reluctance in (*_breaks(formula, ends, room), (len(formula), 0)):
         options = []
         for start in reversed(best):
             own = kind(formula[start])
-            lead = 0 if own == "relation" or not start else indent * (1 + 1.25 * (own == "times"))
+            is_flush = not start or (own == "relation" and not depths[start - 1])
+            lead = 0 if is_flush else indent * (1 + 1.25 * (own == "times"))
             slack = room - lead - ends[end] + ends[start]
-            cost = -_OVERFLOW * slack if slack < 0 else 4 * (slack / room) ** 2
+            cost = _OVERFLOW * (2 - slack) if slack < 0 else 4 * (slack / room) ** 2
             options.append((best[start][0] + _LINE + reluctance + cost, start))
             if slack < -3 * indent:
                 break
@@ -67,6 +70,7 @@ def _breaks(formula: Formula, ends: list[float], room: float) -> Iterator[tuple[
         if kind(before) == "close":
             del opened[-1:]
         own = "comma" if kind(before) == "comma" else kind(node)
+        own = "sum" if isinstance(before, Summation) else own
         if own not in _RELUCTANCE or _text(node) in (",", ", ", "; "):
             continue
         cost = 0 if node in (PLUS, MINUS) else _RELUCTANCE[own]
