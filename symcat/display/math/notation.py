@@ -119,6 +119,14 @@ def port_names(program: Program) -> SymbolTable:
     names.claim([*program.constants, *program.sizes, *program.functions])
     names.claim(v for v in program.inputs if v.symbol is not None and not v.symbol.is_Dummy)
     names.claim(program.inputs)
+    # An optimiser's state has the number of its weight, though other weights may have no state.
+    states = {
+        v: names.of[v.about] for v in program.inputs if v.port == "state" and v.about in names.of
+    }
+    new = {var: names.of[var]._replace(layer=weight.layer) for var, weight in states.items()}
+    if len({*(names.of | new).values()}) == len(names.of):
+        names.of.update(new)
+        names.taken.update(new.values())
     return names
 
 

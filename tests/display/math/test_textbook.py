@@ -105,6 +105,12 @@ def test_heads_are_blocks_of_columns(sizes):
     assert re.search(r"μ = \(1/(64|\(d k\))\) x 𝟏", text)
 
 
+def test_an_optimisers_state_has_the_number_of_its_weight():
+    heavy = sc.GradientDescent(eps, losses.quadratic, optimiser=sc.optimisers.momentum(0.5))
+    f = nn.linear(n, n)
+    assert re.search(r"U\[v_W⁽³⁾\] = .*∇_\(W⁽³⁾\)", shown(heavy(f) >> L(f) >> heavy(f)))
+
+
 def test_a_recurrence_has_a_time_index_and_a_start():
     text = shown(L(nn.lstm(m, n, T)))
     for line in ("C_(−1) = 0", "z_t = [x_t; h_(t − 1)]", "C_t = C_(t − 1) ⊙ f_t + i_t ⊙ g_t"):
