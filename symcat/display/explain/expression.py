@@ -10,7 +10,7 @@ from symcat.ir.program import Equation, Program
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 
-_TASTE = Taste(repeated=5, longest=70)
+TASTE = Taste(repeated=5, longest=70)
 
 
 def written_out(
@@ -29,7 +29,7 @@ def written_out(
     if output.label == "adjoint" and output.about in (*program.inputs, *program.constants):
         titled[output] = Title("∂", output.about)
     if matrices:
-        own = sheet.tidy(program, is_spare, _TASTE, titled, summands)
+        own = sheet.tidy(program, is_spare, TASTE, titled, summands)
     else:
         hidden = {var for var in foldable(program, titled) if is_spare(var)}
         own = sheet.literal(program, hidden, titled, summands)

@@ -1,16 +1,17 @@
 """What derivations and proofs both list: a program's ports, and SymPy expressions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sympy as sp
 
 from symcat.display.document.blocks import Block, Code, Paragraph, Text, listed
 from symcat.display.math import signatures
-from symcat.display.math.formula import Formula, related
+from symcat.display.math.formula import Element, Formula, Glyph, Ratio, fenced, related, width
 from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer
-from symcat.display.math.tidying import folded, inlinable
+from symcat.display.math.spelling import label
+from symcat.display.math.tidying import Title, folded, inlinable
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import UNBOUNDED
@@ -19,8 +20,10 @@ from symcat.ir.program import Program
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
 
+_WIDEST = 28  # ems
 
-def ports(program: Program, notation: Notation) -> list[Block]:
+
+def ports(program: Program, notation: Notation, *, quiet: bool = False) -> list[Block]:
     """One sentence that introduces the parameters, inputs, targets and constants."""
     given = (*program.inputs, *program.constants)
     text: Text = []
@@ -28,9 +31,48 @@ def ports(program: Program, notation: Notation) -> list[Block]:
         if own := [var for var in given if var.port == port]:
             noun = {"state": "optimiser state", "noise": "mask"}.get(port, port)
             noun += "s" * (len(own) > 1 and port != "state")
+            noun = noun if program.inputs else "here"  # expressions have nothing but constants
             typed = signatures.shortened([_typed(var, notation) for var in own], 8)
             text += [f"; {noun} " if text else f"{noun.capitalize()} ", *listed(typed)]
-    return [Paragraph([*text, "."])] if text else []
+    return [Paragraph([*text, "."], quiet)] if text else []
+
+
+def is_breakable(row: Formula) -> bool:
+    """A line breaks between the members of a formula, but not within one, such as a fraction."""
+    return all(width([node]) <= _WIDEST for node in row)
+
+
+def flattened(row: Formula) -> Formula:
+    """With each fraction that is too wide for a line written as (a)/(b), which can be broken."""
+    found: list[Element] = []
+    for node in row:
+        if isinstance(node, Ratio) and not is_breakable((node,)):
+            top, bottom = (fenced(flattened(part)) for part in (node.top, node.bottom))
+            quotient = (*top, Glyph("sign", "/"), *bottom)
+            found += fenced(quotient) if row[1:] else quotient
+        else:
+            found.append(node)
+    return tuple(found)
+
+
+def glossary(notation: Notation, variables: Iterable[Var], *, deltas: bool = False) -> list[Block]:
+    """What the letters and bars of a proof or a witness stand for."""
+    titles = [title for title in map(notation.title, variables) if title]
+    slopes = [title for title in titles if title.letter == "∂"]
+    text: Text = []
+    if any(title.letter in "Ur" for title in titles):
+        output, update, request = map(label, "IUr")
+        text += [output, " is the output, ", update, " the update, ", request, " the request and "]
+        text += [notation.titled(Title("E", None)), " the total error. "]
+    elif any(notation.titled(x) != notation.slope(x) and not notation.is_delta(x) for x in slopes):
+        text.append("A bar marks an adjoint. ")
+    for title in [*filter(notation.is_delta, slopes)][:deltas]:
+        text += ["Here ", related(notation.titled(title), "=", notation.slope(title)), ". "]
+    return [Paragraph(text, quiet=True)] if text else []
+
+
+def where(equations: list[Block]) -> list[Block]:
+    return [Paragraph(["where"]), *equations] if equations else []
 
 
 def _typed(var: Var, notation: Notation) -> Formula:

@@ -2,7 +2,9 @@
 
 import graphlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -18,7 +20,8 @@ from symcat.display.document.blocks import (
     Text,
     listed,
 )
-from symcat.display.explain import listing
+from symcat.display.explain import comparison, listing
+from symcat.display.explain.comparison import Comparison
 from symcat.display.explain.conventions import conventions
 from symcat.display.math import arithmetic, signatures
 from symcat.display.math.formula import (
@@ -35,54 +38,122 @@ from symcat.display.math.formula import (
     related,
     width,
 )
-from symcat.display.math.notation import Notation, Place
+from symcat.display.math.notation import Place
 from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
 from symcat.frontend.sympy.symbols import function_of
+from symcat.ir.budget import Exhausted
 from symcat.ir.index import Index, Letter, at_axes
+from symcat.ir.program import Equation, Program, upstream
 from symcat.ir.terms import Entry, Slice, Term, add, entry, is_sum, rewrite, substitute
 from symcat.ir.variables import Var
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.trusted.exact.evaluation import At
+from symcat.prover.trusted.exact.numbers import NoValue
+from symcat.prover.trusted.law import Law
 
 WRITTEN_OUT = 6  # the longest sum, or array, whose members are listed
 WIDEST = 110  # ems, of the longest formula worth following by hand
 ABOUT = Glyph("relation", "≈")
 
 
-def refutation(witness: Counterexample, notation: Notation, limits: Limits) -> list[Block]:
-    """The witness in a sentence, and then each side's working."""
-    working = _Working(witness, notation)
+def restated(
+    law: Law, witness: Counterexample, program: Program
+) -> tuple[Comparison, Counterexample]:
+    """Formulas for the failed goal, whose sides are the program's outputs, and the witness for
+    those formulas. They are tidied only if they then have the values that refuted the law."""
+
+    def of(program: Program) -> Counterexample:
+        lhs, rhs = program.outputs
+        goal = replace(witness.goal, lhs=lhs, rhs=rhs)
+        left = frozenset(upstream(program.steps, [lhs]))
+        problem = replace(witness.problem, program=program, left=left)
+        return replace(witness, problem=problem, _witness=replace(witness._witness, goal=goal))
+
+    if comparison.is_tidiable(program):
+        own = comparison.tidy(law, program, {})
+        steps = tuple(Equation(*pair) for pair in own.definitions.items())
+        worked = of(replace(program, steps=steps))
+        with suppress(NoValue, Exhausted):
+            if _is_close(worked.lhs, witness.lhs) and _is_close(worked.rhs, witness.rhs):
+                return own, worked
+    return comparison.literal(program), of(program)
+
+
+def _is_close(a: sp.Expr, b: sp.Expr) -> bool:
+    if sp.nan in (a, b):
+        return a is b
+    a, b = _rounded(a, 30), _rounded(b, 30)
+    return bool(abs(a - b) <= 1e-20 * (1 + abs(b)))
+
+
+def _rounded(value: sp.Expr, digits: int) -> sp.Expr:
+    """SymPy gives no digits, and so no order, for a value that cancels to 0."""
+    rounded = sp.N(value, digits)
+    return rounded if rounded.is_comparable else sp.S.Zero
+
+
+def refutation(
+    witness: Counterexample,
+    printer: Printer,
+    limits: Limits,
+    original: Counterexample | None = None,
+    openings: Sequence[str] = (),
+) -> list[Block]:
+    """The witness in a sentence, and then each side's working.
+
+    A witness that is `restated` comes with its `original`, and with `openings` for the workings of
+    its sides, which go by their own names.
+    """
+    notation = printer.notation
+    working = _Working(witness, original or witness, printer)
     blocks: list[Block] = []
-    for left, opening in ((True, "On the left:"), (False, "On the right, marked with a tilde:")):
+    usual = ("On the left:", "On the right, marked with a tilde:")
+    for left, opening in zip((True, False), openings or usual, strict=True):
         lines = limits.equations(working.entries(left), lambda item: working.line(*item))
         blocks += [Paragraph([opening]), *lines] if lines else []
-    needed = (var for var in witness.values if var in notation.definitions)
-    legend = conventions(notation, needed)
+    needed = [var for var in witness.values if var in notation.definitions]
+    legend = listing.glossary(notation, needed, deltas=True) + conventions(notation, needed)
     worked = Section(["The witness, worked through"], blocks + legend, folded=True)
     script: list[Block] = [Paragraph([Code(line)]) for line in witness.script.splitlines()]
     script = [Section(["To see it in PyTorch"], script)] if script else []
-    return working.summary(limits) + script + [worked] * bool(blocks)
+    return working.summary(limits, named=bool(openings)) + script + [worked] * bool(blocks)
+
+
+class _Entries(Printer):
+    """Prints entries with the subscripts that another printer gives their arrays."""
+
+    def __init__(
+        self, model: Printer, value: Callable[[Entry | Slice], Formula | None] | None = None
+    ) -> None:
+        super().__init__(model.notation, value=value)
+        self._model = model
+
+    def place(self, var: Var, indices: Sequence[Formula]) -> Place:
+        return self._model.place(var, indices)
 
 
 class _Working:
-    def __init__(self, witness: Counterexample, notation: Notation) -> None:
-        self._witness, self._notation, self._values = witness, notation, witness.values
-        self._program = witness.problem.program
+    def __init__(self, witness: Counterexample, original: Counterexample, printer: Printer) -> None:
+        self._witness, self._original, self._notation = witness, original, printer.notation
+        self._program, self._values = original.problem.program, dict(witness.values)
+        for var in original.problem.ports:  # tidy formulas may need fewer entries than the code
+            known = original.values.get(var, {}) | witness.values.get(var, {})
+            self._values[var] = dict(sorted(known.items()))
         self._sizes: dict[Letter, Index] = {
-            letter: Index.of(int(witness.point[letter.symbol])) for letter in self._program.sizes
+            letter: Index.of(int(original.point[letter.symbol])) for letter in self._program.sizes
         }
         sides = (witness.lhs, witness.rhs)
         enough = (n for n in range(5, 40) if len({str(sp.N(x, n - 1)) for x in sides}) == 2)
         self._digits = next(enough, 40)
-        self._named, self._valued = Printer(notation), Printer(notation, value=self._value)
+        self._named, self._valued = _Entries(printer), _Entries(printer, self._value)
 
     def _number(self, value: sp.Expr) -> Formula:
         if value is sp.nan:
             return (Glyph("word", "undefined"),)
         if value.is_Rational:
             return arithmetic.number(Fraction(int(value.p), int(value.q)))
-        rounded = sp.N(value, self._digits)
+        rounded = _rounded(value, self._digits)
         digits, _, exponent = str(abs(rounded)).partition("e")
         row = (*[NEGATIVE] * bool(rounded < 0), *numeral(digits))
         power = arithmetic.number(Fraction(int(exponent or 0)))
@@ -114,9 +185,9 @@ class _Working:
         return None if others or None in row else fenced(joined(map(self._number, row)))
 
     def _symbol(self, var: Var, at: At) -> Formula:
-        return self._notation.symbol(var, Place([*map(numeral, at)]))
+        return self._notation.symbol(var, self._named.place(var, [*map(numeral, at)]))
 
-    def summary(self, limits: Limits) -> list[Block]:
+    def summary(self, limits: Limits, *, named: bool) -> list[Block]:
         witness, goal = self._witness, self._witness.goal
         settings: list[Formula | Code] = [
             related(self._notation.name(letter), "=", numeral(int(size)))
@@ -137,22 +208,26 @@ class _Working:
             text.append("The other entries repeat these, as the counterexample's arrays show. ")
         text += ["Let ", *listed(functions + rest), ". "] if functions else []
         text += ["Then " if text else "Here "]
-        text += (
-            ["the sides differ: "]
-            if goal.component == "value"
-            else [label(goal.component), " differs: "]
-        )
+        is_value = goal.component == "value" and not named
+        if is_value:
+            text += [
+                "the sides differ",
+                f" at the entry {list(witness.index)}" * bool(witness.index),
+            ]
+            text.append(": ")
+        elif not named:
+            text += [label(goal.component), " differs: "]
         for var, value, tail in (
-            (goal.lhs, witness.lhs, " on the left, but "),
-            (goal.rhs, witness.rhs, " on the right."),
+            (goal.lhs, witness.lhs, " on the left" * (not named) + ", but "),
+            (goal.rhs, witness.rhs, " on the right" * (not named) + "."),
         ):
-            known = self._symbol(var, witness.index) if goal.component != "value" else ()
+            known = () if is_value else self._symbol(var, witness.index)
             result = self._equals(value)
             text += [(*known, *result) if known or result[0] == ABOUT else result[1:], tail]
         return [Paragraph(text), *limits.notice(hidden + unlisted, "values")]
 
     def _stand_ins(self) -> Iterator[Formula | Code]:
-        functions, program = self._witness.functions, self._program
+        functions, program = self._original.functions, self._program
         for function in dict.fromkeys(f.inverts or f for f in program.functions):
             formula: Any = functions[function_of(function)]
             count = len(function.arguments)
@@ -201,13 +276,14 @@ class _Working:
     def line(self, var: Var, at: At) -> Line:
         """The entry's formula, then the same with numbers, then its value."""
         term, result = self._instance(var, at), self._equals(self._values[var][at])
-        rows = [self._named.term(term, {}), self._valued.term(term, {})]
+        rows = [listing.flattened(own.term(term, {})) for own in (self._named, self._valued)]
         rounded = any(
             not x.is_Rational for v in term.reads for x in self._values.get(v, {}).values()
         )
         chain: Formula = ()
         for k, row in enumerate(rows):
-            if row not in (_first_side(result), *rows[:k]) and width(row) <= WIDEST:
+            fits = width(row) <= WIDEST and listing.is_breakable(row)
+            if fits and row not in (_first_side(result), *rows[:k]):
                 chain += (ABOUT if k and rounded else EQUALS, *row)
         if ABOUT in chain and ABOUT in result:  # nothing exact follows from rounded numbers
             result = result[result.index(ABOUT) :]

@@ -118,7 +118,7 @@ def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
             case Mul() | Power():
                 return _cancelled(Monomial.of(node))
             case Add(terms):
-                return _factored(_joined(_collected(terms)))
+                return _factored(_joined(collected(terms)))
             case Reduce(_, letter, size, Select(test, then, otherwise)) if (
                 is_sum(node) and otherwise is ZERO and letter not in test.letters
             ):
@@ -146,12 +146,12 @@ def expanded(term: Term, known: OnTerm = lambda term: term) -> Term:
         match node:
             case Mul(own) if math.prod(len(summands(factor)) for factor in own) <= _MOST:
                 products = itertools.product(*map(summands, own))
-                return add(*_collected(_guarded(mul(*product)) for product in products))
+                return add(*collected(_guarded(mul(*product)) for product in products))
             case Add(terms):
-                return add(*_collected(terms))
+                return add(*collected(terms))
             case Reduce(_, letter, size, body) if is_sum(node):
                 sums = (hoisted(summed(letter, size, summand)) for summand in summands(body))
-                return add(*_collected(mul(*map(known, factors(x))) for x in sums))
+                return add(*collected(mul(*map(known, factors(x))) for x in sums))
         return node
 
     return term if term.weight > HEAVIEST else rewrite(term, rule)
@@ -195,7 +195,7 @@ def _cancelled(monomial: Monomial) -> Term:
                     continue
                 both = add(*(Monomial.of(x * a**m).term for x in terms))
             case Apply("logistic", (x,)), Apply("exp", (y,)) if m == n == 1:
-                if _collected([x, y]):
+                if collected([x, y]):
                     continue
                 both = Apply("logistic", (y,))
             case _:
@@ -205,7 +205,7 @@ def _cancelled(monomial: Monomial) -> Term:
     return product
 
 
-def _collected(terms: Iterable[Term]) -> list[Term]:
+def collected(terms: Iterable[Term]) -> list[Term]:
     alike: dict[frozenset[tuple[Term, Fraction]], Monomial] = {}
     for own in map(Monomial.of, terms):
         key = frozenset((ordered(base), exponent) for base, exponent in own.powers.items())
@@ -223,7 +223,7 @@ def _joined(terms: list[Term]) -> list[Term]:
                 other = substitute(b.body, {b.letter: Index.of(letter)})
                 shared = Monomial.of(body).powers.keys() & Monomial.of(other).powers.keys()
                 if shared:
-                    both = hoisted(summed(letter, size, _factored(_collected([body, other]))))
+                    both = hoisted(summed(letter, size, _factored(collected([body, other]))))
                     return _joined([*terms[:j], both, *terms[j + 1 : k], *terms[k + 1 :]])
     return terms
 
