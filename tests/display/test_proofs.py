@@ -242,3 +242,17 @@ def test_a_witness_has_the_subscripts_of_the_formulas_above_it():
     text = " ".join(shown(sc.verify(A @ A, A @ A.transpose(0, 2, 1))).split())
     assert "left_i = A_i A_i " in text
     assert re.search(r"Take .* A₀\[0, 1\] = ", text)
+
+
+def test_a_deeply_nested_value_is_rounded_at_once():
+    y, expected = v, 1.0
+    for _ in range(14):
+        y, expected = np.tanh(2 * y), np.tanh(2 * expected)
+    verdict = sc.verify(y, 0 * v, assuming=v > 0)
+    assert verdict.counterexample.arrays["v"] == 1
+    assert f"≈ {expected:.5f}, but" in " ".join(shown(verdict).split())
+
+
+def test_a_value_that_cancels_is_shown_as_zero():
+    text = shown(sc.verify_gradient(*WRONG["softmax"][:3]))
+    assert "correct[0] ≈ 0, but" in " ".join(text.split())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import sympy as sp
@@ -88,9 +89,18 @@ def _is_close(a: sp.Expr, b: sp.Expr) -> bool:
 
 
 def _rounded(value: sp.Expr, digits: int) -> sp.Expr:
-    """SymPy gives no digits, and so no order, for a value that cancels to 0."""
-    rounded = sp.N(value, digits)
-    return rounded if rounded.is_comparable else sp.S.Zero
+    """0 for a value that cancels so far that its digits change with the precision."""
+
+    @cache
+    def at(x: sp.Expr, n: int) -> sp.Expr:
+        """From the inside out. SymPy's own way takes time exponential in the depth."""
+        if isinstance(x, sp.Add | sp.Mul | sp.Pow | sp.Function):
+            x = x.func(*(at(argument, n) for argument in x.args))
+        return x if x.is_Rational else sp.N(x, n)
+
+    rough, fine = at(value, digits + 100), at(value, digits + 200)
+    is_noise = rough.is_Number and fine.is_Float and abs(rough - fine) > abs(fine) / 10**digits
+    return sp.S.Zero if is_noise else sp.N(fine, digits)
 
 
 def refutation(
@@ -144,7 +154,7 @@ class _Working:
             letter: Index.of(int(original.point[letter.symbol])) for letter in self._program.sizes
         }
         sides = (witness.lhs, witness.rhs)
-        enough = (n for n in range(5, 40) if len({str(sp.N(x, n - 1)) for x in sides}) == 2)
+        enough = (n for n in range(5, 40) if len({str(_rounded(x, n - 1)) for x in sides}) == 2)
         self._digits = next(enough, 40)
         self._named, self._valued = _Entries(printer), _Entries(printer, self._value)
 
