@@ -16,7 +16,7 @@ from symcat.display.math.tidy.folding import plain
 from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index
+from symcat.ir.index import Index, Letter
 from symcat.ir.terms import ZERO, Term, substitute
 from symcat.ir.variables import Var
 
@@ -29,6 +29,7 @@ class Arrays(Protocol):
     facts: Facts
 
     def array(self, term: Term, frame: Frame) -> Formula: ...
+    def measure(self, letter: Letter, *terms: Term) -> None: ...
     def operand(self, term: Term, frame: Frame) -> Formula: ...
     def term(self, term: Term, scope: Bindings) -> Formula: ...
     def index(self, index: Index, scope: Bindings) -> Formula: ...
@@ -51,7 +52,7 @@ def selected(printer: Arrays, term: t.Select, frame: Frame) -> Formula:
             return _unit(printer, condition, frame)
     test, body = patterns.masked(term) or (None, term)
     for word, side in (("tril", frame), ("triu", frame.T)):
-        if test and test is lower(side) and frame.sides(body) == (True, True):
+        if test and test is lower(side) and any(frame.sides(body)):
             return named(word, printer.array(body, frame))
     return stacked(printer, term, frame)
 
@@ -100,11 +101,12 @@ def _block(
     spans[k] = None if size == _UNIT else (letter, size)
     frame = frame.along(*spans)
     if body is ZERO and frame.spans:
-        sizes = (arithmetic.factor(printer.index(n, frame.scope)) for _, n in filter(None, spans))
+        sizes = [printer.index(n, frame.scope) for _, n in frame.spans]
+        sizes = [*map(arithmetic.factor, sizes)] if sizes[1:] else sizes
         zeros = (Scripted(linear.ZEROS, joined(sizes, (Glyph("binary", "×"),))),)
         return [zeros if frame.rows else transposed(zeros)]
-    if spans[k] and letter not in body.letters:
-        raise NoForm  # nothing would say how long it is
+    if spans[k]:
+        printer.measure(letter, body)
     match row := printer.array(body, frame):
         case [Stack(blocks, is_vertical)] if is_vertical == (k == 0):
             return blocks

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from symcat.display.math.formula import COLON, Formula, Scripted, fenced, joined
+from symcat.display.math.formula import COLON, Formula, Scripted, fenced, numeral
 from symcat.display.math.layouts import Layouts
+from symcat.display.math.linear import named
 from symcat.display.math.notation import Notation, Place
+from symcat.display.math.patterns import indicator
 from symcat.display.math.printer import Bindings, Printer
+from symcat.display.math.tidy.algebra import sign_of
 from symcat.display.math.tidying import Axis
 from symcat.ir.index import Index, at_axes, fresh
-from symcat.ir.terms import Entry, Slice, Term, substitute
+from symcat.ir.terms import Entry, Select, Slice, Term, substitute
 from symcat.ir.variables import Var
 
 
@@ -25,11 +28,15 @@ class EntryPrinter(Printer):
         return not self.layouts.times.isdisjoint(axes)
 
     def place(self, var: Var, indices: Sequence[Formula]) -> Place:
-        subscripts, *sides = self.layouts[var]
-        if any(indices[k] == (COLON,) for k in subscripts):  # a family that is passed whole
-            return Place(indices)
-        own = [indices[k] for k in sides if k is not None]
-        return Place(own * any(x != (COLON,) for x in own), [indices[k] for k in subscripts])
+        subscripts, rows, columns = layout = self.layouts[var]
+        long = sorted(k for k in (*subscripts, rows, columns) if k is not None)
+        # Subscripts would not say which axes they are, or a family is passed whole.
+        if not layout.is_leading or any(indices[k] == (COLON,) for k in subscripts):
+            return Place([indices[k] for k in long])
+        own = [indices[k] for k in long[len(subscripts) :]]
+        own *= any(x != (COLON,) for x in own)
+        row = [numeral(0)] if own and rows is None else []  # x[i] would make it a column
+        return Place([*row, *own], [indices[k] for k in subscripts])
 
     def opened(self, var: Var, at: Sequence[Index]) -> Term:
         return substitute(self._inlined[var], at_axes(at))
@@ -39,10 +46,19 @@ class EntryPrinter(Printer):
             case Entry(var, at) if var in self._inlined:
                 return self.term(self.opened(var, at), scope)
             case Slice(var, at) if var in self._inlined:
-                letters = [fresh() for _ in var.shape[len(at) :]]
-                for letter in letters:
-                    scope = self.bind(scope, letter)
-                body = self.term(self.opened(var, [*at, *map(Index.of, letters)]), scope)
-                *start, last = fenced(body, "[]")
-                return (*start, Scripted(last, joined(scope[x] for x in letters)))  # type: ignore[arg-type]
+                return self._opened_whole(var, at, scope)
+            case Select() if signed := sign_of(term):
+                return named("sign", self.term(signed, scope))
+            case Select(condition) if term is indicator(condition):
+                return fenced(self.term(condition, scope), "[]")
         return super().term(term, scope)
+
+    def _opened_whole(self, var: Var, at: Sequence[Index], scope: Bindings) -> Formula:
+        """An array with no name, by its general entry and the ranges of that."""
+        sizes = {fresh(): size for size in var.shape[len(at) :]}
+        for letter in sizes:
+            scope = self.bind(scope, letter)
+        body = self.term(self.opened(var, [*at, *map(Index.of, sizes)]), scope)
+        *start, last = fenced(body, "[]")
+        ranges = self.ranges({x: scope[x] for x in sizes}, sizes.values())
+        return (*start, Scripted(last, ranges))  # type: ignore[arg-type]

@@ -12,7 +12,7 @@ from symcat.display.math.matrices import ArrayPrinter
 from symcat.display.math.printer import Bindings, Sides
 from symcat.display.math.tidy.folding import plain
 from symcat.ir.index import Index, Letter, at_axes, axes
-from symcat.ir.terms import Term
+from symcat.ir.terms import ZERO, Term
 from symcat.ir.variables import Var
 
 _UNIT = Index.of(1)
@@ -25,6 +25,8 @@ class MatrixPrinter(ArrayPrinter):
         terms = [plain(var, body) for body in bodies]
         places = [(at or {}).get(k, own) for k, own in enumerate(axes(len(var.shape)))]
         sizes = {x: n for x, n in at_axes(var.shape).items() if x.number not in (at or {})}
+        if not at and all(term is ZERO for term in terms):
+            return Sides(self.place(Var(""), ()), [numeral(0)] * len(terms), ())
         if all(term.weight <= _DEEPEST for term in terms):
             with contextlib.suppress(NoForm):
                 if self._is_whole(var, terms):
@@ -54,6 +56,11 @@ class MatrixPrinter(ArrayPrinter):
         scope, ranges = self._bound(var, {x: n for x, n in sizes.items() if x not in running})
         rows, columns = (letter and (letter, sizes[letter]) for letter in running)
         frame = Frame(rows, columns, tuple(scope.items()))
+        # A gradient has the shape of its subject, and a start that of the later steps.
+        is_step = var in self._read and not self.notation.title(var)
+        if (is_step or var.label == "value") and len(sizes) == len(var.shape):
+            for letter in frame.letters:
+                self.measure(letter, *terms, tests=var.label == "value")
         units = {letter: Index() for letter, size in sizes.items() if size == _UNIT}
         place = self._part(var, [index.substitute(units) for index in at], frame)
         return Sides(self.place(var, place), [self.array(x, frame) for x in terms], ranges)
@@ -61,7 +68,8 @@ class MatrixPrinter(ArrayPrinter):
     def _is_whole(self, var: Var, terms: Sequence[Term]) -> bool:
         """Whether a step of descent on a family of matrices can do without its subscripts."""
         is_family = var.label in ("update", "request") and bool(self.layouts[var].subscripts)
-        return is_family and all(patterns.is_entrywise(var, term) for term in terms)
+        is_named = all(read not in self._inlined for term in terms for read in term.reads)
+        return is_family and is_named and all(patterns.is_entrywise(var, term) for term in terms)
 
     def _whole(self, var: Var, terms: Sequence[Term]) -> Sides:
         span = next(pair for pair in at_axes(var.shape).items() if pair[1] != _UNIT)

@@ -1,5 +1,6 @@
 """Which axes of each array are rows and columns, and which stay as subscripts, as time does."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -17,6 +18,12 @@ class Layout(NamedTuple):
     rows: int | None = None
     columns: int | None = None
 
+    @property
+    def is_leading(self) -> bool:
+        """Whether the subscripts are its first axes, as a reader takes those of X_i to be."""
+        sides = (k for k in (self.rows, self.columns) if k is not None)
+        return max(self.subscripts, default=-1) < min(sides, default=math.inf)
+
 
 class Layouts:
     """An array of three axes or more is a family of matrices, as over a batch or over heads."""
@@ -31,6 +38,11 @@ class Layouts:
             """A kind that is both axes of some matrix, as in attention's scores, stays within."""
             return max(Counter(var for var, _ in kind).values())
 
+        # In a batch of sequences, each example has equations of its own.
+        for var, k in self.times:
+            if var in definitions and var.label == "value":
+                earlier = (kind_of.get((var, j), ()) for j in self._long(var) if j < k)
+                self._subscripts.update(*earlier)
         for var in dict.fromkeys(x for v, body in definitions.items() for x in (*body.reads, v)):
             while len(long := self._long(var)) > 2:
                 own = (kind_of.get((var, k), frozenset([(var, k)])) for k in long)
@@ -50,6 +62,6 @@ class Layouts:
         extra = long[:-2]  # of an array that no equation reads
         rows, columns = [None, None, *long][-2:]
         subscripts = tuple(sorted(k for k in marked + extra if var.shape[k] != Index.of(1)))
-        if rows is None and not (len(others) == 2 and columns == others[1]):
-            return Layout(subscripts, columns)
-        return Layout(subscripts, rows, columns)
+        layout = Layout(subscripts, rows, columns)
+        is_row = len(others) == 2 and columns == others[1] and layout.is_leading
+        return Layout(subscripts, columns) if rows is None and not is_row else layout

@@ -31,13 +31,13 @@ from symcat.display.math.layouts import Layouts
 from symcat.display.math.linear import chained, named, transposed, transposes
 from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Bindings
-from symcat.display.math.tidy.algebra import factors, picked
+from symcat.display.math.tidy.algebra import factors, picked, sign_of
 from symcat.display.math.tidy.folding import plain
 from symcat.display.math.tidying import indexed_by
 from symcat.ir import terms as t
 from symcat.ir.deltas import Range
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, fresh
+from symcat.ir.index import Index, Letter, fresh
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import ZERO, Term, is_sum, mul, subterms
 from symcat.ir.variables import Var
@@ -56,6 +56,7 @@ class ArrayPrinter(EntryPrinter):
         super().__init__(notation, summands, layouts, inlined or {})
         self.entries = EntryPrinter(notation, summands, layouts, inlined or {})
         self.facts, self._is_flat = facts, False
+        self._read = {var for body in notation.definitions.values() for var in body.reads}
         self._known: dict[tuple[Term, Frame, bool], Formula | None] = {}
 
     # Scalars
@@ -66,10 +67,12 @@ class ArrayPrinter(EntryPrinter):
             if is_sum(term) and not self._is_subscript(term):
                 return self._scalar(term, frame)
             if isinstance(term, t.Slice) and term.var in self._inlined:
-                spans = [(fresh(), size) for size in term.var.shape[len(term.indices) :]]
-                body = self.opened(term.var, [*term.indices, *(Index.of(x) for x, _ in spans)])
+                sizes = term.var.shape[len(term.indices) :]
+                at = [Index() if size == Index.of(1) else Index.of(fresh()) for size in sizes]
+                spans = [(x.letter, size) for x, size in zip(at, sizes, strict=True) if x.letter]
+                body = self.opened(term.var, [*term.indices, *at])
                 if len(spans) <= 2:
-                    return self.array(body, frame.along(*[*spans, None][:2]))
+                    return self.array(body, frame.along(*[*spans, None, None][:2]))
             if isinstance(term, t.Entry) and term.var in self._inlined:
                 raise NoForm
             if not isinstance(term, t.Reduce) or is_sum(term):
@@ -101,6 +104,7 @@ class ArrayPrinter(EntryPrinter):
 
     def _scalar(self, total: t.Reduce, frame: Frame) -> Formula:
         """A norm, a trace or an inner product."""
+        self.measure(total.letter, total.body)
         span = total.letter, total.size
         vector, own = frame.along(span, None), self._factors(total.body, frame.along(span, None))
         match own:
@@ -134,6 +138,24 @@ class ArrayPrinter(EntryPrinter):
         return min(rows, key=lambda row: (transposes(row), len(row)))
 
     # Arrays
+
+    def measure(self, letter: Letter, *terms: Term, tests: bool = False) -> None:
+        """Some array must run along a letter, for 𝟏, 𝐈 and 𝐞 do not say how long they are."""
+        seen: set[Term] = set()
+
+        def runs(node: Term) -> bool:
+            if letter not in node.letters or node in seen:
+                return False
+            seen.add(node)
+            if isinstance(node, t.Entry) and node.var in self._inlined:
+                return runs(self.opened(node.var, node.indices))
+            if isinstance(node, t.Test | t.Count):
+                is_unit = tests and isinstance(node, t.Test) and node.relation == "=="
+                return is_unit or any(letter in x.letters for pick in node.picks for x in pick.at)
+            return isinstance(node, t.Entry | t.Matrix | t.Call) or any(map(runs, node.children))
+
+        if not any(map(runs, terms)):
+            raise NoForm
 
     def array(self, term: Term, frame: Frame) -> Formula:
         if not frame.spans:
@@ -188,9 +210,15 @@ class ArrayPrinter(EntryPrinter):
                 if square := self._diagonal(term, frame):
                     return named("diag", square)
                 inverse = linear.marked(self.term(argument, frame.scope), linear.INVERSE)
-                return oriented(inverse, zip(at, term.whole.var.shape[-2:], strict=True), frame)
+                shape = term.whole.var.shape[-2:]
+                with contextlib.suppress(NoForm):
+                    return oriented(inverse, zip(at, shape, strict=True), frame)
+                part = fenced(joined(self._part(whole := Var("", shape), at, frame)), "[]")
+                return self._turned((*fenced(inverse), *part), whole, at, frame)
             case t.Reduce() if is_sum(term):
                 return self._contracted(term, frame)
+            case t.Select() if signed := sign_of(term):
+                return named("sign", self.array(signed, frame))
             case t.Select():
                 return branches.selected(self, term, frame)
         raise NoForm
@@ -285,6 +313,10 @@ class ArrayPrinter(EntryPrinter):
                 *arithmetic.factor(body),
             )
         own = self._factors(total.body, frame.along(span, frame.rows or frame.columns))
+        self.measure(letter, total.body)
+        if scalars := [x for x in own if x.letters.isdisjoint({letter, *frame.letters})]:
+            rest = t.summed(*span, mul(*(x for x in own if x not in scalars)))
+            return self.array(mul(*scalars, rest), frame)
         for k, factor in enumerate(own):
             if frame.sides(factor) == (True, True):
                 if not isinstance(factor, t.Add) or len(factor.terms) > 4:
@@ -318,6 +350,8 @@ class ArrayPrinter(EntryPrinter):
     def _part(self, var: Var, at: Sequence[Index], frame: Frame) -> list[Formula]:
         """Each index as NumPy would have it: a position, a slice or an array of positions."""
         subscripts, scope, place = self.layouts[var].subscripts, frame.scope, []
+        if sum(bool(picked(x) and x.letters & frame.letters) for x in at) > 1:
+            raise NoForm  # NumPy pairs two arrays of positions up, and others cross them
         for k, (index, length) in enumerate(zip(at, var.shape, strict=True)):
             match [span for span in frame.spans if span[0] in index.letters]:
                 case []:
@@ -344,6 +378,10 @@ class ArrayPrinter(EntryPrinter):
         if square := self._diagonal(entry, frame):
             return named("diag", square)
         symbol = self.notation.symbol(var, self.place(var, self._part(var, at, frame)))
+        return self._turned(symbol, var, at, frame)
+
+    def _turned(self, symbol: Formula, var: Var, at: Sequence[Index], frame: Frame) -> Formula:
+        """A part of an array, transposed if the frame has it the other way round."""
         own = [set() if k is None else at[k].letters & frame.letters for k in self.layouts[var][1:]]
         wanted = [{span[0]} if span else set() for span in frame[:2]]
         if own not in (wanted, wanted[::-1]):

@@ -49,7 +49,8 @@ def softmax(term: Term, spans: Sequence[Range]) -> tuple[Range, Term | None, Ter
             mask, value = masked(weight) or (None, weight)
             for letter, size in spans:
                 summand = substitute(total.body, {total.letter: Index.of(letter)})
-                is_total = size == total.size and ordered(summand) is ordered(weight)
+                is_along = size == total.size and letter not in total.letters
+                is_total = is_along and ordered(summand) is ordered(weight)
                 if is_total and isinstance(value, t.Apply) and value.function == "exp":
                     return (letter, size), mask, value.arguments[0]
     return None

@@ -8,15 +8,16 @@ A result equals the term wherever that is defined. It may be defined in more pla
 True
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from symcat.ir import sharing
 from symcat.ir.deltas import solutions
-from symcat.ir.index import Index, Pick
-from symcat.ir.sharing import ordered
+from symcat.ir.index import Index, Letter, Pick
 from symcat.ir.terms import (
     ONE,
     ZERO,
@@ -49,6 +50,7 @@ from symcat.ir.terms import (
 HEAVIEST = 400  # the weight beyond which a term is left as it is
 _NEGATED = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
 _MOST = 12  # summands that are searched for common factors, or made by expanding a product
+ordered = functools.lru_cache(4096)(sharing.ordered)  # asked of the same factors again and again
 
 
 class Monomial(NamedTuple):
@@ -99,6 +101,26 @@ def hoisted(term: Term) -> Term:
     return mul(*fixed, rest)
 
 
+def lifted(term: Term) -> Term:
+    """A sum, with a factor's guard [i = j] around the whole summand, where it picks one term."""
+    if is_sum(term):
+        for k, factor in enumerate(own := factors(term.body)):
+            match factor:
+                case Select(Test("==") as test, then, otherwise) if otherwise is ZERO:
+                    if term.letter in test.letters:
+                        product = mul(*own[:k], then, *own[k + 1 :])
+                        return summed(term.letter, term.size, select(test, product))
+    return term
+
+
+def within(term: Term, letter: Letter) -> Term:
+    """A product where those of its guards hold that do not depend on a letter."""
+    if isinstance(term, Select) and term.otherwise is ZERO:
+        inside = within(term.then, letter)
+        return select(term.condition, inside) if letter in term.condition.letters else inside
+    return mul(*(within(x, letter) for x in term.factors)) if isinstance(term, Mul) else term
+
+
 def settled(term: Term) -> Term:
     """A branch, within which its own condition is not asked again."""
     if not (isinstance(term, Select) and any(x is term.condition for x in subterms(term.then))):
@@ -118,7 +140,7 @@ def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
             case Mul() | Power():
                 return _cancelled(Monomial.of(node))
             case Add(terms):
-                return _factored(_joined(collected(terms)))
+                return _factored(_joined(_signed(collected(terms))))
             case Reduce(_, letter, size, Select(test, then, otherwise)) if (
                 is_sum(node) and otherwise is ZERO and letter not in test.letters
             ):
@@ -173,6 +195,8 @@ def _guarded(product: Term) -> Term:
 def _nested(condition: Term, body: Term) -> Term:
     """Of two guards, that on a whole row goes outside, from where it can leave a sum."""
     match body:
+        case Select(Compare(">", a, b), _, otherwise) if condition is Compare(">=", a, b):
+            return body if otherwise is ZERO else select(condition, body)
         case Select(Compare(_, Entry() as flag, Number()) as inner, then, otherwise):
             is_plain = all(index.letter or not index.terms for index in flag.indices)
             is_wider = inner.letters < condition.letters and isinstance(condition, Compare)
@@ -214,6 +238,31 @@ def collected(terms: Iterable[Term]) -> list[Term]:
     return [monomial.term for monomial in alike.values() if monomial.coefficient]
 
 
+def _sign(x: Term) -> Term:
+    return Select(Compare(">", x, ZERO), ONE, -select(Compare(">", ZERO, x), ONE))
+
+
+def sign_of(term: Term) -> Term | None:
+    """The x of which a term is the sign."""
+    match term:
+        case Select(Compare(">", x, _), _, Select() | Mul() as rest):
+            is_sign = term.map(lambda y: simplified(y) if y is rest else y) is _sign(x)
+            return x if is_sign else None
+    return None
+
+
+def _signed(terms: list[Term]) -> list[Term]:
+    """g [x > 0] − g [x < 0], which is the slope of |x|, as g sign(x)."""
+    for a, b in itertools.permutations(terms[:_MOST], 2):
+        *scale, last = factors(a) or [a]
+        match last:
+            case Select(Compare(">", x, zero), g, other) if zero is other is ZERO:
+                if not collected([b, mul(*scale, select(Compare(">", ZERO, x), g))]):
+                    both = mul(*scale, *factors(g), _sign(x))
+                    return _signed([both if y is a else y for y in terms if y is not b])
+    return terms
+
+
 def _joined(terms: list[Term]) -> list[Term]:
     """Sums over one range become one if they share a factor: S x + Sᵀ x is (S + Sᵀ) x."""
     for (j, a), (k, b) in itertools.combinations(enumerate(terms[:_MOST]), 2):
@@ -233,12 +282,12 @@ def _factored(terms: Sequence[Term]) -> Term:
     if not 2 <= len(terms) <= _MOST:
         return add(*terms)
     own = [*map(Monomial.of, terms)]
-    sharing = (
+    groups = (
         [k for k, other in enumerate(own) if other.powers.get(base, 0) * exponent > 0]
         for monomial in own
         for base, exponent in monomial.powers.items()
     )
-    members = max(sharing, key=len, default=[])
+    members = max(groups, key=len, default=[])
     members = members if len(members) > 1 else list(range(len(terms)))
     common = _common([own[k] for k in members])
     if common is ONE:

@@ -14,11 +14,13 @@ from symcat.display.math.tidy.algebra import (
     expanded,
     guards,
     hoisted,
+    lifted,
     negated,
     picked,
     settled,
     simplified,
     summands,
+    within,
 )
 from symcat.display.math.tidy.naming import Identity, identities, shortened, unguarded
 from symcat.display.math.tidy.softmax import Softmax, softmaxes
@@ -72,6 +74,8 @@ def plain(var: Var, body: Term) -> Term:
                 return t.Compare(
                     relation, t.count(index - index.constant), t.number(-index.constant)
                 )
+            case t.Mul(own) if ZERO in own:
+                return ZERO
             case t.Select(_, then, otherwise) if then is otherwise:
                 return then
             case t.Select(test, then, otherwise) if then is ZERO and (opposite := negated(test)):
@@ -117,6 +121,8 @@ def tidied(
             if is_step or (is_alias and not paper.bodies[var].picks):
                 paper.fold(var)
     paper.shorten()
+    while paper.fold_zeros():
+        paper.shorten()
     paper.reuse_states()
     paper.prune()
     whole = {x.var for x in subterms(*paper.bodies.values()) if isinstance(x, t.Slice)}
@@ -204,6 +210,7 @@ class _Paper:
         for var, body in [*self.bodies.items()]:
             if var.label not in _DERIVED or self._short.get(var) is body or body.weight > HEAVIEST:
                 continue
+            body = rewrite(self._decided(var, body), self._centred)
             body, before = simplified(body, self._known), None
             while body is not before:  # each turn that changes it makes it lighter
                 before = body
@@ -219,8 +226,21 @@ class _Paper:
     def _is_at_hand(self, var: Var) -> bool:
         return var in self.bodies or var not in self._program.definitions
 
+    def _decided(self, var: Var, body: Term) -> Term:
+        """Without the guards that always hold, and the sums that a guard leaves one term of."""
+        has_guards = any(isinstance(x, t.Test) for x in subterms(body))
+        return eliminated(rewrite(body, lifted), self._facts(var)) if has_guards else body
+
+    def _centred(self, term: Term) -> Term:
+        """The deviations from a mean add up to 0."""
+        return self._cancelled(term) if is_sum(term) and isinstance(term.body, t.Add) else term
+
     def _cancelled(self, term: Term) -> Term:
-        is_due = isinstance(term, t.Add | t.Reduce) and expanded(term, self._known) is ZERO
+        bare = term
+        if is_sum(term):  # what is 0 anyway is 0 under a guard on the whole sum
+            summand = unguarded(within(term.body, term.letter), self.bodies)
+            bare = t.summed(term.letter, term.size, summand)
+        is_due = isinstance(term, t.Add | t.Reduce) and expanded(bare, self._known) is ZERO
         return ZERO if is_due else term
 
     def _as_cases(self, var: Var, body: Term) -> Term:
@@ -315,10 +335,17 @@ class _Paper:
         for reader in readers:
             new = rewrite(self.bodies[reader], opened)
             new = rewrite(new, settled) if var.label == "value" else new
-            has_guards = any(isinstance(x, t.Test) for x in subterms(new))
-            self._write(reader, eliminated(new, self._facts(reader)) if has_guards else new)
+            self._write(reader, self._decided(reader, new))
         if not is_result:
             self._erase(var)
+
+    def fold_zeros(self) -> bool:
+        """Whether some slope had cancelled to 0, and has now left its readers."""
+        count = len(self.bodies)
+        for var in [*self.bodies]:
+            if var.label == "adjoint" and self.bodies[var] is ZERO:
+                self.fold(var)
+        return len(self.bodies) < count
 
     def start(self, var: Var) -> tuple[Entry, Start] | None:
         """For a state, which is another array a step ago or else a given start: that array."""

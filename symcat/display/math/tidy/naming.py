@@ -45,7 +45,8 @@ def identities(var: Var, body: Term) -> Iterator[Identity]:
         is_whole = _running(base) == _running(body)
         is_copy = isinstance(base, Entry) and rest is ONE and exponent == 1
         is_scale = rest is ONE or (exponent == 1 and _running(rest) < _running(base))
-        if base.reads and is_whole and is_scale and not is_copy:
+        is_multiple = isinstance(rest, Number) and rest is not ONE  # 2 u for x + y helps nobody
+        if base.reads and is_whole and is_scale and not (is_copy or is_multiple):
             yield Identity(var, base, exponent, rest)
 
 
