@@ -19,14 +19,15 @@ L = sc.GradientDescent(step=sp.Symbol("epsilon"), loss=losses.quadratic)
 nn.lstm_cell(m, n).draw(HERE / "lstm-cell.svg", depth=1)
 (L(nn.dense(m, n, sigma)) >> L(nn.dense(n, k, sigma))).draw(HERE / "two-learners.svg")
 
+PAPER = r"""\documentclass[twocolumn]{article}
+\usepackage{amsmath, amssymb, tikz}
+\setlength{\textheight}{290pt}\setlength{\columnsep}{30pt}\pagestyle{empty}
+\begin{document}\input{net}\end{document}"""
+
 with tempfile.TemporaryDirectory() as folder:
-    source = sc.report(L(nn.dense(m, n, sigma)), Path(folder, "page.tex"), title="")
-    # The report in two columns, without the notes at its end.
-    text = source.read_text("utf-8").partition(r"{\small\color{scquiet} Indices")[0]
-    text = text.replace("[a4paper]", "[a4paper, twocolumn]").replace(
-        r"\subsection*{Chain rule}", r"\newpage\subsection*{Chain rule}"
-    )
-    source.write_text(text + r"\thispagestyle{empty}\end{document}", "utf-8")
+    learner = L(nn.dense(m, n, sigma) >> nn.dense(n, k, sigma))
+    sc.report(learner, Path(folder, "net.tex"), fragment=True, width="219pt")
+    (source := Path(folder, "page.tex")).write_text(PAPER, "utf-8")
     for command in ("pdflatex -no-shell-escape page", "pdftoppm -png -singlefile page.pdf page"):
         subprocess.run(command.split(), cwd=folder, check=True, input=b"", capture_output=True)
     page = imread(source.with_suffix(".png"))

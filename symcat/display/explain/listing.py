@@ -1,5 +1,6 @@
 """What derivations and proofs both list: a program's ports, and SymPy expressions."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,7 +8,16 @@ import sympy as sp
 
 from symcat.display.document.blocks import Block, Code, Paragraph, Text, listed
 from symcat.display.math import signatures
-from symcat.display.math.formula import Element, Formula, Glyph, Ratio, fenced, related, width
+from symcat.display.math.formula import (
+    Element,
+    Formula,
+    Glyph,
+    Ratio,
+    fenced,
+    joined,
+    related,
+    width,
+)
 from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
@@ -32,7 +42,10 @@ def ports(program: Program, notation: Notation, *, quiet: bool = False) -> list[
             noun = {"state": "optimiser state", "noise": "mask"}.get(port, port)
             noun += "s" * (len(own) > 1 and port != "state")
             noun = noun if program.inputs else "here"  # expressions have nothing but constants
-            typed = signatures.shortened([_typed(var, notation) for var in own], 8)
+            runs = itertools.groupby(own, lambda var: (var.shape, var.below))
+            typed = signatures.shortened(
+                [x for _, run in runs for x in _typed([*run], notation)], 8
+            )
             text += [f"; {noun} " if text else f"{noun.capitalize()} ", *listed(typed)]
     return [Paragraph([*text, "."], quiet)] if text else []
 
@@ -75,10 +88,13 @@ def where(equations: list[Block]) -> list[Block]:
     return [Paragraph(["where"]), *equations] if equations else []
 
 
-def _typed(var: Var, notation: Notation) -> Formula:
-    symbol = notation.symbol(var)
-    known = var.lengths and UNBOUNDED not in var.shape
-    return related(symbol, "∈", signatures.arrays(var.shape, var.below)) if known else symbol
+def _typed(run: Sequence[Var], notation: Notation) -> list[Formula]:
+    """Variables of one type, which is said once."""
+    symbols, var = [*map(notation.symbol, run)], run[0]
+    if not var.lengths or UNBOUNDED in var.shape:
+        return symbols
+    space = signatures.arrays(var.shape, var.below)
+    return [related(joined(signatures.shortened(symbols, 5)), "∈", space)]
 
 
 def expression(value: Any) -> Formula | Code:

@@ -125,7 +125,7 @@ def port_names(program: Program) -> SymbolTable:
     }
     new = {var: names.of[var]._replace(layer=weight.layer) for var, weight in states.items()}
     if len({*(names.of | new).values()}) == len(names.of):
-        names.of.update(new)
+        names.of.update(new.items())
         names.taken.update(new.values())
     return names
 
