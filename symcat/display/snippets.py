@@ -14,6 +14,7 @@ from symcat.display.explain.sheet import is_matrix
 from symcat.display.math.breaking import sized
 from symcat.display.math.formula import width as measured
 from symcat.display.math.latex import formula
+from symcat.errors import SymcatError
 from symcat.frontend.tensors import fusion
 from symcat.frontend.tensors.operands import finite
 
@@ -42,6 +43,8 @@ def latex(
         blocks = derivation(thing, REPORT, matrices=matrices, explained=False, drawn=False)
         inner = (x for section in blocks if isinstance(section, Section) for x in section.blocks)
         lines = [line for x in inner if isinstance(x, Equations) for line in x.lines]
+        if not lines:
+            raise SymcatError(f"{thing} has no equations to print. Its `show` draws it.")
         return aligned(sources(renamed(lines, names), room))
     node = finite(thing, "latex")
     named = {x.var for x in fusion.ancestors([node]) if x.is_named and x.var.label == "value"}

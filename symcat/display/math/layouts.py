@@ -38,11 +38,6 @@ class Layouts:
             """A kind that is both axes of some matrix, as in attention's scores, stays within."""
             return max(Counter(var for var, _ in kind).values())
 
-        # In a batch of sequences, each example has equations of its own.
-        for var, k in self.times:
-            if var in definitions and var.label == "value":
-                earlier = (kind_of.get((var, j), ()) for j in self._long(var) if j < k)
-                self._subscripts.update(*earlier)
         for var in dict.fromkeys(x for v, body in definitions.items() for x in (*body.reads, v)):
             while len(long := self._long(var)) > 2:
                 own = (kind_of.get((var, k), frozenset([(var, k)])) for k in long)

@@ -71,7 +71,8 @@ def given(array):
 
 
 def entrywise(function, *values):
-    if ZERO in values and function in (operator.mul, operator.neg):
+    vanishes = {operator.mul: any, operator.neg: any, operator.add: all}.get(function)
+    if vanishes and vanishes(x is ZERO for x in values):
         return ZERO
     shapes = [x.shape for x in values if x.shape]
     for shape in shapes[1:]:

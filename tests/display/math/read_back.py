@@ -68,6 +68,8 @@ def _numbered(names, shapes):
         seen[name] += 1
         stem, label = re.fullmatch(r"([A-Za-z]+)_?(\w*)", name).groups()
         symbol = rf"\mathrm{{{stem}}}" + rf"_{{\mathrm{{{label}}}}}" * bool(label)
+        if "_" in label:  # it is set as it is spelt
+            symbol = r"\mathit{" + name.replace("_", r"\_") + "}"
         symbol = symbol.replace("epsilon", "varepsilon")
         mark = "^{(%d)}" if name in arrays or label else "_{%d}"
         yield symbol + (mark % seen[name] if totals[name] > 1 else "")

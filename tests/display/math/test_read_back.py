@@ -88,6 +88,11 @@ def test_other_morphisms(name):
     check_morphism(IN_INDICES[name]() if name in IN_INDICES else GALLERY[name][0])
 
 
+def test_a_morphism_with_no_equations_is_refused():
+    with pytest.raises(sc.SymcatError, match="no equations"):
+        sc.latex(GALLERY["layers"][0])
+
+
 A, S, W, X, Y = (
     sc.tensor(name, *shape)
     for name, shape in zip("ASWXY", [(m, n), (n, n), (n, k), (m, n), (m, k)], strict=True)

@@ -33,7 +33,7 @@ def split(row, *signs):
 
 def atoms(latex):
     seen = (x for x in _TOKEN.findall(latex) if not _UNSEEN.fullmatch(x))
-    names = (x.removeprefix("\\") for x in seen)
+    names = (x if x == r"\_" else x.removeprefix("\\") for x in seen)
     return _nested(_row(iter([_SAME.get(x, x) for x in names])))
 
 
