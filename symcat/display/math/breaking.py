@@ -122,9 +122,9 @@ def _narrowed(node: Element, room: float) -> Formula:
         case Ratio(top, bottom) if any(kind(x) in _RELUCTANCE for x in top + bottom):
             top, bottom = (fitted(side, room - 1) for side in (top, bottom))
             return (*_operand(top), SLASH, *_operand(bottom))
-        case Root(radicand):
+        case Root(radicand, is_entrywise):  # A^(1/2) would be the root of a matrix
             half = (*numeral(1), Glyph("sign", "/"), *numeral(2))
-            return raised(fitted(radicand, room - 1), half)
+            return raised(fitted(radicand, room - 1), (Glyph("sign", "⊙"),) * is_entrywise + half)
         case Stack(blocks, is_vertical):
             each = room - 1.4 if is_vertical else room / len(blocks) - 1.2
             return (Stack(tuple(_wrapped(block, each) for block in blocks), is_vertical),)

@@ -68,6 +68,7 @@ class Ratio:
 @dataclass(frozen=True)
 class Root:
     radicand: Formula
+    is_entrywise: bool = False
 
 
 @dataclass(frozen=True)

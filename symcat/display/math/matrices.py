@@ -199,7 +199,7 @@ class ArrayPrinter(EntryPrinter):
                 return arithmetic.total(sorted(rows, key=lambda row: isinstance(row[0], Summation)))
             case t.Power(base, exponent):
                 if exponent == Fraction(1, 2):
-                    return (Root(self.array(base, frame)),)
+                    return (Root(self.array(base, frame), is_entrywise=True),)
                 mark = (Glyph("sign", "⊙"), *numeral(str(exponent)))
                 return linear.marked(self.array(base, frame), mark)
             case t.Apply(function, arguments) if PRIMITIVES[function].printed != "^":

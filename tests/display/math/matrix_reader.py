@@ -406,8 +406,9 @@ class Reader:
                 ranges = _ranges(atom.below)
                 return self._filled(list(ranges), atom.parts[0], self._scopes(ranges, scope))
             case "cases":
-                for formula, condition, *_ in atom.parts:
-                    holds = self.value(condition[1:], scope) if condition[1:] else given(1)
+                for cells in atom.parts:
+                    formula, condition = split(sum(cells, ()), "if", "otherwise")[0]
+                    holds = self.value(condition, scope) if condition else given(1)
                     need(not holds.shape, "a case depends on an array")
                     if holds.array:
                         return self.value(formula, scope)

@@ -37,11 +37,11 @@ def is_in_matrices(latex):
     return not re.search(r"\[[ijl][],]|, [ijl]\]", re.sub(r"\\[bB]igg?[lr]", "", latex))
 
 
-def check_tensor(lines, seed):
+def check_tensor(lines, seed, width=None):
     """A program's result against NumPy, and two gradients against differences. Gives the LaTeX."""
     arrays, tensors = code.data({x: SIZES[x] for x in "mnk"}, seed=1), code.declared(SYMBOLS)
     tensor, expected = (code.run(lines, x)["result"] for x in (tensors, arrays))
-    rng, printed = np.random.default_rng(seed), [sc.latex(tensor)]
+    rng, printed = np.random.default_rng(seed), [sc.latex(tensor, width=width)]
     arrays["D"] = rng.normal(size=np.shape(expected))
     found = result(printed[0], arrays, np.shape(expected))
     np.testing.assert_allclose(found, expected, 1e-7, 1e-7, err_msg=printed[0])
@@ -51,7 +51,7 @@ def check_tensor(lines, seed):
 
     for name in [x for x in code.REALS if re.search(rf"\b{x}\b", str(lines[-5:]))][:2]:
         gradient = sc.grad(error(tensor, sc.tensor("D", *tensor.shape)), tensors[name])
-        printed.append(sc.latex(gradient))
+        printed.append(sc.latex(gradient, width=width))
         step = 1e-6 * rng.normal(size=np.shape(arrays[name]))
         moved = (code.run(lines, arrays | {name: arrays[name] + x}) for x in (step, -step))
         ahead, behind = (error(x["result"], arrays["D"]) for x in moved)
@@ -75,9 +75,9 @@ def _numbered(names, shapes):
         yield symbol + (mark % seen[name] if totals[name] > 1 else "")
 
 
-def check_morphism(f, edit=lambda latex: latex):
+def check_morphism(f, edit=lambda latex: latex, width=None):
     """Its equations against the compiled model's I, U and r. Gives the LaTeX."""
-    latex, rng = edit(sc.latex(f)), np.random.default_rng(0)
+    latex, rng = edit(sc.latex(f, width=width)), np.random.default_rng(0)
     concrete = f.subs({SYMBOLS[name]: size for name, size in SIZES.items()})
     is_opaque = any(x.symbol == SIGMA for x in f.program.functions)
     concrete = concrete.subs({SIGMA: sp.sin}) if is_opaque else concrete

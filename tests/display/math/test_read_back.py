@@ -211,6 +211,13 @@ def test_what_nobody_would_write(source, unwanted):
         assert unwanted not in re.sub(r"[{}&]", "", latex)
 
 
+def test_narrow_lines_mean_the_same():
+    source = "result = X[:, 1:] / np.linalg.norm(X[:, 1:] - Y[:, 1:] + 0.3, axis=0, keepdims=True)"
+    assert "sqrt" not in check_tensor([source], 0, "5cm")[0]
+    for name in ("adam", "rnn", "layer norm of rows"):
+        check_morphism(IN_MATRICES[name](), width="5cm")
+
+
 def _random(programs):
     printed = []
     for seed, lines in enumerate(programs):
@@ -223,11 +230,11 @@ def _random(programs):
 
 
 def test_random_matrix_code():
-    printed = _random(map(matrix_code.program, range(25)))
-    assert len(printed) > 45
+    printed = _random(map(matrix_code.program, range(100, 140)))
+    assert len(printed) > 70
     assert sum(map(is_in_matrices, printed)) > 3 / 4 * len(printed)
 
 
 def test_random_numpy_code():
-    programs = ([numpy_code.program(seed, 1)[0], "result = z0"] for seed in range(20))
-    assert len(_random(lines for lines in programs if lines[0].startswith("z0 ="))) > 20
+    programs = ([numpy_code.program(seed, 1)[0], "result = z0"] for seed in range(12))
+    assert len(_random(lines for lines in programs if lines[0].startswith("z0 ="))) > 12

@@ -7,6 +7,7 @@ _TOKEN = re.compile(r"\\(?:begin|end)\{\w+\*?\}|\\operatorname\*?|\\[A-Za-z]+|\\
 _UNSEEN = re.compile(r"\\([,;:! ]|[bB]igg?[lrm]?|left|right|displaystyle|(no)?limits|allowbreak)|~")
 _WORDS = ("mathrm", "mathit", "operatorname", "operatorname*", "text", "mathop", "mathbin")
 _PAIRS = {"(": ")", "[": "]", "lvert": "rvert", "lVert": "rVert", "lfloor": "rfloor"}
+_SPACES = ("&", "quad", "qquad")
 _SAME = {"tfrac": "frac", "dfrac": "frac", "leq": "le", "geq": "ge", "neq": "ne", "\\": "\n"}
 
 
@@ -73,12 +74,13 @@ def _item(token, tokens):
 
 
 def _table(row, name):
-    """A line that is indented, or has no left side, goes on from the one before."""
-    lines = []
-    for line in split(row, "\n")[0]:
+    """An indented line goes on from the one before, unless it is the left side of the next."""
+    lines, written = [], split(row, "\n")[0]
+    signs = [next((x.head for x in line if x.head not in _SPACES), "") for line in written]
+    for line, sign, following in zip(written, signs, [*signs[1:], ""], strict=True):
         cells = split(line, "&")[0]
-        goes_on = not cells[0] or (name == "cases" and cells[0][0].head in ("quad", "qquad"))
-        if lines and goes_on:
+        goes_on = not cells[0] or (name == "cases" and cells[0][0].head in _SPACES)
+        if lines and goes_on and (sign == "=" or following != "="):
             cells += [()] * len(lines[-1])
             lines[-1] = [a + b for a, b in zip([*lines[-1], (), ()], cells, strict=False)]
         else:
@@ -96,7 +98,7 @@ def _nested(row):
             opening, inside = stack.pop()
             assert _PAIRS.get(opening) == atom.head, f"{atom.head} closes {opening!r}"
             stack[-1][1].append(atom._replace(head=opening, parts=(tuple(inside),)))
-        elif atom.head not in ("quad", "qquad"):
+        elif atom.head not in _SPACES[1:]:
             stack[-1][1].append(atom)
     ((_, result),) = stack
     return tuple(result)
