@@ -60,7 +60,7 @@ class MatrixPrinter(ArrayPrinter):
         is_step = var in self._read and not self.notation.title(var)
         if (is_step or var.label == "value") and len(sizes) == len(var.shape):
             for letter in frame.letters:
-                self.measure(letter, *terms, tests=var.label == "value")
+                self.measure(letter, *terms, tests=not is_step)
         units = {letter: Index() for letter, size in sizes.items() if size == _UNIT}
         place = self._part(var, [index.substitute(units) for index in at], frame)
         return Sides(self.place(var, place), [self.array(x, frame) for x in terms], ranges)

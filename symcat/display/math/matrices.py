@@ -39,7 +39,7 @@ from symcat.ir.deltas import Range
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, fresh
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import ZERO, Term, is_sum, mul, subterms
+from symcat.ir.terms import ZERO, Term, is_sum, mul, substitute, subterms
 from symcat.ir.variables import Var
 
 
@@ -71,6 +71,10 @@ class ArrayPrinter(EntryPrinter):
                 at = [Index() if size == Index.of(1) else Index.of(fresh()) for size in sizes]
                 spans = [(x.letter, size) for x, size in zip(at, sizes, strict=True) if x.letter]
                 body = self.opened(term.var, [*term.indices, *at])
+                if spans:  # in a square matrix, either axis says how long both are
+                    first = spans[0][0]
+                    alike = {x: Index.of(first) for x, size in spans if size == spans[0][1]}
+                    self.measure(first, substitute(body, alike))
                 if len(spans) <= 2:
                     return self.array(body, frame.along(*[*spans, None, None][:2]))
             if isinstance(term, t.Entry) and term.var in self._inlined:
@@ -383,6 +387,8 @@ class ArrayPrinter(EntryPrinter):
     def _turned(self, symbol: Formula, var: Var, at: Sequence[Index], frame: Frame) -> Formula:
         """A part of an array, transposed if the frame has it the other way round."""
         own = [set() if k is None else at[k].letters & frame.letters for k in self.layouts[var][1:]]
+        if not (self.layouts[var].is_leading or own[0]):
+            own.reverse()  # B[0, :, j] is no row of a matrix, but a vector
         wanted = [{span[0]} if span else set() for span in frame[:2]]
         if own not in (wanted, wanted[::-1]):
             raise NoForm

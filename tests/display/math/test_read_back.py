@@ -183,6 +183,8 @@ def test_the_reader_refuses_what_has_no_one_meaning(latex):
         "B.transpose(1, 0, 2)",  # B_i would not say which axis i runs along
         "A[:, None] * (A - A.mean(0, keepdims=True))",
         "named(W @ np.tanh(np.swapaxes(B, 0, 1)), 'Z')",
+        "np.linalg.solve(regular(v), named(W[:, None] * np.tanh(W), 'H')[:1])",
+        "np.linalg.det(regular(np.ones_like(v) * s))",
         "A[t[:, None], t]",  # A[t, t] is a vector to NumPy
         "np.triu(v)[:1]",  # nothing says how long 𝟏 or 𝐞 would be
         "(1 - u[1:])[0]",
