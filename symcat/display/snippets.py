@@ -8,6 +8,7 @@ from symcat.display.document.alignment import aligned, sources
 from symcat.display.document.blocks import REPORT, Equations, Section
 from symcat.display.document.lengths import ems
 from symcat.display.document.renaming import renamed
+from symcat.display.explain.conventions import tables
 from symcat.display.explain.derivation import derivation
 from symcat.display.explain.expression import written_out
 from symcat.display.explain.sheet import is_matrix
@@ -48,10 +49,10 @@ def latex(
         return aligned(sources(renamed(lines, names), room))
     node = finite(thing, "latex")
     named = {x.var for x in fusion.ancestors([node]) if x.is_named and x.var.label == "value"}
-    first, others, _ = written_out(
+    first, others, sheet = written_out(
         fusion.program([node]), lambda var: var not in named, REPORT.summands, matrices=matrices
     )
-    first, *others = renamed([first, *others], names)
+    first, *others = renamed([first, *others, *tables(sheet.notation)], names)
     if others or first.lhs or (room and measured(sized(first.rhs)) > room):
         return aligned(sources([first, *others], room))
     return formula(sized(first.rhs))

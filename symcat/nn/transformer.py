@@ -53,7 +53,7 @@ def attention(steps: Any, width: Any, heads: Any, *, causal: bool = False) -> Pa
     S = (np.einsum("thk,shk->hts", Q, K) / sp.sqrt(size)).named("S")
     A = np.where(arange(steps)[:, None] >= arange(steps), np.exp(S), 0) if causal else np.exp(S)
     P = (A / A.sum(axis=-1).named("Z")[..., None]).named("P")
-    O = np.einsum("hts,shk->thk", P, V).named("O").reshape(steps, width)
+    O = np.einsum("hts,shk->thk", P, V).reshape(steps, width).named("O")
     return box("attention", (O @ W[3].T).named("z"), W, x).named("attention", steps, width, heads)
 
 

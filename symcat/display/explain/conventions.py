@@ -3,13 +3,15 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from symcat.display.document.blocks import Block, Inline, Paragraph, Text, listed
+from symcat.display.document.blocks import Block, Inline, Line, Paragraph, Text, listed
 from symcat.display.explain.sheet import Sheet
 from symcat.display.math import linear, signatures, text
 from symcat.display.math.entries import EntryPrinter
+from symcat.display.math.equations import MatrixPrinter
 from symcat.display.math.formula import (
     COLON,
     DOTS,
+    EQUALS,
     PLUS,
     Formula,
     Glyph,
@@ -49,14 +51,20 @@ def conventions(
         value = applied((*numeral(1), Glyph("sign", "/")), (*numeral(1), PLUS, *decay))
         head = (written(notation.logistic, upright=True).base,)
         said += ["The logistic function is ", related(applied(head, x), "=", value), ". "]
-    for table in notation.tables[:12]:
-        values = fenced(joined([*map(numeral, table[:12]), *[(DOTS,)] * (len(table) > 12)]))
-        said += [related(notation.name(table, upright=True), "=", values), ". "]
+    for line in tables(notation):
+        said += [line.lhs + line.rhs, ". "]
     if errors := [e for side in map(notation.errors, (False, True)) if side[1:] for e in side]:
         named = listed(signatures.shortened(errors, 5))
         said += ["Each learner descends an error of its own (", *named]
         said.append("), and takes the next one's request as its target. ")
     return [Paragraph(said, quiet=True)] if said else []
+
+
+def tables(notation: Notation) -> Iterator[Line]:
+    """The fixed lists of integers that the equations look positions up in."""
+    for table in notation.tables[:12]:
+        values = fenced(joined([*map(numeral, table[:12]), *[(DOTS,)] * (len(table) > 12)]))
+        yield Line(notation.name(table, upright=True), (EQUALS, *values))
 
 
 def _matrices(sheet: Sheet, variables: list[Var]) -> Iterator[Inline]:
@@ -81,6 +89,11 @@ def _matrices(sheet: Sheet, variables: list[Var]) -> Iterator[Inline]:
         yield from (". ", *listed(["Scalar functions", *signs]), " act entrywise")
         has_rows = "softmax" in printed and _has_matrix(variables)
         yield ", and softmax on each row. " if has_rows else ". "
+    named = sheet.printer.blocks if isinstance(sheet.printer, MatrixPrinter) else {}
+    if blocks := [related(a, "=", b) for a, b in named.items() if text.formula(a) in printed]:
+        slices = {block[block.index(EQUALS) + 2 :]: block for block in blocks[::-1]}
+        yield from ("A block is written ", *listed([*slices.values()]), ", and so on. ")
+        printed += ":"
     calls = (x for x in subterms(*sheet.shown.values()) if isinstance(x, Call))
     if any(x.partials and x.function.shape for x in calls):
         yield "A Jacobian has a row for each output. "

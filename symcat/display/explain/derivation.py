@@ -24,6 +24,7 @@ from symcat.display.document.blocks import (
 from symcat.display.explain import listing, sheet
 from symcat.display.explain.conventions import conventions
 from symcat.display.math import signatures
+from symcat.display.math.equations import MatrixPrinter
 from symcat.display.math.spelling import spelt
 from symcat.display.math.tidy.folding import Taste
 from symcat.display.math.tidying import Title, foldable, titles
@@ -51,15 +52,15 @@ def figure(
 def derivation(
     f: Morphism, limits: Limits, *, matrices: bool, explained: bool, drawn: bool = True
 ) -> list[Block]:
-    """With `explained`, names in the diagram are opened, and each step of the chain rule in
-    indices says where it comes from."""
+    """With `explained`, names in the diagram are opened, blocks of a matrix get short names, and
+    each step of the chain rule in indices says where it comes from."""
     check_size(f)
     blocks = figure([f], limits, depth=int(explained and _is_one_name(f))) if drawn else []
     if isinstance(f, Optic):
         blocks.append(Paragraph(["The residual is ", signatures.space(f.residual), "."]))
     if not hasattr(f, "program"):
         return blocks
-    return blocks + _Derivation(f, limits, matrices, explained and not matrices).blocks()
+    return blocks + _Derivation(f, limits, matrices, explained).blocks()
 
 
 def _is_one_name(f: Morphism) -> bool:
@@ -71,7 +72,7 @@ def _is_one_name(f: Morphism) -> bool:
 
 class _Derivation:
     def __init__(self, f: Any, limits: Limits, matrices: bool, explained: bool) -> None:
-        self._f, self._limits, self._explained = f, limits, explained
+        self._f, self._limits, self._explained = f, limits, explained and not matrices
         learns = isinstance(f, Learner)
         program: Program = (learns and f.with_error()) or f.program
         self._program, self._error = program, program.outputs[len(f.program.outputs) :]
@@ -97,6 +98,8 @@ class _Derivation:
             self._sheet = sheet.tidy(
                 program, is_spare, _TASTE, titled, limits.summands, aliased=aliased, **options
             )
+            assert isinstance(self._sheet.printer, MatrixPrinter)
+            self._sheet.printer.blocking = {} if explained else None
         else:
             hidden = foldable(program, titled)
             self._sheet = sheet.literal(program, hidden, titled, limits.summands, **options)

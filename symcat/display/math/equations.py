@@ -62,8 +62,8 @@ class MatrixPrinter(ArrayPrinter):
             for letter in frame.letters:
                 self.measure(letter, *terms, tests=not is_step)
         units = {letter: Index() for letter, size in sizes.items() if size == _UNIT}
-        place = self._part(var, [index.substitute(units) for index in at], frame)
-        return Sides(self.place(var, place), [self.array(x, frame) for x in terms], ranges)
+        place = self._located(var, [index.substitute(units) for index in at], frame)
+        return Sides(place, [self.array(x, frame) for x in terms], ranges)
 
     def _is_whole(self, var: Var, terms: Sequence[Term]) -> bool:
         """Whether a step of descent on a family of matrices can do without its subscripts."""

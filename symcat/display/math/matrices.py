@@ -8,6 +8,7 @@ is their product. What has no such form raises `NoForm`, and its equation stays 
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
@@ -29,7 +30,7 @@ from symcat.display.math.formula import (
 from symcat.display.math.frames import Frame, NoForm, lower, oriented
 from symcat.display.math.layouts import Layouts
 from symcat.display.math.linear import chained, named, transposed, transposes
-from symcat.display.math.notation import Notation
+from symcat.display.math.notation import Notation, Place
 from symcat.display.math.printer import Bindings
 from symcat.display.math.tidy.algebra import factors, picked, sign_of
 from symcat.display.math.tidy.folding import plain
@@ -57,6 +58,9 @@ class ArrayPrinter(EntryPrinter):
         self.entries = EntryPrinter(notation, summands, layouts, inlined or {})
         self.facts, self._is_flat = facts, False
         self._read = {var for body in notation.definitions.values() for var in body.reads}
+        # If blocks are to have names: the axis and the length of each, and the slices so named.
+        self.blocking: dict[Var, tuple[int, Index]] | None = None
+        self.blocks: dict[Formula, Formula] = {}
         self._known: dict[tuple[Term, Frame, bool], Formula | None] = {}
 
     # Scalars
@@ -173,7 +177,11 @@ class ArrayPrinter(EntryPrinter):
                 options.insert(
                     0 if is_usual else 1, lambda: transposed(self._direct(term, frame.T))
                 )
-            self._known[key] = min(_possible(options), key=transposes, default=None)
+            # Aᵀ Bᵀ stays as it was written, though (B A)ᵀ has fewer transposes.
+            is_product = is_sum(term) and len(frame.spans) == 2
+            free = 2 if is_product and frame.sides(factors(term.children[0])[0])[0] else 0
+            rows = _possible(options)
+            self._known[key] = min(rows, key=lambda row: max(transposes(row), free), default=None)
         if (row := self._known[key]) is None:
             raise NoForm
         return row
@@ -351,6 +359,24 @@ class ArrayPrinter(EntryPrinter):
 
     # Parts of arrays
 
+    def _located(self, var: Var, at: Sequence[Index], frame: Frame) -> Place:
+        """The i-th of a matrix's equal blocks, such as a head's columns, may be written Qᵢ."""
+        place, subject = self.place(var, self._part(var, at, frame)), var
+        if self.blocking is None or len(var.shape) != 2 or (COLON,) not in place.indices:
+            return place
+        if (title := self.notation.title(var)) and title.about:
+            subject = title.about
+        k = 1 - place.indices.index((COLON,))
+        for (letter, size), (block, name) in itertools.product(frame.spans, frame.fixed):
+            is_block = at[k] == Index.of(block) * size + Index.of(letter)
+            if is_block and self.blocking.setdefault(subject, (k, size)) == (k, size):
+                short = Place((), [name])
+                self.blocks[self.notation.symbol(subject, short)] = self.notation.symbol(
+                    subject, place
+                )
+                return short
+        return place
+
     def _part(self, var: Var, at: Sequence[Index], frame: Frame) -> list[Formula]:
         """Each index as NumPy would have it: a position, a slice or an array of positions."""
         subscripts, scope, place = self.layouts[var].subscripts, frame.scope, []
@@ -381,7 +407,7 @@ class ArrayPrinter(EntryPrinter):
             return self.notation.symbol(var)
         if square := self._diagonal(entry, frame):
             return named("diag", square)
-        symbol = self.notation.symbol(var, self.place(var, self._part(var, at, frame)))
+        symbol = self.notation.symbol(var, self._located(var, at, frame))
         return self._turned(symbol, var, at, frame)
 
     def _turned(self, symbol: Formula, var: Var, at: Sequence[Index], frame: Frame) -> Formula:

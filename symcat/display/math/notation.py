@@ -28,7 +28,7 @@ from symcat.display.math.formula import (
     kind,
     numeral,
 )
-from symcat.display.math.spelling import letters, spelt
+from symcat.display.math.spelling import letters, spelt, subscript
 from symcat.display.math.tidying import Title, tables, time_axes
 from symcat.ir.index import Index
 from symcat.ir.program import Program
@@ -131,7 +131,7 @@ def port_names(program: Program) -> SymbolTable:
 
 
 def written(name: Name, indices: Sequence[Formula] = (), *, upright: bool = False) -> Scripted:
-    label = (letters(name.label, upright=True),) if name.label else ()
+    label = subscript(name.label) if name.label else ()
     layer = fenced(numeral(name.layer)) if name.layer else ()
     base = letters(name.stem, upright=upright)
     base = Glyph("variable", name.stem) if base.kind == "number" else base

@@ -13,7 +13,7 @@ _NAMES = (
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 GREEK = dict(zip(_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", strict=True))
-_SUBSCRIPTED = re.compile(r"([^\W\d_]+)(?:_([^\W_]+)|([0-9]+))?")
+_SUBSCRIPTED = re.compile(r"([^\W\d_]+)(?:_((?:[^\W\d_]_)?[^\W_]+)|([0-9]+))?")
 
 
 def spelt(name: str) -> tuple[str, str]:
@@ -31,10 +31,15 @@ def letters(text: str, *, upright: bool = False) -> Glyph:
     return Glyph("word" if upright and len(text) > 1 else "variable", text)
 
 
+def subscript(text: str) -> Formula:
+    """It may have one of its own, as in v_W_f, the velocity of W_f."""
+    return label(text) if "_" in text else (letters(text, upright=True),)
+
+
 def label(name: str) -> Formula:
     """The name of a box or a size, where it need not be told apart from others."""
     stem, below = spelt(name)
     base = letters(stem, upright=True)
     if below and len(stem) > 1 and not below.isdigit():
         return (Glyph("word", name),)
-    return (Scripted(base, (letters(below, upright=True),)) if below else base,)
+    return (Scripted(base, subscript(below)) if below else base,)

@@ -111,6 +111,26 @@ def test_an_optimisers_state_has_the_number_of_its_weight():
     assert re.search(r"U\[v_W⁽³⁾\] = .*∇_\(W⁽³⁾\)", shown(heavy(f) >> L(f) >> heavy(f)))
 
 
+def test_a_report_names_each_heads_block():
+    text = " ".join(shown(L(nn.attention(T, k * d, k))).split())
+    assert "S_i = (1/√(d)) Q_i K_iᵀ" in text
+    assert "∇_(V_i)E = P_iᵀ ∇_(O_i)E" in text
+    assert "A block is written Q_i = Q[:, i d:i d + d]" in text
+
+
+def test_a_product_keeps_the_order_that_it_was_written_in():
+    assert (bare(W.T @ A.T), bare((A @ W).T)) == ("WᵀAᵀ", "(AW)ᵀ")
+
+
+def test_a_state_of_a_labelled_weight_has_that_as_its_subscript():
+    heavy = sc.GradientDescent(eps, losses.quadratic, optimiser=sc.optimisers.momentum(0.5))
+    assert "v_{W_y}" in sc.latex(heavy(nn.rnn_cell(m, n)))
+
+
+def test_a_list_of_positions_is_defined():
+    assert bare(sc.tensor("v", 5)[[4, 0, 1, 4]]).endswith("table=(4,0,1,4)")
+
+
 def test_a_recurrence_has_a_time_index_and_a_start():
     text = shown(L(nn.lstm(m, n, T)))
     for line in ("C_(−1) = 0", "z_t = [x_t; h_(t − 1)]", "C_t = C_(t − 1) ⊙ f_t + i_t ⊙ g_t"):

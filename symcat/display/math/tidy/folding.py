@@ -157,7 +157,9 @@ class _Paper:
             # Slopes were collected backwards, and read better in the order of their causes.
             shares = summands(body) if var.label == "adjoint" else ()
             is_total = len(shares) > 1 and all(Monomial.of(x).coefficient > 0 for x in shares)
-            self._write(var, t.add(*shares[::-1]) if is_total else body)
+            seeds = [x for x in shares if isinstance(x, Entry)]
+            causes = [*seeds, *(x for x in reversed(shares) if x not in seeds)]
+            self._write(var, t.add(*causes) if is_total else body)
             if var.label == "value" and var.below is None and body.weight <= HEAVIEST:
                 for identity in identities(var, body):
                     self._identities[identity.base.reads[0]].append(identity)
