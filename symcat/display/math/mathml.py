@@ -5,6 +5,7 @@ from html import escape
 
 from symcat.display.math.formula import (
     EQUALS,
+    NABLA,
     PRIME,
     Accented,
     Element,
@@ -83,6 +84,8 @@ def _atom(atom: Glyph, tight: bool) -> str:
         case "variable":
             return f'<mi class="name">{text}</mi>'
         case "word":
+            return f'<mi mathvariant="normal">{text}</mi>'
+        case "sign" if atom == NABLA:  # a browser would slant it
             return f'<mi mathvariant="normal">{text}</mi>'
         case "number":
             return f"<mn>{text}</mn>"
