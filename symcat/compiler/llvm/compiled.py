@@ -88,7 +88,8 @@ class Compiled:
         arguments = *(array.ctypes.data for array in arrays), len(order)
         threads = min(self.threads, int(len(order) * self._threads_per_row) + 1)
 
-        def work(thread: int, _keeping: object = arrays) -> None:
+        # A late thread does not hold on to the arena, or a busy machine would pile them up.
+        def work(thread: int, _keeping: object = arrays[1:]) -> None:
             self._main(*arguments, thread)
 
         try:

@@ -4,6 +4,7 @@ import _thread
 import os
 import re
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from types import SimpleNamespace
@@ -59,6 +60,24 @@ def test_several_runs_at_once_give_the_same_bits(case):
     with ThreadPoolExecutor(4) as pool:
         runs = list(pool.map(lambda _: train(epochs=2), range(8)))
     assert all((bits(run), run.losses) == (bits(first), first.losses) for run in runs)
+
+
+def test_a_late_thread_keeps_no_arena_alive(absent, monkeypatch):
+    arenas, memory = [], compiled.Compiled.memory
+
+    def watched(*arguments):
+        arena = memory(*arguments)
+        arenas.append(weakref.ref(arena.base))
+        return arena
+
+    monkeypatch.setattr(compiled.Compiled, "memory", watched)
+    model = sc.lambdify(nn.dense(300, 300), threads=2)
+    model.predict(model.init(), np.ones((2000, 300)))
+    assert absent
+    assert arenas
+    assert all(arena() is None for arena in arenas)
+    for work, thread in absent:
+        work(thread)
 
 
 @cases
