@@ -232,8 +232,9 @@ class Model:
         arrays = wires.examples(given)
         if not len(arrays[0]):
             raise SymcatError(f"{given[0].what} has no examples. Pass at least one.")
+        threads = self.threads or loky.cpu_count()
         for wire, array in zip(given, arrays, strict=True):
-            wires.finite(array, wire.what, self.dtype, self.threads or loky.cpu_count())
+            wires.finite(array, wire.what, self.dtype, threads)
         return arrays, self._runtime.labels_in(given)
 
 
