@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from symcat.categories.parametrised import listed
 from symcat.display.explain.expression import TASTE
-from symcat.display.explain.sheet import Sheet, is_nameless
-from symcat.display.math.equations import MatrixPrinter
+from symcat.display.explain.sheet import Sheet, is_nameless, printed, subjects_of
 from symcat.display.math.notation import Notation
-from symcat.display.math.printer import Printer
 from symcat.display.math.tidy.folding import tidied
 from symcat.display.math.tidy.naming import binding
 from symcat.display.math.tidying import Title, foldable, folded
@@ -34,12 +32,7 @@ class Comparison(NamedTuple):
     inlined: Collection[Var] = ()
 
     def sheet(self, notation: Notation, summands: int) -> Sheet:
-        if not notation.matrices:
-            return Sheet(self.definitions, Printer(notation, summands))
-        inlined = {var: self.definitions[var] for var in self.inlined}
-        shown = {var: body for var, body in self.definitions.items() if var not in inlined}
-        facts = self.program.facts
-        return Sheet(shown, MatrixPrinter(notation, summands, facts, self.definitions, inlined))
+        return printed(self.program, self.definitions, notation, summands, self.inlined)
 
     def parts(self, sheet: Sheet) -> list[Var]:
         """What needs an equation, beside the sides themselves."""
@@ -64,8 +57,7 @@ def tidy(law: Law, program: Program, titled: Mapping[Var, Title]) -> Comparison:
     is_spare = _spare(law)
     for outputs in (program.outputs[::2], program.outputs[1::2]):
         side = program.giving(outputs)
-        titles = ((var, x) for var, x in titled.items() if var in side.definitions)
-        subjects = {var: x.about for var, x in titles if x.letter == "∂" and x.about}
+        subjects = subjects_of({var: x for var, x in titled.items() if var in side.definitions})
         result = tidied(side, folded(side, ()), is_spare, subjects, TASTE)
         inlined.update(result.inlined)
         values = (var for var in definitions if var.label == "value" and var not in program.outputs)

@@ -1,7 +1,7 @@
 """The equations of a program that a reader gets, with their symbols and their printer."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from symcat.display.document.blocks import Line, Text
@@ -71,6 +71,26 @@ class Sheet:
         return self.lines[-1]
 
 
+def printed(
+    program: Program,
+    definitions: Mapping[Var, Term],
+    notation: Notation,
+    summands: int,
+    inlined: Collection[Var] = (),
+) -> Sheet:
+    """Matrix notation prints the equations that are `inlined` where they are read."""
+    if not notation.matrices:
+        return Sheet(definitions, Printer(notation, summands))
+    within = {var: definitions[var] for var in inlined}
+    shown = {var: body for var, body in definitions.items() if var not in within}
+    return Sheet(shown, MatrixPrinter(notation, summands, program.facts, definitions, within))
+
+
+def subjects_of(titled: Mapping[Var, Title]) -> dict[Var, Var]:
+    """What each slope is taken in."""
+    return {var: x.about for var, x in titled.items() if x.letter == "∂" and x.about}
+
+
 def literal(
     program: Program,
     hidden: Collection[Var],
@@ -80,10 +100,7 @@ def literal(
 ) -> Sheet:
     """The equations as they are, but for the hidden ones. The options are those of `Notation`."""
     shown = folded(program, hidden)
-    notation = Notation(program, shown, titled, **options)
-    if notation.matrices:
-        return Sheet(shown, MatrixPrinter(notation, summands, program.facts))
-    return Sheet(shown, Printer(notation, summands))
+    return printed(program, shown, Notation(program, shown, titled, **options), summands)
 
 
 def tidy(
@@ -97,9 +114,9 @@ def tidy(
     **options: Any,
 ) -> Sheet:
     """The equations in matrix notation, tidied. One that is `aliased` may need no name."""
-    subjects = {var: x.about for var, x in titled.items() if x.letter == "∂" and x.about}
+    subjects = subjects_of(titled)
     result = tidied(program, folded(program, ()), is_spare, subjects, taste)
-    inlined = {var: result.definitions[var] for var in result.inlined}
+    inlined = set(result.inlined)
     shown = {var: body for var, body in result.definitions.items() if var not in inlined}
     read = {var for body in result.definitions.values() for var in body.reads}
     read.update(subject for var, subject in subjects.items() if var in shown)
@@ -107,5 +124,5 @@ def tidy(
     given = {var.name for var in (*program.inputs, *program.constants)}
     called = {var: start.name for var, start in result.starts.items() if start.name not in given}
     notation = Notation(program, named, titled, called=called, matrices=True, **options)
-    printer = MatrixPrinter(notation, summands, program.facts, result.definitions, inlined)
-    return Sheet(shown, printer, result.starts)
+    sheet = printed(program, result.definitions, notation, summands, inlined)
+    return replace(sheet, starts=result.starts)

@@ -50,12 +50,12 @@ class ArrayPrinter(EntryPrinter):
         notation: Notation,
         summands: int,
         facts: Facts,
-        definitions: Mapping[Var, Term] | None = None,
-        inlined: Mapping[Var, Term] | None = None,
+        definitions: Mapping[Var, Term],
+        inlined: Mapping[Var, Term],
     ) -> None:
         layouts = Layouts(definitions or notation.definitions, notation.times)
-        super().__init__(notation, summands, layouts, inlined or {})
-        self.entries = EntryPrinter(notation, summands, layouts, inlined or {})
+        super().__init__(notation, summands, layouts, inlined)
+        self.entries = EntryPrinter(notation, summands, layouts, inlined)
         self.facts, self._is_flat = facts, False
         self._read = {var for body in notation.definitions.values() for var in body.reads}
         # If blocks are to have names: the axis and the length of each, and the slices so named.

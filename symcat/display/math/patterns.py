@@ -3,24 +3,18 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from symcat.display.math.tidy.algebra import factors, summands
+from symcat.display.math.tidy.algebra import factors, is_fixed, summands
 from symcat.ir import terms as t
 from symcat.ir.deltas import Range, guarded, nest, summed_over
 from symcat.ir.index import Index, Letter, Shape, axes
 from symcat.ir.sharing import ordered
 from symcat.ir.terms import ONE, ZERO, Term, is_sum, mul, substitute, subterms
-from symcat.ir.variables import Constant, Var
+from symcat.ir.variables import Var
 
 
 def is_constant(term: Term) -> bool:
     """Whether it is a plain number, which is added to or compared with each entry of an array."""
-    is_running = any(letter.kind != "given" for letter in term.letters)
-    nodes = subterms(term)
-    return (
-        not is_running
-        and all(isinstance(x, Constant) and not x.shape for x in term.reads)
-        and not any(isinstance(x, t.Draw) for x in nodes)
-    )
+    return is_fixed(term) and not any(var.shape for var in term.reads)
 
 
 def masked(term: Term) -> tuple[Term, Term] | None:

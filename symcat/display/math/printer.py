@@ -28,7 +28,7 @@ from symcat.display.math.formula import (
 )
 from symcat.display.math.notation import Notation, Place, written
 from symcat.display.math.spelling import letters
-from symcat.display.math.tidy.algebra import factors, guards
+from symcat.display.math.tidy.algebra import factors, guards, is_fixed
 from symcat.display.math.tidying import Axis, indexed_by
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient
 from symcat.ir.primitives import PRIMITIVES
@@ -54,7 +54,7 @@ from symcat.ir.terms import (
     Test,
     add,
 )
-from symcat.ir.variables import Constant, Var
+from symcat.ir.variables import Var
 
 Bindings: TypeAlias = Mapping[Letter, Formula]
 _RELATIONS = {">": ">", ">=": "≥", "==": "=", "!=": "≠"}
@@ -198,7 +198,7 @@ class Printer:
 
     def _product(self, own: Sequence[Term], scope: Bindings) -> Formula:
         coefficient, above, below = Fraction(1), [], []
-        pending = sorted(own, key=lambda f: (self._has_sum(f), not _is_constant(f)))
+        pending = sorted(own, key=lambda f: (self._has_sum(f), not is_fixed(f)))
         while pending:
             factor = pending.pop(0)
             tests, body = guards(factor)
@@ -312,8 +312,3 @@ class Printer:
 def _is_negative(term: Term) -> bool:
     first = term.factors[0] if isinstance(term, Mul) else term
     return isinstance(first, Number) and first.value < 0
-
-
-def _is_constant(term: Term) -> bool:
-    running = any(letter.kind != "given" for letter in term.letters)
-    return not running and all(isinstance(var, Constant) for var in term.reads)

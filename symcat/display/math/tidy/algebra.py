@@ -24,6 +24,7 @@ from symcat.ir.terms import (
     Add,
     Apply,
     Compare,
+    Draw,
     Entry,
     Mul,
     Number,
@@ -46,6 +47,7 @@ from symcat.ir.terms import (
     subterms,
     summed,
 )
+from symcat.ir.variables import Constant
 
 HEAVIEST = 400  # the weight beyond which a term is left as it is
 _NEGATED = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
@@ -150,7 +152,7 @@ def simplified(term: Term, known: OnTerm = lambda term: term) -> Term:
             case Select(_, then, otherwise) if then is otherwise:
                 return then
             case Select(condition, then, otherwise) if otherwise is ZERO and then is not ONE:
-                fixed = [x for x in factors(then) if not x.reads and _is_given(x)]
+                fixed = [x for x in factors(then) if not x.reads and is_fixed(x)]
                 rest = mul(*(x for x in factors(then) if x not in fixed))
                 return mul(*fixed, _nested(condition, rest))
         return node
@@ -205,8 +207,12 @@ def _nested(condition: Term, body: Term) -> Term:
     return select(condition, body)
 
 
-def _is_given(term: Term) -> bool:
-    return all(letter.kind == "given" for letter in term.letters)
+def is_fixed(term: Term) -> bool:
+    """Whether it has one value throughout: it depends on nothing but sizes and constants."""
+    is_running = any(letter.kind != "given" for letter in term.letters)
+    if is_running or not all(isinstance(var, Constant) for var in term.reads):
+        return False
+    return not any(isinstance(node, Draw) for node in subterms(term))
 
 
 def _cancelled(monomial: Monomial) -> Term:

@@ -14,6 +14,7 @@ from symcat.display.math.tidy.algebra import (
     expanded,
     guards,
     hoisted,
+    is_fixed,
     lifted,
     negated,
     picked,
@@ -30,7 +31,7 @@ from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, at_axes, axis
 from symcat.ir.program import Program
 from symcat.ir.terms import ONE, ZERO, Entry, Term, is_sum, own_entry, rewrite, substitute, subterms
-from symcat.ir.variables import Constant, Var
+from symcat.ir.variables import Var
 
 _DERIVED = ("adjoint", "request")
 _UNIT = Index.of(1)
@@ -273,7 +274,7 @@ class _Paper:
     def is_copy(self, var: Var) -> bool:
         """Whether it is a constant, or a part or multiple of another array."""
         powers = Monomial.of(self.bodies[var]).powers.items()
-        match [(base, n) for base, n in powers if not _is_fixed(base)]:
+        match [(base, n) for base, n in powers if not is_fixed(base)]:
             case [] | [(Entry(picks=()), 1)]:
                 return True
         return False
@@ -366,7 +367,8 @@ class _Paper:
         for var in [*self.bodies]:
             if (found := self.start(var)) and found[0].var not in (var, *starts):
                 previous, start = found
-                self.fold(var, previous) if var not in self._program.outputs else None
+                if var not in self._program.outputs:
+                    self.fold(var, previous)
                 if var not in self.bodies:
                     starts[previous.var] = start._replace(body=self._constant(start.body))
                     self._pinned.update([previous.var, *starts[previous.var].body.reads])
@@ -399,9 +401,3 @@ class _Paper:
                 pending += (*self.bodies[var].reads, self._subjects.get(var, var))
         for var in self.bodies.keys() - needed:
             self._erase(var)
-
-
-def _is_fixed(term: Term) -> bool:
-    running = any(letter.kind != "given" for letter in term.letters)
-    is_random = any(isinstance(x, t.Draw) for x in subterms(term))
-    return not (running or is_random) and all(isinstance(x, Constant) for x in term.reads)
