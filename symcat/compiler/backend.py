@@ -45,6 +45,10 @@ class TrainingLoop(Protocol):
     @property
     def grain(self) -> int: ...
 
+    @property
+    def watches_data(self) -> bool:
+        """Whether the error becomes NaN once a batch has held a number that is not finite."""
+
     def start(
         self,
         params: Sequence[NpArray],
@@ -93,6 +97,7 @@ class Stepping:
     carried: int
     steps: Callable[..., Iterable[Any]]
     grain = 1
+    watches_data = False
 
     def start(self, params: Any, data: Any, rest: Any, error: float = 0.0, /) -> Descent:
         return _Stepped(self, rest, Reached(tuple(params), error, 0))

@@ -34,7 +34,10 @@ class Mask:
 
 
 class Examples:
-    """Arrays that have been checked. `least` is the fewest bytes that a piece is worth making."""
+    """`least` is the fewest bytes that a piece is worth making.
+
+    `check` refuses data that are not finite. Its first call reads them all.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,9 @@ class Examples:
         dtype: np.dtype[Any],
         masks: Callable[[int], Sequence[Mask]],
         least: int,
+        check: Callable[[], None],
     ) -> None:
+        self.check = check
         self._dtype, self._masks, self._room = dtype, masks, max(_PIECE, least)
         self._arrays = [converted(x, dtype) if _is_cheap(x, dtype) else x for x in arrays]
 

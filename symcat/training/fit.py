@@ -156,6 +156,8 @@ class Training:
         """Train on the batches at these positions. If a step fails, gives how many were lost."""
         batch, loop = positions.step, self.loop(positions.step)
         unit, seen, descent = batch * loop.grain, positions.start, None
+        if not loop.watches_data:
+            self.data.check()
         try:
             for data, rows in self.data.pieces(epoch, order, positions, unit):
                 if descent is None:
@@ -167,6 +169,8 @@ class Training:
                     error, seen = descent.advance(data, now), seen + len(now)
                     self._rate = len(now) / max(time.perf_counter() - start, 1e-6)
                     is_due = start - kept > max(_COPIES * self._copying, _LEAST)
+                    if is_due or not math.isfinite(error):
+                        self.data.check()  # so that a long run need not reach the fault first
                     if is_due or seen == positions.stop or not math.isfinite(error):
                         if not self._keep(descent, positions):
                             return (seen - self._seen) // batch

@@ -1,10 +1,9 @@
 """Morphisms as numerical functions, compiled from their own equations."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-import loky
 import numpy as np
 
 from symcat.categories.learner import Learner
@@ -160,14 +159,16 @@ class Model:
         def validate(params: Params, epoch: int) -> dict[str, float]:
             if not held_out:
                 return {}
-            arrays, labels = held_out
+            arrays, labels, _ = held_out
             batches = runtime.batches("validation", params, arrays, scheduled(epoch), labels)
             return measured(batches, arrays[len(runtime.inputs) :])
 
         values(first), masks(first)
         held_out = self._examples(*validation, "validation ") if validation else None
-        arrays, labels = self._examples(X, Y, "")
-        data = Examples(arrays, self.dtype, masks, 4 * sum(param.nbytes for param in start))
+        if held_out:
+            held_out.check()
+        arrays, labels, check = self._examples(X, Y, "")
+        data = Examples(arrays, self.dtype, masks, 4 * sum(param.nbytes for param in start), check)
         loop = partial(runtime.loop, labels)
         training = Training(start, data, min(batch, len(data)), loop, values, has_error)
         order = seed if shuffle else None
@@ -225,17 +226,25 @@ class Model:
         given = self._params(params, needs_state=True)
         return tuple(wires.finite(wire.array(self.dtype), wire.what) for wire in given)
 
-    def _examples(self, X: Any, Y: Any, prefix: str) -> tuple[list[NpArray], Labels]:
-        """Data that have been checked but not converted, and which of the targets are labels."""
+    def _examples(self, X: Any, Y: Any, prefix: str) -> "_Data":
         given = wires.unpacked(X, self._runtime.inputs, f"{prefix}X")
         given += self._runtime.targets_in(Y, f"{prefix}Y", leading=1)
         arrays = wires.examples(given)
         if not len(arrays[0]):
             raise SymcatError(f"{given[0].what} has no examples. Pass at least one.")
-        threads = self.threads or loky.cpu_count()
-        for wire, array in zip(given, arrays, strict=True):
-            wires.finite(array, wire.what, self.dtype, threads)
-        return arrays, self._runtime.labels_in(given)
+
+        @cache
+        def check() -> None:
+            for wire, array in zip(given, arrays, strict=True):
+                wires.finite(array, wire.what, self.dtype)
+
+        return _Data(arrays, self._runtime.labels_in(given), check)
+
+
+class _Data(NamedTuple):
+    arrays: list[NpArray]  # of the right shapes, and not yet converted
+    labels: Labels
+    check: Callable[[], None]  # refuses numbers that are not finite
 
 
 _REALS = (np.float32, np.float64)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +13,6 @@ from symcat.frontend.sympy.symbols import as_symbol
 from symcat.ir.index import Index
 from symcat.ir.variables import Var
 
-_SHARE = 2**24  # the fewest bytes that are worth a thread to check
 _ADD_STATE = (
     "Training and saving need the optimiser's state too. To start that afresh, pass "
     "model.named(model.init()) | model.named(weights)."
@@ -180,19 +178,13 @@ def examples(wires: Sequence[Argument]) -> list[NpArray]:
     return arrays
 
 
-def first_fault(array: NpArray, dtype: Any = None, threads: int = 1) -> tuple[int, ...] | None:
+def first_fault(array: NpArray, dtype: Any = None) -> tuple[int, ...] | None:
     """The position of the first number that is not finite, or would not be as a `dtype`."""
     if array.dtype.kind != "f":
         return None
     largest = np.finfo(dtype or array.dtype).max
-    if np.can_cast(array.dtype, dtype or array.dtype):
-        if (threads := min(threads, array.nbytes // _SHARE)) > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                is_clean = all(pool.map(_has_finite_sum, np.array_split(array, threads)))
-        else:
-            is_clean = _has_finite_sum(array)
-        if is_clean:
-            return None
+    if np.can_cast(array.dtype, dtype or array.dtype) and _has_finite_sum(array):
+        return None
 
     def is_finite(x: NpArray) -> Any:
         return (x.max() <= largest and x.min() >= -largest) or abs(x) <= largest
@@ -217,8 +209,8 @@ def _first_wrong(array: NpArray, is_right: Callable[[NpArray], Any]) -> tuple[in
     return None
 
 
-def finite(array: NpArray, what: str, dtype: Any = None, threads: int = 1) -> NpArray:
-    if (position := first_fault(array, dtype, threads)) is not None:
+def finite(array: NpArray, what: str, dtype: Any = None) -> NpArray:
+    if (position := first_fault(array, dtype)) is not None:
         place = f" at {list(position)}" if position else ""
         raise SymcatError(
             f"{what} holds {array[position]}{place}. NaN and infinity cannot be trained on or "

@@ -1,9 +1,13 @@
+import itertools
+import re
+
 import numpy as np
 import pytest
 import sympy as sp
 
 import symcat as sc
 from symcat import Para, R, nn
+from symcat.training import fit
 
 L = sc.GradientDescent(0.1, sc.losses.quadratic)
 X, Y = np.arange(12.0).reshape(4, 3) % 3, np.ones((4, 2))
@@ -106,10 +110,24 @@ def test_results_share_no_memory_with_arguments(backend):
     assert not np.shares_memory(sc.lambdify(Para.id(R(3)), backend).I((), a), a)
 
 
-@pytest.mark.parametrize("row", [0, 2**21, 2**22 + 6])
-def test_threads_that_check_large_data_miss_no_part_of_it(row):
-    model = sc.lambdify(sc.GradientDescent(0.1, sc.losses.quadratic)(nn.dense(3, 1)), threads=3)
-    many = np.zeros((2**22 + 7, 3), np.float32)
-    many[row, 2] = -np.inf
-    with pytest.raises(sc.SymcatError, match=rf"X holds -inf at \[{row}, 2\]"):
-        model.fit(model.init(), many, many[:, 0], progress=False)
+@pytest.mark.parametrize(("dtype", "batch"), [("float32", 1), ("float32", 2), ("float64", 3)])
+@pytest.mark.parametrize("read", [slice(None), slice(2, 5)])
+def test_no_epoch_ends_on_data_that_are_not_finite_even_if_unread(backend, dtype, batch, read):
+    x, w = sc.tensor("x", 19), sc.tensor("w")
+    model = sc.lambdify(L(Para(np.tanh(w * x[read]).sum(), [w], [x])), backend, dtype)
+    options = {"batch_size": batch, "progress": False, "after_epoch": pytest.fail}
+    for position, value in zip(np.ndindex(5, 19), itertools.cycle([np.nan, np.inf, -np.inf])):
+        bad = spoilt(np.ones((5, 19), dtype), position, value)
+        with pytest.raises(sc.SymcatError, match=re.escape(f"X holds {value} at {[*position]}")):
+            model.fit([1], bad, np.ones(5), **options)
+
+
+def test_a_long_run_refuses_such_data_before_it_reaches_them(monkeypatch):
+    seen = []
+    monkeypatch.setattr(fit, "_LEAST", 0)
+    monkeypatch.setattr(fit, "_SECONDS", 0)
+    monkeypatch.setattr(fit.Progress, "advance", lambda self, epoch, count, _: seen.append(count))
+    model = sc.lambdify(L(nn.dense(3, 2)))
+    with pytest.raises(sc.SymcatError, match=r"X holds nan at \[3, 2\]"):
+        model.fit(model.init(), spoilt(X, (3, 2), np.nan), Y, shuffle=False, progress=False)
+    assert not seen

@@ -32,7 +32,7 @@ def function(
     def call(*arrays: NpArray) -> tuple[NpArray, ...]:
         _check(arrays, program.inputs, machine)
         memory = compiled.memory(program.inputs, arrays)
-        compiled.run(memory, np.zeros(2), (), np.zeros(1, np.int64))
+        compiled.run(memory, np.zeros(3), (), np.zeros(1, np.int64))
         return tuple(compiled.view(memory, var).copy() for var in program.outputs)
 
     return call
@@ -80,6 +80,8 @@ def loop(
 
 
 class _Loop:
+    watches_data = True
+
     def __init__(self, params: Sequence[Var], ports: Ports, outline: Outline) -> None:
         self._params, self._ports, self._outline = params, ports, outline
         self._others = ports.inputs[len(params) + len(ports.streams) :]
@@ -95,9 +97,8 @@ class _Loop:
             self._variants[sparse] = Compiled(self._outline, sparse)
         compiled = self._variants[sparse]
         memory = compiled.memory((*self._params, *self._others), (*params, *rest))
-        return _Descent(
-            compiled, memory, np.array([error, 0.0]), self._params, self._ports, machine
-        )
+        tally = np.array([error, 0.0, 0.0])
+        return _Descent(compiled, memory, tally, self._params, self._ports, machine)
 
 
 @dataclass(frozen=True)
@@ -115,11 +116,15 @@ class _Descent:
         _check(data, self.ports.streams, self.machine, rows=True)
         order = _checked_order(order, data, self.ports.rows)
         self.compiled.run(self.memory, self.tally, data, order)
-        return float(self.tally[0])
+        return self._error
 
     def reached(self) -> Reached:
         params = tuple(self.compiled.view(self.memory, var).copy() for var in self.params)
-        return Reached(params, float(self.tally[0]), int(self.tally[1]))
+        return Reached(params, self._error, int(self.tally[1]))
+
+    @property
+    def _error(self) -> float:
+        return float(self.tally[0] + self.tally[2])
 
 
 def _with_own_outputs(program: Program) -> Program:

@@ -33,7 +33,7 @@ def setting(case, threads=3):
     model, random = sc.lambdify(learner, threads=threads), np.random.default_rng(0)
     X, Y = random.standard_normal((1280, *shape), "f"), random.standard_normal((1280, 5), "f")
 
-    def train(params=None, count=None, **options):
+    def train(params=None, count=None, X=X, **options):
         start = model.init() if params is None else params
         return model.fit(start, X[:count], Y[:count], batch_size=batch, progress=False, **options)
 
@@ -60,6 +60,17 @@ def test_several_runs_at_once_give_the_same_bits(case):
     with ThreadPoolExecutor(4) as pool:
         runs = list(pool.map(lambda _: train(epochs=2), range(8)))
     assert all((bits(run), run.losses) == (bits(first), first.losses) for run in runs)
+
+
+@cases
+def test_no_share_misses_an_infinite_input(case):
+    """The activations saturate, so the error and the parameters may stay finite."""
+    random, shape = np.random.default_rng(0), (70, *CASES[case][1])
+    for position in [np.zeros(len(shape), int), *random.integers(shape, size=(30, len(shape)))]:
+        X = np.ones(shape, "f")
+        X[tuple(-1 - position)] = np.inf
+        with pytest.raises(sc.SymcatError, match="X holds inf"):
+            setting(case)(count=70, X=X)
 
 
 def test_a_late_thread_keeps_no_arena_alive(absent, monkeypatch):

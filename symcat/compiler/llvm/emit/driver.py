@@ -35,7 +35,8 @@ def source(
 ) -> tuple[str, int]:
     """A module with `main(arena, tally, team, data, order, count, thread)`, and how many threads.
 
-    `count` is the length of the order. Each step adds its error and 1 to the tally's two doubles.
+    `count` is the length of the order. The tally is three doubles. Each step adds its error to the
+    first and 1 to the second, and data that are not finite make the third NaN.
     """
     module = Module()
     plan, shares = phased(commands, arena, ports, machine)
@@ -187,7 +188,11 @@ class _Driver:
         if ROUND in scope.times:
             passed = code.binary("mul", scope.times[ROUND], shape_of(var)[0])
             first = code.binary("add", first, passed)
-        self._streams.gather(gather, buffers[var], self._array(buffers[var].offset, scope), first)
+        array, alarm = (
+            self._array(buffers[var].offset, scope),
+            code.offset("double", self._tally, 2),
+        )
+        self._streams.gather(gather, buffers[var], array, first, alarm)
         for table in (table for table, stream in self._tables if stream is var):
             array = self._array(buffers[table].offset, scope)
             self._streams.prefetch_rows(table, buffers[table], array, var, first)

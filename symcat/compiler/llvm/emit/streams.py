@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm.emit.addresses import CACHED, MANY_PICKS
-from symcat.compiler.llvm.emit.code import SSA, Body, Integer, State, i64, vector
+from symcat.compiler.llvm.emit.code import SSA, Body, Integer, State, constant, i64, suffix, vector
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import Gather
 from symcat.compiler.llvm.schedule.memory import Buffer
@@ -24,14 +24,18 @@ class Streams:
         self._data, self._order, self._count = arguments
         self._real = "float" if self._bytes == 4 else "double"
 
-    def gather(self, gather: Gather, buffer: Buffer, array: SSA, first: SSA) -> None:
-        """Fill an array whose row 0 is at `first` in the order."""
+    def gather(self, gather: Gather, buffer: Buffer, array: SSA, first: SSA, alarm: SSA) -> None:
+        """Fill an array whose row 0 is at `first` in the order.
+
+        A number that is not finite sets the double at `alarm` to NaN.
+        """
         code, real, line, stream = self._code, self._real, 64 // self._bytes, gather.stream
         shape, box, strides = shape_of(stream), gather.box, buffer.strides
         given = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
         if not all(box):
             return
         later = max(1, _AHEAD // 2 // (given[0] * self._bytes))  # examples
+        bits = f"i{8 * self._bytes}"
 
         def copy(axis: int, source: SSA, ahead: SSA, target: SSA) -> None:
             def row(k: Integer, state: State) -> State:
@@ -40,11 +44,23 @@ class Streams:
                 copy(axis + 1, next(sources), next(sources), code.offset(real, target, here))
                 return state
 
-            def piece(start: Integer, state: State, lanes: int = line) -> State:
+            def piece(start: Integer, state: State) -> State:
+                (marks,) = state
                 code.prefetch(code.offset(real, ahead, start))
-                value = code.load(vector(real, lanes), code.offset(real, source, start), pure=False)
-                code.store(value, code.offset(real, target, start))
-                return state
+                x = code.load(
+                    vector(real, marks.lanes), code.offset(real, source, start), pure=False
+                )
+                code.store(x, code.offset(real, target, start))
+                # x - x has no bit set, unless x is NaN or infinite.
+                return [
+                    code.binary("or", marks, code.cast("bitcast", code.binary("fsub", x, x), bits))
+                ]
+
+            def span(start: int, stop: int, lanes: int) -> None:
+                (marks,) = code.count(start, stop, lanes, piece, [constant(bits, 0, lanes)])
+                found = code.call(bits, f"llvm.vector.reduce.or.{suffix(marks)}", marks)
+                nan = constant("double", math.nan)
+                code.when(code.binary("icmp ne", found, 0), lambda: code.store(nan, alarm))
 
             if given[axis:] != [*strides[axis:]]:
                 code.count(box[axis].start, box[axis].stop, 1, row)
@@ -52,9 +68,10 @@ class Streams:
             inner = [*zip(box[axis:], given[axis:], strict=True)]
             start, last = (sum(values[end] * n for values, n in inner) for end in (0, -1))
             rest = (last + 1 - start) % line
-            code.count(start, last + 1 - rest, line, piece)
+            if start < last + 1 - rest:
+                span(start, last + 1 - rest, line)
             if rest:
-                piece(last + 1 - rest, (), rest)
+                span(last + 1 - rest, last + 1, rest)
 
         def example(k: Integer, state: State) -> State:
             position = code.binary("add", first, i64(k))

@@ -9,6 +9,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from symcat.compiler.backend import shape_of
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.loops import (
@@ -173,6 +175,21 @@ def _pieces(nest: Nest, cut: Cut) -> Iterator[Task]:
 
 
 def _gathers(plan: Sequence[Phase | Repeat], streams: Sequence[Var], shares: int) -> Iterator[Task]:
+    """Gathering also checks the data, so the first share takes all if a part would go unread."""
+    boxes = [*_boxes(plan, streams, shares)]
+    for var in streams:
+        own = {share: box for share, stream, box in boxes if stream is var}
+        is_read = np.zeros(shape_of(var), bool)
+        for box in own.values():
+            is_read[tuple(slice(axis.start, axis.stop) for axis in box)] = True
+        if not is_read.all():
+            own[0] = tuple(map(range, shape_of(var)))
+        yield from (Task(Gather(var, box), range(share, share + 1)) for share, box in own.items())
+
+
+def _boxes(
+    plan: Sequence[Phase | Repeat], streams: Sequence[Var], shares: int
+) -> Iterator[tuple[int, Var, tuple[range, ...]]]:
     """For each share and stream, the least box that holds what the share reads."""
     for share in range(shares):
         ends: dict[Var, list[list[tuple[int, int]]]] = {var: [] for var in streams}
@@ -192,7 +209,7 @@ def _gathers(plan: Sequence[Phase | Repeat], streams: Sequence[Var], shares: int
                 for k, size in enumerate(shape_of(var) if found else ())
             )
             if found and all(box):
-                yield Task(Gather(var, box), range(share, share + 1))
+                yield share, var, box
 
 
 def _nests(
