@@ -20,6 +20,7 @@ def test_the_course_is_there():
     assert [path.name[0] for path in NOTEBOOKS] == list("12345678")
 
 
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
     if "import torch" in path.read_text("utf-8"):
@@ -35,6 +36,7 @@ def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
     assert all((path.parent / link).exists() for link in links)
 
 
+@pytest.mark.thorough
 def test_the_plot_of_a_run_is_shown_once_with_or_without_the_inline_backend():
     start = "from symcat.training.fit import Run; run = Run((), [2.0, 1.0], {}, range(2))"
     cells = [start, "run.plot()", "figure = run.plot()", "%matplotlib inline", "run.plot()"]

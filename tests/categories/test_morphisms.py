@@ -65,6 +65,7 @@ def test_morphisms_are_immutable(f):
         f.dom = R
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("f", ONE_OF_EACH.values(), ids=ONE_OF_EACH)
 def test_nothing_recurses_on_depth(f):
     deep = pickle.loads(pickle.dumps(chain(f, 1200).subs({})))

@@ -25,6 +25,7 @@ def text(tmp_path):
     return tmp_path / "text"
 
 
+@pytest.mark.thorough
 def test_it_learns_what_bigrams_cannot_and_resumes_exactly(text, tmp_path):
     whole, halves = tmp_path / "whole", tmp_path / "halves"
     command = ("train", "gpt", "--data", text, "--epochs")

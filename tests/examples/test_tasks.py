@@ -6,6 +6,7 @@ from symcat.examples import edges, memory
 from symcat.examples.tasks import STEP, TASKS
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", ["lstm", "conv"])
 def test_a_network_learns_from_the_sample(name):
     task, ((x, y), test) = TASKS[name], sc.datasets.mnist()

@@ -187,6 +187,7 @@ def test_a_graph_may_skip_layers_and_choose_its_ports():
     assert (t(w1 * hidden + w4 * x), hidden) == f.I
 
 
+@pytest.mark.thorough
 def test_a_deep_graph_does_not_recurse():
     assert len(nn.graph([(k, k + 1) for k in range(1500)], sp.tanh).program.steps) == 3000
 

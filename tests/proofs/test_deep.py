@@ -39,6 +39,7 @@ def test_the_catalogue_is_complete_and_documented():
     assert set(CLAIMS) < {claim.name for claim in load()}
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("name", CLAIMS)
 def test_verdict(name):
     outcome = CLAIMS[name].check()
@@ -49,6 +50,7 @@ def test_verdict(name):
         assert outcome.parts[0].scope.startswith("for all")
 
 
+@pytest.mark.thorough
 def test_claims_travel_with_their_helpers():
     claims = [CLAIMS["softmax-backward"], CLAIMS["momentum-velocity-scheduled"]]
     assert [outcome.status for outcome in sc.check(claims, jobs=2)] == ["proved", "refuted"]

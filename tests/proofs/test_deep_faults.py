@@ -79,6 +79,7 @@ def test_every_proved_claim_has_a_fault():
     assert set(FAULTS) == {name for name, claim in CLAIMS.items() if claim.expect == "proved"}
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault(name, tmp_path):
     file, (right, wrong) = Path(CLAIMS[name].file), FAULTS[name]

@@ -35,6 +35,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", ["momentum", "nesterov", "adagrad", "adam"])
 def test_a_wrong_optimiser(monkeypatch, name, fault):

@@ -1,5 +1,7 @@
 """The catalogue gets the verdicts that were worked out separately, with plain SymPy."""
 
+import re
+
 import pytest
 
 from symcat.prover.claims.declaration import catalogue, load
@@ -33,8 +35,11 @@ def test_the_catalogue_is_complete_and_documented():
 
 
 @pytest.mark.parametrize("name", CLAIMS)
-def test_verdict(name):
+def test_verdict_and_its_export_without_gaps(name):
     outcome = CLAIMS[name].check()
     assert outcome.error is None
     for verdict in outcome.verdict.parts or [outcome.verdict]:
         assert verdict.status == CLAIMS[name].expect, verdict.reason
+    source = outcome.verdict.to_lean()
+    assert not re.search(r"\b(sorry|axiom|native_decide|import)\b", source)
+    assert "#print axioms" in source

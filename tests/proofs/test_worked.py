@@ -53,6 +53,7 @@ def test_the_step_can_be_learned(backend):
     assert run.params[0] == pytest.approx(0.25, abs=1e-4)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("layer", [nn.rnn, nn.gru, nn.lstm])
 def test_recurrent_layers_remember_their_first_input(layer, backend):
     x = np.random.default_rng(0).choice([-1.0, 1.0], (32, 3, 1))

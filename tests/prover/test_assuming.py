@@ -83,6 +83,7 @@ def test_a_witness_obeys_them():
     assert not np.allclose(at["Y"] @ at["A"] @ at["A"], at["Y"])
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     "assumed",
     [

@@ -18,7 +18,14 @@ x, y, a = equations.x, equations.y, equations.a
 
 
 @pytest.mark.parametrize(("true", "verdict"), [(True, "proved"), (False, "refuted")])
-@pytest.mark.parametrize("seeds", [range(0, 200, 2), range(1, 80, 2)], ids=["equations", "maps"])
+@pytest.mark.parametrize(
+    "seeds",
+    [
+        pytest.param(range(200, 220), id="both"),
+        pytest.param(range(0, 200, 2), id="equations", marks=pytest.mark.thorough),
+        pytest.param(range(1, 80, 2), id="maps", marks=pytest.mark.thorough),
+    ],
+)
 def test_random_cases(true, verdict, seeds):
     trials = [differential.trial(true, seed) for seed in seeds]
     assert [trial for trial in trials if trial.outcome not in (verdict, "unknown")] == []
@@ -219,6 +226,7 @@ def test_a_witness_for_an_equation_is_evaluated_again():
     assert "its lhs is 1" in claim.error(refuted({x: -1, y: 1}, 2, -1))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("true", "seed"),
     [
@@ -236,5 +244,6 @@ def test_a_witness_lies_where_the_slope_exists(true, seed):
     assert differential.trial(true, seed).outcome not in differential.FAILURES
 
 
+@pytest.mark.thorough
 def test_products_of_hundreds_of_factors_do_not_outlast_the_budget():
     assert differential.trial(False, 17369, "large").outcome == "refuted"

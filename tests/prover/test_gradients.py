@@ -18,6 +18,7 @@ def slope(forward, d, arrays, k, at):
     return (ends[0] - ends[1]) / 2e-6
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", PASSES)
 def test_a_right_backward_pass_is_proved_for_all_sizes(name):
     arguments, forward, right, _ = PASSES[name]
@@ -26,6 +27,7 @@ def test_a_right_backward_pass_is_proved_for_all_sizes(name):
     assert verdict._repr_html_()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", PASSES)
 def test_a_wrong_one_is_refuted_by_arrays_on_which_the_code_is_wrong(name):
     arguments, forward, right, wrong = PASSES[name]

@@ -138,6 +138,7 @@ APART_FROM_TIES = {
 }
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", APART_FROM_TIES)
 def test_another_convention_is_proved_apart_from_its_thin_ties(name):
     sides, ties = APART_FROM_TIES[name]

@@ -108,6 +108,7 @@ def by_hand(activation, slope):
     )
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("activation", "slope", "status"),
     [
@@ -173,6 +174,7 @@ def test_wide_sigmoid_layers_are_refuted_without_saturating():
     assert sc.verify(laws.composition(printed, first, second), budget=200_000).status == "refuted"
 
 
+@pytest.mark.thorough
 def test_depth_needs_no_recursion():
     layers = [Para(sigma(p * x), params=[p], inputs=[x])] * 1100
     whole = L(functools.reduce(operator.rshift, layers))

@@ -109,6 +109,7 @@ CLAIMS = {
 }
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", CLAIMS)
 def test_the_claim_is_proved(name):
     assert sc.verify(*CLAIMS[name](0))

@@ -2,6 +2,7 @@ import functools
 import operator
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from training import oracle
@@ -21,6 +22,7 @@ def networks(draw):
     return widths, layers
 
 
+@pytest.mark.thorough
 @settings(max_examples=16, deadline=None, derandomize=True, database=None)
 @given(networks(), st.booleans(), st.integers(0, 2**32))
 def test_random_composites_agree_with_sums_written_out(network, is_split, seed):

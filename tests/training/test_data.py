@@ -17,6 +17,7 @@ def model_of(f, loss=CE, optimiser=None, backend="numpy", dtype="float64"):
     return sc.lambdify(sc.GradientDescent(0.1, loss, optimiser=optimiser)(f), backend, dtype)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("kind", [np.int64, np.uint8])
 @pytest.mark.parametrize("leading", [(), (3,)])
 def test_labels_stand_for_one_hot_targets(leading, kind, backend):

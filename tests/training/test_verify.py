@@ -27,9 +27,12 @@ EXAMPLES = {
         for f in (worked.polynomial, worked.figure3, worked.london, worked.kite)
     },
 }
+LARGE = ("gpt", "conv", "lstm", "memory")
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.thorough] * (x in LARGE)) for x in EXAMPLES]
+)
 def test_every_example_is_proved(name):
     verdict = sc.lambdify(EXAMPLES[name]()).verify()
     assert verdict.status == "proved", verdict
@@ -184,11 +187,13 @@ def break_pass(monkeypatch, function, fault):
     monkeypatch.setattr(lowering, function, lambda *arguments: fault(right(*arguments)))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("learner", dict.fromkeys(fault[2] for fault in FAULTS))
 def test_the_same_models_are_proved_without_a_fault(learner):
     assert sc.lambdify(learner()).verify(batch_size=5)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(("function", "name", "learner", "fault", "status"), FAULTS)
 def test_a_faulty_pass_is_named(monkeypatch, function, name, learner, fault, status):
     break_pass(monkeypatch, function, fault)
@@ -211,6 +216,7 @@ def test_a_refutation_is_what_the_model_computes(monkeypatch):
     assert "refuted" in verdict._repr_html_()
 
 
+@pytest.mark.thorough
 def test_it_speaks_of_the_programs_that_have_run(monkeypatch):
     model = sc.lambdify(classifier(), "numpy")
     with monkeypatch.context() as patch:

@@ -5,6 +5,7 @@ from random import Random
 from unittest import mock
 
 import numpy as np
+import pytest
 import sympy as sp
 from compiler.llvm.descents import trained
 from compiler.plain_python import evaluate, shape, train
@@ -176,6 +177,7 @@ def test_loops_agree_with_the_oracle(random):
     check_loop(random)
 
 
+@pytest.mark.thorough
 @settings(seeded, max_examples=25)
 @given(randoms)
 def test_batches_agree_with_the_oracle(random):

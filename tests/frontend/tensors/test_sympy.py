@@ -116,6 +116,7 @@ def test_grad_nests():
     assert sc.verify(curvature, 2 * A @ u + 6 * x * u).status == "refuted"
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("name", CODE)
 def test_descent_is_a_functor_on_layers_of_tensors(name):
     first = nn.dense(k, n, sp.tanh) @ R(m, n) @ Para(t, inputs=[t])

@@ -35,6 +35,7 @@ def by_hand(activation, slope):
     return Learner(sc.array(h, rows), U, r, [W, b], [a], [t])
 
 
+@pytest.mark.thorough
 def test_composition_of_opaque_maps_and_of_dense_layers_under_cross_entropy(accepted):
     f, g = Para.opaque("f", R(m), R(n), params=R(T)), Para.opaque("g", R(n), R(k), params=R(T))
     opaque = sc.GradientDescent(eps, sc.Loss.opaque("e"))
@@ -47,15 +48,18 @@ def test_composition_of_opaque_maps_and_of_dense_layers_under_cross_entropy(acce
     )
 
 
+@pytest.mark.thorough
 def test_lstm_cell(accepted):
     accepted(catalogued("lstm-cell").parts[-1])
 
 
+@pytest.mark.thorough
 def test_backpropagation_through_any_number_of_steps(accepted):
     source = accepted(catalogued("scan-commutes-with-L"))
     assert "t0 = i0 ∧" in source and "t0 = (s.T - i0 - 1) ∧" in source  # forwards and backwards
 
 
+@pytest.mark.thorough
 def test_hand_derived_layers(accepted):
     accepted(
         [
@@ -65,6 +69,7 @@ def test_hand_derived_layers(accepted):
     )
 
 
+@pytest.mark.thorough
 def test_each_kind_of_identity(accepted):
     odd = sp.Function("fun -/ sorry")(sp.Symbol("end")), sp.Symbol("K") + sp.Symbol("λ\n»")
     accepted(

@@ -11,7 +11,6 @@ import sympy as sp
 import symcat as sc
 from symcat import laws, losses, nn
 from symcat.prover import lean
-from symcat.prover.claims import declaration
 
 x, y = sp.symbols("x y")
 m, n, k = sc.sizes("m n k")
@@ -21,13 +20,6 @@ square = sc.verify((x + 1) ** 2, x**2 + 2 * x + 1)
 def hypotheses(verdict):
     block = verdict.to_lean().partition("structure Hypotheses")[2].partition("\n\n")[0]
     return [line.partition(" : ")[2] for line in block.splitlines()[1:]]
-
-
-def test_the_first_catalogue_exports_without_gaps():
-    for claim in declaration.load(sorted(declaration.catalogue().glob("*.py"))):
-        source = claim.check().verdict.to_lean()
-        assert not re.search(r"\b(sorry|axiom|native_decide|import)\b", source), claim.name
-        assert "#print axioms" in source
 
 
 def test_the_statement_has_the_original_sides():

@@ -20,6 +20,7 @@ A, E, t = sc.tensor("A", n, n), sc.tensor("E", k, n), sc.tensor("t", m, below=k)
 b, each = sp.Symbol("b"), (j, 0, n - 1)
 
 
+@pytest.mark.thorough
 def test_integers_and_maxima(accepted, rejected):
     source = accepted(
         [
@@ -34,6 +35,7 @@ def test_integers_and_maxima(accepted, rejected):
     rejected(bound, "def argmaxBelow", "f n > f best", "f n < f best")
 
 
+@pytest.mark.thorough
 def test_products_and_series(accepted):
     accepted(
         [
@@ -47,6 +49,7 @@ def test_products_and_series(accepted):
     )
 
 
+@pytest.mark.thorough
 def test_tiles(accepted):
     u, pairs = sc.tensor("u", m * n), sc.tensor("pairs", 2 * n)
     accepted(
@@ -58,6 +61,7 @@ def test_tiles(accepted):
     )
 
 
+@pytest.mark.thorough
 def test_a_recurrence_against_its_closed_form(accepted):
     z, h = sp.symbols("z h")
     u = sp.IndexedBase("u", (n,))
@@ -69,6 +73,7 @@ def test_a_recurrence_against_its_closed_form(accepted):
     assert "def Auxiliary." in source
 
 
+@pytest.mark.thorough
 def test_assumptions_are_hypotheses(accepted, rejected):
     symmetric = Law(A @ x, x @ A, assuming=[A == A.T])
     source = accepted([symmetric, Law((y * b).sum(), b, assuming=[y.sum() == 1])])
@@ -81,12 +86,14 @@ def test_a_witness_must_obey_the_assumptions(accepted, rejected):
     rejected(source, "assumed1 :", "(1 : K)", "(100 : K)")
 
 
+@pytest.mark.thorough
 def test_inverses(accepted, rejected):
     left = Law(np.linalg.inv(A) @ A, sc.eye(n))
     accepted([left, Law(A @ np.linalg.solve(A, x), x), Law(np.linalg.inv(A.T), np.linalg.inv(A).T)])
     rejected(sc.verify(left).to_lean(), "defined1 :", "≠ (0 : K)", "≠ (1 : K)")
 
 
+@pytest.mark.thorough
 def test_the_laws_of_matrices_hold_of_their_definitions(checked):
     """They are assumed and not proved, so a slip in either would make a theorem empty."""
     inverse = np.linalg.inv
