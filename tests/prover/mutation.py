@@ -290,6 +290,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if unknown := {x.split(":")[0] for x in options.places} - {x.name for x in TARGETS}:
         parser.error(f"not among the targets: {', '.join(sorted(unknown))}")
-    flags = ["-qs", "-p", "no:xdist", "-k", "not compiled and not depth"]
+    flags = ["-qs", "-p", "no:xdist", "-m", "", "-k", "not compiled and not depth"]
     paths = map(str, DIRECT if options.quick else TESTS)
     sys.exit(pytest.main([*flags, *paths], plugins=[Mutation(options)]))
