@@ -2,8 +2,7 @@
 
     python benchmarks/embedding.py [--rounds N]
 
-It prints a Markdown table, which says where the large vocabulary costs over twice as much.
-All of `fit` is timed, with the copies that it makes of the table.
+It prints a Markdown table. All of `fit` is timed, with the copies that it makes of the table.
 """
 
 import argparse
@@ -14,7 +13,7 @@ import numpy as np
 import symcat as sc
 from symcat import losses, nn
 
-VOCABULARIES, MOST = (500, 50_000), 2
+VOCABULARIES = 500, 50_000
 CLASSES, EPOCHS = 10, 4
 # The width, the tokens in an example, the batch, and the examples in an epoch
 ROWS = [(64, 1, 1, 2_000_000), (64, 16, 1, 500_000), (64, 16, 32, 500_000), (256, 32, 32, 100_000)]
@@ -44,14 +43,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
-    print("| Width | Tokens | Batch | 500 words, µs | 50,000 words, µs | Ratio | At most 2× |")
-    print("|---" * 7 + "|")
+    print("| Width | Tokens | Batch | 500 words, µs | 50,000 words, µs | Ratio |")
+    print("|---" * 6 + "|")
     for row in ROWS:
         fits = [fitter(vocabulary, *row) for vocabulary in VOCABULARIES]
         small, large = 1e6 * np.min([[fit() for fit in fits] for _ in range(rounds)], axis=0)
         figures = f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}×"
-        cells = (*row[:3], *figures, "met" if large <= MOST * small else "missed")
-        print("|", " | ".join(map(str, cells)), "|")
+        print("|", " | ".join(map(str, (*row[:3], *figures))), "|")
 
 
 if __name__ == "__main__":

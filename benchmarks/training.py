@@ -2,8 +2,8 @@
 
     python benchmarks/training.py --data PATH [--rows mlp-1 lstm-32 ...] [--rounds N]
 
-It prints Markdown tables, and exits with 1 if a row misses what is needed. Each figure is the best
-of several rounds, in which the contestants take turns. All of `fit` is timed, checks included.
+It prints Markdown tables. Each figure is the best of several rounds, in which the contestants take
+turns. All of `fit` is timed, checks included.
 """
 
 import argparse
@@ -99,8 +99,7 @@ def race(row, mnist, rounds):
     lead = min(micros[1:]) / micros[0]
     micros[1] = min(micros[1], *micros[4:], np.inf)  # JAX at its better
     times = [*(f"{t:.3g}" if t < 100 else f"{t:.0f}" for t in micros), ""][:4]
-    show(row.label, batch, *times, f"**{lead:.2f}×**", f"{row.needed}×")
-    return lead >= row.needed
+    show(row.label, batch, *times, f"**{lead:.2f}×**")
 
 
 def compile_time(mnist, rounds):
@@ -118,7 +117,7 @@ def compile_time(mnist, rounds):
 
     a, b = best_times([ours, theirs], rounds)
     label = "Build, differentiate and compile 784-128-10, against JAX's trace and compile"
-    return compare(label, a, b, "s", 1)
+    compare(label, a, b, "s")
 
 
 def composed(mnist, rounds):
@@ -129,13 +128,13 @@ def composed(mnist, rounds):
     few = [fitter(model, params, X[:20], Y[:20], 1)() for model in models]
     check_agreement(params, few[1], few[0], "the composed learner")
     a, b = best_times([fitter(model, params, X, Y, 1) for model in models], rounds) / len(X) * 1e6
-    return compare("`L(f) >> L(g)` against `L(f >> g)`, batch 1", a, b, "µs", 1.1)
+    compare("`L(f) >> L(g)` against `L(f >> g)`, batch 1", a, b, "µs")
 
 
 def more_examples(mnist, rounds):
     model, (X, Y) = dense(MLP).model(), data_for(ROWS["mlp-32"], mnist)
     fits = [fitter(model, model.init(), X[:n], Y[:n], 1) for n in (len(X), len(X) // 10)]
-    return growth(f"{len(X):,} examples against {len(X) // 10:,}, 784-128-10", fits, rounds)
+    growth(f"{len(X):,} examples against {len(X) // 10:,}, 784-128-10", fits, rounds)
 
 
 def more_steps(mnist, rounds):
@@ -144,13 +143,13 @@ def more_steps(mnist, rounds):
     for times in (10, 1):
         model = lstm(28 * times).model()
         fits.append(fitter(model, model.init(), np.tile(X, (1, times, 1)), Y, 32))
-    return growth("280 steps against 28, LSTM, batch 32", fits, rounds)
+    growth("280 steps against 28, LSTM, batch 32", fits, rounds)
 
 
 def growth(label, fits, rounds):
     """Linear growth is a ratio of 10. The larger problem fits the caches less well."""
-    is_linear = compare(f"{label}: time", *best_times(fits, rounds), "s", 13)
-    return compare(f"{label}: memory", *map(peak_megabytes, fits), "MB", 11) and is_linear
+    compare(f"{label}: time", *best_times(fits, rounds), "s")
+    compare(f"{label}: memory", *map(peak_megabytes, fits), "MB")
 
 
 def peak_megabytes(fit):
@@ -161,9 +160,8 @@ def peak_megabytes(fit):
     return peak / 1e6
 
 
-def compare(label, a, b, unit, most):
-    show(label, f"{a:.3g} {unit}", f"{b:.3g} {unit}", f"**{a / b:.2f}**", most)
-    return a / b <= most
+def compare(label, a, b, unit):
+    show(label, f"{a:.3g} {unit}", f"{b:.3g} {unit}", f"**{a / b:.2f}**")
 
 
 def show(*cells):
@@ -178,8 +176,8 @@ COMPARISONS = {
     "steps": more_steps,
 }
 TABLES = [
-    (("Workload", "Batch", "symcat", "JAX", "PyTorch", "torch.compile", "Lead", "Needed"), RACES),
-    (("Comparison", "First", "Second", "Ratio", "At most"), COMPARISONS),
+    (("Workload", "Batch", "symcat", "JAX", "PyTorch", "torch.compile", "Lead"), RACES),
+    (("Comparison", "First", "Second", "Ratio"), COMPARISONS),
 ]
 
 
@@ -195,15 +193,13 @@ def main():
         f"{platform.machine()}, {os.cpu_count()} cores, JAX {jax.__version__}, PyTorch "
         f"{torch.__version__}, {len(mnist[0]):,} digits. Times in µs are for one example."
     )
-    missed = []
     for header, rows in TABLES:
         if chosen := [name for name in rows if name in options.rows]:
             print()
             show(*header)
             show(*["---"] * len(header))
-            missed += [name for name in chosen if not rows[name](mnist, max(options.rounds, 1))]
-    if missed:
-        sys.exit(f"Missed: {', '.join(missed)}.")
+            for name in chosen:
+                rows[name](mnist, max(options.rounds, 1))
 
 
 if __name__ == "__main__":

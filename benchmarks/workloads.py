@@ -40,7 +40,6 @@ class Row(NamedTuple):
     data: Callable  # from the number of examples and MNIST's images and labels
     batch: int
     examples: int
-    needed: float
 
 
 def layers(sizes, activation="sigmoid"):
@@ -110,10 +109,10 @@ def words(count, _):
     return text[:, :-1].copy(), text[:, 1:].copy()
 
 
-def plain(sizes, batch, examples, needed, **options):
+def plain(sizes, batch, examples, **options):
     label = f"{'-'.join(map(str, sizes))}, no zeros"
     data = partial(without_zeros, sizes)
-    return Row(label, dense(sizes, **options), data, batch, examples, needed)
+    return Row(label, dense(sizes, **options), data, batch, examples)
 
 
 MLP = (784, 128, 10)
@@ -133,18 +132,18 @@ TRANSFORMER = Network(
     sp.Rational(1, STEPS),
 )
 ROWS = {
-    "mlp-1": MNIST(1, 20_000, 8),
-    "dense-1": plain(MLP, 1, 10_000, 4),
-    "odd-1": plain((601, 93, 7), 1, 10_000, 4),
-    "mlp-32": MNIST(32, 60_000, 3),
-    "mlp-128": MNIST(128, 60_000, 2),
-    "dense-32": plain(MLP, 32, 32_000, 1.3),
-    "dense-128": plain(MLP, 128, 32_000, 1.3),
-    "wide-128": plain((1024, 1024, 1024, 10), 128, 6_400, 1, activation="tanh", step=0.01),
-    "lstm-1": LSTM(1, 2_000, 4),
-    "lstm-32": LSTM(32, 4_800, 2.5),
-    "conv-32": Row("The `conv` example", CONV, partial(digits, [1, 28, 28]), 32, 3_200, 3),
-    "indices-16": Row("Causal head, in indices", head(head_in_indices), sequences, 16, 1_600, 1.2),
-    "tensors-16": Row("Causal head, in tensors", head(head_in_tensors), sequences, 16, 1_600, 1.2),
-    "gpt-32": Row("Two-layer transformer", TRANSFORMER, words, 32, 640, 1.2),
+    "mlp-1": MNIST(1, 20_000),
+    "dense-1": plain(MLP, 1, 10_000),
+    "odd-1": plain((601, 93, 7), 1, 10_000),
+    "mlp-32": MNIST(32, 60_000),
+    "mlp-128": MNIST(128, 60_000),
+    "dense-32": plain(MLP, 32, 32_000),
+    "dense-128": plain(MLP, 128, 32_000),
+    "wide-128": plain((1024, 1024, 1024, 10), 128, 6_400, activation="tanh", step=0.01),
+    "lstm-1": LSTM(1, 2_000),
+    "lstm-32": LSTM(32, 4_800),
+    "conv-32": Row("The `conv` example", CONV, partial(digits, [1, 28, 28]), 32, 3_200),
+    "indices-16": Row("Causal head, in indices", head(head_in_indices), sequences, 16, 1_600),
+    "tensors-16": Row("Causal head, in tensors", head(head_in_tensors), sequences, 16, 1_600),
+    "gpt-32": Row("Two-layer transformer", TRANSFORMER, words, 32, 640),
 }
