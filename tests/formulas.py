@@ -10,7 +10,6 @@ import random
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-import flint
 import sympy as sp
 
 import symcat as sc
@@ -244,13 +243,12 @@ def evaluated(morphism, point):
     sizes = {letter: int(named[letter.name]) for letter in program.sizes}
     evaluation = Evaluation(program, Point(sizes, None, entry), Budget(10**6))
     try:
-        with flint.ctx.workprec(numbers.PRECISION):
-            evaluation.prepare()
-            return [
-                numbers.approximately(evaluation.entry(var, at))
-                for var in program.outputs
-                for at in itertools.product(*map(range, evaluation.shape(var.shape)))
-            ]
+        evaluation.prepare()
+        return [
+            numbers.approximately(evaluation.entry(var, at))
+            for var in program.outputs
+            for at in itertools.product(*map(range, evaluation.shape(var.shape)))
+        ]
     except numbers.Undecided:
         raise
     except numbers.NoValue:

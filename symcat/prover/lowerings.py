@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import flint
-
 from symcat.ir.budget import Budget, TimedOut, deadline
 from symcat.ir.program import Equation, Program, mapped, renamed
 from symcat.ir.variables import Var
@@ -14,7 +12,6 @@ from symcat.prover.matching import Matching, Unmatched
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.witness import Witnesses
 from symcat.prover.trusted.conditions import needed_by
-from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.kernel import BUDGET, refined
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.lemmas import in_range
@@ -46,7 +43,7 @@ def verify_lowerings(
     """A part for each pass of each lowering, as far as the first that is not proved."""
     check_limits(timeout, budget)
     parts = []
-    with deadline(timeout), flint.ctx.workprec(numbers.PRECISION):
+    with deadline(timeout):
         for part in (x for lowering in lowerings for x in _passes(lowering, timeout, budget)):
             parts.append(part)
             if not part:

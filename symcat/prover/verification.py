@@ -7,7 +7,6 @@ from functools import cache
 from numbers import Real
 from typing import Any
 
-import flint
 import sympy as sp
 
 from symcat.errors import SymcatError
@@ -20,7 +19,6 @@ from symcat.prover.refute.regions import left_out
 from symcat.prover.refute.witness import Witness, Witnesses
 from symcat.prover.search import Search
 from symcat.prover.statements import abridged
-from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.kernel import Kernel, Stuck, Unproved
 from symcat.prover.trusted.law import Law, assumptions
 from symcat.prover.trusted.problem import Goal, Problem
@@ -65,7 +63,7 @@ def verify(
         law = replace(law, **options, assuming=assumed, strict=strict or law.strict)
         return _verdict(law, timeout, budget)
 
-    with deadline(timeout), flint.ctx.workprec(numbers.PRECISION):
+    with deadline(timeout):
         if isinstance(claimed, Law):
             return verdict(claimed)
         return Verdict(parts=tuple(map(verdict, claimed)))

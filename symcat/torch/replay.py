@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import flint
 import numpy as np
 import torch
 
@@ -13,7 +12,6 @@ from symcat.compiler.lowering import lowered
 from symcat.errors import SymcatError
 from symcat.ir.index import Index
 from symcat.prover.replay import exact_values
-from symcat.prover.trusted.exact import numbers
 from symcat.torch.arguments import Slot
 from symcat.torch.regions import Sizes, written
 from symcat.torch.sides import Sides
@@ -79,10 +77,7 @@ def _traced(sides: Sides, sizes: Sizes, arrays: Arrays) -> list[Any]:
     program = sides.whole.program
     inputs = [np.asarray(arrays[x._value().var.name], float) for x in sides.inputs]
     if _entries(sides, sizes) <= _EXACTLY:
-        with flint.ctx.workprec(numbers.PRECISION):
-            return exact_values(
-                program, dict(zip(program.inputs, inputs, strict=True)), sizes, _WORK
-            )
+        return exact_values(program, dict(zip(program.inputs, inputs, strict=True)), sizes, _WORK)
     values = written({x: Index.of(sizes[x]) for x in program.sizes})
     return [*numpy_backend.function(lowered(sides.whole.subs(values).program), float)(*inputs)]
 

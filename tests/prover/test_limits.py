@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import flint
 import pytest
 import sympy as sp
 
@@ -34,6 +35,21 @@ def test_a_timeout_stops_it_in_a_thread():
     with ThreadPoolExecutor(1) as pool:
         verdict = pool.submit(sc.verify, *ENDLESS, timeout=0.2, budget=10**15).result()
     assert verdict.reason == "the timeout of 0.2 s passed"
+
+
+def test_threads_share_flints_precision_and_leave_it_as_it_was(monkeypatch):
+    x = sp.Symbol("x")
+    close = (sp.exp(x), sp.exp(x) + sp.Rational(1, 10**40))  # 53 bits cannot tell these apart
+    monkeypatch.setattr(flint.ctx, "prec", 20)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            verdicts = list(pool.map(sc.verify, [close] * 40))
+    finally:
+        sys.setswitchinterval(interval)
+    assert {verdict.status for verdict in verdicts} == {"refuted"}
+    assert flint.ctx.prec == 20
 
 
 def test_ctrl_c_stops_it():

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import flint
 import numpy as np
 import sympy as sp
 
@@ -91,18 +90,17 @@ class Counterexample:
         evaluation = Evaluation(program, self._witness.point, Budget(_WORK))
         found: dict[Var, dict[At, sp.Expr]] = {self.goal.rhs: {self.index: sp.nan}}
         sides = [self.goal.lhs] if self.undefined else [self.goal.lhs, self.goal.rhs]
-        with flint.ctx.workprec(numbers.PRECISION):
-            try:
-                for var in sides:
-                    evaluation.entry(var, self.index)
-            except RecursionError:
-                evaluation.prepare(tolerant=True)
+        try:
             for var in sides:
-                found[var] = {self.index: numbers.to_sympy(evaluation.entry(var, self.index))}
-            with suppress(numbers.NoValue, RecursionError):
-                evaluation.entry(self.goal.rhs, self.index)  # as far as it goes
-            for (var, at), value in list(evaluation.values.items())[: 10 * _MOST_LISTED]:
-                found.setdefault(var, {})[at] = numbers.to_sympy(value)
+                evaluation.entry(var, self.index)
+        except RecursionError:
+            evaluation.prepare(tolerant=True)
+        for var in sides:
+            found[var] = {self.index: numbers.to_sympy(evaluation.entry(var, self.index))}
+        with suppress(numbers.NoValue, RecursionError):
+            evaluation.entry(self.goal.rhs, self.index)  # as far as it goes
+        for (var, at), value in list(evaluation.values.items())[: 10 * _MOST_LISTED]:
+            found.setdefault(var, {})[at] = numbers.to_sympy(value)
         order = (*self.problem.ports, *program.definitions)
         return {var: dict(sorted(found[var].items())) for var in order if var in found}
 
@@ -216,9 +214,8 @@ class Counterexample:
             raise SymcatError(f"The witness has no value for {strangers[0]}: neither side has it.")
         evaluation = Evaluation(read, point, Budget(_WORK))
         try:
-            with flint.ctx.workprec(numbers.PRECISION):
-                shape = evaluation.shape(result.shape)
-                values = [numbers.to_sympy(evaluation.entry(result, at)) for at in entries(shape)]
+            shape = evaluation.shape(result.shape)
+            values = [numbers.to_sympy(evaluation.entry(result, at)) for at in entries(shape)]
         except (numbers.NoValue, Exhausted, RecursionError):
             raise SymcatError(f"{expr!s:.60} is undefined at the witness, or too large.") from None
         return sp.ImmutableDenseNDimArray(values, shape) if shape else values[0]

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import threading
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -12,7 +13,8 @@ import sympy as sp
 
 from symcat.ir.primitives import Primitive
 
-PRECISION = 256
+_PRECISION = 256
+_PRECISION_LOCK = threading.Lock()
 _MOST_BITS = 4_000
 _LONGEST_FORMULA = 200
 
@@ -26,16 +28,19 @@ class Undecided(NoValue):
 
 
 class Real:
-    """`formula` is a SymPy function and its arguments; it is dropped once it would be too long."""
+    """The value at some arguments of a function, which is given for balls and for SymPy.
+
+    `formula` is the SymPy function and the arguments; it is dropped once it would be too long.
+    """
 
     __slots__ = ("ball", "formula", "length")
 
     def __init__(
-        self, ball: Any, function: Callable[..., Any], arguments: Sequence["Value"]
+        self, arb: Callable[..., Any], function: Callable[..., Any], arguments: Sequence["Value"]
     ) -> None:
-        if not ball.is_finite():
+        self.ball = _on_balls(arb, arguments)
+        if not self.ball.is_finite():
             raise NoValue
-        self.ball = ball
         self.length: int = 1 + sum(
             x.length if isinstance(x, Real) else 1 + _bits(x) // 16 for x in arguments
         )
@@ -53,8 +58,14 @@ def _ball(x: Value) -> Any:
     return x.ball if isinstance(x, Real) else flint.arb(flint.fmpq(x.numerator, x.denominator))
 
 
+def _on_balls(operation: Callable[..., Any], arguments: Sequence[Value]) -> Any:
+    """FLINT has one precision for the whole process, so each operation borrows it in turn."""
+    with _PRECISION_LOCK, flint.ctx.workprec(_PRECISION):
+        return operation(*map(_ball, arguments))
+
+
 def _bounded(x: Fraction) -> Value:
-    return x if _bits(x) <= _MOST_BITS else Real(_ball(x), sp.Add, [x])
+    return x if _bits(x) <= _MOST_BITS else Real(lambda ball: ball, sp.Add, [x])
 
 
 def to_sympy(x: Value) -> sp.Expr:
@@ -70,7 +81,7 @@ def to_sympy(x: Value) -> sp.Expr:
 
 
 def approximately(x: Value) -> float:
-    return float(_ball(x))
+    return _on_balls(float, [x])
 
 
 def total(terms: Sequence[Value]) -> Value:
@@ -78,7 +89,7 @@ def total(terms: Sequence[Value]) -> Value:
     rest: list[Value] = [x for x in terms if isinstance(x, Real)]
     if not rest or (len(rest) == 1 and not exact):
         return rest[0] if rest else _bounded(exact)
-    return Real(sum(map(_ball, rest), _ball(exact)), sp.Add, [exact, *rest])
+    return Real(lambda *balls: reduce(operator.add, balls), sp.Add, [exact, *rest])
 
 
 def product(factors: Sequence[Value]) -> Value:
@@ -90,7 +101,7 @@ def product(factors: Sequence[Value]) -> Value:
         return _bounded(exact)
     if len(rest) == 1 and exact == 1:
         return rest[0]
-    return Real(math.prod(map(_ball, rest), start=_ball(exact)), sp.Mul, [exact, *rest])
+    return Real(lambda *balls: reduce(operator.mul, balls), sp.Mul, [exact, *rest])
 
 
 def difference(x: Value, y: Value) -> Value:
@@ -124,14 +135,14 @@ def power(x: Value, exponent: Fraction) -> Value:
         if whole and also:
             return _bounded(Fraction(int(p), int(q)) ** top)
     if top == 2 and bottom == 1:
-        return Real(_ball(x) * _ball(x), sp.Pow, [x, exponent])
-    return Real(_ball(x) ** (top if bottom == 1 else _ball(exponent)), sp.Pow, [x, exponent])
+        return Real(lambda base, _: base * base, sp.Pow, [x, exponent])
+    return Real(lambda base, ball: base ** (top if bottom == 1 else ball), sp.Pow, [x, exponent])
 
 
 def _power(x: Value, y: Value) -> Value:
     if isinstance(y, Fraction):
         return power(x, y)
-    return Real(_ball(x) ** _ball(y), sp.Pow, [x, y]) if sign(x) else Fraction(0)
+    return Real(operator.pow, sp.Pow, [x, y]) if sign(x) else Fraction(0)
 
 
 def _real_power(x: Value, y: Value) -> Value:
@@ -142,8 +153,8 @@ def _real_power(x: Value, y: Value) -> Value:
 
 # These keep fractions exact, which Arb's own functions would not.
 _ROUTINES: dict[str, Callable[..., Value]] = {
-    "pi": lambda: Real(flint.arb.pi(), lambda: sp.pi, []),
-    "abs": lambda x: abs(x) if isinstance(x, Fraction) else Real(abs(x.ball), sp.Abs, [x]),
+    "pi": lambda: Real(flint.arb.pi, lambda: sp.pi, []),
+    "abs": lambda x: abs(x) if isinstance(x, Fraction) else Real(abs, sp.Abs, [x]),
     "max": lambda x, y: x if sign(difference(x, y)) >= 0 else y,
     "min": lambda x, y: y if sign(difference(x, y)) >= 0 else x,
     "integer power": _power,
@@ -158,5 +169,4 @@ def applied(row: Primitive, arguments: Sequence[Value]) -> Value:
         return _ROUTINES[row.arb](*arguments)
     if len(arguments) == 1 and isinstance(x := arguments[0], Fraction) and x in row.values:
         return Fraction(row.values[int(x)])
-    ball = getattr(flint.arb, row.arb)(*map(_ball, arguments))
-    return Real(ball, getattr(sp, row.sympy), arguments)
+    return Real(getattr(flint.arb, row.arb), getattr(sp, row.sympy), arguments)
