@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -12,7 +13,15 @@ from symcat.errors import SymcatError
 from symcat.prover.lean.names import file_name
 
 _STANDARD_AXIOMS = {"propext", "Classical.choice", "Quot.sound"}
-_PATIENCE = 1800  # seconds
+_PATIENCE, _TRIAL_PATIENCE = 1800, 600  # seconds; elan may first have to fetch a toolchain
+_TRIAL = """open Std Lean.Grind
+theorem trial (x : Int) : x + 1 > x := by grind
+#print axioms trial
+"""
+_INSTALL = (
+    "Install Lean 4.33 with `micromamba create -p DIR -c conda-forge lean4=4.33` or with elan, "
+    "and put `lean` on the PATH or set SYMCAT_LEAN to DIR/bin/lean."
+)
 _AXIOMS = re.compile(r"'[\w.]+' (?:depends on axioms: \[([^\]]*)\]|does not depend on any axioms)")
 
 
@@ -33,17 +42,45 @@ class Exportable(Protocol):
 
 
 def require_lean() -> Path:
-    """The program that SYMCAT_LEAN names, or else `lean` on the PATH."""
+    """The program that SYMCAT_LEAN names, or else `lean` on the PATH. It has been seen to work."""
     chosen = os.environ.get("SYMCAT_LEAN")
     if found := shutil.which(chosen or "lean"):
-        return Path(found).absolute()
+        return _working(Path(found).absolute())
     problem = (
         f"SYMCAT_LEAN is {chosen}, which is not a program" if chosen else "Lean is not on the PATH"
     )
-    raise SymcatError(
-        f"{problem}. Install Lean 4.33 with `micromamba create -p DIR -c conda-forge lean4=4.33` "
-        "or with elan, and put `lean` on the PATH or set SYMCAT_LEAN to DIR/bin/lean."
-    )
+    raise SymcatError(f"{problem}. {_INSTALL}")
+
+
+@cache
+def _working(lean: Path) -> Path:
+    """A Lean that fails on a plain truth would otherwise seem to reject every proof."""
+    try:
+        done = _run(lean, "--stdin", _TRIAL, _TRIAL_PATIENCE)
+    except subprocess.TimeoutExpired:
+        said = f"no answer within {_TRIAL_PATIENCE} s"
+    else:
+        if not done.returncode and _AXIOMS.search(done.stdout):
+            return lean
+        said = " ".join(done.stdout.split()) or f"status {done.returncode} and no output"
+    raise SymcatError(f"{lean} cannot check even a trivial theorem ({said:.300}). {_INSTALL}")
+
+
+def _run(
+    lean: Path, argument: Path | str, text: str, seconds: int
+) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            [lean, argument],
+            input=text,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=seconds,
+        )
+    except OSError as error:
+        raise SymcatError(f"Cannot run {lean}: {error.strerror}. {_INSTALL}") from None
 
 
 def certify(verdict: Exportable, name: str, directory: Path | str, *, run: bool) -> LeanResult:
@@ -66,21 +103,10 @@ def certify(verdict: Exportable, name: str, directory: Path | str, *, run: bool)
 
 def check(path: Path) -> LeanResult:
     """Run Lean on a file. It must report no error, and only standard axioms for each theorem."""
-    lean = require_lean()
     try:
-        done = subprocess.run(
-            [lean, path.absolute()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_PATIENCE,
-        )
+        done = _run(require_lean(), path.absolute(), "", _PATIENCE)
     except subprocess.TimeoutExpired:
         return LeanResult("rejected", f"Lean did not finish {path} within {_PATIENCE} s")
-    except OSError as error:
-        raise SymcatError(f"Cannot run {lean}: {error.strerror}. Install Lean 4 again.") from None
     output = done.stdout.replace(str(path.absolute()), "")
     if complaint := re.search(
         r"^(?::(\d+):\d+: )?(error\b.*|warning: .*\bsorry\b.*)", output, re.MULTILINE

@@ -110,6 +110,22 @@ def test_without_lean_the_message_says_how_to_install_it(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo 'error: no default toolchain configured' >&2; exit 1", "no default toolchain"),
+        ('[ "$1" = --version ] || { echo "error: unknown module Init"; exit 1; }', "module Init"),
+        ("exit 0", "status 0 and no output"),
+    ],
+)
+def test_a_lean_that_cannot_run_rejects_nothing(script, said, monkeypatch, tmp_path):
+    (program := tmp_path / "lean").write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("SYMCAT_LEAN", str(program))
+    with pytest.raises(sc.SymcatError, match=f"cannot check even.*{said}.*Install Lean"):
+        lean.certify(square, "claim", tmp_path, run=True)
+
+
+@pytest.mark.parametrize(
     ("status", "output", "expected"),
     [
         (0, "'sides_agree' depends on axioms: [propext,\n Quot.sound]", "accepted"),
