@@ -1,11 +1,10 @@
 """`symcat verify`: check claims, and compare their verdicts with the expected ones."""
 
 import json
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
+from contextlib import closing
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -17,8 +16,10 @@ import click
 from rich.console import Console
 from rich.progress import track
 
+from symcat.cli import streams
 from symcat.errors import SymcatError
-from symcat.prover.claims.declaration import Claim, Outcome, load
+from symcat.prover.claims.declaration import Claim, Outcome
+from symcat.prover.claims.loading import load
 from symcat.prover.claims.parallel import check
 
 _COLOURS = {"proved": "green", "refuted": "magenta", "unknown": "yellow", "error": "red"}
@@ -61,7 +62,7 @@ def verify(
     """Check the claims in Python files or folders, or without any, the built-in catalogue.
 
     A proof file is Python, and runs as such. The exit status is 0 when every claim gets its
-    expected verdict, 1 when one does not, and 2 on bad input.
+    expected verdict, 1 when one does not, 2 on bad input, and 130 after Ctrl-C.
     """
     style: dict[str, Any] = {"notation": notation or "matrix", "width": width, "fragment": fragment}
     if report:
@@ -72,10 +73,10 @@ def verify(
         raise SymcatError("--notation, --width and --fragment shape a report. Add --report FILE.")
     if lean or check_lean:
         _prepare_lean(lean, check_lean)
-    claims = _chosen(load(paths), only)
-    with redirect_stdout(sys.stderr):  # what a claim prints is no result
-        running = check(claims, jobs=jobs, executor=scheduler, timeout=timeout)
-        outcomes = _collected(running, "Verifying", len(claims))
+    with streams.stdout_to_stderr():  # what a claim prints is no result
+        claims = _chosen(load(paths), only)
+        with closing(check(claims, jobs=jobs, executor=scheduler, timeout=timeout)) as running:
+            outcomes = _collected(running, "Verifying", len(claims))
     if lean:
         # Each Lean is a process of its own, so threads are enough.
         threads = ThreadPoolExecutor(jobs)
@@ -152,16 +153,8 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         "reason": outcome.error if verdict is None else verdict.reason,
         "lean": outcome.lean and outcome.lean.status,
         "as_expected": outcome.as_expected,
-        "parts": [{"name": name, "status": status} for name, status in _parts(outcome)],
+        "parts": [{"name": name, "status": part.status} for name, part in outcome.named_parts],
     }
-
-
-def _parts(outcome: Outcome) -> list[tuple[str, str]]:
-    """The name and status of each of a claim's laws."""
-    return [
-        ((part.law is not None and part.law.name) or f"law {number}", part.status)
-        for number, part in enumerate(outcome.parts, 1)
-    ]
 
 
 def _table(outcomes: list[Outcome]) -> str:
@@ -171,8 +164,8 @@ def _table(outcomes: list[Outcome]) -> str:
         status = _coloured(outcome.status)
         lines.append(f"{status}  {outcome.claim.name:{width}}  {_remarks(outcome)}".rstrip())
         # One proof speaks for all the laws of a list, but one refutation does not.
-        if outcome.status != "proved" and len(parts := _parts(outcome)) > 1:
-            lines += [f"{'':9}  {_coloured(status)}  {name}" for name, status in parts]
+        if outcome.status != "proved" and len(parts := outcome.named_parts) > 1:
+            lines += [f"{'':9}  {_coloured(part.status)}  {name}" for name, part in parts]
     tally = Counter(outcome.status for outcome in outcomes)
     surprises = sum(not outcome.as_expected for outcome in outcomes)
     summary = ", ".join(f"{tally[status]} {status}" for status in _COLOURS if tally[status])

@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from symcat.cli import main
+from symcat.prover.claims import parallel
 
 CLAIMS = '''\
 import sympy as sp
@@ -48,6 +49,62 @@ def test_json_of_a_folder(file, options):
         ("power-2", "refuted", "refuted", []),
         ("power-3", "refuted", "refuted", []),
     ]
+
+
+NEIGHBOURLY = """\
+import os, sys, threading
+import symcat as sc
+from _helpers.powers import x, EXPONENT
+from factory import declare
+
+lock = threading.Lock()  # which cannot be pickled
+os.write(1, b"from a library")
+declare("made-in-{name}")
+
+@sc.claim("{name}")
+def late():
+    import _late
+    from _helpers import powers
+    with lock:
+        print("σ")
+        print("from an old reference", file=sys.__stdout__)
+        os.system("echo from a subprocess")
+    assert powers.x is x and EXPONENT == _late.EXPONENT == {exponent}
+    return x**EXPONENT, x**{exponent}
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--jobs", "2"]])
+def test_each_folder_has_its_own_modules_and_no_print_is_a_result(options, tmp_path, capfd):
+    for name, exponent in (("a", 2), ("b", 3)):
+        (tmp_path / name / "_helpers").mkdir(parents=True)
+        for path, text in {
+            "mine.py": NEIGHBOURLY.format(name=name, exponent=exponent),
+            "_late.py": f"EXPONENT = {exponent}",
+            "_helpers/powers.py": f"from sympy.abc import x\nEXPONENT = {exponent}",
+            "factory.py": "import symcat as sc\n"
+            "def declare(name): sc.claim(name)(lambda: (1, 1))\n"
+            "declare('not-asked-for')",
+        }.items():
+            (tmp_path / name / path).write_text(text, "utf-8")
+    result = verify(tmp_path / "a/mine.py", tmp_path / "b/mine.py", "--json", *options)
+    assert [(c["name"], c["status"]) for c in json.loads(result.stdout)] == [
+        (name, "proved") for name in ("made-in-a", "a", "made-in-b", "b")
+    ]
+    assert "σ" in result.stderr and capfd.readouterr().out == ""
+
+
+def test_a_timeout_stops_a_claim_that_python_cannot(file, monkeypatch):
+    monkeypatch.setattr(parallel, "_GRACE", 0.5)
+    file.write_text(
+        "import itertools, symcat as sc\n"
+        "sc.claim('in-c')(lambda: sum(itertools.repeat(0)))\n"
+        "sc.claim('next')(lambda: 1 / 0)\n"
+    )
+    result = verify(file, "--timeout", 0.5)
+    assert result.exit_code == 1
+    assert "mine.py:2: the timeout of 0.5 s passed" in result.stderr
+    assert "mine.py:3: ZeroDivisionError" in result.stderr
 
 
 def test_a_claim_that_raises_is_located_and_the_others_run(file):

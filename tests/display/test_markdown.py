@@ -14,7 +14,7 @@ import symcat as sc
 from symcat import files, nn
 from symcat.display.document import blocks, markdown
 from symcat.display.math.formula import Glyph
-from symcat.prover.claims.declaration import load
+from symcat.prover.claims.loading import load
 
 NOT_ON_GITHUB = r"\\(operatorname|[hv]?phantom|mbox|resizebox|ensuremath|text[a-z]+|S\b)|[<>|]"
 

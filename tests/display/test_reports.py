@@ -18,7 +18,7 @@ import symcat as sc
 from symcat import nn
 from symcat.display.document import pdf, tex
 from symcat.display.reports import check_report
-from symcat.prover.claims.declaration import load
+from symcat.prover.claims.loading import load
 
 x = sp.Symbol("x")
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")

@@ -3,7 +3,7 @@
 import pytest
 
 import symcat as sc
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 PROVED = """
     attention-tiled attention-split-keys attention-backward attention-backward-tiled

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 CLAIMS = {claim.name: claim for claim in load([catalogue() / "deep"])}
 

@@ -8,7 +8,7 @@ import sympy as sp
 import symcat as sc
 from symcat import Learner, Lens, Optic, Para, nn, optimisers
 from symcat.categories.descent import functor, optimiser
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 
 def statuses(file, name):

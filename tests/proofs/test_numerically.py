@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from proofs.in_numpy import Run
 
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 CLAIMS = {claim.name: claim for claim in load([catalogue() / "deep"])}
 NAMES = "m n k v T w h g r e c s o stride dilation".split()  # noqa: SIM905

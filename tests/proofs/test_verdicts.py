@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 PROVED = """
     L-compose-const-alpha L-tensor-const-alpha L-compose-request-printed L-compose-alpha-domain

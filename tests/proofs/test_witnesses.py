@@ -4,7 +4,7 @@ import pytest
 import sympy as sp
 from categories.exact import at
 
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 CLAIMS = {claim.name: claim for claim in load(sorted(catalogue().glob("*.py")))}
 Q = sp.Rational

@@ -1,23 +1,22 @@
-"""Claims: named laws with the verdicts that they should get, and the files that hold them."""
+"""Claims: named laws with the verdicts that they should get."""
 
 import inspect
-import runpy
-import sys
+import pickle
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from symcat.errors import SymcatError
+from symcat.ir.budget import deadline
+from symcat.prover.claims import pickling
+from symcat.prover.claims.timeouts import within
 from symcat.prover.verdict import Verdict
-from symcat.prover.verification import verify
+from symcat.prover.verification import check_limits, verify
 
+# The global in which a module lists the claims declared while it ran, even those in loops.
+DECLARED = "__symcat_claims__"
 _STATUSES = ("proved", "refuted", "unknown")
 
 
@@ -33,6 +32,7 @@ class Claim:
     line: int
     function: Callable[[], Any]
     each: bool = False
+    home: str = ""  # the file whose top level declared it, which a factory's `file` is not
 
     def __call__(self) -> Any:
         return self.function()
@@ -48,25 +48,29 @@ class Claim:
         return f"each {self.expect}" if self.each else self.expect
 
     def check(self, timeout: float | None = None) -> "Outcome":
-        """Verify it. An exception in the claim's own code is reported, not raised."""
+        """Verify it. An exception in the claim's own code is reported, not raised.
+
+        The claim's code and the prover share the `timeout`.
+        """
+        check_limits(timeout, None)
         start = time.perf_counter()
         try:
-            laws = self.function()
+            laws = self.function() if timeout is None else within(timeout, self.function)
             if self.each and isinstance(laws, tuple) and all(isinstance(x, tuple) for x in laws):
                 laws = list(laws)  # two pairs are then two laws, not the sides of one
-            verdict, error = verify(laws, timeout=timeout), None
+            with deadline(timeout and timeout - (time.perf_counter() - start)):
+                verdict, error = verify(laws, timeout=timeout), None
         except (Exception, SystemExit) as raised:
-            verdict, error = None, _located(raised, self.file, self.line)
+            verdict, error = None, located(raised, self.file, self.line)
         return Outcome(self, verdict, error, time.perf_counter() - start)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A claim in a proof file or a notebook cannot be imported by name, so it travels by value.
-        return cloudpickle.loads, (cloudpickle.dumps(_ByValue(vars(self))),)
+        return _unpickled, (pickling.dumps(vars(self)),)
 
 
-class _ByValue(dict[str, Any]):
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Claim, tuple(self.values())
+def _unpickled(fields: bytes) -> Claim:
+    return Claim(**pickle.loads(fields))
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,14 @@ class Outcome:
         return () if self.verdict is None else self.verdict.parts or (self.verdict,)
 
     @property
+    def named_parts(self) -> list[tuple[str, Verdict]]:
+        """Each of the parts, after the name or the number of its law."""
+        return [
+            ((part.law is not None and part.law.name) or f"law {number}", part)
+            for number, part in enumerate(self.parts, 1)
+        ]
+
+    @property
     def as_expected(self) -> bool:
         parts = self.parts if self.claim.each else ()
         return {self.status, *(part.status for part in parts)} == {self.claim.expect}
@@ -109,7 +121,7 @@ class Outcome:
 def claim(
     name: str, expect: str = "proved", source: str = "", *, each: bool = False
 ) -> Callable[[Callable[[], Any]], Claim]:
-    """Declare a claim for `symcat verify`. Its docstring is its statement.
+    """Declare a claim for `symcat verify` and pytest. Its docstring is its statement.
 
     A list of laws is refuted when any of them is. With `each`, every one of them must get the
     expected verdict.
@@ -133,84 +145,27 @@ def claim(
         code = getattr(function, "__code__", None)
         file, line = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
         statement = inspect.getdoc(function) or ""
-        made = Claim(name, expect, source, statement, file, line, function, each)
-        if (found := _loading.get()) is not None:
-            found.append(made)
+        modules = _running_modules()
+        home = modules[0]["__file__"] if modules else ""
+        made = Claim(name, expect, source, statement, file, line, function, each, home)
+        for module in modules:
+            module.setdefault(DECLARED, []).append(made)
         return made
 
     return declare
 
 
-# While a file runs, the claims that it declares, even those in loops or under one function name.
-_loading: ContextVar[list[Claim] | None] = ContextVar("loading", default=None)
+def _running_modules() -> list[dict[str, Any]]:
+    """The globals of each file that is being imported or run, from the innermost to the script.
 
-
-def catalogue() -> Path:
-    """The folder of built-in claims: inside an installed package, or beside a checked-out one."""
-    package = Path(__file__).parents[2]
-    return package / "proofs" if (package / "proofs").is_dir() else package.parent / "proofs"
-
-
-def load(paths: Sequence[Path | str] = ()) -> list[Claim]:
-    """The claims in some files and folders, or the catalogue's. The files are run as Python."""
-    files: dict[Path, None] = {}
-    for path in map(Path, paths or [catalogue()]):
-        if not path.exists():
-            raise SymcatError(f"{path} does not exist. Give a Python file of claims, or a folder.")
-        if path.is_file() and path.suffix != ".py":
-            raise SymcatError(f"{path} is not a Python file. Claims live in files named *.py.")
-        found = sorted(path.rglob("*.py")) if path.is_dir() else []
-        visible = [x for x in found if not any(p[0] in "._" for p in x.relative_to(path).parts)]
-        files |= dict.fromkeys(file.resolve() for file in (visible if path.is_dir() else [path]))
-    claims: dict[str, Claim] = {}
-    for made in (made for file in files for made in _declared_in(file)):
-        first = claims.setdefault(made.name, made)
-        if first is not made:
-            raise SymcatError(
-                f"Two claims are named {made.name!r}: at {first.file}:{first.line} and "
-                f"{made.file}:{made.line}. Rename one."
-            )
-    if not claims:
-        raise SymcatError(
-            f"No claims in {', '.join(map(str, paths))}. Mark a function with @symcat.claim(name)."
-        )
-    return list(claims.values())
-
-
-def _declared_in(file: Path) -> list[Claim]:
-    found: list[Claim] = []
-    token = _loading.set(found)
-    try:
-        with _importing_beside(file), redirect_stdout(sys.stderr):
-            runpy.run_path(str(file), run_name="__proof__")
-    except (Exception, SystemExit) as raised:
-        raise SymcatError(_located(raised, str(file), 1)) from raised
-    finally:
-        _loading.reset(token)
-    # Claims that came from importing a neighbour belong to the neighbour.
-    neighbours = {str(other) for other in file.parent.glob("[!_]*.py")} - {str(file)}
-    return [made for made in found if made.file not in neighbours]
-
-
-@contextmanager
-def _importing_beside(file: Path) -> Iterator[None]:
-    """Let a proof file import its neighbours, as a script can.
-
-    They are then forgotten, so that they travel to workers by value, and another folder may have
-    its own of the same names.
+    The script is left out, since it runs for as long as the process does.
     """
-    before = set(sys.modules)
-    sys.path.insert(0, str(file.parent))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(file.parent))
-        for name in sys.modules.keys() - before:
-            if getattr(sys.modules[name], "__file__", None) == str(file.with_name(f"{name}.py")):
-                del sys.modules[name]
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    found = {id(x.f_globals): x.f_globals for x in frames if x.f_code.co_name == "<module>"}
+    return [x for x in found.values() if x.get("__file__") and x.get("__name__") != "__main__"]
 
 
-def _located(error: BaseException, file: str, line: int) -> str:
+def located(error: BaseException, file: str, line: int) -> str:
     """An error with the last line of the user's file that led to it."""
     lines = [
         frame.lineno

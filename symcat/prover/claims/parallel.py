@@ -1,20 +1,30 @@
-"""Checking many claims, here or on any executor."""
+"""Checking many claims: here, in processes, or on any executor."""
 
-import multiprocessing
+import pickle
+import uuid
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from functools import lru_cache, partial
 from typing import Any
 
 from symcat.errors import SymcatError
+from symcat.prover.claims import pickling
 from symcat.prover.claims.declaration import Claim, Outcome
+from symcat.prover.claims.loading import Loaded, Reference
+from symcat.prover.claims.workers import Failed, Overran, Workers, is_worker
+from symcat.prover.verification import check_limits
+
+_GRACE = 2  # seconds past the timeout for a worker to stop by itself and send its verdict
+
+_Running = Generator[Outcome, None, None]
 
 
 class Outcomes(Iterator[Outcome]):
     """Outcomes, worked out as they are asked for. It is true only if all are as expected."""
 
-    def __init__(self, running: Generator[Outcome, None, None], total: int) -> None:
+    def __init__(self, running: _Running, total: int) -> None:
         self._running, self._total = running, total
         self._ahead: deque[Outcome] = deque()  # what a truth test worked out, yet to be handed out
         self._passed, self._surprise, self._spent = 0, "", False
@@ -69,6 +79,7 @@ def check(
 
     They run in `jobs` processes, or on any `concurrent.futures` executor, or on the Dask scheduler
     at an address. A claim that raises, or whose worker dies, is an error; the others still run.
+    Each has `timeout` seconds for its own code and its proof.
 
     >>> import sympy as sp
     >>> from symcat import claim
@@ -85,71 +96,112 @@ def check(
         raise SymcatError(f"check takes claims made by @claim(name), not {strangers[0]!r}.")
     if not isinstance(jobs, int) or jobs < 1:
         raise SymcatError(f"jobs must be a positive integer, not {jobs!r}.")
-    if executor is None:
-        here = (claim.check(timeout) for claim in claims)
-        return Outcomes(_in_processes(claims, jobs, timeout) if jobs > 1 else here, len(claims))
-    if not isinstance(executor, Executor | str):
+    if not isinstance(executor, Executor | str | None):
         raise SymcatError(
             f"executor must be an Executor or a scheduler's address, not {executor!r}."
         )
-    return Outcomes(_on_executor(claims, executor, timeout), len(claims))
+    check_limits(timeout, None)
+    if executor is not None:
+        return Outcomes(_on_executor(claims, executor, timeout), len(claims))
+    # Only a process can be killed whatever it does, and a proof file runs the same in any.
+    may_kill = timeout is not None and all(map(_reference, claims))
+    # A worker imports the claims' modules. One that checks as it is imported must start no more.
+    if (jobs > 1 or may_kill) and not is_worker():
+        return Outcomes(_in_processes(claims, jobs, timeout), len(claims))
+    return Outcomes((claim.check(timeout) for claim in claims), len(claims))
 
 
-def _on_executor(
-    claims: list[Claim], where: Executor | str, timeout: float | None
-) -> Generator[Outcome, None, None]:
+def _in_processes(claims: list[Claim], jobs: int, timeout: float | None) -> _Running:
+    with ThreadPoolExecutor(jobs) as threads, closing(Workers()) as workers:
+
+        def submit(claim: Claim) -> Future[Any]:
+            request = _request(_reference(claim) or claim, timeout)
+            return threads.submit(workers.call, request, timeout and timeout + _GRACE)
+
+        yield from _in_order(claims, submit, timeout)
+
+
+def _on_executor(claims: list[Claim], where: Executor | str, timeout: float | None) -> _Running:
+    run = uuid.uuid4().hex
     with _connected(where) as executor:
-        yield from map(_or_error, claims, _results(claims, executor, timeout))
+
+        def submit(claim: Claim) -> Future[Any]:
+            if isinstance(executor, ThreadPoolExecutor):
+                return executor.submit(claim.check, timeout)
+            try:
+                request = _request(claim, timeout)
+            except SymcatError:
+                if (reference := _reference(claim)) is None:
+                    raise
+                request = _request(reference, timeout)  # for workers that see the same files
+            return executor.submit(_isolated, run, request, timeout and timeout + _GRACE)
+
+        yield from _in_order(claims, submit, timeout)
 
 
-def _in_processes(
-    claims: list[Claim], jobs: int, timeout: float | None
-) -> Generator[Outcome, None, None]:
-    while claims:
-        # One death breaks a whole pool. The first claim that it cost runs alone, to see whether it
-        # was the cause, and the rest go to a new pool.
-        with _pool(min(jobs, len(claims))) as pool:
-            for result in _results(claims, pool, timeout):
-                claim, *claims = claims
-                if not isinstance(result, BrokenExecutor):
-                    yield _or_error(claim, result)
-                    continue
-                with _pool(1) as alone:
-                    yield from _on_executor([claim], alone, timeout)
-                break
+def _isolated(run: str, request: bytes, seconds: float | None) -> bytes:
+    """An executor's task. A crash in its own process would cost the other tasks there."""
+    return _workers_for(run).call(request, seconds)
 
 
-def _pool(workers: int) -> Executor:
-    return ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn"))
+@lru_cache(8)
+def _workers_for(run: str) -> Workers:
+    """Each run has its own, which import the user's modules as they then are. They end if idle."""
+    return Workers()
 
 
-def _results(claims: list[Claim], executor: Executor, timeout: float | None) -> Iterator[Any]:
-    """Each claim's outcome, or the exception that stands in its way."""
-    futures: list[Any] = []
+def _reference(claim: Claim) -> Reference | None:
+    function = claim.function
+    return Reference(function.files, claim.name) if isinstance(function, Loaded) else None
+
+
+def _request(claim: Any, timeout: float | None) -> bytes:
+    """A pickled call that checks a claim, or the claim of a reference."""
     try:
+        return pickle.dumps(partial(_reply, claim, timeout))
+    except Exception as error:
+        raise SymcatError(
+            f"it cannot be sent to a worker ({error}). Make that value inside the claim"
+        ) from error
+
+
+def _reply(claim: Claim, timeout: float | None) -> bytes:
+    outcome = claim.check(timeout)
+    return pickling.dumps((outcome.verdict, outcome.error, outcome.seconds))
+
+
+def _in_order(
+    claims: list[Claim], submit: Callable[[Claim], Future[Any]], timeout: float | None
+) -> _Running:
+    with ExitStack() as unfinished:
+        futures = []
         for claim in claims:
             try:
-                futures.append(executor.submit(_checked, claim, timeout))
+                future = submit(claim)
             except Exception as error:
-                futures.append(error)
-        for future in futures:
-            yield future if isinstance(future, Exception) else future.exception() or future.result()
-    finally:
-        for future in futures:
-            if not isinstance(future, Exception):
-                future.cancel()
+                (future := Future()).set_exception(error)
+            unfinished.callback(future.cancel)
+            futures.append(future)
+        for claim, future in zip(claims, futures, strict=True):
+            yield _outcome(claim, future, timeout)
 
 
-def _checked(claim: Claim, timeout: float | None) -> tuple[Any, ...]:
-    outcome = claim.check(timeout)
-    return outcome.verdict, outcome.error, outcome.seconds
-
-
-def _or_error(claim: Claim, result: Any) -> Outcome:
-    if isinstance(result, BaseException):
-        cause = f"{type(result).__name__}: {result!s:.200}"
-        return Outcome(claim, None, f"{claim.file}:{claim.line}: its worker failed ({cause})", 0.0)
-    return Outcome(claim, *result)
+def _outcome(claim: Claim, future: Future[Any], timeout: float | None) -> Outcome:
+    seconds = 0.0
+    try:
+        result = future.result()
+        return result if isinstance(result, Outcome) else Outcome(claim, *pickle.loads(result))
+    except CancelledError:
+        cause = "it was cancelled, as when a cluster closes. Check it again on one that is running"
+    except Overran:
+        seconds = (timeout or 0) + _GRACE
+        cause = f"the timeout of {timeout} s passed, and its worker had to be killed"
+    except SymcatError as error:
+        cause = str(error)
+    except Exception as error:
+        kind = "" if isinstance(error, Failed) else f"{type(error).__name__}: "
+        cause = f"its worker failed ({kind}{error!s:.300})"
+    return Outcome(claim, None, f"{claim.file}:{claim.line}: {cause}", seconds)
 
 
 @contextmanager

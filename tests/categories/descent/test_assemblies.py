@@ -9,7 +9,7 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Lens, Optic, Para, R, laws, losses, nn, optimisers
-from symcat.prover.claims.declaration import catalogue, load
+from symcat.prover.claims.loading import catalogue, load
 
 QUIET = {"progress": False, "shuffle": False}
 LINEAR, STEP = nn.linear(3, 2), 0.1
