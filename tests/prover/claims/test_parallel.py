@@ -11,6 +11,7 @@ import pytest
 import sympy as sp
 
 import symcat as sc
+from symcat.prover.claims.loading import load
 
 
 def claims():
@@ -30,11 +31,23 @@ def test_a_claim_pickles_by_value():
     assert pickle.loads(pickle.dumps(claims()[1])).check().verdict.counterexample.lhs == 1
 
 
+def test_and_so_do_the_modules_beside_its_file(tmp_path):
+    (tmp_path / "_helpers").mkdir()
+    (helper := tmp_path / "_helpers/twice.py").write_text("def twice(x): return 2 * x")
+    (tmp_path / "mine.py").write_text(
+        "import symcat as sc, _helpers.twice\n"
+        "sc.claim('mine')(lambda: (_helpers.twice.twice(2), 4))"
+    )
+    sent = pickle.dumps(load([tmp_path]))
+    helper.unlink()
+    assert sc.check(pickle.loads(sent))
+
+
 def test_any_executor():
     with ThreadPoolExecutor(2) as pool:
         outcomes = list(sc.check(claims(), executor=pool))
     assert [outcome.status for outcome in outcomes] == ["proved", "refuted", "error"]
-    assert "test_parallel.py:21: ZeroDivisionError" in outcomes[2].error
+    assert "test_parallel.py:22: ZeroDivisionError" in outcomes[2].error
 
 
 def test_a_process_that_dies_costs_only_its_own_claim():
@@ -100,7 +113,7 @@ def test_a_timeout_changes_nothing_for_claims_that_are_in_time():
     noted = sc.claim("noted")(lambda: ran.append(True) or (2, 2))
     outcomes = list(sc.check([noted, *claims()], timeout=float("inf")))
     assert ran and [x.status for x in outcomes] == ["proved", "proved", "refuted", "error"]
-    assert "test_parallel.py:21: ZeroDivisionError" in outcomes[-1].error
+    assert "test_parallel.py:22: ZeroDivisionError" in outcomes[-1].error
     with pytest.raises(sc.SymcatError, match="positive number"):
         sc.check(noted, timeout=-1)
 
