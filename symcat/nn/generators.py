@@ -146,7 +146,7 @@ def _matrix(matrix: Any) -> Any:
     if isinstance(matrix, sp.Basic | Tensor):
         return matrix
     if is_long(matrix):
-        return astype(matrix, float)
+        return astype(np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix, float)
     rows = listed(matrix.tolist() if hasattr(matrix, "tolist") else matrix)
     lengths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
     if len(lengths) != 1 or 0 in lengths:

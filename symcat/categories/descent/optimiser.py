@@ -22,6 +22,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import Array, expression
 from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
+from symcat.frontend.sympy.watching import is_library
 from symcat.ir.builder import Builder
 from symcat.ir.mapping import entrywise
 from symcat.ir.program import Program, upstream
@@ -161,8 +162,7 @@ def _formulas(rule: Any, fixed: Sequence[sp.Basic], symbols: Sequence[sp.Basic])
         return sp.Tuple(*map(expression, listed(rule(*fixed, *arguments))))
 
     results.__name__ = getattr(rule, "__name__", "The rule")
-    is_ours = str(getattr(getattr(rule, "func", rule), "__module__", "")).startswith("symcat.")
-    return list(results(*symbols) if is_ours else applied(results, *symbols))
+    return list(results(*symbols) if is_library(rule) else applied(results, *symbols))
 
 
 def _descend(step: sp.Expr, p: sp.Expr, g: sp.Expr) -> sp.Expr:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression, replaced
-from symcat.frontend.sympy.watching import watched
+from symcat.frontend.sympy.watching import is_library, watched
 
 _USUAL = (0, 1, 2, 3, 4, -1)
 
@@ -32,15 +32,9 @@ def applied(function: Any, *arguments: sp.Basic) -> sp.Basic:
             "Write it with SymPy's functions, such as sympy.tanh, sympy.Max or sympy.Piecewise."
         ) from error
     result = expression(result, "A function's result")
-    if not (_is_formula(function) or all(x.is_number for x in arguments)):
+    if not (is_library(function) or all(x.is_number for x in arguments)):
         _check_no_hidden_case(function, arguments)
     return result
-
-
-def _is_formula(function: Any) -> bool:
-    """Whether it runs no code of a user's: it is SymPy's, or one of the library's activations."""
-    module = getattr(function, "__globals__", {}).get("__name__")
-    return isinstance(function, sp.Lambda | sp.FunctionClass) or module == "symcat.nn.activations"
 
 
 def _check_no_hidden_case(function: Any, arguments: Sequence[sp.Basic]) -> None:

@@ -6,9 +6,10 @@ sees those questions as they are asked, in whichever function asks them.
 
 import dis
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from numbers import Number
 from types import FrameType
 from typing import Any
@@ -84,5 +85,21 @@ def watched(function: Any, symbols: Sequence[sp.Symbol]) -> Questions:
     return questions
 
 
+def is_library(function: Any) -> bool:
+    """Whether a function runs no code of a user's, and so need not be watched.
+
+    A closure may hold a user's function, and `functools.wraps` copies `__module__`.
+    """
+    if isinstance(function, partial):
+        return is_library(function.func)
+    code = function.eval if isinstance(function, sp.FunctionClass) else function
+    is_own = _package(getattr(code, "__globals__", {})) in ("sympy", "symcat")
+    return isinstance(function, sp.Lambda) or (is_own and not code.__closure__)
+
+
 def _is_users(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES
+    return _package(frame.f_globals) not in _LIBRARIES
+
+
+def _package(namespace: Mapping[str, Any]) -> str:
+    return str(namespace.get("__name__")).partition(".")[0]

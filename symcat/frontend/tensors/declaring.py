@@ -75,7 +75,7 @@ def zeros(*shape: Any, dtype: Any = None) -> Tensor:
     >>> zeros(sc.sizes("n"), 2)
     <tensor of shape (n, 2)>
     """
-    return Tensor(filling.zeros(_sizes(shape), dtype))
+    return Tensor._array(filling.zeros(_sizes(shape), dtype))
 
 
 def ones(*shape: Any, dtype: Any = None) -> Tensor:
@@ -84,7 +84,7 @@ def ones(*shape: Any, dtype: Any = None) -> Tensor:
     >>> ones((2, 3), dtype=bool)
     <tensor of shape (2, 3), of truths>
     """
-    return Tensor(filling.ones(_sizes(shape), dtype))
+    return Tensor._array(filling.ones(_sizes(shape), dtype))
 
 
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:

@@ -1,6 +1,7 @@
 """NumPy's functions of single entries, with broadcasting."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,8 @@ from symcat.frontend.tensors.node import (
     check_meaning,
     compared,
     defined,
+    flagged,
+    is_mask,
     made,
     masked,
     may_fail,
@@ -147,10 +150,25 @@ _LEVELS = {"add", "subtract", "maximum", "minimum", *_COMPARISONS}
 _DIVISIONS = ("floor_divide", "remainder")
 
 
+def name_of(function: Any) -> str:
+    """The name of one of NumPy's or SciPy's ufuncs. Anyone else's may have that name too."""
+    name = function.__name__
+    if all(getattr(x, name, None) is not function for x in (np, sys.modules.get("scipy.special"))):
+        raise unsupported(f"The ufunc {name}, which is not NumPy's or SciPy's,")
+    return name
+
+
 def ufunc(name: str, *values: Any) -> Node:
     """The ufunc of this name."""
     name = "positive" if name == "conjugate" else name
     nodes = [written(operand(value, is_level=name in _LEVELS)) for value in values]
+    if any(isinstance(value, sp.MatrixBase | sp.MatrixExpr) for value in values) and (
+        name == "power" or (name == "multiply" and all(node.rank for node in nodes))
+    ):
+        raise SymcatError(
+            "* and ** are entrywise for a tensor, but not for a SymPy matrix. Use @ for a product "
+            "of matrices. To work entrywise, make the matrix a tensor or a sympy.Array."
+        )
     if any(node.absent for node in nodes):
         return _with_infinity(name, *nodes)
     kind, title = widest(nodes), f"np.{name}"
@@ -168,7 +186,8 @@ def ufunc(name: str, *values: Any) -> Node:
     if name in _ARITHMETIC and (kind != "bool" or name in ("square", "power")):
         if name == "power" and kind != "float" and nodes[1].var.below is None:
             raise SymcatError("An integer's power must not be negative. Use x.astype(float) ** y.")
-        return _each(title, _ARITHMETIC[name], nodes, widest(nodes, "int"))
+        result = _each(title, _ARITHMETIC[name], nodes, widest(nodes, "int"))
+        return flagged(result, nodes) if name in _LOGIC else result
     if name in _DIVISIONS and kind == "int":
         return _divided(name, *nodes)
     if name in (*_ARITHMETIC, *_LOGIC, *_DIVISIONS, "reciprocal"):
@@ -182,10 +201,6 @@ def unsupported(name: str) -> SymcatError:
         f"{name} is not supported on tensors. Write it with arithmetic, np.where, indexing and "
         "reductions; the manual's page on tensors lists all that is."
     )
-
-
-def is_mask(node: Node) -> bool:
-    return node.kind == "bool" or node.is_flag
 
 
 def _divided(name: str, x: Node, y: Node) -> Node:
@@ -332,7 +347,7 @@ def mapped(x: Any, function: Any) -> Node:
     if not callable(function):
         raise SymcatError(f"map takes a function, such as sympy.tanh, not {function!r:.60}.")
     if isinstance(function, np.ufunc) and function.nin == 1:
-        return ufunc(function.__name__, x)
+        return ufunc(name_of(function), x)
     node, builder = astype(finite(x, "map"), float), Builder()
     outputs = entrywise(builder, scalar_program(function, 1, ()), node.shape, [node.var])
     return adopted(builder.build((), outputs), [node])[0] if builder.steps else node

@@ -6,11 +6,12 @@ from typing import Any
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import joins
 from symcat.frontend.tensors.entrywise import astype, copied
-from symcat.frontend.tensors.node import Node, made
-from symcat.frontend.tensors.operands import constant, integer, kind_of, operand, several, whole
+from symcat.frontend.tensors.indexing import stored
+from symcat.frontend.tensors.node import Node, flagged, made
+from symcat.frontend.tensors.operands import integer, kind_of, operand, several, whole
 from symcat.frontend.tensors.views import broadcast_to
 from symcat.ir.index import Shape, axes, axis
-from symcat.ir.terms import ONE, count, select, vanishes
+from symcat.ir.terms import ONE, ZERO, count, select, vanishes
 
 
 def shape_of(shape: Any) -> Shape:
@@ -18,11 +19,11 @@ def shape_of(shape: Any) -> Shape:
 
 
 def zeros(shape: Any, dtype: Any = None) -> Node:
-    return constant(shape_of(shape), False, kind_of(dtype))
+    return made("c", shape_of(shape), ZERO, (), kind_of(dtype))
 
 
 def ones(shape: Any, dtype: Any = None) -> Node:
-    return constant(shape_of(shape), True, kind_of(dtype))
+    return made("c", shape_of(shape), ONE, (), kind_of(dtype))
 
 
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Node:
@@ -33,7 +34,10 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Node:
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Node:
     x = operand(a)
-    return full(x.shape if shape is None else shape, fill_value, kind_of(dtype, x.kind))
+    sizes = x.shape if shape is None else shape_of(shape)
+    if x.is_flag and dtype is None:
+        return flagged(full(sizes, stored(fill_value, x, sizes), int), [x])
+    return full(sizes, fill_value, kind_of(dtype, x.kind))
 
 
 def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Node:

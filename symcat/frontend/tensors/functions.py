@@ -13,6 +13,7 @@ from symcat.frontend.tensors import entrywise, filling, indexing, joins, linear,
 from symcat.frontend.tensors.operands import operand
 
 Operation = Callable[..., Any]
+_FILLING = "zeros ones full empty eye tri arange array zeros_like ones_like full_like empty_like"
 
 
 def _named(module: Any, names: str, home: Any = np) -> dict[Any, Operation]:
@@ -55,8 +56,7 @@ VIEWS: dict[Any, Operation] = {
 PERHAPS_VIEWS: dict[Any, Operation] = {np.reshape: _reshape, np.ravel: joins.ravel}
 COPIES: dict[Any, Operation] = {
     **_named(entrywise, "clip"),
-    **_named(filling, "zeros ones full empty eye tri arange array"),
-    **_named(filling, "zeros_like ones_like full_like empty_like"),
+    **_named(filling, _FILLING),
     **_named(joins, "concatenate stack vstack hstack column_stack repeat tile roll pad"),
     **_named(joins, "tril triu diag"),
     **_named(linear, "dot inner outer vdot tensordot einsum trace"),
@@ -77,7 +77,7 @@ COPIES: dict[Any, Operation] = {
     np.identity: lambda n, dtype=None: filling.eye(n, dtype=dtype),
 }
 # Without axes, these still give an array, which can be assigned to. The others give a scalar.
-ARRAYS = {*_named(filling, "zeros_like ones_like full_like empty_like array"), np.where, np.copy}
+ARRAYS = {np.where, np.copy, np.tensordot, *_named(filling, _FILLING)}
 
 _signature = cache(inspect.signature)
 

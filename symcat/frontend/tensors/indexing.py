@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symcat.errors import SymcatError
-from symcat.frontend.tensors.entrywise import is_mask, ufunc, where
+from symcat.frontend.tensors.entrywise import ufunc, where
 from symcat.frontend.tensors.node import (
     KINDS,
     At,
@@ -15,6 +15,7 @@ from symcat.frontend.tensors.node import (
     branch,
     broadcast,
     check_meaning,
+    is_mask,
     is_one,
     made,
     selected,
@@ -173,13 +174,15 @@ def along_axis(x: Node, indices: Any, axis: Any) -> View:
 def stored(value: Any, x: Node, shape: Shape) -> Node:
     """A value to be written into x, broadcast to the shape of the place."""
     new = operand(value, is_level=True)
-    if KINDS.index(new.kind) > KINDS.index(x.kind):
-        if new.kind != "int" or not (new.is_literal and new.body in (ZERO, ONE)):
-            raise SymcatError(
-                f"A tensor of {x.kind} cannot hold values of {new.kind}. Start from one that can, "
-                "as in np.zeros_like(x, dtype=float)."
-            )
+    if is_mask(x) and new.kind == "int" and new.is_literal and new.body in (ZERO, ONE):
         new = ufunc("not_equal", new, 0)
+    if KINDS.index(new.kind) > KINDS.index(x.kind):
+        raise SymcatError(
+            f"A tensor of {x.kind} cannot hold values of {new.kind}. Start from one that can, "
+            "as in np.zeros_like(x, dtype=float)."
+        )
+    if not is_mask(new):
+        check_meaning("storing other numbers in it", x)
     extra = new.shape[: max(new.rank - len(shape), 0)]
     if extra and all(map(is_one, extra)):
         kept = new.shape[len(extra) :]

@@ -9,9 +9,10 @@ import sympy as sp
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_index, write_index
 from symcat.frontend.tensors import views
-from symcat.frontend.tensors.entrywise import astype, where
+from symcat.frontend.tensors.entrywise import astype, copied, where
+from symcat.frontend.tensors.indexing import stored
 from symcat.frontend.tensors.node import At, Node, differing, is_one, made, selected, shown
-from symcat.frontend.tensors.operands import axis_of, constant, integer, operand, several
+from symcat.frontend.tensors.operands import axis_of, integer, operand, several
 from symcat.frontend.tensors.views import View
 from symcat.ir.deltas import delta, eliminated, summed_over
 from symcat.ir.index import Index, Shape, axes, fresh, position, volume
@@ -217,7 +218,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any
         size, (before, after) = x.shape[k], (integer(n, "A width to pad by") for n in widths[k])
         j, last = i - before, size - 1
         modes: dict[str, tuple[Any, Any, Index | None]] = {
-            "constant": (*(_filler(value, x) for value in fillers[k]), None),  # type: ignore[dict-item]
+            "constant": (_filler(fillers[k][0], x), _filler(fillers[k][1], x), None),
             "edge": (Index(), last, None),
             "reflect": (-j, 2 * last - j, last),
             "symmetric": (-j - 1, 2 * size - 1 - j, size),
@@ -230,14 +231,11 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", constant_values: Any
         total = before + size + after
         if total != size or before != Index():
             x = _piecewise(x, k, total, [(before, left), (before + size, j), (total, right)], needs)
-    return astype(x, x.kind)
+    return copied(x)
 
 
 def _filler(value: Any, x: Node) -> Node:
-    filler = operand(value, is_level=True)
-    if filler.rank:
-        raise SymcatError("np.pad fills with single numbers.")
-    return filler if x.kind == "float" else astype(filler, x.kind)
+    return stored(astype(value, bool) if x.kind == "bool" else value, x, ())
 
 
 def _pairs(value: Any, rank: int) -> list[tuple[Any, Any]]:
@@ -259,12 +257,12 @@ def tri(shape: Shape, k: Any = 0) -> Node:
 
 def tril(m: Any, k: Any = 0) -> Node:
     x = operand(m)
-    return where(_below(x, k), x, constant((), False, x.kind))
+    return where(_below(x, k), x, False)
 
 
 def triu(m: Any, k: Any = 0) -> Node:
     x = operand(m)
-    return where(_below(x, integer(k, "The diagonal") - 1), constant((), False, x.kind), x)
+    return where(_below(x, integer(k, "The diagonal") - 1), False, x)
 
 
 def _below(x: Node, k: Any) -> Node:
@@ -283,4 +281,4 @@ def diag(v: Any, k: Any = 0) -> Node:
     def choose(array: At, zero: At) -> Term:
         return select(vanishes(j - i - shift), array(at), zero())
 
-    return selected("u", (size, size), choose, [x, constant((), False, x.kind)])
+    return selected("u", (size, size), choose, [x, operand(False)])

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import joins, reductions, views
 from symcat.frontend.tensors.entrywise import astype, copied
-from symcat.frontend.tensors.node import Node, check_meaning, differing, is_one, made, shown, widest
+from symcat.frontend.tensors.node import (
+    Node,
+    check_meaning,
+    differing,
+    flagged,
+    is_one,
+    made,
+    shown,
+    widest,
+)
 from symcat.frontend.tensors.operands import axes_of, finite, several, whole
 from symcat.ir.deltas import summed_over
 from symcat.ir.index import Index, axes, fresh
@@ -46,7 +55,7 @@ def contracted(
         check_meaning(operation, *nodes)
     shape, kind = [sizes[label] for label in result], widest(nodes)
     total = made("s" if summed else "u", shape, body, nodes, widest(nodes, "int"))
-    return astype(total, bool) if kind == "bool" else total
+    return astype(total, bool) if kind == "bool" else flagged(total, nodes)
 
 
 def matmul(a: Any, b: Any) -> Node:

@@ -137,9 +137,7 @@ def selected(
     kind, ranges = widest(arrays), {array.var.below for array in arrays}
     body = choose(*(array.at for array in arrays))
     below = ranges.pop() if len(ranges) == 1 and kind != "float" else None
-    result = made(name, shape, body, sources, kind, needs=needs, below=below)
-    if kind == "int" and all(x.is_flag or x.kind == "bool" for x in arrays):
-        result = replace(result, is_flag=True)
+    result = flagged(made(name, shape, body, sources, kind, needs=needs, below=below), arrays)
     if masks := [array.absent for array in arrays if array.absent]:
         body = choose(*(x.absent.at if x.absent else lambda *_: ZERO for x in arrays))
         absent = made("mask", shape, body, (*masks, *others), "bool", needs=needs)
@@ -174,9 +172,19 @@ def may_fail(body: Term) -> bool:
     return any(is_partial(x) and (x.reads or x in UNDEFINED.children) for x in subterms(body))
 
 
+def is_mask(node: Node) -> bool:
+    return node.kind == "bool" or node.is_flag
+
+
+def flagged(result: Node, operands: Sequence[Node]) -> Node:
+    """The result of an operation that gives truths from truths, and so flags from flags."""
+    is_flag = result.kind == "int" and all(map(is_mask, operands))
+    return replace(result, is_flag=True) if is_flag else result
+
+
 def check_meaning(operation: str, *nodes: Node) -> None:
     """Refuse what gives one result for truths and another for integers, if these may be either."""
-    if any(x.is_flag for x in nodes) and all(x.is_flag or x.kind == "bool" for x in nodes):
+    if any(x.is_flag for x in nodes) and all(map(is_mask, nodes)):
         raise SymcatError(
             f"A tensor with below=2 may hold truths or integers, and {operation} treats those "
             "differently. Say which with astype(bool) or astype(int)."

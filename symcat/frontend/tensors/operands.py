@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from symcat.frontend.tensors.node import Kind, Node, adopted, defined, made, mas
 from symcat.ir.builder import Builder
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Shape
-from symcat.ir.terms import ONE, ZERO, Term, count
+from symcat.ir.terms import Term, count
 
 _KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "int", "f": "float"}
 
@@ -85,6 +85,11 @@ def _symbolic(value: sp.Basic) -> Node:
 
 
 def _array(value: Any, is_level: bool) -> Node:
+    if isinstance(value, np.matrix):
+        raise SymcatError(
+            "An np.matrix makes * a product of matrices, in all that is computed from it, and a "
+            "tensor's * is entrywise. Convert it with np.asarray, and multiply matrices with @."
+        )
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -143,7 +148,3 @@ def kind_of(dtype: Any, otherwise: Kind = "float") -> Kind:
     if _KINDS[own.kind] == "int" and not np.can_cast(np.int32, own):
         raise SymcatError(f"Arithmetic in {own} wraps round, and a tensor's does not. Use int.")
     return _KINDS[own.kind]
-
-
-def constant(shape: Iterable[Index], truth: bool, kind: Kind, like: Sequence[Node] = ()) -> Node:
-    return made("c", shape, ONE if truth else ZERO, like, kind)

@@ -9,9 +9,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import entrywise, indexing, reductions
 from symcat.frontend.tensors.indexing import Mask
-from symcat.frontend.tensors.node import Node
-from symcat.frontend.tensors.operands import constant, operand
+from symcat.frontend.tensors.node import Node, made
+from symcat.frontend.tensors.operands import operand
 from symcat.ir.index import axes
+from symcat.ir.terms import ONE
 
 
 class NoSuchMethod(SymcatError, AttributeError):
@@ -49,7 +50,7 @@ class Selection(NDArrayOperatorsMixin):
         nodes = (
             x.values(self._whole, self._mask) if isinstance(x, Selection) else x for x in inputs
         )
-        result = entrywise.ufunc(ufunc.__name__, *nodes)
+        result = entrywise.ufunc(entrywise.name_of(ufunc), *nodes)
         if result.shape != self._whole.shape or options.get("out", (self,))[0] is not self:
             raise self._refusal()
         if "out" in options:
@@ -62,7 +63,7 @@ class Selection(NDArrayOperatorsMixin):
         return self._tensor(reductions.total(entrywise.where(flags, self._whole, False)))
 
     def mean(self) -> Any:
-        ones = constant(self._whole.shape, True, "float")
+        ones = made("c", self._whole.shape, ONE)
         return self.sum() / Selection(ones, self._mask, self._tensor).sum()
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:

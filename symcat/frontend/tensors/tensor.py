@@ -55,11 +55,20 @@ class Tensor(NDArrayOperatorsMixin, Held, Typeset):
     _iterable = False
 
     def __init__(self, node: Node, parent: Tensor | None = None, view: View | None = None) -> None:
+        # NumPy's scalars are immutable, so none shares its entry with a view.
+        parent = parent if parent is not None and parent._is_array else None
         self._node: Node | None = node
         self._origin = node
         self._parent, self._view = parent, view
         self._seen = parent._value() if parent is not None else None
-        self._is_array: bool = parent is not None and bool(parent.ndim or parent._is_array)
+        self._is_array: bool = bool(node.rank) or parent is not None
+
+    @classmethod
+    def _array(cls, node: Node) -> Tensor:
+        """A tensor that stands for an array, and not a scalar, even if it has no axes."""
+        result = cls(node)
+        result._is_array = True
+        return result
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name[0] != "_":
@@ -155,13 +164,12 @@ class Tensor(NDArrayOperatorsMixin, Held, Typeset):
 
     def copy(self) -> Tensor:
         """The same value, which assignments to this one leave alone."""
-        result = Tensor(entrywise.copied(self))
-        result._is_array = self._is_array
-        return result
+        return (Tensor._array if self._is_array else Tensor)(entrywise.copied(self))
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """As in NumPy, but reals cannot become integers."""
-        return Tensor(entrywise.astype(self, dtype), None if copy else self)
+        node = entrywise.astype(self, dtype)
+        return Tensor._array(node) if copy and self._is_array else Tensor(node, self)
 
     def fill(self, value: Any) -> None:
         """As in NumPy."""
@@ -205,22 +213,21 @@ class Tensor(NDArrayOperatorsMixin, Held, Typeset):
             found = called(name, COPIES[function], arguments, options)
             if isinstance(found, tuple):
                 return type(found)(*map(Tensor, found))
-            result = Tensor(found, _aliased(function, arguments, found))
-            result._is_array |= function in ARRAYS
-            return result
+            if function in ARRAYS:
+                return Tensor._array(found)
+            return Tensor(found, _aliased(function, arguments, found))
         if function in _WRITING and first is not None:
             return first._write(called(name, _WRITING[function], arguments, options))
-        if all(x._is_constant() for x in arguments if isinstance(x, Tensor)) and first is not None:
-            return function(
-                *(np.asarray(x) if isinstance(x, Tensor) else x for x in arguments), **options
-            )
+        is_constant = all(x._is_constant() for x in arguments if isinstance(x, Tensor))
+        if is_constant and first is not None and function not in _IN_PLACE:
+            return function(*map(_read_only, arguments), **options)
         raise unsupported(name)
 
     def _viewed(self, view: View) -> Tensor:
         return Tensor(view.of(self._value()), self, view)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        name, title = ufunc.__name__, f"np.{ufunc.__name__}"
+        title = f"np.{(name := entrywise.name_of(ufunc))}"
         if any(isinstance(x, Selection) for x in inputs):
             return NotImplemented
         (out, *_), flags = options.pop("out", (None,)), options.pop("where", True)
@@ -255,7 +262,7 @@ class Tensor(NDArrayOperatorsMixin, Held, Typeset):
         if flags is not True:
             result = entrywise.where(flags, result, out)
         # NumPy's scalars are immutable, so `s += 1` makes a new one.
-        is_scalar = isinstance(out, Tensor) and not (out.ndim or out._is_array)
+        is_scalar = isinstance(out, Tensor) and not out._is_array
         is_rebound = out is None or (out is inputs[0] and is_scalar)
         return Tensor(result) if is_rebound else _into(out, Tensor(result), title)
 
@@ -363,6 +370,14 @@ def _aliased(function: Any, arguments: Any, result: Node) -> Tensor | None:
     return arguments[0] if function is np.linalg.matrix_power and arguments[1:] != (-1,) else None
 
 
+def _read_only(value: Any) -> Any:
+    """A constant tensor as an array. A write to that, or to a view of it, would miss the tensor."""
+    if isinstance(value, Tensor):
+        value = np.asarray(value)
+        value.flags.writeable = False
+    return value
+
+
 def _measure(function: Any, a: Tensor, axis: Any = None) -> Any:
     if function is not np.size:
         return getattr(a, function.__name__)
@@ -413,3 +428,5 @@ _WRITING: dict[Any, Callable[..., Node]] = {
     np.put_along_axis: _put_along_axis,
     np.fill_diagonal: _fill_diagonal,
 }
+# These write too, so they cannot be left to NumPy even on constants.
+_IN_PLACE = (np.copyto, np.place, np.put, np.putmask)

@@ -41,6 +41,12 @@ def remembered(t):
     return memo[t]
 
 
+class Sinc(sp.Function):
+    @classmethod
+    def eval(cls, t):
+        return sp.S.One if t == 0 else sp.sin(t) / t
+
+
 def guarded(t):
     divisor = 1 + sp.exp(-t)
     if divisor == 0 or t == "auto":
@@ -71,6 +77,8 @@ def guarded(t):
         lambda t: config.table.get(t, t),
         lambda t: sp.Piecewise((0, t == config.pad), (t, True)),
         by_subscript,
+        Sinc,
+        functools.wraps(nn.relu)(lambda t: 1 if t == 0 else t),
         functools.cache(lambda t: 0 if t == config.pad else t),
     ],
 )
@@ -114,6 +122,15 @@ def test_such_a_weight_is_refused_at_symbolic_sizes_only(alpha):
 def test_a_formula_is_taken_as_it_is(function):
     x = sp.Symbol("x")
     assert sc.verify(nn.activation(function), sc.Para(function(x), inputs=[x]))
+
+
+def test_an_optimiser_that_wraps_the_librarys_is_watched():
+    @functools.wraps(put := sc.optimisers.plain().put)
+    def decaying(step, p, g):
+        return p / 2 if g == 0 else put(step, p, g)
+
+    with pytest.raises(sc.SymcatError, match="has a case for"):
+        sc.optimisers.Optimiser("decaying", decaying).lens(sc.R, 1)
 
 
 def test_a_table_of_symbolic_sizes_is_a_weight():

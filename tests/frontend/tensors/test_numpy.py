@@ -75,3 +75,37 @@ def test_random_programs(first):
 def test_random_programs_on_jax(first):
     pytest.importorskip("jax")
     assert sum(check_or_refuse(seed, ["jax"]) for seed in range(first, first + 10)) >= 8
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y = X.sum(); z = y[None]; z += 1; result = y + z",
+        "y = X[0, 0]; z = np.atleast_1d(y); z[0] = s; result = y * z",
+        "y = v @ v; z = y.reshape(1); z *= 2; result = y + z",
+        "y = np.zeros((), like=X); z = y[None]; z += s; result = y + v",
+        "y = np.tensordot(v, v, 1); z = y; z += s; result = y + v",
+    ],
+)
+def test_a_scalar_shares_nothing_but_an_array_without_axes_does(text):
+    check(text.split("; "), ["numpy"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "N = M * M[::-1]",
+        "N = np.maximum(M, X > 0)",
+        "N = np.outer(M[:, 0], M[0])",
+        "N = np.tril(M)",
+        "N = np.pad(M[1:], ((0, 1), (0, 0)))",
+        "N = M.copy(); N[0] = 1",
+        "N = np.zeros_like(M); N[1] = M[0]",
+    ],
+)
+def test_what_numpy_keeps_boolean_stays_a_mask(text):
+    lines, arrays = [*text.split("; "), "X[N] = 0"], code.data(SIZES)
+    tensors = code.declared(SIZES)
+    f = sc.Para(code.run(lines, tensors)["X"], inputs=list(tensors.values()))
+    found = sc.lambdify(f, "numpy", "float64").I((), tuple(arrays.values()))
+    np.testing.assert_array_equal(found, code.run(lines, arrays | {"M": arrays["M"] > 0})["X"])

@@ -1,14 +1,19 @@
 """What tensors cannot do is refused, with the operation and the way round."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import sympy as sp
 
 import symcat as sc
 from symcat import Para, losses
 
 m, n, k = sc.sizes("m n k")
 X, W, x = sc.tensor("X", m, n), sc.tensor("W", n, k), sc.tensor("x", n)
-t = sc.tensor("t", m, below=k)
+t, mask = sc.tensor("t", m, below=k), sc.tensor("mask", n, below=2)
+# A ufunc that is compiled from a user's function has that function's name.
+home_made = SimpleNamespace(__name__="tanh")
 
 
 def through_a_reshape():
@@ -42,6 +47,14 @@ def through_a_reshape():
         (lambda: sc.tensor("y", 3)[3], "out of range"),
         (through_a_reshape, r"may share their entries.*\.copy\(\)"),
         (lambda: np.tanh(np.where(x > 0, x, -np.inf)), "only a mask"),
+        (lambda: np.put(sc.zeros(3), 0, 1.0), "np.put is not supported"),
+        (lambda: np.copyto(sc.zeros(3), 1.0), "np.copyto is not supported"),
+        (lambda: sc.tensor("Y", 2, 2) * np.eye(2).view(np.matrix), "np.matrix.*np.asarray"),
+        (lambda: sp.MatrixSymbol("M", n, n) * x, "not for a SymPy matrix.*@"),
+        (lambda: x.__array_ufunc__(home_made, "__call__", x), "not NumPy's or SciPy's"),
+        (lambda: mask * mask + mask, "truths or integers.*astype"),
+        (lambda: np.outer(mask, mask) @ mask, "truths or integers.*astype"),
+        (lambda: mask.copy().fill(2), "truths or integers.*astype"),
         (lambda: sc.grad(X.sum(), t), "carry no gradient"),
         (lambda: sc.grad(X, X), "takes a scalar"),
         (lambda: Para(W[:, t], params=[W, t]), "cannot be learned"),
@@ -50,6 +63,11 @@ def through_a_reshape():
 def test_bad_code(code, message):
     with pytest.raises(sc.SymcatError, match=message):
         code()
+
+
+def test_a_write_that_would_miss_a_constant_tensor_is_refused():
+    with pytest.raises(ValueError, match="read-only"):
+        np.rot90(sc.zeros(2, 2))[0] = 1
 
 
 @pytest.mark.parametrize("backend", ["numpy", "llvm"])
