@@ -20,7 +20,15 @@ from symcat.categories.composition import passes
 from symcat.categories.descent.loss import Goal, Joint
 from symcat.categories.morphism import Box, Form, Morphism, Origin
 from symcat.categories.para import opaque_ports, opaque_results
-from symcat.categories.parametrised import Parametrised, Wires, declared, follow, listed, ports
+from symcat.categories.parametrised import (
+    Parametrised,
+    Wires,
+    declared_ports,
+    follow,
+    listed,
+    ports,
+    state_last,
+)
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
@@ -71,7 +79,7 @@ class Learner(Parametrised):
         *,
         name: str = "learner",
     ) -> None:
-        variables = declared(parameter=params, input=inputs, target=targets)
+        variables = declared_ports(parameter=params, input=inputs, target=targets)
         builder = Builder()
         reader = Reader(builder, variables)
         reader.expect([*listed(I), *listed(U), *listed(r)])
@@ -157,10 +165,9 @@ class Learner(Parametrised):
         )
         outputs, backward = run(passes(self, builder, iter(params), tuple(inputs)))
         updates, requests = run(backward(targets))
-        order = sorted(range(len(params)), key=lambda k: params[k].port == "state")
         return builder.build(
-            [*(params[k] for k in order), *inputs, *targets],
-            [*outputs, *(updates[k] for k in order), *requests],
+            [*state_last(params, params), *inputs, *targets],
+            [*outputs, *state_last(params, updates), *requests],
         )
 
     @property

@@ -16,7 +16,7 @@ from functools import cached_property
 from typing import Any
 
 from symcat.categories.morphism import Box, Composite, Morphism, Named, Origin, Swap, Tensor
-from symcat.categories.parametrised import Parametrised, Wires, declared, listed, ports
+from symcat.categories.parametrised import Parametrised, Wires, declared_ports, listed, ports
 from symcat.categories.spaces import Space, space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
@@ -40,7 +40,7 @@ class Para(Parametrised):
     """
 
     def __init__(self, I: Any, params: Any = (), inputs: Any = (), *, name: str = "f") -> None:
-        variables = declared(parameter=params, input=inputs)
+        variables = declared_ports(parameter=params, input=inputs)
         builder = Builder()
         reader = Reader(builder, variables)
         reader.expect(listed(I))

@@ -124,6 +124,12 @@ def own_params(morphism: Morphism) -> list[Var]:
     return params
 
 
+def state_last(params: Sequence[Var], values: Sequence[Var]) -> list[Var]:
+    """One value for each parameter, in a learner's order: the weights', and then the state's."""
+    pairs = sorted(zip(params, values, strict=True), key=lambda pair: pair[0].port == "state")
+    return [value for _, value in pairs]
+
+
 def follow(
     morphism: Morphism, parts: Sequence[Sequence[T | int]], *, backwards: bool = False
 ) -> list[T | int]:
@@ -147,7 +153,7 @@ def follow(
     return list(parts[0])
 
 
-def declared(**groups: Any) -> dict[sp.Basic, Var]:
+def declared_ports(**groups: Any) -> dict[sp.Basic, Var]:
     """Variables for the symbols that a user lists, by port."""
     variables: dict[sp.Basic, Var] = {}
     seen: set[Any] = set()

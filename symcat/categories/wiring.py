@@ -65,7 +65,7 @@ def recast(variables: Sequence[Var], port: Port) -> tuple[Var, ...]:
     )
 
 
-def called(box: Para, names: str) -> Para:
+def with_names(box: Para, names: str) -> Para:
     """A box with these names for its parameters, inputs and outputs in turn. `_` keeps a name."""
     assert isinstance(box.form, Box)
     ends = zip((*box.program.inputs, *box.program.outputs), names.split(), strict=True)

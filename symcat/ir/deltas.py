@@ -1,6 +1,5 @@
 """Eliminating sums over Kronecker deltas, and guards that always or never hold.
 
->>> from symcat.ir.index import axis, fresh
 >>> from symcat.ir.terms import Var, entry
 >>> n, i, u = Index.of(5), fresh(), axis(0)
 >>> a = Var("a", (n,))
@@ -13,7 +12,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, Letter
+from symcat.ir.index import Index, Letter, axis, fresh
 from symcat.ir.terms import (
     ZERO,
     Given,
@@ -31,6 +30,17 @@ from symcat.ir.terms import (
 )
 
 Range = tuple[Letter, Index]
+
+
+def fresh_ranges(sizes: Iterable[Index]) -> tuple[list[Range], list[Index]]:
+    """A new letter for each size: their ranges, and the letters as indices."""
+    ranges = [(fresh(), size) for size in sizes]
+    return ranges, [Index.of(letter) for letter, _ in ranges]
+
+
+def on_axes(term: Term, ranges: Sequence[Range]) -> Term:
+    """A term in the letters of some ranges, as the equation of an array with an axis for each."""
+    return substitute(term, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
 
 
 def decided(test: Test, facts: Facts) -> bool | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, assert_never
 
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
-from symcat.ir.deltas import Range, contracted, delta, summed_over
+from symcat.ir.deltas import Range, contracted, delta, fresh_ranges, summed_over
 from symcat.ir.index import Index, at_axes, axes, fresh
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import (
@@ -111,14 +111,13 @@ def _paths(
                 below = [(primitive.expanded(*arguments), path)]
         case t.Call(function, arguments, indices, partials):
             for position, (x, shape) in enumerate(zip(arguments, function.arguments, strict=True)):
-                ranges = [(fresh(), size) for size in shape]
-                at = tuple(Index.of(letter) for letter, _ in ranges)
-                slope = t.Call(function, arguments, indices, (*partials, (position, at)))
+                ranges, at = fresh_ranges(shape)
+                slope = t.Call(function, arguments, indices, (*partials, (position, tuple(at))))
                 inner = entry(x.var, *x.indices, *at) if isinstance(x, t.Slice) else x
                 below.append((inner, path.over(*ranges).times(slope)))
         case t.Matrix(function, _, indices):
-            var, rows = term.whole.var, [(fresh(), size) for size in term.whole.var.shape[-2:]]
-            k, l = (Index.of(letter) for letter, _ in rows)
+            var = term.whole.var
+            rows, (k, l) = fresh_ranges(var.shape[-2:])
             inverse = partial(t.Matrix, "inverse", term.argument)
             if function == "inverse":
                 slope = -inverse((indices[0], k)) * inverse((l, indices[1]))
@@ -181,9 +180,9 @@ def _level(term: t.Reduce, best: Index, at: Index, change: Term, slope: Term) ->
     return rival(at, slope + t.summed(other, term.size, rival(Index.of(other), ZERO, ZERO)), slope)
 
 
-def _start(var: Var, at: Sequence[Index], ranges: tuple[Range, ...] = ()) -> _Path:
+def _start(var: Var, at: Sequence[Index]) -> _Path:
     """The path to the top of a variable's equation."""
-    return _Path(ranges, integer=None if var.below is None else var.pick(*at))
+    return _Path(integer=None if var.below is None else var.pick(*at))
 
 
 def _active(steps: Sequence[Step], varied: Sequence[Var], wanted: Sequence[Var]) -> set[Var]:
@@ -200,10 +199,9 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
         received[output] += [own_entry(cotangent)] * (output.below is None)
 
     def send(equation: Equation, adjoint: Var) -> None:
-        ranges = tuple((fresh(), size) for size in equation.var.shape)
-        at = [Index.of(letter) for letter, _ in ranges]
+        ranges, at = fresh_ranges(equation.var.shape)
         body = substitute(equation.body, at_axes(at))
-        start = _start(equation.var, at, ranges)
+        start = _start(equation.var, at).over(*ranges)
         for read, path in _paths(body, active, start, entry(equation.var, *at)):
             if read.var.below is not None:
                 continue

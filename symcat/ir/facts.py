@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Product, Quotient, Shape, axes
-from symcat.ir.models import EVERYWHERE, satisfying
+from symcat.ir.samples import EVERYWHERE, satisfying
 
 _MOST_ROWS = 600
 
@@ -47,11 +47,11 @@ class Facts:
             return nonnegative.constant >= 0
         if nonnegative in self.known:
             return True
-        is_plausible = not self._models & ~satisfying(nonnegative)
+        is_plausible = not self._samples & ~satisfying(nonnegative)
         return is_plausible and _refutes(self.known, -nonnegative - 1)
 
     @cached_property
-    def _models(self) -> int:
+    def _samples(self) -> int:
         return reduce(operator.and_, map(satisfying, self.known), EVERYWHERE)
 
     def entails_zero(self, index: Index) -> bool:
@@ -60,7 +60,7 @@ class Facts:
     def excludes_zero(self, index: Index) -> bool:
         if index.is_constant:
             return index.constant != 0
-        is_plausible = not self._models & satisfying(index) & satisfying(-index)
+        is_plausible = not self._samples & satisfying(index) & satisfying(-index)
         return is_plausible and _refutes(self.known | {index}, -index)
 
     def excludes(self, sizes: Mapping[Letter, int]) -> bool:

@@ -4,7 +4,6 @@ Joining programs renames their equations apart, and mapping one over an axis wid
 use of a map, and each position along an axis, draws a mask of its own.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from symcat.ir.index import Index
@@ -21,9 +20,9 @@ def drawn(program: Program, mask: Var, chance: Term) -> Program:
     return replace(program, inputs=inputs, steps=(Equation(own, Draw(chance, object())), *steps))
 
 
-def given(program: Program, masks: Sequence[Var] | None = None) -> Program:
-    """The program with these masks, or all, as its last inputs."""
-    new = {var: replace(var, port="noise") for var in (program.noise if masks is None else masks)}
+def given(program: Program) -> Program:
+    """The program with its masks as its last inputs."""
+    new = {var: replace(var, port="noise") for var in program.noise}
     if not new:
         return program
     steps = (renamed(step, new) for step in filtered(program.steps, lambda var: var not in new))

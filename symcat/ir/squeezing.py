@@ -31,8 +31,9 @@ def squeezed(program: Program) -> Program:
     def rule(term: Term) -> Term:
         if isinstance(term, Reduce) and term.size == _ONE and term.monoid in UNITS:
             return substitute(term.body, {term.letter: Index()})
-        is_cut = isinstance(term, Entry) and term.var in new
-        return Entry(new[term.var], cut(term.var, term.indices)) if is_cut else term  # type: ignore[union-attr]
+        if isinstance(term, Entry) and term.var in new:
+            return Entry(new[term.var], cut(term.var, term.indices))
+        return term
 
     def equation(old: Equation) -> Equation:
         var, own = old.var, iter(axes(len(old.var.shape)))

@@ -17,8 +17,6 @@ True
 from __future__ import annotations
 
 import math
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -27,7 +25,8 @@ from typing import Any, ClassVar, Literal, NoReturn, TypeAlias, TypeGuard, cast
 
 from symcat.errors import SymcatError
 from symcat.ir.facts import tightened
-from symcat.ir.index import Index, Letter, Pick, axes, fresh
+from symcat.ir.index import Index, Letter, Pick, at_axes, axes, fresh
+from symcat.ir.interning import Interned
 from symcat.ir.signs import SATISFYING, Relation, Signs, holds
 from symcat.ir.variables import Opaque, Var
 
@@ -36,33 +35,7 @@ OnIndex: TypeAlias = Callable[[Index], Index]
 Operand: TypeAlias = "Term | Fraction | int"
 
 
-class _Interned(type):
-    """Dead entries are swept out: a weak reference's callback could swallow Ctrl-C."""
-
-    _table: ClassVar[dict[Any, weakref.ref[Any]]] = {}
-    _lock = threading.Lock()
-    _room = 4096
-
-    def __call__(cls, *fields: Any) -> Any:
-        key, table = (cls, *fields), cls._table
-        if (known := table.get(key)) and (term := known()):
-            return term
-        term = super().__call__(*fields)
-        with cls._lock:
-            if (known := table.get(key)) and (other := known()):
-                return other
-            table.pop(key, None)
-            table[key] = weakref.ref(term)
-            if len(table) > _Interned._room:
-                keys = list(table)
-                while keys:  # latest first, since a dead term's key keeps its children alive
-                    if table[key := keys.pop()]() is None:
-                        del table[key]
-                _Interned._room = 4096 + 2 * len(table)
-        return term
-
-
-class BaseTerm(metaclass=_Interned):
+class BaseTerm(metaclass=Interned):
     """A real number that depends on letters and on entries of variables, or a condition on them."""
 
     children: tuple[Term, ...]
@@ -536,6 +509,17 @@ def rewrite(term: Term, rule: OnTerm, on_index: OnIndex = lambda index: index) -
         return done[term]
 
     return visit(term)
+
+
+def inlined(term: Term, formulas: Mapping[Var, Term]) -> Term:
+    """The term with each entry of these variables replaced by its formula, one level deep."""
+
+    def rule(node: Term) -> Term:
+        if isinstance(node, Entry) and node.var in formulas:
+            return substitute(formulas[node.var], at_axes(node.indices))
+        return node
+
+    return rewrite(term, rule) if any(var in formulas for var in term.reads) else term
 
 
 def unkinked(term: Term) -> Term:

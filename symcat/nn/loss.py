@@ -13,7 +13,7 @@ import sympy as sp
 
 from symcat.categories.descent.loss import Componentwise
 from symcat.categories.para import Para
-from symcat.categories.parametrised import declared
+from symcat.categories.parametrised import declared_ports
 from symcat.categories.spaces import Space
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
@@ -22,7 +22,7 @@ from symcat.frontend.sympy.callbacks import applied
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import as_symbol, function_of
 from symcat.frontend.sympy.writer import Writer
-from symcat.frontend.tensors import declaring
+from symcat.frontend.tensors.declaring import declared
 from symcat.ir.budget import Budget
 from symcat.ir.builder import Builder
 from symcat.ir.derivative import reverse
@@ -40,6 +40,7 @@ _LENS_FORM = (
     "To train with it anyway, use the lens form, which needs no inverse: "
     "GradientDescent(step, Loss.without_inverse(expr, x, y)).lens(f)."
 )
+_SOLVE_AGAIN = "It must give the y at which ∂e/∂x(x, y) = g. Leave it out to have it found."
 _WORK = 200_000
 
 
@@ -108,7 +109,7 @@ class Loss(Componentwise, FunctionFamily):
             Opaque(f"{name}_inv", scalars, inverts=Opaque(e.name, scalars, (), e))
         )
         error = _error(e(x, y), x, y)
-        return cls._of(name, error, _slope(error), formula(inverse(x, g), x, g, "r", "request"))
+        return cls._of(name, error, _slope(error), _formula(inverse(x, g), x, g, "r", "request"))
 
     @property
     def formulas(self) -> tuple[sp.Expr, ...]:
@@ -136,12 +137,9 @@ def _as_lambda(program: Program) -> sp.Lambda:
     return sp.Lambda(tuple(map(writer.symbol, program.inputs)), writer.value(program.outputs[0]))
 
 
-_SOLVE_AGAIN = "It must give the y at which ∂e/∂x(x, y) = g. Leave it out to have it found."
-
-
-def formula(expr: Any, x: Any, y: Any, name: str, label: Label) -> Program:
+def _formula(expr: Any, x: Any, y: Any, name: str, label: Label) -> Program:
     """An expression in x and y as a program. An error is a scalar, and the others are like x."""
-    ports, builder = declared(input=[x, y]), Builder()
+    ports, builder = declared_ports(input=[x, y]), Builder()
     result = Reader(builder, ports).define(expr, name, label, own := ports[as_symbol(x)])
     if result.shape and not own.shape:
         raise SymcatError(f"A loss is a formula for one entry, but {expr} is an array.")
@@ -165,8 +163,8 @@ def componentwise(
     return Loss._of(
         name,
         _error(error, x, y),
-        formula(slope, x, y, "de", "adjoint"),
-        formula(inverse[1], x, inverse[0], "r", "request"),
+        _formula(slope, x, y, "de", "adjoint"),
+        _formula(inverse[1], x, inverse[0], "r", "request"),
     )
 
 
@@ -175,13 +173,13 @@ def _error(expr: Any, x: Any, y: Any) -> Program:
         raise SymcatError(
             f"A loss is written in two plain symbols or declared tensors, not in {x!r} and {y!r}."
         )
-    prediction, target = (Space.of([var]) for var in declared(input=[x, y]).values())
+    prediction, target = (Space.of([var]) for var in declared_ports(input=[x, y]).values())
     if prediction != target or any(target.ranges):
         raise SymcatError(
             f"A loss compares reals of one shape, not {prediction} with {target}. For labels, "
             "write it for a one-hot target: fit takes integers in place of that."
         )
-    return formula(expr, x, y, "e", "error")
+    return _formula(expr, x, y, "e", "error")
 
 
 def _slope(error: Program) -> Program:
@@ -222,18 +220,18 @@ def _scalar_inverses(expr: Any, inverse: Any, x: Any, y: Any) -> Iterator[tuple[
     g = _slope_symbol(expr, inverse, x, y)
     if inverse is not None:
         value = applied(inverse, x, g) if callable(inverse) else expression(inverse)
-        yield value, formula(value, x, g, "r", "request")
+        yield value, _formula(value, x, g, "r", "request")
     for value in suggestions(expression(expr), x, y, g):
         with suppress(SymcatError):
-            yield value, formula(value, x, g, "r", "request")
+            yield value, _formula(value, x, g, "r", "request")
 
 
 def _spanning_inverses(slope: Program, inverse: Any) -> Iterator[tuple[Any, Program]]:
     if inverse is None:
         yield from (("", program) for program in affine_inverses(slope))
     elif callable(inverse):
-        x, g = (declaring.declared(sp.Dummy(name), slope.inputs[0].shape, None) for name in "xg")
-        yield "That", formula(inverse(x, g), x, g, "r", "request")
+        x, g = (declared(sp.Dummy(name), slope.inputs[0].shape, None) for name in "xg")
+        yield "That", _formula(inverse(x, g), x, g, "r", "request")
     else:
         raise SymcatError("Give the inverse as a function of tensors: inverse=lambda x, g: ...")
 

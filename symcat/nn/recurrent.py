@@ -7,7 +7,7 @@ import sympy as sp
 from symcat.categories.para import Para
 from symcat.categories.recurrence.scan import scan
 from symcat.categories.spaces import R, Space
-from symcat.categories.wiring import called
+from symcat.categories.wiring import with_names
 from symcat.nn import generators
 from symcat.nn.activations import sigmoid
 from symcat.nn.generators import add, copy, discard, multiply, zero
@@ -17,11 +17,11 @@ from symcat.nn.reshaping import concatenate
 
 def _layer(title: str, letter: str, m: Any, n: Any, activation: Any, bias: bool) -> Para:
     """A dense layer whose symbols carry a letter, so that formulas read as they do in print."""
-    layer = called(linear(m, n), f"W_{letter} _ s_{letter}")
+    layer = with_names(linear(m, n), f"W_{letter} _ s_{letter}")
     if bias:
-        layer = layer >> called(generators.bias(R(n)), f"b_{letter} _ z_{letter}")
+        layer = layer >> with_names(generators.bias(R(n)), f"b_{letter} _ z_{letter}")
     if activation is not None:
-        layer = layer >> called(generators.activation(activation, R(n)), f"_ {letter}")
+        layer = layer >> with_names(generators.activation(activation, R(n)), f"_ {letter}")
     return layer.named(title)
 
 
@@ -41,15 +41,15 @@ def lstm_cell(a: Any, b: Any, bias: bool = True) -> Para:
         for use in ("forget", "input", "output")
     )
     g = _layer("candidate", "g", a + b, b, sp.tanh, bias)
-    squash = called(generators.activation(sp.tanh, H), "_ u")
+    squash = with_names(generators.activation(sp.tanh, H), "_ u")
     cell = (
-        called(concatenate(X @ H), "x h z") @ H
+        with_names(concatenate(X @ H), "x h z") @ H
         >> Para.swap(Z, H)
         >> H @ copy(Z, 4)
         >> H @ f @ i @ g @ o
-        >> called(multiply(H), "C _ _") @ multiply(H) @ H
-        >> (called(add(H), "_ _ C_new") >> copy(H)) @ H
-        >> H @ (squash @ H >> called(multiply(H), "_ _ h_new"))
+        >> with_names(multiply(H), "C _ _") @ multiply(H) @ H
+        >> (with_names(add(H), "_ _ C_new") >> copy(H)) @ H
+        >> H @ (squash @ H >> with_names(multiply(H), "_ _ h_new"))
         >> Para.swap(H, H)
         >> copy(H) @ H
     )
@@ -62,7 +62,7 @@ def rnn_cell(a: Any, b: Any, activation: Any = sp.tanh, bias: bool = True) -> Pa
     >>> rnn_cell(3, 2).param_space
     R(2, 5) @ R(2)
     """
-    join = called(concatenate(R(a) @ R(b)), "x h z")
+    join = with_names(concatenate(R(a) @ R(b)), "x h z")
     cell = join >> _layer("layer", "y", a + b, b, activation, bias) >> copy(R(b))
     return cell.named("rnn_cell", a, b)
 
@@ -91,7 +91,7 @@ def gru_cell(a: Any, b: Any, bias: bool = True) -> Para:
         copy(H) @ H @ H >> complement @ Para.swap(H, H) @ H >> multiply(H) @ multiply(H) >> add(H)
     ).named("blend")
     cell = (
-        called(copy(X @ H), "x h _ _ _ _")
+        with_names(copy(X @ H), "x h _ _ _ _")
         >> (concatenate(X @ H) >> copy(Z) >> r @ z >> Para.swap(H, H)) @ X @ copy(H)
         >> H @ candidate @ H
         >> blend

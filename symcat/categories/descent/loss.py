@@ -12,8 +12,7 @@ from symcat.errors import SymcatError
 from symcat.frontend.sympy.binding import Binding
 from symcat.frontend.sympy.numerals import write_index
 from symcat.ir.builder import Builder
-from symcat.ir.deltas import summed_over
-from symcat.ir.index import Index, fresh
+from symcat.ir.deltas import fresh_ranges, summed_over
 from symcat.ir.mapping import entrywise
 from symcat.ir.program import Program
 from symcat.ir.terms import ONE, Term, add, entry
@@ -124,9 +123,8 @@ def _applied(builder: Builder, program: Program, x: Var, other: Var) -> Var:
 
 def total(builder: Builder, errors: Var) -> Var:
     """The sum of all entries."""
-    ranges = [(fresh(), size) for size in errors.shape]
-    body = summed_over(ranges, entry(errors, *(Index.of(letter) for letter, _ in ranges)))
-    return builder.define("E", (), body, "error")
+    ranges, at = fresh_ranges(errors.shape)
+    return builder.define("E", (), summed_over(ranges, entry(errors, *at)), "error")
 
 
 def _one() -> Program:

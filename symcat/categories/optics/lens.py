@@ -22,7 +22,7 @@ from symcat.categories.optics.bidirectional import Bidirectional, Pair, after
 from symcat.categories.optics.means import batch_mean, deferred, separate
 from symcat.categories.optics.naming import new_params
 from symcat.categories.para import Para
-from symcat.categories.parametrised import Wires, own_params, ports
+from symcat.categories.parametrised import Wires, own_params, ports, state_last
 from symcat.categories.spaces import R, Space, space
 from symcat.categories.wiring import recast
 from symcat.errors import SymcatError
@@ -109,11 +109,8 @@ class Lens(Bidirectional):
         b, builder = wires.variables("g" if inverse else "y", "target"), Builder(a)
         put = loss.inverse if inverse else loss.slope
         program = builder.build(a + b, [*a, *(put(builder, *xy) for xy in zip(a, b, strict=True))])
-        name, goals = (
-            (f"{loss}⁻¹", None)
-            if inverse
-            else (str(loss), tuple(Objective(loss.fitted(x)) for x in a))
-        )
+        name = f"{loss}⁻¹" if inverse else str(loss)
+        goals = None if inverse else tuple(Objective(loss.fitted(x)) for x in a)
         return cls.of(LearnerBox(name, program, objectives=goals), Pair(wires), Pair(wires))
 
     @classmethod
@@ -203,13 +200,12 @@ class Lens(Bidirectional):
                 )
         outputs, updates, requests = self.results
         params = ports(self.program, "parameter", "state")
-        order = sorted(range(len(params)), key=lambda k: params[k].port == "state")
         program = replace(
             self.program,
-            inputs=(*(params[k] for k in order), *ports(self.program, "input", "target")),
-            outputs=(*outputs, *(updates[k] for k in order), *requests),
+            inputs=(*state_last(params, params), *ports(self.program, "input", "target")),
+            outputs=(*outputs, *state_last(params, updates), *requests),
         )
-        goals = self._objectives if self.cod and all(self._objectives) else None
+        goals = own if (own := self._objectives) and all(own) else None
         return Learner.box(str(self), program, "converted", self, objectives=goals)
 
 

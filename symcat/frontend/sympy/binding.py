@@ -22,7 +22,7 @@ from symcat.ir.builder import Builder, copy
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes
 from symcat.ir.program import Equation, Program, Scan, Step
-from symcat.ir.terms import Call, Entry, Slice, Term, own_entry, rewrite, substitute
+from symcat.ir.terms import Call, Entry, Slice, Term, inlined, own_entry, substitute
 from symcat.ir.variables import Opaque, Var
 
 
@@ -126,9 +126,8 @@ class Binding:
 
     def _key(self, constant: Var) -> sp.Basic | None:
         for key in self._constants:
-            if key.name == constant.name and isinstance(key, sp.IndexedBase) == bool(
-                constant.shape
-            ):
+            is_array = isinstance(key, sp.IndexedBase)
+            if key.name == constant.name and is_array == bool(constant.shape):
                 if not constant.shape and key != constant.symbol:
                     raise SymcatError(
                         f"The symbol {key} given to subs is not the morphism's own {key}: their "
@@ -169,9 +168,8 @@ class Binding:
             return Call(resized, call.arguments, call.indices, call.partials)
         ports, formula = self._formula(call.function, tuple(k for k, _ in call.partials))
         arguments = dict(zip(ports, call.arguments, strict=True))
-        return Folder(lambda t: arguments.get(t.var, t) if isinstance(t, Entry) else t).term(
-            formula
-        )
+        folder = Folder(lambda t: arguments.get(t.var, t) if isinstance(t, Entry) else t)
+        return folder.term(formula)
 
     def _formula(self, function: Opaque, partials: tuple[int, ...]) -> tuple[tuple[Var, ...], Term]:
         """A bound function's derivative, as one term in variables for its arguments."""
@@ -185,16 +183,10 @@ class Binding:
             program = scalar_program(value, len(function.arguments), partials)
             formulas: dict[Var, Term] = {}
             for inner, body in program.definitions.items():
-                formulas[inner] = rewrite(body, lambda term: _looked_up(term, formulas))
-            formula = _looked_up(Entry(program.outputs[0], ()), formulas)
+                formulas[inner] = inlined(body, formulas)
+            formula = inlined(own_entry(program.outputs[0]), formulas)
             self._formulas[function, partials] = program.inputs, formula
         return self._formulas[function, partials]
-
-
-def _looked_up(term: Term, formulas: Mapping[Var, Term]) -> Term:
-    if isinstance(term, Entry) and term.var in formulas:
-        return substitute(formulas[term.var], at_axes(term.indices))
-    return term
 
 
 def _size(key: sp.Symbol, value: Any) -> Index:
@@ -208,11 +200,10 @@ def _size(key: sp.Symbol, value: Any) -> Index:
 
 
 def _constant(key: sp.Basic, value: Any) -> Any:
-    if isinstance(key, sp.IndexedBase) and is_long(value):
+    is_array = isinstance(key, sp.IndexedBase)
+    if is_array and is_long(value):
         return value
-    if isinstance(key, sp.IndexedBase) and not isinstance(
-        value, sp.Basic | sp.MatrixBase | Computed
-    ):
+    if is_array and not isinstance(value, sp.Basic | sp.MatrixBase | Computed):
         rows = value.tolist() if hasattr(value, "tolist") else value
         value = sp.ImmutableDenseNDimArray(_nested(rows, key))
     result = expression(value, f"The value of {key}")

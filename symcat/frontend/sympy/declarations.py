@@ -17,9 +17,9 @@ from symcat.frontend.sympy.arrays import Array
 from symcat.frontend.sympy.nodes import nodes
 from symcat.frontend.sympy.numerals import read_index, write_index
 from symcat.frontend.sympy.scope import Scope
-from symcat.ir.deltas import summed_over
+from symcat.ir.deltas import fresh_ranges, summed_over
 from symcat.ir.facts import Facts
-from symcat.ir.index import Index, fresh
+from symcat.ir.index import Index
 from symcat.ir.primitives import positive
 from symcat.ir.program import Program
 from symcat.ir.signs import Signs, declared
@@ -118,8 +118,8 @@ def within_domain(ports: Iterable[Var], program: Program, label: Label) -> Term:
     """A program's output, defined only where all entries of the ports meet their assumptions."""
     body, varying = program.definition(program.outputs[0]), _varying(program)
     for var in ports:
-        ranges = [(fresh(), size) for size in var.shape]
-        value = entry(var, *(Index.of(letter) for letter, _ in ranges))
+        ranges, at = fresh_ranges(var.shape)
+        value = entry(var, *at)
         if var not in varying and label not in ("update", "request"):
             body += 0 * summed_over(ranges, value)  # so that its slope, 0, has the domain too
         if var.shape:

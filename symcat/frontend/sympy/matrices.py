@@ -20,14 +20,14 @@ def is_symbolic_matrix(expr: sp.Basic) -> bool:
     return isinstance(expr, sp.MatrixExpr) and not isinstance(expr, sp.MatrixBase)
 
 
-def scalar(expr: sp.Basic) -> sp.Basic | None:
+def in_indices(expr: sp.Basic) -> sp.Basic | None:
     """An entry, trace or determinant of a matrix expression in indices. None for all else."""
     if type(expr) is MatrixElement and is_symbolic_matrix(expr.parent):
-        return whole(expr.parent)[expr.i, expr.j]
+        return as_array(expr.parent)[expr.i, expr.j]
     if type(expr) is sp.Trace:
-        k, matrix = _letter("k"), whole(expr.arg)
+        k, matrix = _letter("k"), as_array(expr.arg)
         return total(matrix[k, k], [(k, 0, expr.arg.rows - 1)])
-    return Det(whole(expr.arg)) if type(expr) is sp.Determinant else None
+    return Det(as_array(expr.arg)) if type(expr) is sp.Determinant else None
 
 
 def _letter(name: str) -> sp.Symbol:
@@ -45,7 +45,7 @@ def _product(a: sp.Basic, b: sp.Basic) -> sp.Basic:
 
 
 @functools.lru_cache(maxsize=256)
-def whole(expr: sp.Basic) -> sp.Basic:
+def as_array(expr: sp.Basic) -> sp.Basic:
     """A matrix expression as an IndexedBase or an array."""
     kind, parts, shape = type(expr), expr.args, expr.shape
     if kind is sp.MatrixSymbol:
@@ -53,36 +53,36 @@ def whole(expr: sp.Basic) -> sp.Basic:
     if isinstance(expr, sp.MatrixBase):
         return _matrix(shape, lambda i, j: MatrixElement(expr, i, j))
     if kind is sp.MatMul:
-        product = functools.reduce(_product, (whole(x) for x in parts if x.is_Matrix))
+        product = functools.reduce(_product, (as_array(x) for x in parts if x.is_Matrix))
         scale = sp.Mul(*(x for x in parts if not x.is_Matrix))
         return _matrix(shape, lambda i, j: scale * product[i, j])
     if kind in (sp.MatAdd, sp.HadamardProduct):
         combine = sp.Add if kind is sp.MatAdd else sp.Mul
         return _matrix(
-            shape, lambda i, j: combine(*(whole(x)[i, j] for x in parts), evaluate=False)
+            shape, lambda i, j: combine(*(as_array(x)[i, j] for x in parts), evaluate=False)
         )
     if kind in (sp.Transpose, sp.Adjoint):
-        return _matrix(shape, lambda i, j: whole(parts[0])[j, i])
+        return _matrix(shape, lambda i, j: as_array(parts[0])[j, i])
     if (
         kind in (sp.Inverse, sp.MatPow)
         and expr.exp.is_Integer
         and 0 < abs(expr.exp) <= _HIGHEST_POWER
     ):
-        base = whole(expr.base)
+        base = as_array(expr.base)
         inverse = _matrix(shape, functools.partial(InverseEntry, base), "Y")
         return functools.reduce(_product, [base if expr.exp > 0 else inverse] * abs(expr.exp))
     if kind is sp.HadamardPower:
         return _matrix(
-            shape, lambda i, j: sp.Pow(*(whole(x)[i, j] if x.is_Matrix else x for x in parts))
+            shape, lambda i, j: sp.Pow(*(as_array(x)[i, j] if x.is_Matrix else x for x in parts))
         )
     if kind is ElementwiseApplyFunction:
         (x,), formula = expr.function.variables, expr.function.expr
-        return _matrix(shape, lambda i, j: replaced(formula, {x: whole(expr.expr)[i, j]}))
+        return _matrix(shape, lambda i, j: replaced(formula, {x: as_array(expr.expr)[i, j]}))
     if kind is sp.MatrixSlice:
         (top, _, down), (left, _, across) = expr.rowslice, expr.colslice
-        return _matrix(shape, lambda i, j: whole(parts[0])[top + down * i, left + across * j])
+        return _matrix(shape, lambda i, j: as_array(parts[0])[top + down * i, left + across * j])
     if kind is sp.DiagMatrix:
-        is_column, vector = parts[0].shape[1] == 1, whole(parts[0])
+        is_column, vector = parts[0].shape[1] == 1, as_array(parts[0])
         return _matrix(
             shape, lambda i, j: sp.KroneckerDelta(i, j) * vector[(i, 0) if is_column else (0, i)]
         )

@@ -9,7 +9,7 @@ import sympy as sp
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.arrays import expression
 from symcat.ir.facts import Facts
-from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient, Table
+from symcat.ir.index import Factor, Index, Letter, Lookup, Quotient, Table
 
 
 def given_letter(symbol: sp.Symbol) -> Letter:
@@ -86,8 +86,9 @@ def write_index(index: Index, running: Mapping[Any, sp.Expr] | None = None) -> s
             return table_function(atom.table)(write_index(atom.position, running))
         if isinstance(atom, Quotient):
             return sp.floor(write_index(atom.dividend, running) / atom.divisor)
-        is_users = not isinstance(atom, Pick) and atom.kind == "given"
-        return atom.symbol if is_users else (running or {})[atom]  # type: ignore[union-attr]
+        if isinstance(atom, Letter) and atom.kind == "given":
+            return atom.symbol
+        return (running or {})[atom]
 
     return sp.Add(*(c * sp.Mul(*map(write, monomial)) for monomial, c in index.terms))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,13 +19,14 @@ from symcat.frontend.sympy.declarations import assumed, check_index, is_restrict
 from symcat.frontend.sympy.extensions import ArgMax, Det, Extreme, OfMatrix
 from symcat.frontend.sympy.floats import read_number
 from symcat.frontend.sympy.integers import as_index, range_of
+from symcat.frontend.sympy.limits import out_of_range, unproved_bounds, unwound, within_limit
 from symcat.frontend.sympy.naming import Part, part_of
 from symcat.frontend.sympy.nodes import Cases, binders, check_not_folded, delta_cases, nodes
-from symcat.frontend.sympy.numerals import read_index, read_scaled, read_size
+from symcat.frontend.sympy.numerals import read_scaled, read_size
 from symcat.frontend.sympy.operations import chosen, in_integers, raised
 from symcat.frontend.sympy.partials import differentiated
 from symcat.frontend.sympy.scope import Scope
-from symcat.frontend.sympy.symbols import UNBOUNDED, declare, declare_function, symbol_of
+from symcat.frontend.sympy.symbols import declare, declare_function, symbol_of
 from symcat.frontend.sympy.tables import explicit
 from symcat.frontend.sympy.vocabulary import (
     COMBINED,
@@ -34,15 +35,14 @@ from symcat.frontend.sympy.vocabulary import (
     exponent_after_one,
     functions,
     masked_exp,
-    out_of_range,
     positional,
 )
 from symcat.ir.budget import checkpoint
 from symcat.ir.builder import Builder, Instance
-from symcat.ir.deltas import Range, decided, delta
+from symcat.ir.deltas import Range, decided, delta, fresh_ranges, on_axes
 from symcat.ir.facts import Facts
 from symcat.ir.guards import is_partial
-from symcat.ir.index import Index, Lookup, Shape, at_axes, axis, fresh
+from symcat.ir.index import Index, Shape, at_axes, fresh
 from symcat.ir.primitives import exp
 from symcat.ir.program import Program
 from symcat.ir.sharing import Shared
@@ -91,7 +91,7 @@ class Reader:
         self, builder: Builder, ports: Mapping[sp.Basic, Var], *, free_indices: bool = False
     ) -> None:
         self._builder, self._ports, self._free_indices = builder, ports, free_indices
-        self._read, self._functions = 0, functions()
+        self._visits, self._functions = 0, functions()
         self._arrays: dict[sp.Basic, Var] = {}
         self._entries: dict[Any, Term] = {}
         self._partial: dict[Var, bool] = {}
@@ -106,7 +106,7 @@ class Reader:
         if not (tensors := [value for value in values if isinstance(value, Computed)]):
             return
         program = tensors[0]._program(tensors)
-        self._require(tuple(map(Index.of, program.sizes)), least=None)
+        self._check_no_wire(map(Index.of, program.sizes))
         instance = Instance(self._builder, program)
         instance.bind(program.constants, [self._variable(symbol_of(x)) for x in program.constants])
         for value, var in zip(tensors, program.outputs, strict=True):
@@ -143,13 +143,13 @@ class Reader:
         return self._builder.define(name, var.shape, body, label, about, var.below)
 
     def _expression(self, value: Any, name: str, label: Label, about: Var | None) -> Var:
-        value, self._read = expression(value), 0
+        value, self._visits = expression(value), 0
         parts = list(itertools.islice(nodes(value), MOST_NODES + 1))
         self._count(len(parts))
         for node in parts:
             check_kind(node)
         try:
-            self._read = 0
+            self._visits = 0
             return run(self._whole(value, name, label, about))
         except RecursionError:
             raise SymcatError(
@@ -161,7 +161,7 @@ class Reader:
     ) -> Deferred[Var]:
         if value not in self._arrays:
             ranges, body = yield self._array(value, Scope(self._builder.facts, self._scalars))
-            body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
+            body = on_axes(body, ranges)
             name = (isinstance(value, Array) and value.name) or name
             shape = tuple(size for _, size in ranges)
             self._arrays[value] = self._builder.define(name, shape, body, label, about)
@@ -169,8 +169,8 @@ class Reader:
 
     def _count(self, number: int) -> None:
         checkpoint()
-        self._read += number
-        if self._read > MOST_NODES:
+        self._visits += number
+        if self._visits > MOST_NODES:
             raise SymcatError(
                 f"This expression has more than {MOST_NODES:,} parts, counting each under every "
                 "branch that leads to it. Use Sum and array, or compose smaller morphisms."
@@ -179,14 +179,13 @@ class Reader:
     def _array(self, expr: sp.Basic, scope: Scope) -> Deferred[tuple[Sequence[Range], Term]]:
         """The axes of a value, and its entry there."""
         if matrices.is_symbolic_matrix(expr):
-            expr = matrices.whole(expr)
+            expr = matrices.as_array(expr)
         if isinstance(expr, sp.IndexedBase):
             var = self._variable(expr)
-            ranges = [(fresh(), size) for size in var.shape]
-            return ranges, entry(var, *(Index.of(letter) for letter, _ in ranges))
+            ranges, at = fresh_ranges(var.shape)
+            return ranges, entry(var, *at)
         if isinstance(expr, sp.MatrixBase | sp.NDimArray):
-            ranges = [(fresh(), read_size(size)) for size in expr.shape]
-            at = [Index.of(letter) for letter, _ in ranges]
+            ranges, at = fresh_ranges(map(read_size, expr.shape))
             if numbers := explicit(expr, self._builder):
                 return ranges, substitute(numbers, at_axes(at))
             terms = []
@@ -197,14 +196,14 @@ class Reader:
         outside = len(scope.ranges)
         if isinstance(expr, Array):
             for (symbol, first, _), length in zip(expr.limits, expr.shape, strict=True):
-                size = self._size(length, scope)
+                size = scope.size(length)
                 if any(letter.kind != "given" for letter in size.letters):
                     raise SymcatError(
                         f"An array must be rectangular, but one length is {length}. Give it the "
                         "longest, and mask the other entries with a Piecewise."
                     )
                 self._builder.require([read_size(size) - 1])
-                scope = scope.running(fresh(), size, symbol, self._index(first, scope))
+                scope = scope.running(fresh(), size, symbol, scope.index(first))
                 check_index(symbol, scope, self._facts(scope))
             expr = expr.function
         read = self._level if isinstance(expr, sp.Add) else self._term
@@ -214,10 +213,6 @@ class Reader:
             for term in (expr.args if isinstance(expr, sp.Add) else [expr])
         ]
         return scope.ranges[outside:], add(*(yield each(summands)))
-
-    def _size(self, length: sp.Basic, scope: Scope) -> Index:
-        local = not scope.meanings.keys().isdisjoint(length.free_symbols)
-        return self._index(length, scope) if local else read_size(length)
 
     def _facts(self, scope: Scope) -> Facts:
         return scope.facts.plus(*self._builder.facts.known)
@@ -250,7 +245,7 @@ class Reader:
         ranges, body = [*found.ranges, *own], found.body
         if not (own or below) and (known := self._shared.find(body, ranges)):
             return substitute(known, dict(zip(dict(ranges), found.at, strict=True)))
-        body = substitute(body, {letter: axis(k) for k, (letter, _) in enumerate(ranges)})
+        body = on_axes(body, ranges)
         var = self._builder.define(name, tuple(size for _, size in ranges), body, below=below)
         self._shared.add(var, body)
         return part(var, *found.at) if below is None else _value(var, *found.at)
@@ -260,13 +255,13 @@ class Reader:
             meaning = scope.meanings.get(expr)
             if isinstance(meaning, Term):
                 return meaning
-            index = read_index(expr, scope.meanings, scope.facts)
+            index = scope.as_index(expr)
             return _value(self._variable(expr)) if index is None else count(index)
         if isinstance(expr, sp.Number):
             return read_number(expr, self._builder).term
         if expr is sp.pi or expr is sp.E:
             return apply("pi") if expr is sp.pi else exp(ONE)
-        if (formula := matrices.scalar(expr)) is not None:
+        if (formula := matrices.in_indices(expr)) is not None:
             return (yield self._term(formula, scope))
         if isinstance(expr, OfMatrix):
             return (yield self._of_matrix(expr, scope))
@@ -275,8 +270,8 @@ class Reader:
         if isinstance(expr, sp.exp) and expr.has(-sp.oo) and (cases := masked_exp(expr)):
             return (yield self._cases(cases, scope))
         if isinstance(expr, sp.Indexed | NamedEntry | MatrixElement):
-            if (unwound := self._unwound(expr, scope)) is not None:
-                return (yield self._cases(unwound, scope))
+            if (turns := unwound(expr, scope)) is not None:
+                return (yield self._cases(turns, scope))
             if isinstance(expr.args[0], Array):
                 return (yield self._at(expr, self._named_entry, scope))
             if isinstance(expr.args[0], sp.NDimArray | sp.MatrixBase):
@@ -302,7 +297,7 @@ class Reader:
         if expr.func in COMBINED or expr.func in self._functions:
             read = self._level if isinstance(expr, sp.Add | sp.Max | sp.Min) else self._term
             return combined(expr, (yield each(read(x, scope) for x in expr.args)))
-        if (index := read_index(expr, scope.meanings, scope.facts)) is not None:
+        if (index := scope.as_index(expr)) is not None:
             return count(index)
         if isinstance(expr, sp.IndexedBase | Array | sp.MatrixExpr):
             raise SymcatError(
@@ -323,7 +318,7 @@ class Reader:
             value, exponent = apply("logistic", -(yield self._term(x, scope))), -exponent
         else:
             value = yield self._term(base, scope)
-        if (index := read_index(exponent, scope.meanings, scope.facts)) is not None:
+        if (index := scope.as_index(exponent)) is not None:
             return raised(value, count(index))
         if not any(isinstance(node, sp.Indexed) for node in nodes(exponent)):
             exponent = unnamed(exponent)  # an equation of its own would hide an integer
@@ -335,7 +330,7 @@ class Reader:
         if not bindings:
             return (yield self._term(body, scope))
         (symbol, point), *rest = bindings
-        if (index := read_index(point, scope.meanings, scope.facts)) is not None:
+        if (index := scope.as_index(point)) is not None:
             inner = scope.meaning(symbol, index)
             check_index(symbol, inner, self._facts(inner))
             return (yield self._bound(body, rest, inner))
@@ -355,34 +350,28 @@ class Reader:
         self._require(var.lengths)
         return var
 
-    def _require(self, shape: Shape, least: int | None = 1) -> None:
-        if both := {letter.symbol for size in shape for letter in size.letters} & {*self._ports}:
+    def _require(self, shape: Shape) -> None:
+        self._check_no_wire(shape)
+        self._builder.require(size - 1 for size in shape)
+
+    def _check_no_wire(self, sizes: Iterable[Index]) -> None:
+        if both := {letter.symbol for size in sizes for letter in size.letters} & {*self._ports}:
             raise SymcatError(
                 f"{min(both, key=str)} is both a wire and the length of an array. Sizes are "
                 "constants: leave it out of the parameters, inputs and targets."
             )
-        self._builder.require(size - least for size in shape if least)
-
-    def _index(self, expr: sp.Basic, scope: Scope) -> Index:
-        if (index := read_index(expr, scope.meanings, scope.facts)) is None:
-            raise SymcatError(
-                f"{expr} cannot be an index or a limit. Those are made of integers, running "
-                'indices and integer symbols, such as symcat.sizes("n") or '
-                'sympy.Symbol("i", integer=True).'
-            )
-        return index
 
     def _at(self, expr: sp.Basic, read: Any, scope: Scope) -> Deferred[Term]:
         """An entry, which `read` makes from its indices. Those may be read from the data."""
         indices, conditions = [], []
         for position in expr.args[1:]:
-            if (index := read_index(position, scope.meanings, scope.facts)) is None:
+            if (index := scope.as_index(position)) is None:
                 term = yield self._term(position, scope)
                 while isinstance(term, Given):
                     conditions.append(term.condition)
                     term = term.body
                 index = self._picked(term, scope)
-            indices.append(self._index(position, scope) if index is None else index)
+            indices.append(scope.index(position) if index is None else index)
         term = yield read(expr, tuple(indices), scope)
         return functools.reduce(lambda body, x: given(x, body), reversed(conditions), term)
 
@@ -390,9 +379,8 @@ class Reader:
         """A term as an index, if it is made of integers that were read from the data."""
         if (index := as_index(term)) is not None or not term.reads:
             return index if term.reads else None
-        at = {letter: axis(k) for k, (letter, _) in enumerate(scope.ranges)}
         shape = tuple(size for _, size in scope.ranges)
-        below = range_of(substitute(term, at), self._builder.facts, shape)
+        below = range_of(on_axes(term, scope.ranges), self._builder.facts, shape)
         return below and as_index(self._named("t", (), term, scope, below))
 
     def _extreme(self, expr: Extreme, scope: Scope) -> Deferred[Term]:
@@ -408,7 +396,7 @@ class Reader:
         ranges, body = yield self._array(expr.args[0], scope)
         if len(shape := tuple(size for _, size in ranges)) != 2 or shape[0] != shape[1]:
             raise SymcatError(f"{expr!s:.60} needs a square matrix, not the shape {shape}.")
-        indices = tuple(self._index(index, scope) for index in expr.args[1:])
+        indices = tuple(scope.index(index) for index in expr.args[1:])
         function: Any = "det" if isinstance(expr, Det) else "inverse"
         term = Matrix(function, self._named("A", ranges, body, scope), indices)
         return self._in_range(term, indices, shape[: len(indices)], expr, scope)
@@ -422,9 +410,8 @@ class Reader:
         var = yield self._own_equation(whole)
         if var and (scope.covers(indices, var.shape) or not self._partial[var]):
             return self._in_range(entry(var, *indices), indices, var.shape, expr, scope)
-        if (
-            key := (whole, indices, scope.facts, scope.ranges, scope.branches)
-        ) not in self._entries:
+        key = whole, indices, scope.facts, scope.ranges, scope.branches
+        if key not in self._entries:
             self._entries[key] = yield self._formula(expr, indices, scope)
         return self._entries[key]
 
@@ -445,8 +432,8 @@ class Reader:
     def _formula(self, expr: NamedEntry, indices: Sequence[Index], scope: Scope) -> Deferred[Term]:
         whole, inner, shape = expr.args[0], scope, []
         for (symbol, first, _), length, at in zip(whole.limits, whole.shape, indices, strict=True):
-            shape.append(self._size(length, inner))
-            inner = inner.meaning(symbol, self._index(first, inner) + at)
+            shape.append(inner.size(length))
+            inner = inner.meaning(symbol, inner.index(first) + at)
             inner = replace(inner, facts=inner.facts.ranging(at, shape[-1]))
             check_index(symbol, inner, self._facts(inner))
         term = yield self._term(whole.function, inner)
@@ -458,7 +445,7 @@ class Reader:
         whole, *at = expr.args
         if len(at) != len(whole.shape):
             raise SymcatError(f"An array of shape {whole.shape} takes {len(whole.shape)} indices.")
-        indices, terms = [self._index(i, scope) for i in at], []
+        indices, terms = [scope.index(i) for i in at], []
         shape = tuple(map(read_size, whole.shape))
         if numbers := explicit(whole, self._builder):
             var = self._builder.define("c", shape, numbers)
@@ -469,20 +456,6 @@ class Reader:
                 inner = inner.branch(vanishes(index - k), True)
             terms.append(delta(indices, place, (yield self._term(whole[position], inner))))
         return self._in_range(add(*terms), indices, shape, expr, scope)
-
-    def _unwound(self, expr: sp.Expr, scope: Scope) -> list[Any] | None:
-        """An entry at Mod(i, n) as cases, for a symbolic n that i passes at most once."""
-        whole, *at = expr.args
-        for mod in (x for x in nodes(*at) if isinstance(x, sp.Mod)):
-            i, n = mod.args
-            index, size = (read_index(x, scope.meanings, scope.facts) for x in mod.args)
-            if index and size and not n.is_Integer and scope.facts.within(index + size, 3 * size):
-                turns = ((i + n, sp.Lt(i, 0)), (i, sp.Lt(i, n)), (i - n, sp.true))
-                return [
-                    (expr.func(whole, *(x.xreplace({mod: value}) for x in at)), case)
-                    for value, case in turns
-                ]
-        return None
 
     def _entry(self, expr: sp.Indexed, indices: Shape, scope: Scope) -> Deferred[Term]:
         yield from ()
@@ -495,43 +468,19 @@ class Reader:
         self, term: Term, indices: Sequence[Index], shape: Shape, expr: sp.Basic, scope: Scope
     ) -> Term:
         facts = self._facts(scope)
-        lookups = [a for index in indices for a in index.atoms() if isinstance(a, Lookup)]
-        positions = [(lookup.position, Index.of(len(lookup.table))) for lookup in lookups]
-        for index, size in (*zip(indices, shape, strict=True), *positions):
-            for margin in [index] if size == UNBOUNDED else [size - index - 1, index]:
-                if facts.entails(margin):
-                    continue
-                limits = [letter for row in facts.known for letter in row.letters]
-                free = [*index.letters, *(letter for letter in limits if letter.least != 1)]
-                if not (self._free_indices and any(letter.kind == "given" for letter in free)):
-                    raise SymcatError(out_of_range(expr, index, size, scope.meanings))
-                term = given(nonnegative(margin), term)
+        for index, size, margin in unproved_bounds(indices, shape, facts):
+            limits = [letter for row in facts.known for letter in row.letters]
+            free = [*index.letters, *(letter for letter in limits if letter.least != 1)]
+            if not (self._free_indices and any(letter.kind == "given" for letter in free)):
+                raise out_of_range(expr, index, size, scope)
+            term = given(nonnegative(margin), term)
         return term
 
     def _sum(self, expr: sp.Sum | sp.Product, scope: Scope) -> Deferred[Term]:
         opened, monoid = [], Monoid.SUM if isinstance(expr, sp.Sum) else Monoid.PRODUCT
         for limit in reversed(expr.limits):
-            if len(limit) != 3:
-                raise SymcatError(f"A Sum needs limits (index, first, last), not {limit}.")
-            # The first of several ends makes the range, and the others guard it.
-            (first, *above), (last, *below) = (
-                [self._index(x, scope) for x in (end.args if isinstance(end, kind) else [end])]
-                for end, kind in zip(limit[1:], (sp.Max, sp.Min), strict=True)
-            )
-            letter, length = fresh(), last - first + 1
-            size = scope.greatest(length)
-            # A range that depends on other indices is a guarded part of its longest instance.
-            # If only its start moves, the letter counts from the earliest, as the arrays do.
-            if size != length and last.letters.isdisjoint(dict(scope.ranges)):
-                first, above, length = last - size + 1, [first, *above], size
-            scope = scope.running(letter, size, limit[0], first)
-            guards = [] if size == length else [nonnegative(length - Index.of(letter) - 1)]
-            here = first + Index.of(letter)
-            guards += [nonnegative(here - x) for x in above] + [
-                nonnegative(x - here) for x in below
-            ]
-            for guard in guards:
-                scope = scope.branch(guard, True)
+            scope, guards = within_limit(limit, scope)
+            letter, size = scope.ranges[-1]
             opened.append((letter, size, guards))
             if size.is_constant and size.constant <= 0:
                 return UNITS[monoid]
@@ -547,10 +496,8 @@ class Reader:
         if not cases:
             return UNDEFINED
         (value, condition), *rest = cases
-        then, otherwise = (
-            functools.partial(self._level, value),
-            functools.partial(self._cases, rest),
-        )
+        then = functools.partial(self._level, value)
+        otherwise = functools.partial(self._cases, rest)
         if isinstance(condition, sp.And | sp.Or) and len(rest) > 1:
             # Several paths lead to the remaining cases. Read once for each, they would double.
             flag = yield self._branch(condition, _giving(ONE), _giving(ZERO), scope)
@@ -616,7 +563,7 @@ class Reader:
         # After the arguments come the indices of the result, then those of each partial.
         order = (*earlier, *positions)
         shapes = [function.shape, *(function.arguments[position] for position in order)]
-        flat = [self._index(index, scope) for index in call.args[arity:]]
+        flat = [scope.index(index) for index in call.args[arity:]]
         if len(flat) != sum(map(len, shapes)):
             raise SymcatError(f"{call} has the wrong number of indices for {function.name}.")
         remaining = iter(flat)

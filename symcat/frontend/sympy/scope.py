@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from symcat.errors import SymcatError
+from symcat.frontend.sympy.numerals import read_index, read_size
 from symcat.ir.deltas import Range, assuming
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape
@@ -41,6 +42,22 @@ class Scope:
     def branch(self, condition: Term, truth: bool) -> Scope:
         facts = assuming(self.facts, condition, truth)
         return Scope(facts, self.meanings, self.ranges, (*self.branches, (condition, truth)))
+
+    def as_index(self, expr: sp.Basic) -> Index | None:
+        return read_index(expr, self.meanings, self.facts)
+
+    def index(self, expr: sp.Basic) -> Index:
+        if (index := self.as_index(expr)) is None:
+            raise SymcatError(
+                f"{expr} cannot be an index or a limit. Those are made of integers, running "
+                'indices and integer symbols, such as symcat.sizes("n") or '
+                'sympy.Symbol("i", integer=True).'
+            )
+        return index
+
+    def size(self, length: sp.Basic) -> Index:
+        is_local = not self.meanings.keys().isdisjoint(length.free_symbols)
+        return self.index(length) if is_local else read_size(length)
 
     def covers(self, indices: Sequence[Index], shape: Shape) -> bool:
         """Whether these indices are certain to reach every entry of a shape here."""

@@ -1,6 +1,6 @@
 """SymPy's functions, and the terms that they stand for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
@@ -10,7 +10,6 @@ from sympy.core.function import AppliedUndef
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.nodes import Cases
 from symcat.frontend.sympy.operations import chosen, extremum
-from symcat.ir.index import Index
 from symcat.ir.primitives import HALF, PRIMITIVES, log, positive
 from symcat.ir.terms import ONE, ZERO, Compare, Term, add, apply, mul
 
@@ -116,19 +115,3 @@ def masked_exp(expr: sp.exp) -> list[tuple[sp.Basic, sp.Basic]]:
                     if scale.is_positive
                 ]
     return []
-
-
-def out_of_range(expr: sp.Basic, index: Index, size: Index, running: Mapping[Any, Any]) -> str:
-    """Why an entry was refused."""
-    shown = f"{expr!s:.60}"
-    loose = [x for x in index.letters if x.kind == "given" and x.least != 1]
-    if loose and loose[0].symbol not in running:
-        return (
-            f"{shown} can fall out of range, since nothing limits {loose[0]}. Sum over it, or make "
-            f"it an axis of the result with array(entry, ({loose[0]}, 0, {size - 1}))."
-        )
-    return (
-        f"An index of {shown} can fall out of range: on an axis of length {size} it must stay "
-        f"within 0 to {size - 1}. Check the order of the indices and the limits, which include "
-        "their ends."
-    )

@@ -22,7 +22,7 @@ from symcat.ir.maxima import with_maxima
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program
 from symcat.ir.stack import Deferred, each, run
-from symcat.ir.terms import ZERO, Term, entry, own_entry, part, substitute, subterms, unkinked
+from symcat.ir.terms import Term, entry, own_entry, part, substitute, subterms, unkinked
 from symcat.ir.variables import Var
 
 _DEEPEST_EVALUATED = 4
@@ -218,9 +218,7 @@ class Writer:
 
 def _selected(term: t.Select, condition: sp.Basic, then: sp.Basic, otherwise: sp.Basic) -> sp.Basic:
     match term:
-        case t.Select(t.Test("=="), t.Number(), rest) if rest is ZERO and isinstance(
-            condition, sp.Eq
-        ):
+        case t.Select(t.Test("=="), t.Number(), t.Number(0)) if isinstance(condition, sp.Eq):
             return then * sp.KroneckerDelta(*condition.args)
     if condition.is_Atom:
         return then if condition else otherwise

@@ -67,7 +67,7 @@ def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Node:
 
 
 def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Node:
-    return astype(joins.tri(shape_of((N, N if M is None else M)), k), kind_of(dtype))
+    return astype(joins.lower_triangle(shape_of((N, N if M is None else M)), k), kind_of(dtype))
 
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Node:

@@ -49,7 +49,7 @@ def program(roots: Sequence[Node], kept: Collection[Var] = ()) -> Program:
     formulas: dict[Var, Term] = {}
     steps: list[Step] = []
     for var, body in bodies.items():
-        body = _plainer(_opened(body, formulas))
+        body = _plainer(t.inlined(body, formulas))
         if var in hidden and body.weight <= HEAVIEST:
             formulas[var] = body
         else:
@@ -93,7 +93,7 @@ def _without_views(
     for node in nodes:
         if node.body is None or (var := node.var) in bodies or var in same:
             continue
-        body = _opened(substitute(node.body, {}, same), views)
+        body = t.inlined(substitute(node.body, {}, same), views)
         if var not in apart:
             is_view = isinstance(body, Entry) and not body.picks
             if is_view or not (body.reads or body.height or is_partial(body) or body.weight > 8):
@@ -103,15 +103,6 @@ def _without_views(
                 continue
         bodies[var] = body
     return bodies, same
-
-
-def _opened(term: Term, formulas: Mapping[Var, Term]) -> Term:
-    def rule(node: Term) -> Term:
-        if isinstance(node, Entry) and node.var in formulas:
-            return substitute(formulas[node.var], at_axes(node.indices))
-        return node
-
-    return rewrite(term, rule) if any(var in formulas for var in term.reads) else term
 
 
 def _plainer(term: Term) -> Term:

@@ -23,7 +23,7 @@ from symcat.frontend.tensors.node import (
 )
 from symcat.frontend.tensors.operands import Held, axis_of, counted, finite, integer, operand
 from symcat.frontend.tensors.views import View, expand_dims, from_start, sliced
-from symcat.ir.deltas import Range, delta, eliminated, guarded, summed_over
+from symcat.ir.deltas import Range, delta, eliminated, fresh_ranges, guarded, summed_over
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes, axis, fresh, position
 from symcat.ir.terms import ONE, ZERO, Compare, Term, Test, nonnegative, select, vanishes
@@ -253,11 +253,8 @@ def assigned(x: Node, view: View, value: Any) -> Node:
             put = summed_over(ranges, guarded(guards, put))
         hits = summed_over(ranges, guarded(guards, ONE))
         is_hit, put = Compare(">", eliminated(hits, facts), ZERO), eliminated(put, facts)
-        return (
-            put
-            if varies and x.body is ZERO and kept.reads == (x.var,)
-            else select(is_hit, put, kept)
-        )
+        is_scatter = varies and x.body is ZERO and kept.reads == (x.var,)
+        return put if is_scatter else select(is_hit, put, kept)
 
     sources = (*view.sources, *filter(None, [later]))
     return selected("u", x.shape, choose, [x, new], sources, needs=view.needs)
@@ -273,8 +270,7 @@ def _is_strided(ranges: Sequence[Range], guards: Sequence[Term], facts: Facts) -
 
 def _later(view: View) -> Node:
     """For each entry of a view, how many later ones lie at the same place."""
-    ranges = [(fresh(), size) for size in view.shape]
-    own, other = axes(len(ranges)), [Index.of(letter) for letter, _ in ranges]
+    (ranges, other), own = fresh_ranges(view.shape), axes(len(view.shape))
     after = nonnegative(position(other, view.shape) - position(own, view.shape) - 1)
     same = delta(
         view.at, [index.substitute(at_axes(other)) for index in view.at], select(after, ONE)

@@ -14,8 +14,8 @@ from symcat.frontend.tensors.indexing import stored
 from symcat.frontend.tensors.node import At, Node, differing, is_one, made, selected, shown
 from symcat.frontend.tensors.operands import axis_of, integer, operand, several
 from symcat.frontend.tensors.views import View
-from symcat.ir.deltas import delta, eliminated, summed_over
-from symcat.ir.index import Index, Shape, axes, fresh, position, volume
+from symcat.ir.deltas import delta, eliminated, fresh_ranges, summed_over
+from symcat.ir.index import Index, Shape, axes, position, volume
 from symcat.ir.terms import ONE, Term, nonnegative, select, vanishes
 
 _MOST_NESTED = 16  # cases in one equation, so that no term is deep
@@ -64,8 +64,7 @@ def _merged(x: Node, first: int, count: int) -> Node:
     """Placing each entry, rather than fetching it, needs no division, so sizes may be symbolic."""
     sizes = x.shape[first : first + count]
     shape = (*x.shape[:first], volume(sizes), *x.shape[first + count :])
-    ranges, at = [(fresh(), size) for size in sizes], axes(len(shape))
-    own = [Index.of(letter) for letter, _ in ranges]
+    (ranges, own), at = fresh_ranges(sizes), axes(len(shape))
 
     def placed(array: At) -> Term:
         value = array(*at[:first], *own, *at[first + 1 :])
@@ -248,7 +247,7 @@ def _pairs(value: Any, rank: int) -> list[tuple[Any, Any]]:
     return [(pair[0], pair[-1]) for pair in pairs] * (rank // len(pairs))
 
 
-def tri(shape: Shape, k: Any = 0) -> Node:
+def lower_triangle(shape: Shape, k: Any = 0) -> Node:
     """The truths on and below a diagonal."""
     i, j = axes(2)
     body = select(nonnegative(i + integer(k, "The diagonal") - j), ONE)
@@ -268,7 +267,7 @@ def triu(m: Any, k: Any = 0) -> Node:
 def _below(x: Node, k: Any) -> Node:
     if not x.rank:
         raise SymcatError("A scalar has no triangle. Give np.tril or np.triu a matrix.")
-    return tri((x.shape[-1], *x.shape)[-2:], k)
+    return lower_triangle((x.shape[-1], *x.shape)[-2:], k)
 
 
 def diag(v: Any, k: Any = 0) -> Node:

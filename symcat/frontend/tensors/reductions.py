@@ -21,9 +21,10 @@ from symcat.frontend.tensors.operands import (
     whole,
 )
 from symcat.frontend.tensors.views import View
+from symcat.ir.deltas import on_axes
 from symcat.ir.guards import opened, projected, spanning, under
 from symcat.ir.index import Index, at_axes, axes, fresh, volume
-from symcat.ir.terms import ONE, UNITS, Monoid, nonnegative, reduced, select, substitute
+from symcat.ir.terms import ONE, UNITS, Monoid, nonnegative, reduced, select
 
 
 def _reduced(monoid: Monoid, x: Node, along: tuple[int, ...], sign: int = 1) -> Node:
@@ -155,7 +156,7 @@ def _some_position(flags: Node, along: tuple[int, ...]) -> Node | None:
     ranges = list(at_axes(flags.shape).items())
     gone, kept = [ranges[k] for k in along], [r for k, r in enumerate(ranges) if k not in along]
     guards, is_exact = projected(guards, gone, spanning(flags.facts, kept))
-    body = substitute(under(guards, ONE), dict(zip(dict(kept), axes(len(kept)), strict=True)))
+    body = on_axes(under(guards, ONE), kept)
     return made("u", dict(kept).values(), body, [flags], "bool") if is_exact else None
 
 
