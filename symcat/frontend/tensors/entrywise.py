@@ -349,5 +349,7 @@ def mapped(x: Any, function: Any) -> Node:
     if isinstance(function, np.ufunc) and function.nin == 1:
         return ufunc(name_of(function), x)
     node, builder = astype(finite(x, "map"), float), Builder()
-    outputs = entrywise(builder, scalar_program(function, 1, ()), node.shape, [node.var])
-    return adopted(builder.build((), outputs), [node])[0] if builder.steps else node
+    formula = scalar_program(function, 1, ())
+    (output,) = entrywise(builder, formula, node.shape, [node.var])
+    result = node if output is node.var else adopted(builder.build((), [output]), [node])[0]
+    return replace(result, bypassed=frozenset(formula.constants))

@@ -41,16 +41,13 @@ def grad(loss: Any, wrt: Any) -> Any:
 
 
 def _gradients(loss: Node, wrt: Sequence[Node]) -> list[Node]:
-    steps = {node.var for node in fusion.ancestors([loss])}
+    steps, kept = fusion.ancestors([loss]), {x.var for x in wrt}
     for x in wrt:
         if x.kind != "float":
             raise SymcatError("Integers and masks carry no gradient. Leave them out of grad.")
-        if x.body is not None and x.var not in steps:
-            raise SymcatError(
-                "grad takes a declared tensor, or the very tensor that the scalar was computed "
-                "from. For a part, as in W[0], index the gradient instead."
-            )
-    forward, builder = fusion.program([loss], {x.var for x in wrt}), Builder()
+        if x.body is not None:
+            _check_step(x, steps)
+    forward, builder = fusion.program([loss], kept), Builder()
     builder.require(forward.premises)
     builder.steps += forward.steps
     seed = builder.define("one", (), ONE)
@@ -65,4 +62,22 @@ def _gradients(loss: Node, wrt: Sequence[Node]) -> list[Node]:
     results = [Var(f"d{x.var.name}", x.shape, about=x.var, label="adjoint") for x in wrt]
     backward += (Equation(x, own_entry(slope)) for x, slope in zip(results, slopes, strict=True))
     nodes = adopted(Program((), tuple(backward), tuple(results)), [loss, *wrt])
-    return [replace(node, is_named=True) for node in nodes]
+    fused = frozenset(x.var for x in steps if x.body and not x.is_named) - kept
+    return [replace(node, is_named=True, bypassed=fused) for node in nodes]
+
+
+def _check_step(x: Node, steps: Sequence[Node]) -> None:
+    """Refuse a computed tensor unless the loss's steps read it, and only by its variable."""
+    if all(step.var is not x.var for step in steps):
+        raise SymcatError(
+            "grad takes a declared tensor, or the very tensor that the scalar was computed "
+            "from. For a part, as in W[0], index the gradient instead."
+        )
+    declared = (y.var for y in fusion.ancestors([x]) if y.body is None and not y.bypassed)
+    own = {x.var, *declared}
+    if any(not own.isdisjoint(step.bypassed) for step in steps):
+        raise SymcatError(
+            "The scalar may use this step through a SymPy expression or an earlier gradient, where "
+            "it is written out and its slope would be missed. Keep it a tensor throughout, and "
+            "give it a name with .named before the earlier grad."
+        )

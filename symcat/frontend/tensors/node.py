@@ -60,6 +60,9 @@ class Node:
     is_named: bool = False
     is_literal: bool = False  # it came from a number, so nobody can ask for the slope in it
     loop: Scan | None = None  # the recurrence that defines `var`, in place of a body
+    # Steps that it may use by their formulas and not by their variables, so that a slope in one
+    # would miss this use. A declared tensor here stands for every step that is computed from it.
+    bypassed: frozenset[Var] = frozenset()
 
     @property
     def shape(self) -> Shape:

@@ -81,7 +81,7 @@ def _symbolic(value: sp.Basic) -> Node:
         return counted(index)
     program = builder.build((), [Reader(builder, {}).define(value, "c")])
     (node,) = adopted(program)
-    return replace(node, is_literal=not node.shape)
+    return replace(node, is_literal=not node.shape, bypassed=frozenset(program.constants))
 
 
 def _array(value: Any, is_level: bool) -> Node:

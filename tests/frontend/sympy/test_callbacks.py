@@ -108,6 +108,8 @@ def test_such_a_weight_is_refused_at_symbolic_sizes_only(alpha):
     [
         lambda t: when(sp.Eq(t, 0), 1, sp.sin(t) / t),
         lambda t: t * sp.log(t),
+        lambda t: p,
+        lambda t: t,
         lambda t: sp.real_root(t, 3),
         lambda t: 0.5 * t * (1 + sp.tanh(0.7978845608 * (t + 0.044715 * t**3))),
         lambda t: sp.Max(t, p * t) + sp.Function("sigma")(t / 3.0),

@@ -124,6 +124,28 @@ def test_descent_is_a_functor_on_layers_of_tensors(name):
     assert sc.verify(laws.composition(L, first, second))
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda h: sp.Sum(h[i] ** 2, (i, 0, n - 1)),
+        lambda h: x.map(lambda z: z * h[0]).sum(),
+        lambda h: sc.grad((h**3).sum(), x).sum(),
+    ],
+)
+def test_no_slope_is_taken_in_a_step_that_was_written_out(use):
+    h = 2 * x
+    with pytest.raises(sc.SymcatError, match="its slope would be missed"):
+        sc.grad(h.sum() + use(h), h)
+
+
+def test_the_slope_in_a_step_counts_each_use():
+    rate = sp.Symbol("rate")
+    h, named = rate * x, (2 * x).named("h")
+    assert sc.verify(sc.grad((rate * h * x).sum(), h), rate * x)
+    assert sc.verify(sc.grad(sc.grad((h**3).sum(), h).sum(), h), 6 * h)
+    assert sc.verify(sc.grad(sc.grad((named**3).sum(), x).sum(), named), 12 * named)
+
+
 def test_a_name_changes_no_cost():
     def attention(named):
         scores = named(np.exp(X @ X.T), "S")
