@@ -9,6 +9,7 @@ from typing import NamedTuple, assert_never
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
 from symcat.ir.deltas import Range, contracted, delta, fresh_ranges, summed_over
+from symcat.ir.guards import is_in_range, spanning
 from symcat.ir.index import Index, at_axes, axes, fresh
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import (
@@ -205,8 +206,13 @@ def reverse(builder: Builder, seeds: Sequence[tuple[Var, Var]], wrt: Sequence[Va
         for read, path in _paths(body, active, start, entry(equation.var, *at)):
             if read.var.below is not None:
                 continue
-            shape = read.var.shape
-            share = delta(axes(len(shape)), read.indices, path.carry(entry(adjoint, *at), read.var))
+            shape, change = read.var.shape, entry(adjoint, *at)
+            scatter = partial(delta, axes(len(shape)), read.indices)
+            # An index such as t[i - 1] may exist only within the branches that lead to it.
+            if is_in_range(scatter(ONE), spanning(facts, path.ranges)):
+                share = scatter(path.carry(change, read.var))
+            else:
+                share = path.under(scatter).carry(change, read.var)
             received[read.var].append(contracted(path.ranges, share, facts.over(shape)))
 
     def collect(var: Var) -> Var:

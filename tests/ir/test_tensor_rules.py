@@ -71,6 +71,23 @@ def forward(value, by_hand):
     return sc.verify(true, Para(by_hand, inputs=[x, v]), strict=True)
 
 
+@pytest.mark.parametrize("is_first", [True, False])
+def test_the_slope_of_a_gather_reads_its_labels_only_where_the_gather_does(is_first):
+    i, labels, dy = sp.Symbol("i", integer=True), sc.tensor("t", 4, below=n), sc.tensor("dy", 4)
+    previous = x[labels[i - 1]]
+    cases = [(previous, i > 0), (0, True)] if is_first else [(0, sp.Eq(i, 0)), (previous, True)]
+    shifted = dy * sc.array(sp.Piecewise(*cases), (i, 0, 3))
+    right, wrong = np.zeros_like(x), np.zeros_like(x)
+    np.add.at(right, labels[:-1], dy[1:])
+    np.add.at(wrong, labels, dy)
+    true = sc.grad(shifted.sum(), x)
+    assert sc.verify(true, wrong).status == "refuted"
+    found = run(
+        Para(true - right, inputs=[x, labels, dy]).subs({n: 3}), POINT[0, 0], LABELS, LABELS + 1.0
+    )
+    assert not found.any()
+
+
 def test_a_tie_for_the_maximum_excuses_its_slope():
     verdict = reverse(x.max(), d * best)
     assert verdict and "kink" in repr(verdict)

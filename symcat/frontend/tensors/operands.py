@@ -48,7 +48,7 @@ def operand(value: Any, *, is_level: bool = False) -> Node:
     if value is -sp.oo:
         value = -math.inf
     if isinstance(value, sp.Basic | sp.MatrixBase) and not isinstance(value, sp.Number):
-        return _symbolic(value)
+        return _symbolic(expression(value))
     if isinstance(value, list | tuple) and _has_symbols(value):
         raise SymcatError("A list of tensors or symbols is no array. Join them with np.stack.")
     if isinstance(value, list | tuple | range | np.ndarray | np.generic | bool | float):

@@ -87,6 +87,11 @@ def test_tensors_mix_with_arrays_sums_and_matrices():
     np.testing.assert_allclose(value(Para(mixed, inputs=[A, x, B, M]), a, y, b, c), expected)
 
 
+def test_a_mutable_matrix_is_an_operand():
+    y = sc.tensor("y", 2)
+    assert sc.verify(y @ sp.Matrix([[0, 1], [1, 0]]), y[::-1])
+
+
 def test_an_entry_is_a_sympy_expression():
     assert (2 * x + 1)[i] == 2 * sp.IndexedBase("x", shape=(n,))[i] + 1
     assert str((2 * X).named("Z")[i, j]) == "Z[i, j]"
