@@ -1,12 +1,16 @@
-"""Fetching MNIST from its public mirrors."""
+"""Fetching MNIST from its public mirrors.
+
+Pooch makes the requests. Its `retrieve` is not used: that hashes a file as it was compressed, takes
+a reply of any length, replaces a file whose hash differs, and leaves a partial one if it is killed.
+"""
 
 import hashlib
-import tempfile
-from io import FileIO
+import io
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from symcat.datasets.streams import CHUNK, SMALL, unpacked
+from symcat import files
+from symcat.datasets.streams import CHUNK, SMALL, reading, unpacked, unpacking
 from symcat.errors import SymcatError
 
 MIRRORS = (
@@ -45,22 +49,23 @@ def complete(folder: Path, present: dict[str, Path]) -> dict[str, Path]:
     """Fetch the IDX files that are not `present` into `folder`, and give all four by part."""
     # Fashion-MNIST has the same names and sizes, so its images would pass with MNIST's labels.
     for part, file in present.items():
-        if not _matches(file, FILES[part][1]):
-            raise SymcatError(
-                f"{file} is not MNIST's file of {part}: its checksum differs. "
-                "Move it away, or download to another folder."
-            )
-    files = {part: present.get(part, folder / name) for part, (name, _) in FILES.items()}
-    mirrors = list(MIRRORS)
+        with unpacked(file) as stream:
+            if _checksum(stream) != FILES[part][1]:
+                raise SymcatError(
+                    f"{file} is not MNIST's file of {part}: its checksum differs. "
+                    "Move it away, or download to another folder."
+                )
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for part, file in files.items():
-            if part not in present:
-                good = _fetch(file, FILES[part][1], mirrors)
-                mirrors.sort(key=good.__ne__)  # wait for a silent mirror once, not four times
     except (OSError, ValueError) as error:
         raise SymcatError(f"Cannot write to {folder}: {error}. Choose another folder.") from error
-    return files
+    found, mirrors = dict(present), list(MIRRORS)
+    for part, (name, checksum) in FILES.items():
+        if part not in found:
+            found[part] = files.destination(folder / name)
+            good = _fetch(found[part], checksum, mirrors)
+            mirrors.sort(key=good.__ne__)  # wait for a silent mirror once, not four times
+    return found
 
 
 def _fetch(file: Path, checksum: str, mirrors: list[str]) -> str:
@@ -69,36 +74,32 @@ def _fetch(file: Path, checksum: str, mirrors: list[str]) -> str:
 
     get = pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=1 << 16)
     failures = []
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=file.parent) as scratch:
-        draft = Path(scratch, file.name)
-        for mirror in mirrors:
-            try:
-                with _BoundedFile(draft, "w") as output:
-                    get(mirror + file.name, output, None)
-                if not _matches(draft, checksum):
+    for mirror in mirrors:
+        try:
+            get(mirror + file.name, reply := _Reply(), None)
+            with reading("the reply"), unpacking(reply, "the reply") as stream:
+                if _checksum(stream) != checksum:
                     raise SymcatError("its checksum differs")
-            except (OSError, ValueError, SymcatError) as error:  # Requests' errors are OSErrors
-                cause = str(error).replace(str(draft), "the reply").partition(". ")[0]
-                failures.append(f"\n  {mirror}: {cause}")
-            else:
-                draft.replace(file)
-                return mirror
+        except (OSError, ValueError, SymcatError) as error:  # Requests' errors are OSErrors
+            failures.append(f"\n  {mirror}: {str(error).partition('. ')[0]}")
+        else:
+            files.write(file, reply.getvalue())
+            return mirror
     raise SymcatError(
         f"Cannot download {file.name}:{''.join(failures)}\n"
         f"Check the connection and try again, or put the file in {file.parent} yourself."
     )
 
 
-def _matches(file: Path, checksum: str) -> bool:
+def _checksum(stream: IO[bytes]) -> str:
     digest = hashlib.sha256()
-    with unpacked(file) as stream:
-        while stream.tell() <= SMALL and (chunk := stream.read(CHUNK)):
-            digest.update(chunk)
-    return digest.hexdigest() == checksum
+    while stream.tell() <= SMALL and (chunk := stream.read(CHUNK)):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
-class _BoundedFile(FileIO):
-    """Keeps a mirror that never stops sending from filling the disk."""
+class _Reply(io.BytesIO):
+    """Keeps a mirror that never stops sending from filling the memory."""
 
     def write(self, data: Any, /) -> int:
         if self.tell() + len(data) > SMALL:

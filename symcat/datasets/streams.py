@@ -5,7 +5,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, cast
 
@@ -23,7 +23,7 @@ FETCH_AGAIN = "Delete it and fetch it again."
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Report whatever goes wrong with the bytes of `path` as the user's error."""
     try:
         yield
@@ -43,19 +43,29 @@ def reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """The contents of a file. Its first bytes say whether it is gzipped, since names often lie."""
-    with reading(path), path.open("rb") as file:
-        compressed = file.peek(2).startswith(b"\x1f\x8b")
-        with cast(IO[bytes], gzip.GzipFile(fileobj=file)) if compressed else file as stream:
-            start = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-            if start.startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
-                raise SymcatError(
-                    f"{path} is a web page, as a failed download leaves behind. {FETCH_AGAIN}"
-                )
-            if start.startswith(b"version https://git-lfs"):
-                raise SymcatError(f"{path} is only a Git LFS pointer. Run `git lfs pull`.")
-            stream.seek(0)
-            yield stream
+    """The contents of a file, gzipped or not."""
+    with reading(path), path.open("rb") as file, unpacking(file, path) as stream:
+        yield stream
+
+
+@contextmanager
+def unpacking(file: IO[bytes], source: Path | str) -> Iterator[IO[bytes]]:
+    """An open file's contents. Its first bytes say whether it is gzipped, since names often lie."""
+    file.seek(0)
+    compressed = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    with (
+        cast(IO[bytes], gzip.GzipFile(fileobj=file)) if compressed else nullcontext(file) as stream
+    ):
+        start = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+        if start.startswith((b"<!doctype", b"<html", b"<head", b"<?xml")):
+            raise SymcatError(
+                f"{source} is a web page, as a failed download leaves behind. {FETCH_AGAIN}"
+            )
+        if start.startswith(b"version https://git-lfs"):
+            raise SymcatError(f"{source} is only a Git LFS pointer. Run `git lfs pull`.")
+        stream.seek(0)
+        yield stream
 
 
 def _check_size(size: int, stored: int, source: Path | str) -> None:

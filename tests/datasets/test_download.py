@@ -108,6 +108,20 @@ def test_failure_names_each_cause_and_leaves_nothing(tmp_path, mirrors):
     assert not list(tmp_path.iterdir())
 
 
+def test_nothing_is_on_disk_while_a_reply_arrives(tmp_path, mirrors, monkeypatch):
+    """So a download that is killed leaves nothing."""
+    seen, reply = [], Mirror.do_GET
+
+    def look_and_reply(self):
+        seen.append(sorted(file.name for file in tmp_path.iterdir()))
+        reply(self)
+
+    mirrors("good")
+    monkeypatch.setattr(Mirror, "do_GET", look_and_reply)
+    mnist(tmp_path, download=True)
+    assert seen == [sorted([*CONTENTS][:count]) for count in range(4)]
+
+
 def test_fetches_only_what_is_missing(tmp_path, mirrors):
     requests, raw = mirrors("good"), write_idx(tmp_path / "MNIST" / "raw")
     (raw / LABELS).unlink()
