@@ -1,9 +1,11 @@
 """Which files at a path make up one copy of the data."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from symcat.datasets.table import is_narrow
 from symcat.errors import SymcatError
 
 # The parts of each format, in order of preference and in the order that their readers take them.
@@ -12,12 +14,17 @@ PARTS = {
     "npz": ("arrays",),
     "csv": ("train table", "test table"),
 }
-_NAMES = {
-    "idx": r"(?P<stem>.*)(?P<split>train|t10k|test)[-_.](?P<part>images|labels)"
-    r"[-_.]idx\d[-_.]ubyte(\.gz)?",
-    "npz": r"(?P<stem>.*)\.npz",
-    "csv": r"(?P<stem>.*)(?P<split>train|test)(?P<tail>.*)\.[ct]sv(\.gz)?",
-}
+_TABLE = r"(?P<split>train|test)(?P<tail>.*)\.[ct]sv(\.gz)?"
+_NAMES = (
+    (
+        "idx",
+        r"(?P<head>.*)(?P<split>train|t10k|test)[-_.](?P<part>images|labels)"
+        r"[-_.]idx\d[-_.]ubyte(\.gz)?",
+    ),
+    ("npz", r"(?P<head>.*)\.npz"),
+    ("csv", rf"(?P<head>.*)(?<![a-z]){_TABLE}"),  # a word of its own wins, as over "latest"
+    ("csv", rf"(?P<head>.*){_TABLE}"),
+)
 _SUBFOLDERS = (".", "raw", "MNIST/raw")  # torchvision keeps its files in ROOT/MNIST/raw
 
 EXPECTED = (
@@ -40,16 +47,23 @@ class Copy:
         return [part for part in PARTS[self.format] if part not in self.files]
 
 
-def classify(name: str) -> tuple[str, str, str] | None:
-    """The format, the stem and the part that a file's name announces."""
-    for format, pattern in _NAMES.items():
+class Name(NamedTuple):
+    """What a file's name announces. `stem` is all but the part, and `head` what comes before it."""
+
+    format: str
+    stem: str
+    head: str
+    part: str
+
+
+def classify(name: str) -> Name | None:
+    for format, pattern in _NAMES:
         if match := re.fullmatch(pattern, name.lower()):
             found = match.groupdict()
-            stem = (found["stem"] + found.get("tail", "")).strip("-_. ")
-            if format == "npz":
-                return format, stem, "arrays"
-            split = "train" if found["split"] == "train" else "test"
-            return format, stem, f"{split} {found.get('part', 'table')}"
+            head, stem = found["head"], found["head"] + found.get("tail", "")
+            split = "train" if found.get("split") == "train" else "test"
+            part = "arrays" if format == "npz" else f"{split} {found.get('part', 'table')}"
+            return Name(format, stem.strip("-_. "), head.strip("-_. "), part)
     return None
 
 
@@ -57,10 +71,11 @@ def locate(path: Path) -> Copy | None:
     """The copy that a path means: a whole one if there is any, or else what there is of one."""
     if path.is_file():
         return _around(path)
-    copies = [copy for name in _SUBFOLDERS for copy in _copies(path / name)]
-    whole = [copy for copy in copies if not copy.missing]
-    # Other programs write .npz files too, so one counts only if "mnist" is in its name.
-    whole = [copy for copy in whole if copy.format != "npz" or "mnist" in copy.stem]
+    copies = [copy for name in _SUBFOLDERS for copy in _copies(path / name) if _is_relevant(copy)]
+    whole: list[Copy] = []
+    for copy in copies:
+        if not copy.missing and all(copy.files != other.files for other in whole):
+            whole.append(copy)
     if not whole:
         return next((copy for copy in copies if copy.missing), None)
     nearest = [copy for copy in whole if copy.folder == whole[0].folder]
@@ -74,6 +89,13 @@ def locate(path: Path) -> Copy | None:
     return nearest[0]
 
 
+def _is_relevant(copy: Copy) -> bool:
+    """Other data come as .npz and CSV too. Those count by their name or, for CSV, their width."""
+    if copy.format == "idx" or "mnist" in copy.stem:
+        return True
+    return copy.format == "csv" and not all(map(is_narrow, copy.files.values()))
+
+
 def _around(file: Path) -> Copy:
     """The copy that includes the very file that the user named."""
     kind = classify(file.name)
@@ -81,7 +103,7 @@ def _around(file: Path) -> Copy:
         raise SymcatError(
             f"Cannot tell from its name which part of the data {file} is. Use {EXPECTED}."
         )
-    format, stem, part = kind
+    format, stem, _, part = kind
     folder = file.parent.parent if classify(file.parent.name) == kind else file.parent
     others = [] if format == "npz" else _copies(folder, like=file.name)
     files = next((copy.files for copy in others if (copy.format, copy.stem) == (format, stem)), {})
@@ -98,12 +120,30 @@ def _copies(folder: Path, like: str = "") -> list[Copy]:
         return gzipped, dotted, file.name
 
     groups: dict[tuple[str, str], dict[str, Path]] = {}
+    heads: dict[str, str] = {}  # of the tables, by stem
     for entry in sorted(folder.iterdir(), key=difference):
         if not entry.name.startswith(".") and (kind := classify(entry.name)):
-            format, stem, part = kind
             # Some archivers unpack each file into a folder of the same name.
             file = min(entry.glob("[!.]*ubyte"), default=entry) if entry.is_dir() else entry
             if file.is_file():
-                groups.setdefault((format, stem), {}).setdefault(part, file)
+                groups.setdefault((kind.format, kind.stem), {}).setdefault(kind.part, file)
+                if kind.format == "csv":
+                    heads[kind.stem] = kind.head
     ranked = sorted(groups, key=lambda key: (list(PARTS).index(key[0]), key[1]))
-    return [Copy(folder, format, stem, groups[format, stem]) for format, stem in ranked]
+    copies = [Copy(folder, format, stem, groups[format, stem]) for format, stem in ranked]
+    return [_paired(copy, copies, heads) if copy.format == "csv" else copy for copy in copies]
+
+
+def _paired(copy: Copy, copies: list[Copy], heads: dict[str, str]) -> Copy:
+    """A lone table, with its partner if their names differ only in a suffix such as `_small`.
+
+    The names must start with the same data set's, and one file alone must be the partner: the one
+    with no suffix, or else the only one that is alone too.
+    """
+    head = heads[copy.stem]
+    if not copy.missing or "mnist" not in head:
+        return copy
+    (part,) = copy.missing
+    kin = [x for x in copies if x.format == "csv" and heads[x.stem] == head and part in x.files]
+    partners = [x for x in kin if x.stem == head] or [x for x in kin if x.missing]
+    return replace(copy, files=partners[0].files | copy.files) if len(partners) == 1 else copy

@@ -5,12 +5,15 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from symcat.datasets import digits
+from symcat.datasets.columns import Columns, columns
 from symcat.datasets.digits import MAX_LABEL, MAX_PIXEL, PIXELS, SIDE, Digits
 from symcat.datasets.streams import check_whole, unpacked
 from symcat.errors import SymcatError
@@ -19,8 +22,7 @@ MAX_LINE = 1 << 16  # np.savetxt's default format makes lines of 20,000 characte
 MAX_EMPTY_LINES = 1 << 20  # a whole sheet
 MAX_TITLE_LINES = 20
 
-_LABEL_NAMES = {"label", "labels", "class", "target", "digit", "y"}
-_INDEX_NAMES = {"", "unnamed: 0", "id", "index"}
+_COUNTING = frozenset(map(str, range(1, PIXELS)))
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?", re.ASCII)
 _EMPTY = re.compile(r'[\s,;|"\x1a]*')
 
@@ -30,39 +32,62 @@ Row = tuple[int, str]
 def read_csv(path: Path) -> Digits:
     """Read rows of a label and 784 pixels. No row is ever dropped or repaired in silence."""
     with unpacked(path) as stream:
-        start = stream.read(4)
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise SymcatError(f"{path} is a workbook or a zip archive. Save or unpack it as CSV.")
         check_whole(stream, path)
-        # Only titles and headers hold more than ASCII, so replacing bad bytes changes no data.
-        with io.TextIOWrapper(stream, json.detect_encoding(start), errors="replace") as text:
+        with _text(stream, path) as text:
             return _read_table(_lines(text, path), path)
+
+
+def is_narrow(path: Path) -> bool:
+    """Whether a file starts with rows too short for an image. One that cannot be read does not."""
+    try:
+        with unpacked(path) as stream, _text(stream, path) as text:
+            start = islice(_lines(text, path), MAX_TITLE_LINES + 2)
+            widths = [len(_cells(line, _delimiter(line), str(path))) for _, line in start]
+    except SymcatError:
+        return False
+    return 0 < max(widths, default=0) < PIXELS
+
+
+def _text(stream: IO[bytes], path: Path) -> io.TextIOWrapper:
+    start = stream.read(4)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise SymcatError(f"{path} is a workbook or a zip archive. Save or unpack it as CSV.")
+    stream.seek(0)
+    # Labels and pixels are ASCII, so replacing bad bytes changes no data.
+    return io.TextIOWrapper(stream, json.detect_encoding(start), errors="replace")
 
 
 def _read_table(lines: Iterator[Row], path: Path) -> Digits:
     header, first = _skip_to_data(lines, path)
-    delimiter = _delimiter(first[1])
-    width, label, pixel_columns = _columns(header, path)
-    pixel = _Spellings().__getitem__
+    delimiter, start = _delimiter(first[1]), [first, *islice(lines, 2)]
+    samples = [_trimmed(_cells(line, delimiter, f"{path}, line {n}")) for n, line in start]
+    table = columns(_trimmed(header), samples, path)
+    pixel, pixel_cells = _Spellings().__getitem__, itemgetter(*table.pixels)
     pixels, labels = bytearray(), bytearray()
-    for number, line in chain([first], lines):
+    for number, line in chain(start, lines):
         where = f"{path}, line {number}"
         cells = _cells(line, delimiter, where)
-        if len(cells) != width:
+        if cells[-1].endswith("\n"):
             raise SymcatError(
-                f"{where} has length {len(cells)}, not {width}. Each row needs its label and "
+                f"{where} ends within quotes. Close them, or take the line break out of that cell."
+            )
+        # Empty cells at the end are padding, unless the row has as many cells as the header.
+        length = len(_trimmed(cells))
+        if length > table.width or (length < table.width and len(cells) != len(header)):
+            raise SymcatError(
+                f"{where} has length {length}, not {table.width}. Each row needs its label and "
                 f"{PIXELS} pixels: complete or delete it, or fetch the file again if it is cut off."
             )
         try:
-            labels.append(_whole_number(cells[label], MAX_LABEL))
-            pixels += bytes(map(pixel, cells[pixel_columns]))
+            labels.append(_whole_number(cells[table.label], MAX_LABEL))
+            pixels += bytes(map(pixel, pixel_cells(cells)))
         except ValueError:
-            raise _bad_cell(cells, label, pixel_columns, where) from None
+            raise _bad_cell(cells, table, where) from None
         digits.check_count(len(labels), path)
     x = np.frombuffer(pixels, np.uint8).reshape(-1, SIDE, SIDE)
     y = np.frombuffer(labels, np.uint8).astype(np.int64)
     # A digit's corners are blank, so a table with its labels last reads as all zeros.
-    if label == 0 and not y.any() and 0 < x[:, -1, -1].max() <= MAX_LABEL:
+    if not table.is_label_named and not y.any() and 0 < x[:, -1, -1].max() <= MAX_LABEL:
         raise SymcatError(
             f"{path} seems to have its labels in the last column, for the first is all 0. "
             "Move them first, or add a header that names their column 'label'."
@@ -96,14 +121,18 @@ def _delimiter(line: str) -> str:
 
 
 def _cells(line: str, delimiter: str, where: str) -> list[str]:
-    """A line's cells, without the empty ones that pad a sheet's rows to one width."""
     try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
         raise SymcatError(f"{where} is not CSV ({error}). Save the file again as CSV.") from error
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells that pad a sheet's rows to one width."""
+    end = len(cells)
+    while end and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]
 
 
 def _skip_to_data(lines: Iterator[Row], path: Path) -> tuple[list[str], Row]:
@@ -111,45 +140,19 @@ def _skip_to_data(lines: Iterator[Row], path: Path) -> tuple[list[str], Row]:
     header: list[str] = []
     for number, line in islice(lines, MAX_TITLE_LINES + 2):
         cells = [cell.strip() for cell in _cells(line, _delimiter(line), f"{path}, line {number}")]
-        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+        numbers, length = [cell for cell in cells if _NUMBER.fullmatch(cell)], len(_trimmed(cells))
         # pandas numbers its columns in a header. Pixels stop at 255, so no row of data counts so.
-        counting = any(numbers[-PIXELS:] == list(map(str, range(n, n + PIXELS))) for n in (0, 1))
+        counting = _COUNTING.issubset(numbers)
         # A row with a few spoilt cells is still data, to be reported rather than skipped.
-        if not counting and (len(numbers) > SIDE or len(numbers) == len(cells)):
+        if not counting and (len(numbers) > SIDE or len(numbers) == length):
             return header, (number, line)
-        if len(cells) >= PIXELS:
+        # Of several wide lines, such as names and then units, the header tells the most apart.
+        if length > PIXELS // 2 and len(set(cells)) >= len(set(header)):
             header = [cell.lower() for cell in cells]
     raise SymcatError(
         f"{path} does not start with rows of numbers. Use a CSV file with a label and {PIXELS} "
         f"pixels in each row, under at most {MAX_TITLE_LINES} lines of title and a header."
     )
-
-
-def _columns(header: list[str], path: Path) -> tuple[int, int, slice]:
-    """How many columns there are, which holds the label, and which the pixels."""
-    if not header:
-        return PIXELS + 1, 0, slice(1, None)
-    start = int(len(header) == PIXELS + 2 and header[0] in _INDEX_NAMES)
-    unlabelled = header[start] in ("id", "index") and header[-1] not in _LABEL_NAMES
-    if len(header) - start != PIXELS + 1 or unlabelled:
-        raise SymcatError(
-            f"{path} has {len(header)} columns, starting with {header[0][:20]!r}. "
-            f"Use a file with a column of labels and {PIXELS} of pixels, and no others."
-        )
-    if header[-1] in _LABEL_NAMES:
-        label, pixels = len(header) - 1, slice(start, -1)
-    else:
-        label, pixels = start, slice(start + 1, None)
-    names = header[pixels]
-    places = [[int(n) for n in re.findall(r"[0-9]{1,9}", name)] for name in names]
-    # Either coordinate may be named first, as in 1x2 or x2y1.
-    ordered = any(all(a[::s] <= b[::s] for a, b in pairwise(places)) for s in (1, -1))
-    if not ordered or _LABEL_NAMES.intersection(names):
-        raise SymcatError(
-            f"{path} has its columns out of order, going by its header. "
-            "Put the label first, then the pixels row by row."
-        )
-    return len(header), label, pixels
 
 
 def _whole_number(cell: str, largest: int = MAX_PIXEL) -> int:
@@ -171,9 +174,9 @@ class _Spellings(dict[str, int]):
         return value
 
 
-def _bad_cell(cells: list[str], label: int, pixels: slice, where: str) -> SymcatError:
-    expected = [(label, "label", MAX_LABEL)]
-    expected += [(column, "pixel", MAX_PIXEL) for column in range(len(cells))[pixels]]
+def _bad_cell(cells: list[str], table: Columns, where: str) -> SymcatError:
+    expected = [(table.label, "label", MAX_LABEL)]
+    expected += [(column, "pixel", MAX_PIXEL) for column in table.pixels]
     for column, what, largest in expected:
         try:
             _whole_number(cells[column], largest)

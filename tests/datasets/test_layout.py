@@ -19,6 +19,8 @@ from .digit_files import (
     assert_digits,
     npz,
     packed,
+    rows,
+    text,
     write_csv,
     write_idx,
 )
@@ -108,6 +110,82 @@ def test_two_data_sets_in_one_folder(tmp_path):
         mnist(tmp_path)
     assert_digits(mnist(tmp_path / "fashion-mnist_test.csv"))
     assert_digits(mnist(write_csv(tmp_path)))
+
+
+def write_housing(folder):
+    for split in ("train", "test"):
+        table = '"longitude","latitude"\n-114.310000,34.190000\n'
+        (folder / f"california_housing_{split}.csv").write_text(table)
+
+
+def test_colabs_sample_data(tmp_path):
+    write_housing(write_csv(tmp_path))
+    small = (tmp_path / "mnist_train.csv").rename(tmp_path / "mnist_train_small.csv")
+    (tmp_path / "anscombe.json").write_text("[]")
+    (tmp_path / "README.md").write_text("Sample data")
+    for path in (tmp_path, small, tmp_path / "mnist_test.csv"):
+        assert_digits(mnist(path))
+    assert_digits(mnist(tmp_path, download=True))
+
+
+def test_tables_of_other_things_are_no_data_set(tmp_path):
+    write_housing(tmp_path)
+    for name in ("train.csv", "test.csv"):
+        (tmp_path / name).write_text("name,age\nAda,36\n")
+    with pytest.raises(SymcatError, match="Found no data"):
+        mnist(tmp_path)
+    assert_digits(mnist(write_csv(tmp_path, stem="digits")))
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "others", "message"),
+    [
+        ("mnist_train_100", "mnist_test_10", [], None),
+        ("mnist_train_latest", "mnist_test", [], None),
+        ("MNISTtraining", "MNISTtesting", [], None),
+        ("mnist_train", "mnist_test", ["mnist_train_small", "mnist_test_10"], None),
+        ("mnist_train_a", "mnist_test", ["mnist_train_b"], "several data sets"),
+        ("train_mnist", "test_fashion", [], "but not the"),
+        ("mnist_train_small", "fashion-mnist_test", [], "but not the"),
+    ],
+)
+def test_tables_pair_up_only_if_their_names_leave_no_doubt(tmp_path, train, test, others, message):
+    write_csv(tmp_path)
+    (tmp_path / "mnist_train.csv").rename(tmp_path / f"{train}.csv")
+    (tmp_path / "mnist_test.csv").rename(tmp_path / f"{test}.csv")
+    for name in others:
+        (tmp_path / f"{name}.csv").write_text(text(rows()[:1]))
+    if message is None:
+        assert_digits(mnist(tmp_path))
+    else:
+        with pytest.raises(SymcatError, match=message):
+            mnist(tmp_path)
+
+
+def write_emnist(folder, part):
+    by_column = {name: x.swapaxes(1, 2) if x.ndim == 3 else x for name, x in ARRAYS.items()}
+    write_idx(folder, lambda x: f"emnist-{part}-{x.replace('t10k', 'test')}.gz", packed, by_column)
+    for split in ("train", "test"):
+        table = rows(by_column[f"x_{split}"], by_column[f"y_{split}"])
+        (folder / f"emnist-{part}-{split}.csv").write_text(text(table))
+    return folder
+
+
+@pytest.mark.parametrize("part", ["digits", "mnist"])
+def test_emnist_is_turned_upright(tmp_path, part):
+    raw = write_emnist(tmp_path / "EMNIST" / "raw", part)
+    for path in (tmp_path, raw, *raw.iterdir()):
+        assert_digits(mnist(path))
+
+
+def test_a_name_that_only_contains_emnist_is_not_turned(tmp_path):
+    assert_digits(mnist(write_csv(tmp_path, stem="simplemnist")))
+
+
+@pytest.mark.parametrize("part", ["letters", "balanced", "byclass", "bymerge"])
+def test_emnists_letters_are_refused_by_name(tmp_path, part):
+    with pytest.raises(SymcatError, match="EMNIST that has letters"):
+        mnist(write_emnist(tmp_path, part))
 
 
 def test_stray_files_are_ignored(tmp_path):
