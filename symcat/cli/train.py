@@ -82,10 +82,15 @@ def train(
     start = time.perf_counter()
     model = lambdify(job.learner, backend, threads=threads)
     params = model.load(resume) if resume else job.start(model, seed)
-    notes = {"task": name, "epochs": done, "seed": seed, "validation": validation, **job.notes}
+    notes = {"task": name, "seed": seed, "validation": validation, **job.notes}
     examples, held_out = job.examples(model)
 
+    # Only the end of an epoch is saved, since a run can be resumed from nowhere else.
+    last = Run(params, None, {}, range(done))
+
     def checkpoint(run: Run) -> None:
+        nonlocal last
+        last = run
         if save:
             model.save(run.params, save, notes={**notes, "epochs": run.epochs.stop})
 
@@ -105,8 +110,15 @@ def train(
     is_interrupted = "interrupted" in (run.stopped or "")
     if run.stopped:
         click.echo(run.stopped, err=True)
-    if is_interrupted or done == epochs:
-        checkpoint(run)
+    if done == epochs:
+        checkpoint(last)
+    elif is_interrupted and save:
+        if last.epochs.stop == done and files.named(save).exists():
+            click.echo(f"No epoch was finished, so {save} is as it was.", err=True)
+        else:
+            checkpoint(last)  # Ctrl-C may have come while it was being written
+            advice = f"To go on from there, repeat the command with --resume {save}"
+            click.echo(f"Saved the weights after {last.epochs.stop} epoch(s). {advice}", err=True)
     result = {
         "task": name,
         **job.figures(model, run.params),

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from matplotlib.image import imread
 from safetensors.numpy import load_file
 
+from symcat import files
 from symcat.cli import main
 from symcat.examples.tasks import TASKS
 from symcat.nn import dense
@@ -65,15 +66,58 @@ def test_the_network_reads_its_dream_as_the_digit(trained, tmp_path, digit):
     assert np.argmax(V @ (1 / (1 + np.exp(-W @ pixels - b))) + c) == digit
 
 
-def test_ctrl_c_saves_the_parameters_so_far(tmp_path, monkeypatch):
+SHORT = ("train", "mnist", "--backend", "numpy", "--seed", 3, "--validation", 4950, "--epochs", 3)
+
+
+def interrupted(monkeypatch, owner, method, is_due, *options):
+    """The short run, with one Ctrl-C at the first call of a method for which `is_due`."""
+    original = getattr(owner, method)
+
     def interrupt(*arguments):
+        if not is_due(*arguments):
+            return original(*arguments)
+        patch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fit.Progress, "advance", interrupt)
-    result = symcat("train", "mnist", "--backend", "numpy", "--save", tmp_path / "net")
+    with monkeypatch.context() as patch:
+        patch.setattr(fit, "_SECONDS", 0)
+        patch.setattr(owner, method, interrupt)
+        result = symcat(*SHORT, *options)
     assert result.exit_code == 130
-    assert "interrupted in epoch 1, after 1 of 5000" in result.stderr
-    assert load_file(tmp_path / "net")["1.b"].any()
+    return result
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    symcat(*SHORT, "--save", path := tmp_path_factory.mktemp("whole") / "net")
+    return load_file(path)
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "is_due", "done"),
+    [
+        (fit.Progress, "advance", lambda _, epoch, seen, loss: (epoch, seen) == (0, 7), 0),
+        (fit.Progress, "advance", lambda _, epoch, seen, loss: (epoch, seen) == (1, 7), 1),
+        (fit.Progress, "finish", lambda _, epoch, figures: epoch == 1, 1),
+        (files, "write", lambda path, content: path.exists(), 2),
+    ],
+    ids=["first epoch", "later epoch", "between epochs", "while saving"],
+)
+def test_ctrl_c_and_resuming_equal_an_uninterrupted_run(
+    uninterrupted, tmp_path, monkeypatch, owner, method, is_due, done
+):
+    path = tmp_path / "net"
+    result = interrupted(monkeypatch, owner, method, is_due, "--save", path)
+    assert f"Saved the weights after {done} epoch(s)" in result.stderr
+    assert symcat(*SHORT, "--resume", path, "--save", path).exit_code == 0
+    np.testing.assert_equal(load_file(path), uninterrupted)
+
+
+def test_ctrl_c_before_any_epoch_ends_spares_an_older_file(tmp_path, monkeypatch):
+    (path := tmp_path / "net").write_bytes(b"older")
+    result = interrupted(monkeypatch, fit.Progress, "advance", lambda *_: True, "--save", path)
+    assert "interrupted in epoch 1, after 1 of 50" in result.stderr
+    assert (path.read_bytes(), "is as it was" in result.stderr) == (b"older", True)
 
 
 def test_threads_reach_the_model():
