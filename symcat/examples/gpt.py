@@ -1,13 +1,12 @@
 """A small transformer that predicts the next character of a text."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from symcat import losses, nn, optimisers
+from symcat import files, losses, nn, optimisers
 from symcat.categories.descent.functor import GradientDescent
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
@@ -55,7 +54,7 @@ def read(path: Any) -> str:
         # Topics repeat each other, which would put validation text among the training text.
         return "\n\n".join(dict.fromkeys(x for text in topics.values() for x in text.split("\n\n")))
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        text = files.named(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise SymcatError(f"Cannot read {path}: {error.strerror}. Pass a text file.") from error
     except UnicodeDecodeError as error:

@@ -1,17 +1,20 @@
 """Parameters on disk, as safetensors. Reading one runs no code from it.
 
-In version 1 of the format, parameter n is the tensor `n.NAME`. The header's metadata hold `format`,
-`version`, and as JSON `network` (its description), `roles` ("weight", or the name of an optimiser's
-state, for each parameter), `probe` (the network's outputs at a fixed point) and `notes`.
-A network with constant arrays also has `digest`, to which all of those outputs contribute.
+Parameter n is the tensor `n.NAME`. The header's metadata hold `format`, `version`, and as JSON
+`network` (its description), `roles` ("weight", or the name of an optimiser's state, for each
+parameter), `probe` (the network's outputs at a fixed point) and `notes`. A network with constant
+arrays also has `digest`, to which all of those outputs contribute.
+
+Version 2 adds `checksum`, of the tensors and all the other metadata. Version 1 is still read.
 """
 
 import contextlib
+import hashlib
 import json
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,17 +23,19 @@ import numpy as np
 import safetensors.numpy
 
 from symcat import files
-from symcat.compiler.backend import NpArray, Params, shape_of
+from symcat.compiler.backend import NpArray, Params, shape_of, volume
 from symcat.compiler.data import Data
 from symcat.compiler.lowering import lowered
 from symcat.compiler.numpy import function
 from symcat.errors import SymcatError
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
+from symcat.training.allocation import allocating, filled
 from symcat.training.wires import converted, finite
 
-FORMAT, VERSION = "symcat", "1"
-_FIELDS = {"network": str, "roles": list, "probe": list, "notes": dict}
+FORMAT, VERSION = "symcat", 2
+_FIELDS = {"network": str, "roles": list, "probe": list, "digest": list, "notes": dict}
+_SIZES = {"F32": 4, "F64": 8}  # bytes of an entry
 
 
 @dataclass(frozen=True)
@@ -65,60 +70,75 @@ class Network:
     def _outputs(self) -> Params:
         if not all(isinstance(var, Data) for var in self.forward.constants):
             return ()  # their values are the caller's, and may differ between runs
-        program = lowered(self.forward)
-        inputs, seen = [], Counter[object]()
-        for var in program.inputs:
-            if isinstance(var, Data):
-                inputs.append(var.values)
-                continue
-            shape, seed = shape_of(var), seen[var.port]
-            seen[var.port] += 1
-            k = np.arange(1 + seed, 1 + seed + math.prod(shape), dtype=float).reshape(shape)
-            values = np.sin(k * np.sqrt(k))  # the angles round alike on every machine
-            if var.below is not None:
-                values = np.floor(k * np.sqrt(k)) % int(var.below)
-            values = values * (var.about is None)  # an optimiser may look ahead by its state
-            inputs.append(values / (math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1))
-        return function(program, np.float64)(*inputs)
+        program, seen = lowered(self.forward), Counter[object]()
+        inputs = []
+        with allocating(8 * volume(*program.inputs), "Identifying a checkpoint's network"):
+            for var in program.inputs:
+                if isinstance(var, Data):
+                    inputs.append(var.values)
+                else:
+                    inputs.append(_probe_point(var, seen[var.port]))
+                    seen[var.port] += 1
+            return function(program, np.float64)(*inputs)
+
+
+def _probe_point(var: Var, seed: int) -> NpArray:
+    """The value of one input at the probe. Stored files depend on it, so it must never change."""
+    shape = shape_of(var)
+    scale = math.prod(shape[1:]) ** 0.5 if var.port == "parameter" else 1
+
+    def values(positions: range) -> NpArray:
+        k = np.arange(positions.start, positions.stop, dtype=float) + (1 + seed)
+        angles = k * np.sqrt(k)  # these round alike on every machine
+        return (np.sin(angles) if var.below is None else np.floor(angles) % int(var.below)) / scale
+
+    # State is 0, since an optimiser may look ahead by it.
+    return filled(shape, float, values) if var.about is None else np.zeros(shape)
 
 
 def save(path: Any, params: Params, network: Network, notes: Mapping[str, Any]) -> None:
-    names = (f"{n}.{var.name}" for n, var in enumerate(network.params))
-    fields = (network.description, network.roles, network.probe(), notes)
+    fields = {"network": network.description, "roles": network.roles, "probe": network.probe()}
+    if digest := network.digest():
+        fields["digest"] = digest
+    metadata = {name: json.dumps(value) for name, value in fields.items()}
     try:
-        metadata = dict(zip(_FIELDS, map(json.dumps, (*fields[:-1], dict(notes))), strict=True))
+        metadata |= {"format": FORMAT, "version": str(VERSION), "notes": json.dumps(dict(notes))}
     except (TypeError, ValueError) as error:
         raise SymcatError(f"notes must be a dict that JSON can hold: {error}.") from error
-    if digest := network.digest():
-        metadata["digest"] = json.dumps(digest)
+    names = (f"{n}.{var.name}" for n, var in enumerate(network.params))
     tensors = dict(zip(names, params, strict=True))
-    header = {"format": FORMAT, "version": VERSION, **metadata}
-    files.write(path, safetensors.numpy.save(tensors, header))
+    metadata["checksum"] = _checksum(metadata, tensors.items())
+    with allocating(sum(array.nbytes for array in params), f"Saving {path}"):
+        files.write(path, safetensors.numpy.save(tensors, metadata))
 
 
 def load(path: Any, network: Network, dtype: np.dtype[Any]) -> Params:
-    with _opened(path) as (file, header):
-        names = {name.partition(".")[0]: name for name in file.keys()}  # noqa: SIM118
-        roles = header["roles"]
-        if set(names) != set(map(str, range(len(roles)))):
-            raise SymcatError(f"{path} is damaged: its tensors are not those that it lists.")
-        keys = [names[str(n)] for n in range(len(roles))]
-        if any(file.get_slice(key).get_dtype() not in ("F32", "F64") for key in keys):
-            raise SymcatError(f"{path} is damaged: its tensors must be float32 or float64.")
+    with _opened(path) as (file, header, keys):
         shapes = [tuple(file.get_slice(key).get_shape()) for key in keys]
         if difference := _difference(header, shapes, network):
             raise SymcatError(
                 f"{path} is for another network: {difference}. It was saved from "
                 f"{header['network']!r:.200}, and this model is {network.description!r:.200}."
             )
-        arrays: list[NpArray] = [file.get_tensor(key) for key in keys[: len(network.params)]]
-    return tuple(finite(converted(np.array(array), dtype), str(path)) for array in arrays)
+        with allocating(volume(*network.params) * dtype.itemsize, f"Loading {path}"):
+            arrays = (np.array(file.get_tensor(key)) for key in keys[: len(network.params)])
+            return tuple(finite(converted(array, dtype), str(path)) for array in arrays)
 
 
 def notes(path: Any) -> dict[str, Any]:
     """What was passed to `save` beside the parameters."""
-    with _opened(path) as (_, header):
+    with _opened(path) as (_, header, _):
         return header["notes"]
+
+
+def _checksum(metadata: Mapping[str, str], tensors: Iterable[tuple[str, NpArray]]) -> str:
+    """SHA-256 of the other metadata, and then of each tensor's name, type, shape and entries."""
+    others = sorted(item for item in metadata.items() if item[0] != "checksum")
+    digest = hashlib.sha256(json.dumps(others).encode())
+    for name, array in tensors:
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
 
 
 def _difference(
@@ -147,13 +167,23 @@ def _difference(
 
 
 @contextlib.contextmanager
-def _opened(path: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The file and its header. Tensors are read only on request, once their shapes are known."""
+def _opened(path: Any) -> Iterator[tuple[Any, dict[str, Any], list[str]]]:
+    """A file that is seen to be whole, its header, and its tensors' names in order."""
     try:
         if not files.named(path).is_file():
             raise SymcatError(f"There is no checkpoint at {path}: it is not a file.")
-        with safetensors.safe_open(os.fspath(files.named(path)), framework="numpy") as file:
-            yield file, _header(path, file.metadata() or {})
+        with (
+            allocating(0, f"Reading {path}"),
+            safetensors.safe_open(os.fspath(files.named(path)), framework="numpy") as file,
+        ):
+            metadata = file.metadata() or {}
+            header = _header(path, metadata)
+            keys = _keys(path, file, len(header["roles"]))
+            if metadata["version"] != "1" or "checksum" in metadata:
+                tensors = ((key, _tensor(path, file, key)) for key in keys)
+                if metadata.get("checksum") != _checksum(metadata, tensors):
+                    raise _damaged(path, "its checksum differs, so it changed after it was saved")
+            yield file, header, keys
     except (OSError, safetensors.SafetensorError) as error:
         raise SymcatError(
             f"Cannot read {path} as safetensors: {error!s:.200}. It may be truncated, or of "
@@ -164,18 +194,38 @@ def _opened(path: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
 def _header(path: Any, metadata: Mapping[str, str]) -> dict[str, Any]:
     if metadata.get("format") != FORMAT:
         raise SymcatError(f"{path} was not written by Model.save. Read it with safetensors itself.")
-    if metadata.get("version") != VERSION:
+    if metadata.get("version") not in [str(n + 1) for n in range(VERSION)]:
         raise SymcatError(
             f"{path} has version {metadata.get('version')!r:.20} of the checkpoint format, and "
-            f"this release reads version {VERSION}. Upgrade symcat."
+            f"this release reads versions 1 to {VERSION}. Upgrade symcat."
         )
     header, metadata = {}, {"digest": "[]", **metadata}
-    for name, kind in (_FIELDS | {"digest": list}).items():
+    for name, kind in _FIELDS.items():
         with contextlib.suppress(KeyError, ValueError, RecursionError):
             header[name] = json.loads(metadata[name])
         is_valid = isinstance(header.get(name), kind)
         if not is_valid or (
             name in ("probe", "digest") and any(type(x) is not float for x in header[name])
         ):
-            raise SymcatError(f"{path} is damaged: its header has no valid {name}.")
+            raise _damaged(path, f"its header has no valid {name}")
     return header
+
+
+def _keys(path: Any, file: Any, count: int) -> list[str]:
+    names = file.keys()
+    by_number = {name.partition(".")[0]: name for name in names}
+    if len(names) != count or set(by_number) != set(map(str, range(count))):
+        raise _damaged(path, "its tensors are not those that it lists")
+    if any(file.get_slice(name).get_dtype() not in _SIZES for name in names):
+        raise _damaged(path, "its tensors must be float32 or float64")
+    return [by_number[str(n)] for n in range(count)]
+
+
+def _tensor(path: Any, file: Any, key: str) -> NpArray:
+    stored = file.get_slice(key)
+    with allocating(math.prod(stored.get_shape()) * _SIZES[stored.get_dtype()], f"Reading {path}"):
+        return file.get_tensor(key)
+
+
+def _damaged(path: Any, cause: str) -> SymcatError:
+    return SymcatError(f"{path} is damaged: {cause}. Use another copy, or save it again.")

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from symcat.compiler.backend import Params, shape_of
+from symcat.compiler.backend import NpArray, Params, shape_of, volume
 from symcat.ir.deltas import nest
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import Equation, Program, downstream, equations
 from symcat.ir.terms import Add, Entry, Monoid, Reduce, Slice, Term
 from symcat.ir.variables import Var
+from symcat.training.allocation import allocating, filled
 
 
 def initial(forward: Program, seed: int, dtype: Any) -> Params:
@@ -21,14 +22,16 @@ def initial(forward: Program, seed: int, dtype: Any) -> Params:
     A parameter that was declared with a value starts there.
     """
     random, fans = np.random.default_rng(seed), fan_ins(forward)
-    params = []
-    for var in forward.inputs:
-        if var.port in ("parameter", "state"):
-            is_random = fans.get(var) and var.initial is None and var.port != "state"
-            bound = math.sqrt(3 / fans[var]) if is_random else 0
-            values = random.uniform(-bound, bound, shape_of(var)) if bound else var.initial or 0
-            params.append(np.full(shape_of(var), values, dtype))
-    return tuple(params)
+
+    def start(var: Var) -> NpArray:
+        if not fans.get(var) or var.initial is not None or var.port == "state":
+            return np.full(shape_of(var), var.initial or 0, dtype)
+        bound = math.sqrt(3 / fans[var])
+        return filled(shape_of(var), dtype, lambda at: random.uniform(-bound, bound, len(at)))
+
+    params = [var for var in forward.inputs if var.port in ("parameter", "state")]
+    with allocating(volume(*params) * np.dtype(dtype).itemsize, "init"):
+        return tuple(map(start, params))
 
 
 def fan_ins(forward: Program) -> dict[Var, float]:

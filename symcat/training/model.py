@@ -8,16 +8,17 @@ import numpy as np
 
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
-from symcat.compiler.backend import NpArray, Params, shape_of
+from symcat.compiler.backend import NpArray, Params, shape_of, volume
 from symcat.errors import SymcatError
 from symcat.prover.verdict import Verdict
 from symcat.training import checkpoints, wires
+from symcat.training.allocation import allocating
 from symcat.training.examples import Examples, Mask
 from symcat.training.fit import Run, Training
 from symcat.training.initial import initial
 from symcat.training.metrics import measured
 from symcat.training.runtime import Constants, Labels, Routine, Runtime
-from symcat.training.validation import verified
+from symcat.training.verification import verified
 from symcat.training.wires import Argument
 
 
@@ -65,6 +66,7 @@ class Model:
         self.morphism, self.backend, self.dtype = morphism, backend, np.dtype(dtype)
         self.threads = None if threads is None else wires.whole(threads, "threads", 1)
         self._runtime = Runtime(morphism, backend, self.dtype, self.threads)
+        self._size = volume(*self._runtime.params) * self.dtype.itemsize  # in bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.morphism, self.backend, self.dtype.name, self.threads)
@@ -134,7 +136,9 @@ class Model:
         first, seed = wires.whole(first_epoch, "first_epoch", 0), wires.whole(seed, "seed", 0)
         numbers = range(first, first + wires.whole(epochs, "epochs", 0))
         batch = wires.whole(batch_size, "batch_size", 1)
-        start = tuple(param.copy() for param in self._finite(params))
+        # Three copies live at once: the last that was finite, the back end's, and the newest.
+        with allocating(3 * self._size, "fit"):
+            start = tuple(param.copy() for param in self._finite(params))
         if not (after_epoch is None or callable(after_epoch)):
             raise SymcatError(f"after_epoch must be a function of a Run, not {after_epoch!r:.60}.")
         is_pair = isinstance(validation, tuple | list) and len(validation) == 2
@@ -168,11 +172,12 @@ class Model:
         if held_out:
             held_out.check()
         arrays, labels, check = self._examples(X, Y, "")
-        data = Examples(arrays, self.dtype, masks, 4 * sum(param.nbytes for param in start), check)
+        data = Examples(arrays, self.dtype, masks, 4 * self._size, check)
         loop = partial(runtime.loop, labels)
         training = Training(start, data, min(batch, len(data)), loop, values, has_error)
         order = seed if shuffle else None
-        return training.run(numbers, order, validate, after_epoch, is_shown=progress)
+        with allocating(0, "fit"):
+            return training.run(numbers, order, validate, after_epoch, is_shown=progress)
 
     def verify(
         self, *, batch_size: int = 32, timeout: float | None = None, budget: int | None = None
@@ -198,7 +203,7 @@ class Model:
         checkpoints.save(path, self._finite(params), self._network(), notes or {})
 
     def load(self, path: Any) -> Params:
-        """The parameters in a file, which must have been saved for the same network."""
+        """The parameters in a file, which must be undamaged and saved for the same network."""
         return checkpoints.load(path, self._network(), self.dtype)
 
     def _network(self) -> checkpoints.Network:
@@ -211,7 +216,9 @@ class Model:
         given = self._params(params, needs_state=routine != "I")
         given += wires.unpacked(a, runtime.inputs, "The input")
         given += runtime.targets_in(b, "The target", leading=0) if routine != "I" else []
-        return runtime.call(routine, given, constants)
+        # JAX may only be tracing, or may keep its results on a device.
+        with allocating(self._size if routine == "U" and self.backend != "jax" else 0, routine):
+            return runtime.call(routine, given, constants)
 
     def _params(self, params: Any, *, needs_state: bool) -> list[Argument]:
         """One for each port. State that is left out is 0, as it is at the start."""

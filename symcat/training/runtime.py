@@ -26,6 +26,7 @@ from symcat.ir.program import Equation, Program
 from symcat.ir.terms import ONE, select, vanishes
 from symcat.ir.variables import Var
 from symcat.training import wires
+from symcat.training.allocation import allocating
 from symcat.training.wires import Argument
 
 BACKENDS = ("llvm", "numpy", "jax")  # modules of symcat.compiler
@@ -255,11 +256,12 @@ class Runtime:
 
     def predict(self, params: Params, data: Sequence[NpArray], values: Constants) -> Params:
         program, count = self.program("I"), len(data[0])
-        results = [np.empty((count, *shape_of(var)), self._dtype) for var in program.outputs]
-        for rows, outputs in self.batches("I", params, data, values):
-            for result, output in zip(results, outputs, strict=True):
-                result[rows] = output
-        return _typed(results, program)
+        with allocating(count * volume(*program.outputs) * self._dtype.itemsize, "predict"):
+            results = [np.empty((count, *shape_of(var)), self._dtype) for var in program.outputs]
+            for rows, outputs in self.batches("I", params, data, values):
+                for result, output in zip(results, outputs, strict=True):
+                    result[rows] = output
+            return _typed(results, program)
 
     def constants(self, routine: Routine, values: Constants) -> list[Argument]:
         """The values that a routine needs, in the order of its last inputs."""

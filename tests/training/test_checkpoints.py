@@ -13,6 +13,7 @@ from symcat import nn, optimisers
 from symcat.training import checkpoints
 
 STORED = Path(__file__).with_name("version-1.safetensors")
+CHECKSUMMED = STORED.with_name("version-2.safetensors")
 NETWORK = nn.dense(3, 2, sp.tanh)
 PARAMS = [np.arange(6).reshape(2, 3), [6, 7], np.full((2, 3), 0.5), [-1, -2]]
 
@@ -26,9 +27,51 @@ def listed(params):
     return [np.asarray(p).tolist() for p in params]
 
 
-def test_the_first_version_of_the_format_still_opens():
-    assert listed(model().load(STORED)) == listed(PARAMS)
-    assert checkpoints.notes(STORED) == {"epochs": 3}
+def contents(path):
+    with safetensors.safe_open(path, "numpy") as file:
+        return safetensors.numpy.load_file(path), file.metadata()
+
+
+@pytest.mark.parametrize("stored", [STORED, CHECKSUMMED])
+def test_each_version_of_the_format_still_opens(stored):
+    assert listed(model().load(stored)) == listed(PARAMS)
+    assert checkpoints.notes(stored) == {"epochs": 3}
+
+
+def test_no_flipped_bit_goes_unnoticed(tmp_path):
+    model().save(PARAMS, path := tmp_path / "net", notes={"epochs": 3})
+    whole = path.read_bytes()
+    with path.open("r+b", buffering=0) as file:
+        for position, byte in enumerate(whole):
+            for flipped in (byte ^ 1, byte ^ (2 << position % 7), byte):
+                file.seek(position)
+                file.write(bytes([flipped]))
+                if flipped != byte:
+                    with pytest.raises(sc.SymcatError):
+                        checkpoints.notes(path)
+    assert checkpoints.notes(path) == {"epochs": 3}
+
+
+EDITS = {
+    "a weight": lambda tensors, _: tensors.update({"1.b": tensors["1.b"] + 1}),
+    "state that is not loaded": lambda tensors, _: tensors.update({"3.v_b": tensors["1.b"]}),
+    "a name": lambda tensors, _: tensors.update({"1.c": tensors.pop("1.b")}),
+    "a shape": lambda tensors, _: tensors.update({"0.W": tensors["0.W"].reshape(3, 2)}),
+    "the notes": lambda _, metadata: metadata.update(notes='{"epochs": 4}'),
+    "the version": lambda _, metadata: metadata.update(version="1"),
+    "no checksum": lambda _, metadata: metadata.pop("checksum"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_the_checksum_covers_the_content_and_not_its_layout(tmp_path, edit):
+    (tensors, metadata), reader = contents(CHECKSUMMED), sc.lambdify(NETWORK, "numpy")
+    safetensors.numpy.save_file(tensors, tmp_path / "net", metadata)
+    assert listed(reader.load(tmp_path / "net")) == listed(PARAMS[:2])
+    EDITS[edit](tensors, metadata)
+    safetensors.numpy.save_file(tensors, tmp_path / "net", metadata)
+    with pytest.raises(sc.SymcatError, match="checksum differs"):
+        reader.load(tmp_path / "net")
 
 
 def test_a_checkpoint_is_plain_safetensors(tmp_path):
@@ -67,7 +110,7 @@ def test_another_network_is_refused(other, difference):
         (pickle.dumps(PARAMS), "pickles are never opened"),
         (b"\xff" * 64, "safetensors"),
         (safetensors.numpy.save({"W": np.zeros(1)}), "not written by"),
-        (STORED.read_bytes().replace(b'"version":"1"', b'"version":"2"'), "version '2'"),
+        (STORED.read_bytes().replace(b'"version":"1"', b'"version":"3"'), "'3'.*Upgrade symcat"),
         (STORED.read_bytes().replace(b"F32", b"I32"), "float32 or float64"),
         (STORED.read_bytes()[:-4] + np.float32("nan").tobytes(), "holds nan"),
     ],

@@ -31,6 +31,16 @@ def test_centres_do_not_all_start_at_one_point():
     assert len(set(sc.lambdify(sc.Para(bumps, params=[c], inputs=[x])).init()[0])) == 4
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_seed_gives_numpys_uniform_numbers_in_order(dtype):
+    params = sc.lambdify(nn.linear(700, 300) >> nn.linear(300, 5), dtype=dtype).init(seed=4)
+    random = np.random.default_rng(4)
+    for weights in params:
+        bound = np.sqrt(3 / weights.shape[1])
+        expected = random.uniform(-bound, bound, weights.shape).astype(dtype)
+        np.testing.assert_array_equal(weights, expected, strict=True)
+
+
 def test_state_is_zero_and_the_seed_decides_the_rest():
     L = sc.GradientDescent(0.1, sc.losses.quadratic, optimiser=sc.optimisers.adam())
     model = sc.lambdify(L(nn.linear(3, 2)))
