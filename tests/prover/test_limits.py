@@ -13,10 +13,13 @@ import pytest
 import sympy as sp
 
 import symcat as sc
+from symcat.prover.refute.witness import Witnesses
 
 xs = sp.symbols("x:30")
 # True, but only after 3**30 cases.
 ENDLESS = (sum(sp.Abs(x) for x in xs), sum(sp.Max(x, 0) - sp.Min(x, 0) for x in xs))
+# False, but 53 bits cannot tell the sides apart.
+CLOSE = (sp.exp(xs[0]), sp.exp(xs[0] * (1 + sp.Rational(1, 10**40))))
 
 
 def test_running_out_of_work_is_unknown():
@@ -37,15 +40,25 @@ def test_a_timeout_stops_it_in_a_thread():
     assert verdict.reason == "the timeout of 0.2 s passed"
 
 
+def test_a_precision_set_in_the_midst_of_a_proof_stays_and_does_no_harm(monkeypatch):
+    refute = Witnesses.refute
+
+    def meddled(*arguments):
+        flint.ctx.prec = 10
+        return refute(*arguments)
+
+    monkeypatch.setattr(flint.ctx, "prec", 20)
+    monkeypatch.setattr(Witnesses, "refute", meddled)
+    assert (sc.verify(*CLOSE).status, flint.ctx.prec) == ("refuted", 10)
+
+
 def test_threads_share_flints_precision_and_leave_it_as_it_was(monkeypatch):
-    x = sp.Symbol("x")
-    close = (sp.exp(x), sp.exp(x) + sp.Rational(1, 10**40))  # 53 bits cannot tell these apart
     monkeypatch.setattr(flint.ctx, "prec", 20)
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:
         with ThreadPoolExecutor(4) as pool:
-            verdicts = list(pool.map(sc.verify, [close] * 40))
+            verdicts = list(pool.map(sc.verify, [CLOSE] * 40))
     finally:
         sys.setswitchinterval(interval)
     assert {verdict.status for verdict in verdicts} == {"refuted"}

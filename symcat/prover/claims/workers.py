@@ -80,6 +80,9 @@ class Workers:
 
 
 class _Worker:
+    """A reply is a kind and a content. After "started" comes "returned", or "spent" for a result
+    from a worker that must not be used again, or one of the `_FAILURES`."""
+
     def __init__(self) -> None:
         command = [sys.executable, "-u", "-P", __file__, *map(str, sys.path)]
         pipe = subprocess.PIPE
