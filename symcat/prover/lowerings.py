@@ -15,7 +15,7 @@ from symcat.prover.trusted.conditions import needed_by
 from symcat.prover.trusted.kernel import BUDGET, refined
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.lemmas import in_range
-from symcat.prover.trusted.listings import Batch, Malformed, Reader
+from symcat.prover.trusted.listings import Batch, Malformed, StageReader
 from symcat.prover.trusted.problem import Goal, Problem
 from symcat.prover.trusted.refinement import Gap
 from symcat.prover.verdict import Verdict
@@ -52,7 +52,7 @@ def verify_lowerings(
 
 
 def _passes(lowering: Lowering, timeout: float | None, budget: int | None) -> Iterator[Verdict]:
-    reader, before = Reader(lowering.batch), None
+    reader, before = StageReader(lowering.batch), None
     for k, (name, program, is_batched) in enumerate(lowering.stages, 1):
         law = Law(lowering.original, program, f"the pass {name} on {lowering.name}", strict=True)
         try:

@@ -23,8 +23,8 @@ from symcat.ir.variables import Var
 from symcat.prover.trusted.exact.evaluation import Evaluation, Point
 from symcat.prover.trusted.exact.numbers import NoValue, approximately
 from symcat.prover.trusted.exact.standins import StandIns, entries
+from symcat.prover.trusted.scope import Sizes
 
-Sizes: TypeAlias = Mapping[Letter, int]
 Arrays: TypeAlias = list[Any]
 T = TypeVar("T")
 

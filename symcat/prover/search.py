@@ -7,12 +7,12 @@ left is then opened further and further, latest definitions first.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from symcat.ir.budget import Exhausted
-from symcat.ir.index import Shape
+from symcat.ir.budget import Exhausted, checkpoint
+from symcat.ir.index import Index, Shape
 from symcat.ir.program import Equation, Scan, clocks, equations, upstream
 from symcat.ir.terms import Apply, Reduce, Slice, Term, Test, is_sum, own_entry, subterms
 from symcat.ir.variables import Var
@@ -38,10 +38,10 @@ class Search:
         lookalikes: Callable[[Sequence[Var], Sequence[Var]], list[tuple[Var, Var]]],
         guesses: Sequence[Guess] = (),
     ) -> None:
-        self._problem, self._kernel, self._budget = kernel.problem, kernel, kernel.budget
         problem = kernel.problem
+        self._problem, self._kernel, self._budget = problem, kernel, kernel.budget
         self._ring = Ring(kernel.budget, problem.program.facts)
-        self._lookalikes = lookalikes
+        self.lookalikes = lookalikes
         self._definitions = problem.program.definitions
         self._position = {var: k for k, var in enumerate(self._definitions)}
         # The representatives with members on both sides.
@@ -63,15 +63,11 @@ class Search:
     def sweep(self) -> None:
         scans: list[Scan] = []
         for step in self._problem.program.steps:
-            self._budget.spend(0)
+            checkpoint()
             if isinstance(step, Scan):
                 self._by_lemmas(step)
                 for earlier in scans:
-                    if (earlier.axis, earlier.steps, earlier.reverse) == (
-                        step.axis,
-                        step.steps,
-                        step.reverse,
-                    ):
+                    if _time(earlier) == _time(step):
                         self._induct(earlier, step)
                 scans.append(step)
             for equation in equations([step]):
@@ -103,41 +99,42 @@ class Search:
     def _reads(self, var: Var) -> list[Var]:
         return [self._kernel.representative(read) for read in self._definitions[var].reads]
 
-    def _cone(
-        self, roots: Iterable[Var], opens: Callable[[Var], bool], limit: int | None = None
-    ) -> list[Var] | None:
-        """The roots, and what they reach through variables that open; None if that is too many."""
+    def _cone(self, roots: Iterable[Var], opens: Callable[[Var], bool]) -> Iterator[Var]:
+        """The roots, and what they reach through variables that open."""
         cone = [var for var in dict.fromkeys(roots) if var in self._definitions]
         seen = set(cone)
         for var in cone:
+            yield var
             for read in self._reads(var):
                 if read not in seen and read in self._definitions and opens(read):
                     seen.add(read)
                     cone.append(read)
-            if limit is not None and len(cone) > limit:
-                return None
-        return cone
 
-    def _light(self, var: Var) -> bool:
+    def _narrow_cone(self, var: Var, opens: Callable[[Var], bool]) -> list[Var] | None:
+        """A variable's cone, or None if that is too wide for the sweep."""
+        cone = list(itertools.islice(self._cone([var], opens), _WIDEST_CONE + 1))
+        return cone if len(cone) <= _WIDEST_CONE else None
+
+    def _is_light(self, var: Var) -> bool:
         """Whether a variable is cheap to open: it has no partner, or is computed entry by entry."""
         body = self._definitions[var]
         return self._unpaired(var) or not any(isinstance(t, Reduce | Slice) for t in subterms(body))
 
     def _match(self, var: Var) -> None:
         """Merge a variable of the right side with one that has the same normal form, if any."""
-        if (cone := self._cone([var], self._unpaired, _WIDEST_CONE)) is None:
+        if (cone := self._narrow_cone(var, self._unpaired)) is None:
             return
         support = [
             v for v in dict.fromkeys(r for c in cone for r in self._reads(c)) if v not in cone
         ]
-        for opens in (self._unpaired, self._light):
-            own = self._cone([var], opens, _WIDEST_CONE)
+        for opens in (self._unpaired, self._is_light):
+            own = self._narrow_cone(var, opens)
             if own is None or (key := self._key(var, own)) is None:
                 continue
             copies: list[tuple[Var, list[Var] | None]] = [
                 (other, []) for other in support if other.shape == var.shape
             ]
-            others = ((x, self._cone([x], opens, _WIDEST_CONE)) for x in self._near(var, support))
+            others = ((x, self._narrow_cone(x, opens)) for x in self._near(var, support))
             needed = frozenset[Var]().union(*(value.variables for value in key))
             for other, theirs in itertools.chain(copies, others):
                 reach = {other, *(read for v in theirs or () for read in self._reads(v))}
@@ -200,7 +197,7 @@ class Search:
         def is_plain(var: Var) -> bool:
             return only_moves(self._definitions[var])
 
-        opened = {*(self._cone([*map(find, own), *times, *present], is_plain) or ())}
+        opened = set(self._cone([*map(find, own), *times, *present], is_plain))
         with suppress(Exhausted), self._budget.at_most(self._budget.left // 2):
             while own:
                 pairs = [(x, h, opened, times[h]) for x, h in own.items() if h is not None]
@@ -208,11 +205,10 @@ class Search:
                     return self._kernel.induction(pairs, present)
                 except Stuck as stuck:
                     closed = (stuck.variables & self._definitions.keys()) - opened
-                    if not (
-                        more := sorted(filter(may_open, closed), key=self._position.__getitem__)
-                    ):
+                    more = sorted(filter(may_open, closed), key=self._position.__getitem__)
+                    if not more:
                         del own[pairs[stuck.position][0]]
-                    opened.update(self._cone(more[-2:], is_plain) or ())
+                    opened.update(self._cone(more[-2:], is_plain))
 
     def _induct(self, earlier: Scan, later: Scan) -> None:
         """Guess which variables of two recurrences agree, and drop guesses until the rest hold."""
@@ -225,16 +221,14 @@ class Search:
         in_step = [var.shape for var in ours] == [var.shape for var in theirs]
         if in_step and self._by_induction(list(zip(ours, theirs, strict=True)), later, eager=True):
             return
-        self._by_induction(
-            self._lookalikes([find(var) for var in ours], theirs), later, eager=False
-        )
+        self._by_induction(self.lookalikes([find(var) for var in ours], theirs), later, eager=False)
 
     def _by_induction(self, guesses: list[tuple[Var, Var]], scan: Scan, *, eager: bool) -> bool:
         """With `eager`, each pair opens only itself, and one failure ends the attempt."""
         find, pairs, times = self._kernel.representative, [], dict(clocks(scan))
         for lhs, rhs in guesses:
             roots = [find(lhs), rhs]
-            cone = roots if eager else self._cone(roots, self._unpaired_or_moved) or []
+            cone = roots if eager else self._cone(roots, self._unpaired_or_moved)
             pairs.append((lhs, rhs, set(cone), times[rhs]))
         while pairs:
             try:
@@ -266,18 +260,12 @@ class Search:
                 self._by_parts(lhs, rhs)
         except (Stuck, Exhausted):
             needed = [find(var) for var in upstream(self._problem.program.steps, [lhs, rhs])]
-            sizes = [n for var in needed for n in var.shape] + [
-                term.size
-                for term in subterms(
-                    *(self._definitions[v] for v in needed if v in self._definitions)
-                )
-                if is_sum(term)
-            ]
+            bodies = (self._definitions[var] for var in needed if var in self._definitions)
+            sizes = [n for var in needed for n in var.shape]
+            sizes += (term.size for term in subterms(*bodies) if is_sum(term))
             if not any(size.is_constant for size in sizes):
                 raise
-            kernel.algebra(
-                lhs, rhs, set(self._cone([lhs, rhs], lambda var: True) or ()), write_out=True
-            )
+            kernel.algebra(lhs, rhs, set(self._cone([lhs, rhs], lambda var: True)), write_out=True)
         self._paired.add(find(lhs))
 
     def _by_parts(self, lhs: Var, rhs: Var) -> None:
@@ -288,12 +276,12 @@ class Search:
         except (Stuck, Exhausted):
             find = self._kernel.representative
             ours, theirs = (
-                sorted(self._cone([x], self._unpaired) or (), key=self._position.__getitem__)
+                sorted(self._cone([x], self._unpaired), key=self._position.__getitem__)
                 for x in (lhs, rhs)
             )
-            alike = self._lookalikes(ours, [x for x in theirs if x not in ours])
+            alike = self.lookalikes(ours, [x for x in theirs if x not in ours])
             merged = [
-                self._otherwise(pair, [*ours, *theirs], is_goal=pair == (lhs, rhs))
+                self._by_other_rules(pair, [*ours, *theirs], is_goal=pair == (lhs, rhs))
                 for pair in dict.fromkeys([*alike[:_MOST_CANDIDATES], (lhs, rhs)])
             ]
             if not any(merged):
@@ -301,7 +289,7 @@ class Search:
         if find(lhs) != find(rhs):
             self._in_tiles(find(lhs), find(rhs))
 
-    def _otherwise(self, pair: tuple[Var, Var], cone: Sequence[Var], *, is_goal: bool) -> bool:
+    def _by_other_rules(self, pair: tuple[Var, Var], cone: Sequence[Var], *, is_goal: bool) -> bool:
         """Whether a pair is newly merged by any rule that has not been tried on it."""
         kernel, (one, other) = self._kernel, map(self._kernel.representative, pair)
         ways = [partial(self._deepen, one, other, kernel.termwise)]
@@ -327,7 +315,7 @@ class Search:
 
     def _in_tiles(self, lhs: Var, rhs: Var) -> None:
         """Try the ranges whole and cut as the indices suggest, and last, with kinks as atoms."""
-        cone = self._cone([lhs, rhs], lambda var: True) or ()
+        cone = self._cone([lhs, rhs], lambda var: True)
         bodies = [self._definitions[var] for var in cone]
         rules = [partial(self._kernel.algebra, widths=x) for x in tilings(lhs.shape, bodies)]
         if any(
@@ -340,7 +328,7 @@ class Search:
         return self._deepen(lhs, rhs, rules[-1])
 
     def _deepen(self, lhs: Var, rhs: Var, rule: Callable[[Var, Var, set[Var]], None]) -> None:
-        opened, stride = set(self._cone([lhs, rhs], self._unpaired) or ()), 1
+        opened, stride = set(self._cone([lhs, rhs], self._unpaired)), 1
         while True:
             try:
                 return rule(lhs, rhs, opened)
@@ -349,5 +337,9 @@ class Search:
                 if not closed:
                     raise
             closed.sort(key=lambda v: (self._unpaired_or_moved(v), self._position[v]), reverse=True)
-            opened.update(self._cone(closed[:stride], self._unpaired) or ())
+            opened.update(self._cone(closed[:stride], self._unpaired))
             stride += 1
+
+
+def _time(scan: Scan) -> tuple[int, Index, bool]:
+    return scan.axis, scan.steps, scan.reverse

@@ -8,10 +8,12 @@ import sympy as sp
 
 from symcat.frontend.sympy.writer import Writer
 from symcat.ir import terms as t
+from symcat.ir.guards import Guard
 from symcat.ir.index import Index, Letter
 from symcat.ir.program import upstream
 from symcat.ir.signs import ANY, SATISFYING, Signs
-from symcat.prover.trusted.problem import Condition, Guard, Problem, Side
+from symcat.prover.trusted.conditions import joint_side
+from symcat.prover.trusted.problem import Condition, Problem, Side
 
 _LONGEST_CLOSED_FORM = 400
 _LONGEST_IN_WORDS = 40
@@ -101,7 +103,7 @@ class Statement(Condition):
         return sentences([self])[0]
 
 
-def stated(conditions: Sequence[Condition], problem: Problem) -> tuple[Statement, ...]:
+def statements(conditions: Sequence[Condition], problem: Problem) -> tuple[Statement, ...]:
     """The conditions, less any that another about the same values implies."""
     alike: dict[object, list[Condition]] = {}
     for x in conditions:
@@ -147,13 +149,12 @@ def sentences(conditions: Iterable[Statement]) -> list[str]:
 
     Those that one side alone needs come first, since they narrow the claim.
     """
-    sides: dict[tuple[str, str, str, str], set[str]] = {}
+    sides: dict[tuple[str, str, str, str], set[Side]] = {}
     for condition in conditions:
         sides.setdefault(condition.phrases, set()).add(condition.side)
     objects: dict[tuple[str, str, str, str], list[str]] = {}
     for (subject, verb, other, rest), found in sides.items():
-        side = min(own) if len(own := found - {"tie"} or found) == 1 else "both"
-        objects.setdefault((side, subject, verb, rest), []).append(other)
+        objects.setdefault((joint_side(found), subject, verb, rest), []).append(other)
     return [
         f"{subject} {verb} {' and '.join(sorted(others))}".rstrip() + rest + _SIDES[side]
         for (side, subject, verb, rest), others in sorted(

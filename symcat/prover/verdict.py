@@ -18,7 +18,7 @@ from symcat.ir.terms import Test, having, nonnegative, own_entry
 from symcat.ir.variables import Var
 from symcat.presentation import Presented
 from symcat.prover.refute.counterexample import Counterexample
-from symcat.prover.statements import Statement, abridged, sentences, stated
+from symcat.prover.statements import Statement, abridged, sentences, statements
 from symcat.prover.trusted.kernel import Theorem
 from symcat.prover.trusted.law import Law
 from symcat.prover.trusted.normal.functions import INVERSE_LAW
@@ -84,7 +84,7 @@ class Verdict(Presented):
     @property
     def counterexample(self) -> Counterexample | None:
         """The witness of a refutation."""
-        found = (x for x in (self._evidence, *(p.counterexample for p in self.parts)))
+        found = (self._evidence, *(p.counterexample for p in self.parts))
         return next((x for x in found if isinstance(x, Counterexample)), None)
 
     @property
@@ -113,12 +113,14 @@ class Verdict(Presented):
         if self._theorem and self._theorem.strict:  # the right side's follow from the left's
             own = (x for x in conditions if x.side != "right")
             conditions = tuple(replace(x, side="both") if x.side == "left" else x for x in own)
-        return stated(conditions, self.problem)
+        return statements(conditions, self.problem)
 
     def _is_case(self, condition: Condition) -> bool:
-        test = condition.term
-        is_bound = isinstance(test, Test) and test.relation == ">="
-        return self._case is not None and is_bound and self._case.entails(test.index)  # type: ignore[union-attr]
+        """Whether a condition only says which sizes this part is about."""
+        match condition.term:
+            case Test(">=", index) if self._case is not None:
+                return self._case.entails(index)
+        return False
 
     @property
     def _all_conditions(self) -> tuple[Condition, ...]:
@@ -140,7 +142,7 @@ class Verdict(Presented):
                 for x in problem.assumptions
             ]
             found += [
-                x for var, symbol in problem.hypotheses for x in _stated(problem, var, symbol)
+                x for var, symbol in problem.hypotheses for x in _declarations(problem, var, symbol)
             ]
             found += [
                 sp.Ge(x.symbol, 0, evaluate=False) for x in problem.program.sizes if x.least == 0
@@ -260,7 +262,7 @@ class Verdict(Presented):
         where = abridged(sentences(self.domain), most, "; ")
         problems = [v.problem for v in self._singles() if v.problem]
         state = [(p, var, x) for p in problems for var, x in p.hypotheses if x == OPTIMISER_RANGE]
-        ranges = {relation for hypothesis in state for relation in _stated(*hypothesis)}
+        ranges = {relation for hypothesis in state for relation in _declarations(*hypothesis)}
         given = abridged(
             [str(x) for x in self.assumptions if x not in ranges]
             + ["an optimiser's counts and sums of squares are at least 0"] * bool(ranges),
@@ -284,7 +286,8 @@ def _up_to(law: Law) -> str:
     return f"up to the reparametrisation {law.up_to}"
 
 
-def _stated(problem: Problem, var: Var, symbol: sp.Symbol) -> list[sp.Basic]:
+def _declarations(problem: Problem, var: Var, symbol: sp.Symbol) -> list[sp.Basic]:
+    """What a symbol was declared to be, as relations about its variable."""
     value, sign = problem.writer.write(own_entry(var)), having(own_entry(var), declared(symbol))
     found = [problem.writer.write(sign)] if sign else []
     found = [x.reversed if x.lhs.is_number else x for x in found]

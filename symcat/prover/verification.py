@@ -15,6 +15,7 @@ from symcat.ir.program import upstream
 from symcat.ir.variables import Var
 from symcat.prover.recurrences.guesses import Guesses
 from symcat.prover.refute.counterexample import Counterexample
+from symcat.prover.refute.points import Points
 from symcat.prover.refute.regions import left_out
 from symcat.prover.refute.witness import Witness, Witnesses
 from symcat.prover.search import Search
@@ -24,7 +25,7 @@ from symcat.prover.trusted.law import Law, assumptions
 from symcat.prover.trusted.problem import Goal, Problem
 from symcat.prover.verdict import Verdict
 
-_THOROUGH, _AT_TIES, _BEYOND = 400, 80, 30  # points
+_THOROUGH, _AT_TIES, _BEYOND = 400, 80, 30  # how many points each search tries
 
 
 def verify(
@@ -55,7 +56,7 @@ def verify(
     check_limits(timeout, budget)
     if not isinstance(strict, bool):
         raise SymcatError(f"strict must be True or False, not {strict!r:.60}.")
-    claimed = stated(lhs) if rhs is None else Law(lhs, rhs)
+    claimed = _laws(lhs) if rhs is None else Law(lhs, rhs)
     options = {name: x for name, x in (("up_to", up_to), ("only", only)) if x is not None}
 
     def verdict(law: Law) -> Verdict:
@@ -75,8 +76,8 @@ def check_limits(timeout: Any, budget: Any) -> None:
             raise SymcatError(f"{name} must be a positive number, not {limit!r}.")
 
 
-def stated(claim: Any) -> Law | list[Law]:
-    """A law, a pair of sides, or a list of those, as laws."""
+def _laws(claim: Any) -> Law | list[Law]:
+    """A law, an equation, a pair of sides, or a list of those, as laws."""
     if isinstance(claim, Law):
         return claim
     if isinstance(claim, sp.Eq):
@@ -90,7 +91,7 @@ def stated(claim: Any) -> Law | list[Law]:
             isinstance(claim, tuple) or not any(isinstance(x, tuple | list) for x in claim)
         ):
             return Law(*claim)
-        found = [stated(member) for member in claim]
+        found = [_laws(member) for member in claim]
         return [
             law for member in found for law in (member if isinstance(member, list) else [member])
         ]
@@ -116,17 +117,18 @@ def _verdict(law: Law, timeout: float | None, budget: int | None) -> Verdict:
 def _decided(law: Law, kernel: Kernel) -> Verdict:
     problem, sampling = kernel.problem, Budget(kernel.units)
     witnesses = Witnesses(problem, kernel.conditions, sampling, strict=law.strict, law=law)
-    search = Search(kernel, witnesses.lookalikes)
+    search = Search(kernel, witnesses.points.lookalikes)
 
     def refuted(witness: Witness) -> Verdict:
         return Verdict(law, problem, Counterexample(problem, witness), kernel.restated)
 
     # Large fixed sizes make a thorough search of a true claim slow, and find little more.
-    glance = kernel.units // (60 if witnesses.is_large else 20)
+    is_large = witnesses.points.sampler.is_large
+    brief = kernel.units // (60 if is_large else 20)
     search.sweep()
     kernel.use_conditions()
     if unmatched := search.open_goals():
-        with sampling.at_most(glance):
+        with sampling.at_most(brief):
             if witness := witnesses.refute(unmatched):
                 return refuted(witness)
 
@@ -138,19 +140,19 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
                 raise _Refuted(witness)
 
     failure = Unproved()
-    for prover, own in _attempts(kernel, search, witnesses):
+    for prover, own in _attempts(kernel, search, witnesses.points):
         prover.budget.after(kernel.units // 12, look_again)
         try:
-            _close(prover, own, witnesses)
+            _close(prover, own)
             ties = [x for x in prover.domain() if x.side == "tie"]
             # A tie may be left out, but not one at which the slope exists and a side gets it wrong.
-            with sampling.at_most(glance * (2 if witnesses.is_large else 4)):
+            with sampling.at_most(brief * (2 if is_large else 4)):
                 if ties and (witness := witnesses.at_ties(unmatched, _AT_TIES)):
                     return refuted(witness)
-            with sampling.at_most(2 * glance):
+            with sampling.at_most(2 * brief):
                 if witness := _beyond_conditions(law, kernel, sampling):
                     return refuted(witness)
-            theorem = prover.theorem(witnesses.interior([*kernel.conditions, *ties]))
+            theorem = prover.theorem(witnesses.points.interior([*kernel.conditions, *ties]))
             regions = left_out(theorem, kernel.conditions)
             return Verdict(law, prover.problem, theorem, _regions=regions)
         except _Refuted as found:
@@ -162,9 +164,7 @@ def _decided(law: Law, kernel: Kernel) -> Verdict:
     return Verdict(law, problem, _reason(failure, witnesses, problem), kernel.restated)
 
 
-def _attempts(
-    kernel: Kernel, search: Search, witnesses: Witnesses
-) -> Iterator[tuple[Kernel, Search]]:
+def _attempts(kernel: Kernel, search: Search, points: Points) -> Iterator[tuple[Kernel, Search]]:
     """The plain kernel, and others with lemmas. Those go first if a recurrence has no partner."""
     problem, find = kernel.problem, kernel.representative
     if not (search.open_goals() and problem.program.time_axes):
@@ -172,12 +172,12 @@ def _attempts(
         return
     classes = Counter(map(find, problem.program.time_axes))
     matched = {var for var in problem.program.time_axes if classes[find(var)] > 1}
-    guesses = Guesses(problem, matched, witnesses.generic(), Budget(kernel.units // 10))
+    guesses = Guesses(problem, matched, points.generic(), Budget(kernel.units // 10))
     yield from [(kernel, search)] * (not guesses.unmatched)
     for attempt in guesses.attempts():
         other = kernel.with_lemmas([x for guess in attempt for x in (*guess.needs, guess.lemma)])
         if other.problem.lemmas:
-            (own := Search(other, witnesses.lookalikes, attempt)).sweep()
+            (own := Search(other, search.lookalikes, attempt)).sweep()
             other.use_conditions()
             yield other, own
     yield from [(kernel, search)] * bool(guesses.unmatched)
@@ -201,7 +201,7 @@ def _beyond_conditions(law: Law, kernel: Kernel, budget: Budget) -> Witness | No
     return None
 
 
-def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:
+def _close(kernel: Kernel, search: Search) -> None:
     """Prove each goal with no exception, or failing that, apart from its thin ties."""
     waiting: dict[frozenset[Var | None], list[Goal]] = {}  # by the slopes that have the ties
     for goal in search.open_goals():
@@ -215,7 +215,7 @@ def _close(kernel: Kernel, search: Search, witnesses: Witnesses) -> None:
             waiting.setdefault(frozenset(tie.owner for tie in ties), []).append(goal)
     for goals in waiting.values():
         with kernel.apart_from_ties(goals):
-            (again := Search(kernel, witnesses.lookalikes, search.guesses)).sweep()
+            (again := Search(kernel, search.lookalikes, search.guesses)).sweep()
             for goal in goals:
                 try:
                     again.close(goal)

@@ -1,7 +1,8 @@
 """Verdicts as Lean 4 theorems, so that another kernel can check them.
 
-`syntax`, `notation`, `hypotheses`, `statement` and the library's definitions say what a theorem
-states. The other modules write proofs, and a fault in them can only make Lean reject a file.
+`syntax`, `notation`, `names`, `hypotheses`, `statement`, `refutation`, `source` and the library's
+definitions say what a theorem states. The other modules write proofs, and a fault in them can only
+make Lean reject a file.
 """
 
 from symcat.prover.lean.checking import LeanResult, certify, require_lean

@@ -174,7 +174,7 @@ class Expansion(Integers):
         return scope.memo[key]
 
     def _first_like(self, array: t.Slice, scope: Context) -> Equal:
-        # The arrays within it are seen first, so that no comparison needs a later one.
+        # Expanding the entries lists the arrays that they read in `_arrays`, ahead of this one.
         self.everywhere(array, array, scope, self.entrywise)
         for other in list(self._arrays):
             if other is array:

@@ -2,36 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import sympy as sp
 
 from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import (
-    ONE,
-    ZERO,
-    Apply,
-    BaseTerm,
-    Call,
-    Count,
-    Matrix,
-    Number,
-    Term,
-    number,
-    own_entry,
-    power,
-)
-from symcat.ir.variables import Var
+from symcat.ir.terms import ONE, ZERO, Apply, Call, Count, Matrix, Term, number, power
 from symcat.prover.lean.arithmetic import Equal, term_of
 from symcat.prover.lean.integers import Integers
 from symcat.prover.lean.notation import NOTHING, Substitution
 from symcat.prover.lean.rewriting import Mode
 from symcat.prover.lean.scopes import Context
 from symcat.prover.lean.script import Proof, applied, chain
-from symcat.prover.lean.syntax import ROOT, lowered, operation
+from symcat.prover.lean.syntax import ROOT, is_defined, meaning, operation
 from symcat.prover.trusted.normal.cases import factored
 from symcat.prover.trusted.normal.functions import pieces
 from symcat.prover.trusted.normal.rational import Rational
@@ -116,7 +101,7 @@ class Functions:
         rewriter, name = self._rewriter, term.function
         if not rewriter.effort.identities or not term.arguments:
             return Equal(term)
-        if name in PRIMITIVES and PRIMITIVES[name].meaning:
+        if is_defined(name):
             # Unlike the laws below, a definition may call for a split into cases.
             with rewriter.being(Mode.INERT if rewriter.mode == Mode.INERT else Mode.CLOSED):
                 found = rewriter.expand(meaning(name, term.arguments), NOTHING, scope)
@@ -204,32 +189,6 @@ class Functions:
         if (found := self._rewriter.sign(term, scope)) and name != "log":
             return found.weak
         return found.proof if found and found.strict else None
-
-
-def parameters(name: str) -> tuple[Var, ...]:
-    """Variables for the arguments of a primitive that has a definition."""
-    definition = PRIMITIVES[name].meaning
-    assert definition
-    return tuple(Var(letter) for letter in "xy"[: definition.__code__.co_argcount])
-
-
-def meaning(name: str, arguments: Sequence[Term]) -> Term:
-    """A primitive's definition as Lean unfolds it, with nothing folded at the arguments."""
-    values = dict(zip(map(own_entry, parameters(name)), arguments, strict=True))
-
-    def visit(term: Term) -> Term:
-        term = lowered(term)
-        if term in values or isinstance(term, Number):
-            return values.get(term, term)
-        fields = (getattr(term, field) for field in term.__match_args__)
-        return cast(Any, type(term))(*map(within, fields))
-
-    def within(field: object) -> object:
-        if isinstance(field, tuple):
-            return tuple(map(within, field))
-        return visit(cast(Term, field)) if isinstance(field, BaseTerm) else field
-
-    return visit(PRIMITIVES[name].expanded(*values))
 
 
 def _at_a_sum(name: str, a: Term, b: Term) -> Term:

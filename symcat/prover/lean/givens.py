@@ -263,7 +263,7 @@ class Givens(Expansion):
     def _equations(self, term: Term, scope: Context) -> Iterator[Fact]:
         if self.has_equations(term):
             indices = self._indices(term, scope)
-            assumed = [x for x in self.hypotheses.assumed if getattr(x.term, "relation", 0) == "=="]
+            assumed = [x for x in self.hypotheses.assumed if x.is_equation]
             yield from self._stated(assumed, term, indices, scope)
             yield from self._inverses(term, indices, scope)
         for claim, proof in scope.known:

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from symcat.ir.index import Index, Shape, axes
+from symcat.ir.index import Index, axes
 from symcat.ir.primitives import PRIMITIVES
-from symcat.ir.terms import Term, Test, having, own_entry
+from symcat.ir.terms import Test, having, own_entry
 from symcat.prover.lean.names import Names
 from symcat.prover.lean.notation import Derivative, Translation
 from symcat.prover.lean.syntax import ROOT
 from symcat.prover.trusted.positivity import Positivity
-from symcat.prover.trusted.problem import Condition, Guard, Problem
+from symcat.prover.trusted.problem import Condition, Problem
 
 _ENTRY = "∀ {i j : Int}, 0 ≤ i ∧ i < n → 0 ≤ j ∧ j < n →"
 _REGULAR = f"∀ {{n}} (A : Int → Int → K), det n A ≠ 0 → {_ENTRY}"
@@ -54,13 +54,10 @@ _ROOT_LAWS = {
 
 
 @dataclass(frozen=True)
-class Hypothesis:
-    """`term` holds at all indices of a shape at which the guards have their truth."""
+class Hypothesis(Condition):
+    """A condition, with its name in the structure `Hypotheses`."""
 
-    name: str
-    term: Term
-    shape: Shape = ()
-    guards: tuple[Guard, ...] = ()
+    name: str = field(kw_only=True)
 
 
 class Hypotheses:
@@ -78,9 +75,9 @@ class Hypotheses:
         left_only: bool = False,
     ) -> None:
         self._notation, self._names = notation, Names()
-        right = [x for x in domain if left_only and x.side == "right"]
-        self.stated = tuple(self._stated(problem, [x for x in domain if x not in right]))
-        self.withheld = [Hypothesis("", x.term, x.shape, x.guards) for x in right]
+        self.withheld = [x for x in domain if left_only and x.side == "right"]
+        kept = [x for x in domain if x not in self.withheld]
+        self.stated = tuple(self._stated(problem, kept))
         self.assumed = [x for x in self.stated if x.name.startswith("assumed")]
         self.pinned = problem.pinned
         self.positivity = Positivity(problem.program, problem.signs)  # what is worth proving
@@ -90,17 +87,17 @@ class Hypotheses:
         for size, name in self._notation.sizes.items():
             if size.least is not None:
                 test = Test(">=", Index.of(size) - size.least)
-                yield Hypothesis(self._names.of(size, f"size_{name}"), test)
+                yield Hypothesis(test, (), (), "both", name=self._names.of(size, f"size_{name}"))
         for var, signs in problem.signs.items():
             if var in self._notation.inputs and (sign := having(own_entry(var), signs)):
                 name = self._names.of(var, f"sign_{self._notation.inputs[var]}")
-                yield Hypothesis(name, sign, var.shape)
+                yield Hypothesis(sign, var.shape, (), "both", name=name)
         for stem, conditions in (("assumed", problem.assumptions), ("defined", domain)):
             for number, x in enumerate(conditions, 1):
                 name = self._names.of((stem, number), f"{stem}{number}")
-                yield Hypothesis(name, x.term, x.shape, x.guards)
+                yield Hypothesis(x.term, x.shape, x.guards, x.side, name=name)
 
-    def written(self, hypothesis: Hypothesis) -> str:
+    def written(self, hypothesis: Condition) -> str:
         write, at = self._notation, axes(len(hypothesis.shape))
         parts = [
             f"∀ {write.index(i)} : Int, {write.in_range([i], (n,))}"

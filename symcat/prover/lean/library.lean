@@ -298,15 +298,6 @@ theorem prod_exp {n : Int} {f : Int → K} {exp : K → K} (zero : exp 0 = 1)
   | empty n hn => rw [prod_empty hn, sum_empty hn, zero]
   | next n hn ih => rw [prod_succ hn, sum_succ hn, ih, add]
 
-theorem prod_nonzero {n : Int} {f : Int → K} (h : ∀ k, 0 ≤ k ∧ k < n → f k ≠ 0) :
-    prod n f ≠ 0 := by
-  induction n using sum_induction with
-  | empty n hn => rw [prod_empty hn]; grind
-  | next n hn ih =>
-    have := ih fun k _ => h k (by omega)
-    have := h n (by omega)
-    rw [prod_succ hn]; grind
-
 theorem prod_split {n : Int} {f : Int → K} {x y : K} (a b : Int) (h : 0 ≤ a ∧ 0 ≤ b ∧ n = a + b)
     (hx : prod a f = x) (hy : prod b (fun k => f (k + a)) = y) : prod n f = x * y := by
   obtain ⟨ha, hb, rfl⟩ := h

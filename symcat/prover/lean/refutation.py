@@ -14,18 +14,18 @@ from typing import TypeAlias
 import sympy as sp
 
 from symcat.ir.budget import Budget, Exhausted
-from symcat.ir.index import Index, Shape
+from symcat.ir.index import Index
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program, Scan
 from symcat.ir.terms import ZERO, Apply, Entry, Power, Term, subterms
 from symcat.ir.variables import Opaque, Var
-from symcat.prover.lean.hypotheses import Hypotheses, Hypothesis
+from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared
 from symcat.prover.lean.notation import Translation
-from symcat.prover.lean.statement import is_defined
-from symcat.prover.lean.syntax import ROOT, Unsupported
+from symcat.prover.lean.syntax import ROOT, Unsupported, is_defined
 from symcat.prover.refute.counterexample import Counterexample
 from symcat.prover.refute.witness import Witnesses
+from symcat.prover.trusted import scope
 from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
 from symcat.prover.trusted.exact.numbers import NoValue, Value
@@ -46,7 +46,7 @@ class _Computation(Evaluation):
 
     def __init__(self, program: Program, point: Point) -> None:
         super().__init__(program, point, Budget(_WORK))
-        self.tables: dict[str, dict[Value, Fraction]] = defaultdict(dict)
+        self.tables: Tables = defaultdict(dict)
 
     def entry(self, var: Var, at: At) -> Value:
         self.values.clear()
@@ -72,12 +72,14 @@ class _Computation(Evaluation):
 def with_others(found: Counterexample, domain: Sequence[Condition]) -> Iterator[Counterexample]:
     """A counterexample, and then others that Lean may be able to compute if it cannot that one."""
     yield found
+    if found.undefined:
+        return
     witnesses = Witnesses(found.problem, domain, Budget(10 * _WORK), strict=False)
-    for witness in () if found.undefined else witnesses.sparse(found._witness):
+    for witness in witnesses.sparse(found._witness):
         yield Counterexample(found.problem, witness)
     witnesses = Witnesses(found.problem, domain, Budget(10 * _WORK), strict=False)
-    for point in () if found.undefined else _blanked(found):
-        if other := witnesses._difference(point, [found.goal]):
+    for point in _blanked(found):
+        if other := witnesses.difference(point, [found.goal]):
             yield Counterexample(found.problem, other)
 
 
@@ -112,7 +114,7 @@ class Refutation:
         tables, failed = self._tables()
         at = tuple(map(Index.of, found.index))
         lhs, rhs = (
-            re.sub(r"(?<![\w.])s\b", "witness", write.text(Entry(var, at)).source)
+            _at_witness(write.text(Entry(var, at)).source)
             for var in (found.goal.lhs, found.goal.rhs)
         )
         proofs = ", ".join(["by decide +kernel"] * len(self._hypotheses.stated))
@@ -121,7 +123,7 @@ class Refutation:
         )
         if failed:
             summary = "The left side is defined at the witness, and the right side is not"
-            condition = re.sub(r"(?<![\w.])s\b", "witness", self._hypotheses.written(failed))
+            condition = _at_witness(self._hypotheses.written(failed))
             condition = condition.replace(" : K)", " : Rat)")
             claim = f"¬({condition})"
         else:
@@ -139,7 +141,7 @@ class Refutation:
             f"  ⟨⟨{proofs}⟩, by decide +kernel⟩",
         ]
 
-    def _tables(self) -> tuple[Tables, Hypothesis | None]:
+    def _tables(self) -> tuple[Tables, Condition | None]:
         """The values of functions that Lean will need, if it can compute the theorem at all, and
         the condition that leaves the right side undefined, if it is."""
         program, found = self._program, self._found
@@ -148,21 +150,12 @@ class Refutation:
             raise Unsupported("Lean's kernel cannot compute a recurrence within a recurrence")
         point = replace(self._point, uniform=False, draw=self._entry)
         evaluation = _Computation(program, point)
-
-        def fails(hypothesis: Hypothesis) -> bool:
-            for at in entries(evaluation.shape(hypothesis.shape)):
-                holds = partial(evaluation.holds, letters=evaluation.at(at))
-                reached = all(holds(guard) == truth for guard, truth in hypothesis.guards)
-                if reached and not holds(hypothesis.term):
-                    return True
-            return False
-
         try:
             for var in () if found.undefined else (found.goal.lhs, found.goal.rhs):
                 evaluation.entry(var, found.index)
-            if any(map(fails, self._hypotheses.stated)):
+            if scope.failing(self._hypotheses.stated, evaluation):
                 raise Unsupported("a condition fails at the witness, which does not need it")
-            failed = next(filter(fails, self._hypotheses.withheld), None)
+            failed = scope.failing(self._hypotheses.withheld, evaluation)
         except (Exhausted, RecursionError, NoValue):
             raise Unsupported("the witness is too large for Lean's kernel to compute") from None
         if found.undefined and not failed:
@@ -190,11 +183,8 @@ class Refutation:
                 unknown = f"elsewhere {number}"
                 yield name, f"{unknown} 0" if primitive == "pi" else f"fun x => {cases}{unknown} x"
 
-    def _sizes(self, shape: Shape) -> At:
-        return self._evaluation.shape(shape)
-
     def _array(self, var: Var) -> str:
-        sizes = self._sizes(var.shape)
+        sizes = self._evaluation.shape(var.shape)
         if self._point.uniform or math.prod(sizes) <= _MOST_ENTRIES:
             places = list(entries([min(n, 1) for n in sizes] if self._point.uniform else sizes))
         else:
@@ -207,24 +197,27 @@ class Refutation:
         places = [
             (k, at)
             for k, shape in enumerate(function.arguments)
-            for at in entries(self._sizes(shape))
+            for at in entries(self._evaluation.shape(shape))
         ]
         shapes = [function.shape, *(function.arguments[k] for k in positions)]
-        if (
-            len(places) * math.prod(n for shape in shapes for n in self._sizes(shape))
-            > 10 * _MOST_ENTRIES
-        ):
+        sizes = [self._evaluation.shape(shape) for shape in shapes]
+        if len(places) * math.prod(map(math.prod, sizes)) > 10 * _MOST_ENTRIES:
             raise Unsupported(f"the stand-in for {function.name} is too large to write out")
         symbols = {place: sp.Symbol(f"u{number}") for number, place in enumerate(places)}
         names = {symbol: " ".join([f"x{k}", *map(str, at)]) for (k, at), symbol in symbols.items()}
         formulas = {}
-        for at, *partials in itertools.product(*(entries(self._sizes(shape)) for shape in shapes)):
+        for at, *partials in itertools.product(*map(entries, sizes)):
             formula = sp.S(self._point.functions.formula(function, at, symbols))
             for place in zip(positions, partials, strict=True):
                 formula = formula.diff(symbols[place])
             formulas[sum(partials, at)] = _polynomial(formula, names)
         arguments = [f"x{k}" for k in range(len(function.arguments))]
         return _table(sum(map(len, shapes)), formulas, "0", arguments)
+
+
+def _at_witness(text: str) -> str:
+    """Lean source about the setting `s`, made about the witness."""
+    return re.sub(r"(?<![\w.])s\b", "witness", text)
 
 
 def _table(rank: int, values: dict[At, str], usual: str, arguments: Sequence[str] = ()) -> str:

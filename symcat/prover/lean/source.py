@@ -69,14 +69,14 @@ def _single(part: Export) -> list[str]:
     notation = Translation(problem)
     undefined = bool(part.counterexample and part.counterexample.undefined)
     hypotheses = Hypotheses(problem, part.domain, notation, left_only=undefined)
-    statement = Preamble(problem, notation, hypotheses)
+    preamble = Preamble(problem, notation, hypotheses)
     if found := part.counterexample:
-        preamble, fields = statement.preamble("")
+        declarations, fields = preamble.declarations("")
         failures = []
         for witness in with_others(found, part.domain):
             try:
                 refutation = Refutation(witness, notation, hypotheses).declarations(fields)
-                return [*preamble, *refutation, "#print axioms sides_differ"]
+                return [*declarations, *refutation, "#print axioms sides_differ"]
             except Unsupported as failure:
                 failures.append(failure)
         raise failures[0]
@@ -94,8 +94,8 @@ def _single(part: Export) -> list[str]:
     proof = "⟨" + ",\n   ".join(proofs) + "⟩" if proofs[1:] else "".join(proofs) or "trivial"
     heading = f"/-- {remark(part.summary)}. -/\ntheorem sides_agree {BINDERS}"
     theorems.append(f"{heading} :\n    {conjunction} :=\n  {proof}")
-    preamble, _ = statement.preamble("\n".join(theorems))
-    return [*preamble, "/-! The proof. -/", *theorems, "#print axioms sides_agree"]
+    declarations, _ = preamble.declarations("\n".join(theorems))
+    return [*declarations, "/-! The proof. -/", *theorems, "#print axioms sides_agree"]
 
 
 def _library(body: str) -> list[str]:

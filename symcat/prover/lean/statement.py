@@ -8,11 +8,10 @@ from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Equation, Step
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Opaque, Var
-from symcat.prover.lean.functions import meaning, parameters
 from symcat.prover.lean.hypotheses import Hypotheses
 from symcat.prover.lean.names import declared, remark
 from symcat.prover.lean.notation import Translation, bounded, restricted
-from symcat.prover.lean.syntax import LOOSE, ROOT, Unsupported
+from symcat.prover.lean.syntax import LOOSE, ROOT, Unsupported, is_defined, meaning, parameters
 from symcat.prover.trusted.problem import Problem
 
 _HEADINGS = {
@@ -26,10 +25,10 @@ class Preamble:
     def __init__(self, problem: Problem, notation: Translation, hypotheses: Hypotheses) -> None:
         self._problem, self._write, self._hypotheses = problem, notation, hypotheses
 
-    def preamble(self, proofs: str) -> tuple[list[str], set[str]]:
+    def declarations(self, proofs: str) -> tuple[list[str], set[str]]:
         """The declarations that these proofs rest on, and the fields of the setting."""
         sides = [*self._inputs(), *self._sides()]
-        hypotheses = self._assumed(set(re.findall(r"\bH\.(\w+)", proofs)))
+        hypotheses = self._hypotheses_structure(set(re.findall(r"\bH\.(\w+)", proofs)))
         text = "\n".join([*sides, hypotheses, proofs])
         functions = self._functions(_fields_in(text))
         used = _fields_in("\n".join([text, *functions]))
@@ -134,7 +133,7 @@ class Preamble:
             f"\n  if {write.in_range(at, var.shape)} then\n    {body}\n  else 0"
         )
 
-    def _assumed(self, used: set[str]) -> str:
+    def _hypotheses_structure(self, used: set[str]) -> str:
         hypotheses = self._hypotheses
         lines = [f"\n  {x.name} : {hypotheses.written(x)}" for x in hypotheses.stated]
         lines += [f"\n  {name} : {fact}" for name, fact in hypotheses.facts.items() if name in used]
@@ -146,10 +145,6 @@ class Preamble:
 
 def _fields_in(text: str) -> set[str]:
     return set(re.findall(r"\bs\.(\w+)", text))
-
-
-def is_defined(function: str) -> bool:
-    return function in PRIMITIVES and PRIMITIVES[function].meaning is not None
 
 
 def _type(shape: Shape) -> str:

@@ -117,7 +117,7 @@ class Sums(Ranges):
         ):
             return simpler
         inner = scope.ranging([term.letter], (term.size,))
-        flat = self._flattened(term.body, (term.letter,), inner)
+        flat = self._flattened(term.body, 1, inner)
         nest = Reduce(Monoid.SUM, term.letter, term.size, flat.term)
         same = self._under("congr", inner, flat.proof)
         first = rewriter.noted(self._write.text(term), nest, same, scope)
@@ -231,11 +231,11 @@ class Sums(Ranges):
         seen.append(nest)
         return found
 
-    def _flattened(self, body: Term, outer: tuple[Letter, ...], scope: Context) -> Equal:
+    def _flattened(self, body: Term, nesting: int, scope: Context) -> Equal:
         """A product, with the sums among its factors moved to the outside."""
         rewriter = self._rewriter
         value = rewriter.value(body, scope)
-        for factor, exponent in factored(value)[1] if len(outer) < _DEEPEST else ():
+        for factor, exponent in factored(value)[1] if nesting < _DEEPEST else ():
             own = factor.atom and term_of(factor.atom)
             if exponent > 0 and is_sum(own):
                 rest, letter = rewriter.canonical(value / factor), rewriter.fresh()
@@ -246,7 +246,7 @@ class Sums(Ranges):
                     operation("*", rest, moved.term), applied("mul_congr", None, moved.proof)
                 )
                 product = rewriter.settled(product, inner)
-                deeper = self._flattened(product.term, (*outer, letter), inner)
+                deeper = self._flattened(product.term, nesting + 1, inner)
                 proof = self._under("absorb", inner, chain(product.proof, deeper.proof))
                 apart = rewriter.algebra(body, operation("*", rest, own), scope)
                 nest = Reduce(Monoid.SUM, letter, own.size, deeper.term)

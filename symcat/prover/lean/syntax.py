@@ -1,11 +1,12 @@
 """Terms with the shape that Lean gives them: operators of one or two operands, never folded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from symcat.ir.index import Factor, Index, Pick
+from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.signs import ANY, SATISFYING
 from symcat.ir.terms import (
     ONE,
@@ -29,8 +30,10 @@ from symcat.ir.terms import (
     add,
     mul,
     number,
+    own_entry,
     power,
 )
+from symcat.ir.variables import Var
 
 LOOSE, APPLICATION, ATOMIC = 0, 100, 1024
 ROOT = "root"  # followed by its degree, it names a function
@@ -104,6 +107,37 @@ def lowered(term: Term) -> Term:
         case Power(base, exponent):
             return operation("pow", base, exponent=int(exponent))
     return term
+
+
+def is_defined(function: str) -> bool:
+    """Whether a function is written out in Lean, and not known only by hypotheses."""
+    return function in PRIMITIVES and PRIMITIVES[function].meaning is not None
+
+
+def parameters(name: str) -> tuple[Var, ...]:
+    """Variables for the arguments of a primitive that has a definition."""
+    definition = PRIMITIVES[name].meaning
+    assert definition
+    return tuple(Var(letter) for letter in "xy"[: definition.__code__.co_argcount])
+
+
+def meaning(name: str, arguments: Sequence[Term]) -> Term:
+    """A primitive's definition as Lean unfolds it, with nothing folded at the arguments."""
+    values = dict(zip(map(own_entry, parameters(name)), arguments, strict=True))
+
+    def visit(term: Term) -> Term:
+        term = lowered(term)
+        if term in values or isinstance(term, Number):
+            return values.get(term, term)
+        fields = (getattr(term, field) for field in term.__match_args__)
+        return cast(Any, type(term))(*map(within, fields))
+
+    def within(field: object) -> object:
+        if isinstance(field, tuple):
+            return tuple(map(within, field))
+        return visit(cast(Term, field)) if isinstance(field, BaseTerm) else field
+
+    return visit(PRIMITIVES[name].expanded(*values))
 
 
 class Phrase(NamedTuple):

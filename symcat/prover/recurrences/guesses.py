@@ -124,9 +124,9 @@ class Guesses:
                         found = maps.combinations(
                             own_entry(state), own, constants[:_MOST_CONSTANTS], values, self._budget
                         )
-                        yield from filter(self._is_whole, list(found))
+                        yield from filter(self._is_defined, list(found))
 
-    def _is_whole(self, body: Term) -> bool:
+    def _is_defined(self, body: Term) -> bool:
         """Whether it divides by no constant that the assumptions let be 0."""
         powers = (x for x in t.subterms(body) if isinstance(x, t.Power) and x.exponent < 0)
         signs = self._problem.signs
@@ -143,7 +143,7 @@ class Guesses:
                         continue
                     yield body
 
-    def _values(self, cycle: Cycle, state: Var) -> maps.Values:
+    def _values(self, cycle: Cycle, state: Var) -> maps.Samples:
         """A term's values at the state's first turns, at a point where the state has some."""
         for evaluation in self._evaluations:
             places = self._places(cycle, state, evaluation.shape(state.shape))

@@ -19,7 +19,7 @@ from symcat.prover.trusted.exact import numbers
 from symcat.prover.trusted.exact.elimination import inverted
 from symcat.prover.trusted.exact.numbers import Value
 
-Values = Callable[[Term], Sequence[Value]]  # at some entries of the state
+Samples = Callable[[Term], Sequence[Value]]  # at some entries of the state
 _MOST_PERMUTED = 4
 _MOST_FACTORS = 3
 
@@ -101,7 +101,7 @@ def as_at_first(cycle: Cycle, state: Var, source: Cycle) -> Iterator[Term]:
 
 
 def combinations(
-    state: Term, sources: Sequence[Term], constants: Sequence[Term], values: Values, budget: Budget
+    state: Term, sources: Sequence[Term], constants: Sequence[Term], values: Samples, budget: Budget
 ) -> Iterator[Term]:
     """A state as a linear combination, with coefficients that are short products of constants."""
 

@@ -15,11 +15,9 @@ from symcat.ir.index import Letter
 from symcat.ir.terms import Compare, Kink, Term
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
+from symcat.prover.trusted.exact.evaluation import At, Evaluation, Key, Point, Valuation
 from symcat.prover.trusted.exact.numbers import Value
 from symcat.prover.trusted.problem import Problem
-
-Key = tuple[Var, At]
 
 _STEP, _ASIDE = Fraction(1, 2**72), Fraction(1, 2**24)
 _CONTINUOUS = 2.0**-30  # over `_STEP`, a continuous value changes by less than this

@@ -11,20 +11,21 @@ from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.terms import Compare
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point
+from symcat.prover.trusted.exact.evaluation import At, Evaluation, Key, Point
 from symcat.prover.trusted.exact.numbers import NoValue
 from symcat.prover.trusted.problem import Condition, Problem
 
-Key = tuple[Var, At]
+
+def fractions(text: str) -> tuple[Fraction, ...]:
+    return tuple(map(Fraction, text.split()))
+
+
 Move = Mapping[Key, Fraction]
 _WORK = 250_000  # for all points
 _ROUNDS, _GUESSES = 12, 60
-_MARGINS = tuple(map(Fraction, ("1", "1/2", "1/3", "2/7", "1/100")))
+_MARGINS = fractions("1 1/2 1/3 2/7 1/100")
 # Many equations that are not linear have solutions among these, as rotations do.
-_POOLS = [
-    tuple(map(Fraction, text.split()))
-    for text in ("0 0 1 -1", "0 3/5 4/5 -3/5 -4/5", "0 1 2 3 1/2 -1/2 -1 -2")
-]
+_POOLS = [*map(fractions, ("0 0 1 -1", "0 3/5 4/5 -3/5 -4/5", "0 1 2 3 1/2 -1/2 -1 -2"))]
 
 
 class Obeying:
@@ -36,8 +37,8 @@ class Obeying:
         if not self._problem.assumptions:
             return point
         entries, draw = dict(point.entries), random.Random(point.functions.seed)
-        moved = replace(point, entries=entries)
-        with suppress(NoValue, Exhausted, RecursionError), self._budget.at_most(self._share):
+        moved, share = replace(point, entries=entries), self._budget.left // 12
+        with suppress(NoValue, Exhausted, RecursionError), self._budget.at_most(share):
             whole = Evaluation(self._problem.program, point, self._budget)
             assumed = sorted(self._problem.assumptions, key=lambda x: not x.is_equation)
             places = [(x, at) for x in assumed for at in whole.positions(x.shape, *x.terms)]
@@ -54,10 +55,6 @@ class Obeying:
                     break
         return moved
 
-    @property
-    def _share(self) -> int:
-        return self._budget.left // 12
-
     def _read(
         self, condition: Condition, at: At, point: Point, move: Move
     ) -> tuple[bool, Fraction | None, list[Key]]:
@@ -72,10 +69,10 @@ class Obeying:
         holds, gap, letters = False, None, evaluation.at(at)
         with suppress(NoValue):
             if isinstance(condition.term, Compare) and not condition.guards:
-                gap = _rational(evaluation.gap(condition.term, letters))
+                gap = as_fraction(evaluation.gap(condition.term, letters))
             holds = not condition.fails(lambda term: evaluation.holds(term, letters))
             if evaluation.comparisons and not holds:
-                gap = _rational(evaluation.gap(*evaluation.comparisons[-1]))
+                gap = as_fraction(evaluation.gap(*evaluation.comparisons[-1]))
         return holds, gap, [key for key in evaluation.values if key[0] not in program.definitions]
 
     def _mended(
@@ -108,7 +105,8 @@ class Obeying:
             yield {key: draw.choice(pool) for key in keys}
 
 
-def _rational(value: numbers.Value) -> Fraction:
+def as_fraction(value: numbers.Value) -> Fraction:
+    """The value if it is a fraction, and otherwise a simple one near it."""
     if isinstance(value, Fraction):
         return value
     return Fraction(max(min(numbers.approximately(value), 1e9), -1e9)).limit_denominator(100)

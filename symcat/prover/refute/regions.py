@@ -7,7 +7,8 @@ from dataclasses import replace
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.program import upstream
 from symcat.ir.terms import ZERO, Call, Compare, settled, subterms
-from symcat.prover.refute.witness import Witnesses
+from symcat.prover.refute.points import Points
+from symcat.prover.refute.values import Values
 from symcat.prover.trusted import scope
 from symcat.prover.trusted.conditions import implied
 from symcat.prover.trusted.exact.evaluation import Evaluation
@@ -25,12 +26,11 @@ def left_out(theorem: Theorem, conditions: Sequence[Condition]) -> tuple[str, ..
     """Those regions in words. `conditions` are the sides' own, before any was restated."""
     assert theorem.problem
     problem, program, budget = theorem.problem, theorem.problem.program, Budget(_WORK)
-    witnesses = Witnesses(problem, conditions, budget, strict=False)
-    values = witnesses.values
+    points, values = Points(problem, conditions, budget), Values(problem, conditions)
     sides = ["left"] if theorem.strict else ["left", "right"]
     lone = [side for side in sides if any(x.side == side for x in theorem.conditions)]
     seen: set[str] = set()
-    for around in witnesses.neighbourhoods() if lone or values.has_roots else ():
+    for around in points.neighbourhoods() if lone or values.has_roots else ():
         with suppress(NoValue, Exhausted, RecursionError), budget.at_most(budget.left // 4):
             if scope.failing(problem.assumptions, Evaluation(program, around.point, budget)):
                 continue

@@ -10,7 +10,7 @@ from symcat.frontend.sympy.symbols import UNBOUNDED
 from symcat.ir.index import Letter
 from symcat.ir.terms import Call, Entry, Number, Test, is_sum, subterms
 from symcat.ir.variables import Var
-from symcat.prover.refute.obeying import Obeying
+from symcat.prover.refute.obeying import Obeying, fractions
 from symcat.prover.trusted.exact.classes import ALONE, Classes, is_symmetric
 from symcat.prover.trusted.exact.evaluation import At, Point, lengths
 from symcat.prover.trusted.exact.numbers import NoValue
@@ -22,19 +22,14 @@ _WIDE = 32
 _MOST_SIGNED = 6
 _IN_CLASSES = 40
 
-
-def _pool(text: str) -> tuple[Fraction, ...]:
-    return tuple(map(Fraction, text.split()))
-
-
-_SMALL = _pool("0 1 1 2 -1")
-_WIDER = _pool("0 1 2 3 -1 -2 -3 1/2 -1/2")
-_WITHIN_ONE = _pool("1/2 1/3 2/3 1/4 3/4 1/5 2/5")
-_NEAR_ZERO = _pool("1/2 -1/2 1/3 -1/3 1/4 -1/4 1/7 -1/7 1/10 -1/10")
-_TINY = _pool("1/100 1/200 -1/100 1/50 1/1000")
-_POSITIVE = _pool("2 3 4 5 3/2 5/2 7/3")
+_SMALL = fractions("0 1 1 2 -1")
+_WIDER = fractions("0 1 2 3 -1 -2 -3 1/2 -1/2")
+_WITHIN_ONE = fractions("1/2 1/3 2/3 1/4 3/4 1/5 2/5")
+_NEAR_ZERO = fractions("1/2 -1/2 1/3 -1/3 1/4 -1/4 1/7 -1/7 1/10 -1/10")
+_TINY = fractions("1/100 1/200 -1/100 1/50 1/1000")
+_POSITIVE = fractions("2 3 4 5 3/2 5/2 7/3")
 _NEGATIVE = tuple(-x for x in _POSITIVE + _WITHIN_ONE)
-_FAR = _pool("10 -10 100 -100 1/100 -1/100 7 -7 4 -4")
+_FAR = fractions("10 -10 100 -100 1/100 -1/100 7 -7 4 -4")
 _GENERIC = tuple(Fraction(k, 17) for k in range(-40, 41) if k % 17)
 _INNER = (_WITHIN_ONE, _GENERIC, _NEAR_ZERO, _POSITIVE, _NEGATIVE)
 
@@ -159,7 +154,7 @@ class Sampler:
             yield from itertools.islice(self._in_classes(self.sizes[:4]), 8 * self.has_classes)
         for number, sizes in enumerate(self.sizes[:6]):
             if not number:
-                yield self.point(sizes, 0, _pool("1 1 2 0"), 1, uniform=True)
+                yield self.point(sizes, 0, fractions("1 1 2 0"), 1, uniform=True)
             yield self.point(sizes, 1, _SMALL, 1)
             yield self.point(sizes, 2, _WIDER, 2)
             yield self.point(sizes, 3, _WITHIN_ONE, 2)
@@ -196,9 +191,9 @@ class Sampler:
     def tied(self) -> Iterator[Point]:
         """Points at which many ties hold at once, as where a masked entry is also at a kink."""
         for sizes in self.sizes[:1]:
-            yield self.point(sizes, 0, _pool("0"), 1, uniform=True)
+            yield self.point(sizes, 0, fractions("0"), 1, uniform=True)
         for seed, sizes in zip(range(12), itertools.cycle(self.sizes[:4]), strict=False):
-            yield self.point(sizes, seed, _pool("0 0 1" if seed % 3 else "0 0 0 1 -1"), 1)
+            yield self.point(sizes, seed, fractions("0 0 1" if seed % 3 else "0 0 0 1 -1"), 1)
 
     def varied(self) -> Iterator[Point]:
         """Ever more points."""

@@ -14,10 +14,11 @@ from symcat.frontend.sympy.reader import Reader
 from symcat.ir import terms as t
 from symcat.ir.builder import Builder
 from symcat.ir.facts import Facts
+from symcat.ir.guards import Guard
 from symcat.ir.index import Index, Shape, at_axes, axis
 from symcat.ir.terms import ONE, ZERO, Compare, Term, own_entry
 from symcat.ir.variables import Var
-from symcat.prover.trusted.problem import Condition, Guard
+from symcat.prover.trusted.problem import Condition
 
 _NAME = "assumed"
 _OPPOSITE: dict[str, Any] = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}

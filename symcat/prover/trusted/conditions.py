@@ -12,6 +12,7 @@ from symcat.ir import terms as t
 from symcat.ir.budget import Budget, Exhausted, checkpoint
 from symcat.ir.deltas import assuming, decided, solutions
 from symcat.ir.facts import Facts
+from symcat.ir.guards import Guard
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import upstream
@@ -22,7 +23,7 @@ from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Ring, Undefined
 from symcat.prover.trusted.positivity import Positivity
-from symcat.prover.trusted.problem import Condition, Guard, Problem, Side
+from symcat.prover.trusted.problem import Condition, Problem, Side
 
 _QUICK_WORK = 4_000
 _MOST_INSTANCES = 8
@@ -211,12 +212,13 @@ def merged(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     sides: dict[Condition, set[Side]] = {}
     for condition in conditions:
         sides.setdefault(replace(condition, side="both"), set()).add(condition.side)
-    return tuple(
-        replace(condition, side=min(own))
-        if len(own := found - {"tie"} or found) == 1
-        else condition
-        for condition, found in sides.items()
-    )
+    return tuple(replace(condition, side=joint_side(own)) for condition, own in sides.items())
+
+
+def joint_side(sides: set[Side]) -> Side:
+    """Who needs a condition that each of these needs. A tie counts only if no side does."""
+    own = sides - {"tie"} or sides
+    return min(own) if len(own) == 1 else "both"
 
 
 def _instances(known: Condition, wanted: Condition, case: Case) -> Iterator[Condition]:

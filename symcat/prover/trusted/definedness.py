@@ -14,6 +14,7 @@ from symcat.ir import terms as t
 from symcat.ir.budget import Budget, Exhausted
 from symcat.ir.deltas import assuming, decided
 from symcat.ir.facts import Facts
+from symcat.ir.guards import Guard
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes, fresh
 from symcat.ir.program import Program
 from symcat.ir.signs import SATISFYING
@@ -25,7 +26,7 @@ from symcat.prover.trusted.normal.cases import Case
 from symcat.prover.trusted.normal.normaliser import Normaliser
 from symcat.prover.trusted.normal.rational import Undefined
 from symcat.prover.trusted.positivity import Positivity
-from symcat.prover.trusted.problem import Condition, Guard
+from symcat.prover.trusted.problem import Condition
 
 _NEVER = t.nonnegative(Index.of(-1))
 _MOST_INSTANCES = 24

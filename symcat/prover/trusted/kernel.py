@@ -56,11 +56,10 @@ from symcat.prover.trusted.sides import pose
 from symcat.prover.trusted.ties import Ties
 
 Clock = tuple[Index, ...]
-Assumed = Callable[[Var, tuple[Index, ...], Case], Var | None]
+# What an induction's hypothesis says that an entry equals, if it is an earlier one.
+Partner = Callable[[Var, tuple[Index, ...], Case], Var | None]
 TERMWISE = "sums agree term by term"
 _SEAL = object()
-
-
 BUDGET = 2_000_000
 _PER_EQUATION = 2_000  # so that depth alone never exhausts the budget
 
@@ -100,23 +99,24 @@ class Stuck(Exception):
 class Kernel:
     """Classes of variables that are proved equal. Each class is known by its earliest member."""
 
-    def __init__(self, law: Law, *, strict: bool = False, units: int | None = None) -> None:
-        self._law, self._strict, problem = law, strict or law.strict, pose(law)
+    def __init__(self, law: Law, *, units: int | None = None) -> None:
+        self._law, self._strict, problem = law, law.strict, pose(law)
         self.units = units or BUDGET + _PER_EQUATION * len(problem.program.definitions)
         self._conditions = tuple(collect(problem, Budget(self.units)))
         self._start(problem)
 
     def with_lemmas(self, lemmas: Sequence[Equation]) -> "Kernel":
         """A new kernel for the law, with those lemmas that are defined wherever the sides are."""
-        problem, other, partial_ones = self._problem, copy.copy(self), set[Var]()
+        problem, other, conditional = self._problem, copy.copy(self), set[Var]()
         ring, holds = Ring(Budget(self.units), problem.program.facts), always(problem, self.units)
 
         def is_defined(var: Var, body: Term) -> bool:
             needed = list(itertools.filterfalse(holds, needed_by(var, body, "both", problem)))
-            partial_ones.update([var] * bool(needed))
+            if needed:
+                conditional.add(var)
             return all(implied(x, problem, lambda v: v, ring, self._conditions) for x in needed)
 
-        other._start(with_lemmas(problem, lemmas, is_defined), partial_ones)
+        other._start(with_lemmas(problem, lemmas, is_defined), conditional)
         return other
 
     def _start(self, problem: Problem, conditional: Collection[Var] = ()) -> None:
@@ -280,7 +280,7 @@ class Kernel:
             if any(x.picks or not x.letters <= known for x in clock):
                 raise Stuck(frozenset())
 
-        def assumed(now: Clock, var: Var, at: tuple[Index, ...], case: Case) -> Var | None:
+        def partner_of(now: Clock, var: Var, at: tuple[Index, ...], case: Case) -> Var | None:
             if var not in partners:
                 return None
             (partner, clock), place = partners[var], at_axes(at)
@@ -296,7 +296,7 @@ class Kernel:
 
         steps = []
         for rank, (lhs, rhs, opened, clock) in enumerate(pairs):
-            normaliser = self._normaliser(opened, partial(assumed, clock), present)
+            normaliser = self._normaliser(opened, partial(partner_of, clock), present)
             try:
                 step = self._check("induction", lhs, rhs, opened, normaliser)
             except Stuck as stuck:
@@ -384,7 +384,7 @@ class Kernel:
     def _normaliser(
         self,
         opened: Collection[Var],
-        assumed: Assumed | None = None,
+        partner_of: Partner | None = None,
         present: Mapping[Var, Clock] = MappingProxyType({}),
         **options: Any,
     ) -> Normaliser:
@@ -394,7 +394,7 @@ class Kernel:
 
         def resolve(var: Var, at: tuple[Index, ...], case: Case) -> tuple[Var, Term | None]:
             var = self.representative(var)
-            if assumed and (partner := assumed(var, at, case)):
+            if partner_of and (partner := partner_of(var, at, case)):
                 var = partner
                 if var in times:
                     return var, None

@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     is_mean: bool
 
 
-class Reader:
+class StageReader:
     """Reads the stages of one lowering. An array that they share stays one array."""
 
     def __init__(self, batch: Batch | None) -> None:

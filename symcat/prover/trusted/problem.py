@@ -10,17 +10,15 @@ from typing import Literal
 import sympy as sp
 
 from symcat.frontend.sympy.writer import Writer
+from symcat.ir.guards import Guard
 from symcat.ir.index import Index, Shape
 from symcat.ir.program import Program, upstream
 from symcat.ir.signs import ANY, SATISFYING, Signs, declared, sign
 from symcat.ir.terms import Compare, Number, Term, Test, own_entry, substitute
 from symcat.ir.variables import Var
 
-Guard = tuple[Term, bool]
 # A "tie" is needed by neither side: there, a slope may have a kink.
 Side = Literal["left", "right", "both", "tie"]
-
-
 # For a port: numbers that all its entries are compared with, and the signs of the differences.
 Limits = dict[Var, list[tuple[Fraction, Signs]]]
 

@@ -57,7 +57,7 @@ class Gap(Exception):
 
 
 class Refinement:
-    """Both programs come from a `listings.Reader`. `before` gains a copy of each output."""
+    """Both programs come from a `listings.StageReader`. `before` gains a copy of each output."""
 
     def __init__(self, before: Program, after: Program, budget: Budget) -> None:
         for ours, theirs in ((before.inputs, after.inputs), (before.outputs, after.outputs)):

@@ -25,8 +25,8 @@ from symcat.prover.trusted.kernel import Kernel, Stuck, Theorem, Unproved
 from symcat.prover.trusted.law import Law
 
 
-def kernel_for(lhs, rhs, **options):
-    kernel = Kernel(Law(lhs, rhs), **options)
+def kernel_for(lhs, rhs, strict=False, units=None):
+    kernel = Kernel(Law(lhs, rhs, strict=strict), units=units)
     return kernel, *kernel.problem.goals
 
 

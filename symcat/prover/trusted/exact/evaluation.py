@@ -40,12 +40,12 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.exact.classes import ALONE, Classes, is_symmetric
+from symcat.prover.trusted.exact.classes import ALONE, At, Classes, is_symmetric
 from symcat.prover.trusted.exact.elimination import inverted
 from symcat.prover.trusted.exact.numbers import NoValue, Undecided, Value
 from symcat.prover.trusted.exact.standins import Place, StandIns, entries
 
-At = tuple[int, ...]
+Key = tuple[Var, At]  # an entry
 Valuation = Mapping[Letter, int]
 _SMALL = 64
 
@@ -62,7 +62,7 @@ class Point:
     functions: StandIns
     draw: Callable[[Var, At], Fraction]
     uniform: bool = False
-    entries: Mapping[tuple[Var, At], Fraction] = field(default_factory=dict)
+    entries: Mapping[Key, Fraction] = field(default_factory=dict)
     classes: Classes | None = None
 
     def entry(self, var: Var, at: At) -> Fraction:
@@ -81,9 +81,9 @@ class Evaluation:
 
     def __init__(self, program: Program, point: Point, budget: Budget) -> None:
         self._program, self.point, self._budget = program, point, budget
-        self.values: dict[tuple[Var, At], Value] = {}
+        self.values: dict[Key, Value] = {}
         self.comparisons: list[tuple[Compare, Valuation]] = []
-        self._inverted: dict[tuple[Var, At], tuple[Value, Callable[[int, int], Value] | None]] = {}
+        self._inverted: dict[Key, tuple[Value, Callable[[int, int], Value] | None]] = {}
         self._uniform = {*program.inputs, *program.constants} if point.uniform else set()
         for var, body in program.definitions.items() if point.uniform else ():
             if self._is_uniform(body):
@@ -138,7 +138,7 @@ class Evaluation:
                     if not tolerant:
                         raise
 
-    def _schedule(self, step: Step, times: dict[int, int]) -> Iterator[tuple[Var, At]]:
+    def _schedule(self, step: Step, times: dict[int, int]) -> Iterator[Key]:
         if isinstance(step, Equation):
             sizes = [1 if k in times else n for k, n in enumerate(self.shape(step.var.shape))]
             sizes = [min(n, 1) for n in sizes] if step.var in self._uniform else sizes
@@ -151,7 +151,7 @@ class Evaluation:
             for inner in step.body:
                 yield from self._schedule(inner, {**times, step.axis: time})
 
-    def key(self, var: Var, at: At) -> tuple[Var, At]:
+    def key(self, var: Var, at: At) -> Key:
         """Where `values` keeps an entry."""
         if self.point.classes and var in self._symmetric:
             return var, self.point.classes.first_like(at)

@@ -9,7 +9,7 @@ from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.program import Program
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact import numbers
-from symcat.prover.trusted.exact.evaluation import At, Evaluation, Point, Valuation
+from symcat.prover.trusted.exact.evaluation import At, Evaluation, Key, Point, Valuation
 from symcat.prover.trusted.exact.numbers import NoValue, Value
 
 # How a term varies near the point: a linear form in input entries and in nonlinear subterms.
@@ -27,7 +27,7 @@ class Interior(Evaluation):
     ) -> None:
         super().__init__(program, point, budget)
         self._continuous = continuous
-        self._germs: dict[tuple[Var, At], Germ] = {}
+        self._germs: dict[Key, Germ] = {}
 
     def holds(self, condition: t.Term, letters: Valuation) -> bool:
         is_tied = isinstance(condition, t.Compare) and not numbers.sign(

@@ -99,7 +99,7 @@ class Remainders(Split):
         return (IndexLiteral("==", row) for row in self._rows)
 
 
-class Fact(Split):
+class Defining(Split):
     """A split with one branch: a literal that holds by the definition of a new letter."""
 
     def branches(self) -> Iterator[AnyLiteral]:

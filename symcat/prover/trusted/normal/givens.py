@@ -20,7 +20,7 @@ from symcat.prover.trusted.normal.cases import (
     QUOTIENT,
     AnyLiteral,
     Case,
-    Fact,
+    Defining,
     IndexLiteral,
     SignLiteral,
     Split,
@@ -81,7 +81,7 @@ class Givens:
         literals, others = active._about([gap, *_own(case)], case)
         for row in active._quotients:
             if case.truth(row) is None:
-                raise Fact(row)
+                raise Defining(row)
         informed, factors = case.assuming(*literals), case.factors(gap)[1]
         for value in (
             (*(f for f, _, _ in factors), *(x.value for x in literals)) if literals else ()

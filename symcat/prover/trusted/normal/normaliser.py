@@ -22,9 +22,9 @@ from symcat.prover.trusted.normal.extremes import ordering, stripped
 from symcat.prover.trusted.normal.givens import Givens
 from symcat.prover.trusted.normal.products import cut_at, multiplied
 from symcat.prover.trusted.normal.rational import Rational, Ring, Undefined
-from symcat.prover.trusted.normal.regrouping import ask_further, vanishes
+from symcat.prover.trusted.normal.regrouping import ask_further, is_zero_regrouped
 from symcat.prover.trusted.normal.series import telescoped
-from symcat.prover.trusted.normal.simplifying import Equation, NoFormula, Simplifier, blended
+from symcat.prover.trusted.normal.simplifying import AssumedEquation, NoFormula, Simplifier, blended
 from symcat.prover.trusted.normal.splitting import Leaf, leaves
 from symcat.prover.trusted.normal.sums import array, of_array
 from symcat.prover.trusted.problem import Condition
@@ -73,7 +73,7 @@ class Normaliser:
         *first, last = self.equations
         earlier = replace(self, givens=(), assumed=(), definitions={}, equations=first, _opening=[])
         return Simplifier(
-            (*earlier.simplified.equations, Equation(last, earlier.value, len(first)))
+            (*earlier.simplified.equations, AssumedEquation(last, earlier.value, len(first)))
         )
 
     def value(self, term: Term, case: Case) -> Rational:
@@ -88,7 +88,7 @@ class Normaliser:
 
     def is_zero(self, gap: Rational, case: Case) -> bool:
         """True only if it is, throughout the case. This raises `Split` if that may show it."""
-        if vanishes(gap, case, lambda value: self.simplified(case.reduced(value), case)):
+        if is_zero_regrouped(gap, case, lambda value: self.simplified(case.reduced(value), case)):
             return True
         self._givens.settle(gap, case)
         ask_further(gap, case)

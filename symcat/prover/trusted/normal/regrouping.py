@@ -20,7 +20,9 @@ from symcat.prover.trusted.normal.sums import MOST_PEELED, opened, summed
 _ROUNDS = 2
 
 
-def vanishes(value: Rational, case: Case, simplified: Callable[[Rational], Rational]) -> bool:
+def is_zero_regrouped(
+    value: Rational, case: Case, simplified: Callable[[Rational], Rational]
+) -> bool:
     """True only if the value is zero throughout the case."""
     for rule in (_short, _aligned, _products, triangles) * _ROUNDS:
         if not value:

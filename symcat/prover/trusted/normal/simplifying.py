@@ -50,7 +50,7 @@ def blended(compute: Callable[[Case], Rational], case: Case, letters: Letters) -
 
 
 @dataclass(frozen=True, eq=False)
-class Equation:
+class AssumedEquation:
     """An assumed equation. `value` normalises terms by the equations before it."""
 
     condition: Condition
@@ -100,7 +100,7 @@ class Equation:
 
 @dataclass(frozen=True, eq=False)
 class Simplifier:
-    equations: Sequence[Equation]
+    equations: Sequence[AssumedEquation]
 
     def entry(self, atom: Atom, value: Rational, case: Case) -> Rational:
         """An array's entry, which is the value of this atom."""
