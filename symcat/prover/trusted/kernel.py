@@ -112,7 +112,7 @@ class Kernel:
 
         def is_defined(var: Var, body: Term) -> bool:
             needed = list(itertools.filterfalse(holds, needed_by(var, body, "both", problem)))
-            if needed:
+            if needed or conditional.intersection(body.reads):
                 conditional.add(var)
             return all(implied(x, problem, lambda v: v, ring, self._conditions) for x in needed)
 

@@ -68,8 +68,9 @@ def test_a_condition_is_not_restated_through_a_lemma_that_needs_it():
     own = Running(lambda z: sp.sqrt(z))
     lemma = own.lemma(t.own_entry(own.closed) + 0 * t.own_entry(own.x) ** Fraction(1, 2))
     plain = own.lemma(t.own_entry(own.closed))
-    for chosen, is_restated in ((lemma, False), (plain, True)):
-        kernel = own.kernel.with_lemmas([chosen])
+    relayed = own.lemma(t.own_entry(lemma.var))
+    for chosen, is_restated in ((lemma, False), (plain, True), (relayed, False)):
+        kernel = own.kernel.with_lemmas([lemma, chosen])
         kernel.induction([(chosen.var, own.state, kernel.problem.program.definitions, (TIME,))])
         assert (kernel._relies[own.state] < float("inf")) == is_restated
 
