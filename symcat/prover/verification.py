@@ -86,7 +86,7 @@ def _laws(claim: Any) -> Law | list[Law]:
         got = "nothing" if claim is None else "a verdict"
         raise SymcatError(f"Nothing to verify: got {got}. A claim must return a law or two sides.")
     if isinstance(claim, tuple | list) and len(claim):
-        is_pair = len(claim) == 2 and not any(isinstance(x, Law) for x in claim)
+        is_pair = len(claim) == 2 and not any(isinstance(x, Law | sp.Eq) for x in claim)
         if is_pair and (
             isinstance(claim, tuple) or not any(isinstance(x, tuple | list) for x in claim)
         ):

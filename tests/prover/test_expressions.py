@@ -194,6 +194,14 @@ def test_the_differing_entry_of_an_array_is_named():
     assert (witness.lhs, witness.rhs) == (witness.point[a[1]], witness.point[a[0]])
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_equations_in_a_list_are_laws_however_many_there_are(kind, count):
+    equations = [sp.Eq(x * (x + 1), x**2 + x), sp.Eq(x**2, x), sp.Eq(x**3, x)]
+    parts = sc.verify(kind(equations[:count])).parts
+    assert [part.status for part in parts] == ["proved", "refuted", "refuted"][:count]
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "cause"),
     [
