@@ -43,7 +43,7 @@ def program(roots: Sequence[Node], kept: Collection[Var] = ()) -> Program:
     loops = {id(node.loop): node.loop for node in nodes if node.loop}.values()
     kept = {*kept, *(var for equation in equations(loops) for var in equation.body.reads)}
     named = {node.var for node in nodes if node.is_named}
-    bodies, same = _without_views(nodes, {*kept, *named}, {root.var for root in roots})
+    bodies, same = _without_views(nodes, {*kept, *named})
     outputs = [same.get(root.var, root.var) for root in roots]
     hidden = _inlinable(bodies, {*outputs, *kept}, named)
     formulas: dict[Var, Term] = {}
@@ -83,7 +83,7 @@ def _fewest(nonnegative: Collection[Index]) -> tuple[Index, ...]:
 
 
 def _without_views(
-    nodes: Sequence[Node], apart: Collection[Var], outputs: Collection[Var]
+    nodes: Sequence[Node], apart: Collection[Var]
 ) -> tuple[dict[Var, Term], dict[Var, Var]]:
     """The equations with views and constants opened, and for each repeated one its first."""
     views: dict[Var, Term] = {}
