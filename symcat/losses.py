@@ -27,6 +27,7 @@ cross_entropy = componentwise(
     _y,
     (_x - _y) / (_x * (1 - _x)),
     (_g, _x - _x * (1 - _x) * _g),
+    interval=(0, 1),
 )
 """−y log x − (1 − y) log(1 − x), summed. Its slope needs x to differ from 0 and 1."""
 

@@ -79,9 +79,10 @@ class Loss(Componentwise, FunctionFamily):
         super().__init__(str(name), error, slope, found)
 
     @classmethod
-    def _of(cls, name: str, error: Program, slope: Program, inverse: Program | None) -> Loss:
+    def _of(cls, name: str, *fields: Any) -> Loss:
+        """From the fields of `Componentwise`, unchecked."""
         loss = object.__new__(cls)
-        Componentwise.__init__(loss, str(name), error, slope, inverse)
+        Componentwise.__init__(loss, str(name), *fields)
         return loss
 
     @classmethod
@@ -158,6 +159,7 @@ def componentwise(
     y: sp.Symbol,
     slope: sp.Expr,
     inverse: tuple[sp.Symbol, sp.Expr],
+    interval: tuple[float, float] | None = None,
 ) -> Loss:
     """A loss from three formulas, unchecked, so that importing the package proves nothing."""
     return Loss._of(
@@ -165,6 +167,7 @@ def componentwise(
         _error(error, x, y),
         _formula(slope, x, y, "de", "adjoint"),
         _formula(inverse[1], x, inverse[0], "r", "request"),
+        interval,
     )
 
 
@@ -177,7 +180,9 @@ def _error(expr: Any, x: Any, y: Any) -> Program:
     if prediction != target or any(target.ranges):
         raise SymcatError(
             f"A loss compares reals of one shape, not {prediction} with {target}. For labels, "
-            "write it for a one-hot target: fit takes integers in place of that."
+            "write it for a one-hot target: fit takes integers in place of that. For other "
+            "data, make the error the network's output and the data an input, and train on "
+            "losses.dot with targets of 1."
         )
     return _formula(expr, x, y, "e", "error")
 

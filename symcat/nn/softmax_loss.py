@@ -1,6 +1,9 @@
 """Cross-entropy on logits, which is not a sum of errors of single entries."""
 
 from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
 
 from symcat.categories.descent.loss import ErrorFunction, total
 from symcat.ir.builder import Builder
@@ -29,6 +32,16 @@ class SoftmaxCrossEntropy(ErrorFunction):
     def inverse(self, builder: Builder, x: Var, g: Var) -> Var:
         q = _probabilities(builder, x)
         return builder.define("r", x.shape, own_entry(q) - own_entry(g), "request", x)
+
+    def doubt(self, targets: NDArray[Any]) -> str | None:
+        sums = targets.sum(axis=-1) if targets.ndim > 1 else targets
+        if (wrong := sums[abs(sums - 1) > 0.01]).size:
+            return (
+                f"{self} is meant for targets that sum to 1 along their last axis, but some in Y "
+                f"sum to {wrong[0]:g}, so the error may fall without bound. For one score, or for "
+                "several labels at once, use a sigmoid and cross_entropy."
+            )
+        return None
 
 
 def _probabilities(builder: Builder, x: Var) -> Var:

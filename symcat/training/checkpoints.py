@@ -102,14 +102,21 @@ def save(path: Any, params: Params, network: Network, notes: Mapping[str, Any]) 
         fields["digest"] = digest
     metadata = {name: json.dumps(value) for name, value in fields.items()}
     try:
-        metadata |= {"format": FORMAT, "version": str(VERSION), "notes": json.dumps(dict(notes))}
+        text = json.dumps(dict(notes), default=_listed)
     except (TypeError, ValueError) as error:
         raise SymcatError(f"notes must be a dict that JSON can hold: {error}.") from error
+    metadata |= {"format": FORMAT, "version": str(VERSION), "notes": text}
     names = (f"{n}.{var.name}" for n, var in enumerate(network.params))
     tensors = dict(zip(names, params, strict=True))
     metadata["checksum"] = _checksum(metadata, tensors.items())
     with allocating(sum(array.nbytes for array in params), f"Saving {path}"):
         files.write(path, safetensors.numpy.save(tensors, metadata))
+
+
+def _listed(value: Any) -> Any:
+    if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufUO"):
+        raise TypeError(f"it cannot hold {value!r:.60}")
+    return value.tolist()
 
 
 def load(path: Any, network: Network, dtype: np.dtype[Any]) -> Params:

@@ -22,7 +22,8 @@ _SECONDS = 0.08  # for one call of compiled code
 # Between checks that the parameters are finite: seconds, and multiples of the time that one takes.
 _LEAST, _COPIES = 1.0, 100
 _DIVERGED = (
-    ": the next step is not finite. The last finite parameters are kept. Try a smaller step."
+    ": the next step is not finite. The last finite parameters are kept. Try a smaller step, and "
+    "see that each function gets values in its domain, as cross_entropy does after a sigmoid."
 )
 
 
@@ -32,7 +33,7 @@ class Run:
 
     `losses` has the mean error of each finished epoch, or is None if the learner minimises none.
     `validation` has a list of the same length for each metric. `epochs` are the numbers, from 0, of
-    the finished epochs. `stopped` is None, or says when the run diverged or was interrupted.
+    the finished epochs. `stopped` is None, or says when and why the run ended early.
 
     >>> import sympy as sp, symcat as sc
     >>> p, x = sp.symbols("p x")
@@ -114,8 +115,13 @@ class Training:
                     run, self._seen = _extended(run, self.params, loss, metrics), 0
                     figures = {f"validation {name}": value for name, value in metrics.items()}
                     progress.finish(epoch, ({"loss": loss} if self.has_error else {}) | figures)
-                    if after_epoch:
-                        after_epoch(run)
+                    try:
+                        if after_epoch:
+                            after_epoch(run)
+                    except StopIteration:
+                        return replace(
+                            run, stopped=f"after_epoch stopped training in epoch {epoch + 1}."
+                        )
         except KeyboardInterrupt:
             return self._stopped(run, "was interrupted", ".")
         return run

@@ -1,5 +1,6 @@
 """Morphisms as numerical functions, compiled from their own equations."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -128,8 +129,8 @@ class Model:
 
         An epoch's order and noise depend on the seed and its number alone. A constant's value may
         be a function of that number. `validation` is a pair (X, Y) to measure after each epoch, and
-        `after_epoch` then receives the run so far. Divergence and Ctrl-C end the run with a
-        warning; see `Run.stopped`.
+        `after_epoch` then receives the run so far, which it may end by raising StopIteration.
+        Divergence and Ctrl-C end the run with a warning; see `Run.stopped`.
         """
         runtime = self._runtime
         has_error = len(runtime.program("step").outputs) > len(runtime.params)
@@ -172,6 +173,8 @@ class Model:
         if held_out:
             held_out.check()
         arrays, labels, check = self._examples(X, Y, "")
+        for doubt in runtime.doubts(arrays[len(runtime.inputs) :], labels):
+            warnings.warn(doubt, RuntimeWarning, stacklevel=2)
         data = Examples(arrays, self.dtype, masks, 4 * self._size, check)
         loop = partial(runtime.loop, labels)
         training = Training(start, data, min(batch, len(data)), loop, values, has_error)
@@ -205,6 +208,11 @@ class Model:
     def load(self, path: Any) -> Params:
         """The parameters in a file, which must be undamaged and saved for the same network."""
         return checkpoints.load(path, self._network(), self.dtype)
+
+    @staticmethod
+    def notes(path: Any) -> dict[str, Any]:
+        """The `notes` that a file was saved with. Tuples and NumPy's arrays come back as lists."""
+        return checkpoints.notes(path)
 
     def _network(self) -> checkpoints.Network:
         trains, forward = isinstance(self.morphism, Learner), self._runtime.program("I")

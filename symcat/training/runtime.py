@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from symcat.categories.descent.loss import Goal, Objective
 from symcat.categories.learner import Learner
 from symcat.categories.para import Para
 from symcat.categories.parametrised import ports
@@ -30,6 +31,7 @@ from symcat.training.allocation import allocating
 from symcat.training.wires import Argument
 
 BACKENDS = ("llvm", "numpy", "jax")  # modules of symcat.compiler
+_SAMPLE = 2**12  # about how many entries of the targets are looked at for a warning
 
 T = TypeVar("T")
 Constants = Mapping[Any, Any] | None
@@ -142,9 +144,19 @@ class Runtime:
 
     def labelled(self) -> Labels:
         """The targets whose loss takes labels."""
+        return tuple(k for k, goal in enumerate(self._goals()) if goal and goal.takes_labels)
+
+    def doubts(self, targets: Sequence[NpArray], labels: Labels) -> Iterator[str]:
+        """Where a sample of the targets is not of the kind that their loss is meant for."""
+        for k, (goal, array) in enumerate(zip(self._goals(), targets, strict=False)):
+            if isinstance(goal, Objective) and k not in labels:
+                sample = array[:: 1 + array.size // _SAMPLE].astype(float)
+                if np.isfinite(sample).all() and (doubt := goal.loss.doubt(sample)):
+                    yield doubt
+
+    def _goals(self) -> Sequence[Goal | None]:
         f = self._morphism
-        goals = self._cached("goals", lambda: f.objectives) if isinstance(f, Learner) else None
-        return tuple(k for k, goal in enumerate(goals or ()) if goal and goal.takes_labels)
+        return self._cached("goals", lambda: f.objectives or ()) if isinstance(f, Learner) else ()
 
     def targets_in(self, value: Any, what: str, leading: int) -> list[Argument]:
         """The targets in a value with these leading axes. Labels count if the loss takes them."""

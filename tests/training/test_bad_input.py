@@ -131,3 +131,24 @@ def test_a_long_run_refuses_such_data_before_it_reaches_them(monkeypatch):
     with pytest.raises(sc.SymcatError, match=r"X holds nan at \[3, 2\]"):
         model.fit(model.init(), spoilt(X, (3, 2), np.nan), Y, shuffle=False, progress=False)
     assert not seen
+
+
+@pytest.mark.parametrize(
+    ("loss", "width", "targets", "message"),
+    [
+        ("softmax_cross_entropy", 1, [1, 0], "some in Y sum to 0"),
+        ("softmax_cross_entropy", 2, [[0, 1], [1, 1]], "some in Y sum to 2"),
+        ("softmax_cross_entropy", 2, [[0, 1], [0.3, 0.7]], None),
+        ("softmax_cross_entropy", 2, [0, 1], None),
+        ("cross_entropy", 1, [1, 2], "from 0 to 1, but Y holds 2"),
+        ("cross_entropy", 1, [-1, 1], "from 0 to 1, but Y holds -1"),
+        ("cross_entropy", 2, [[1, 1], [0, 0.5]], None),
+        ("quadratic", 1, [-1, 2], None),
+    ],
+)
+def test_targets_that_do_not_suit_the_loss_get_a_warning(loss, width, targets, message, recwarn):
+    descent = sc.GradientDescent(0.1, getattr(sc.losses, loss))
+    learner = descent(nn.dense(3, sc.sizes("n"), nn.sigmoid)).subs({sc.sizes("n"): width})
+    model = sc.lambdify(learner, "numpy")
+    assert model.fit(model.init(), X[:2], targets, progress=False).stopped is None
+    assert [message in str(x.message) for x in recwarn] == [True] * bool(message)

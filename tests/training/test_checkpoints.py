@@ -152,3 +152,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(sc.SymcatError, match="No space left"):
         model().save(PARAMS, tmp_path / "net")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_notes_come_back(tmp_path):
+    model, path = sc.lambdify(nn.dense(1, 1), "numpy"), tmp_path / "net"
+    notes = {"mean": np.array([0.1, 2]), "kinds": np.unique(["é", "a"]), "n": np.int8(3)}
+    model.save(model.init(), path, notes=notes)
+    assert model.notes(path) == {"mean": [0.1, 2], "kinds": ["a", "é"], "n": 3}
+    with pytest.raises(sc.SymcatError, match="JSON can hold"):
+        model.save(model.init(), path, notes={"root": np.complex64(1j)})

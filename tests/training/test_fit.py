@@ -189,3 +189,19 @@ def test_a_method_outlives_its_model_and_a_model_pickles(backend):
     del model
     gc.collect()
     assert (method((2,), 4), copy.I((2,), 5), copy.backend, copy.dtype) == (8, 10, backend, "f8")
+
+
+def test_after_epoch_can_end_the_run(recwarn):
+    def enough(run):
+        if len(run.losses) == 2:
+            raise StopIteration
+        return True
+
+    model = sc.lambdify(sc.GradientDescent(0.1, sc.losses.quadratic)(nn.dense(1, 1)), "numpy")
+    short, stopped = (
+        model.fit(model.init(), [1, 2], [3, 4], progress=False, **options)
+        for options in ({"epochs": 2}, {"epochs": 9, "after_epoch": enough})
+    )
+    assert (stopped.losses, stopped.epochs) == (short.losses, range(2))
+    assert "in epoch 2" in stopped.stopped and not recwarn
+    np.testing.assert_equal(stopped.params, short.params)

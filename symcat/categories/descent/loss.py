@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
 
 from symcat.categories.para import Para
 from symcat.categories.spaces import Space, space
@@ -59,6 +62,10 @@ class ErrorFunction:
             "Use the lens form, GradientDescent(...).lens(f), which needs none."
         )
 
+    def doubt(self, targets: NDArray[Any]) -> str | None:
+        """Why the targets of these examples are probably a mistake, if they are."""
+        return None
+
     def fitted(self, x: Var) -> ErrorFunction:
         """This error with the sizes of a wire in place of its own."""
         return self
@@ -82,6 +89,7 @@ class Componentwise(ErrorFunction):
     error_program: Program
     slope_program: Program
     inverse_program: Program | None
+    interval: tuple[float, float] | None = None  # that the targets are meant to lie in
 
     @property
     def takes_labels(self) -> bool:
@@ -98,6 +106,15 @@ class Componentwise(ErrorFunction):
             return super().inverse(builder, x, g)
         return _applied(builder, program, x, g)
 
+    def doubt(self, targets: NDArray[Any]) -> str | None:
+        least, most = self.interval or (-math.inf, math.inf)
+        if (outside := targets[(targets < least) | (targets > most)]).size:
+            return (
+                f"{self} is meant for targets from {least} to {most}, but Y holds {outside[0]:g}, "
+                "so the error may fall without bound. Renumber or rescale them."
+            )
+        return None
+
     def fitted(self, x: Var) -> Componentwise:
         if not (own := self.error_program.inputs[0].shape):
             return self
@@ -113,7 +130,7 @@ class Componentwise(ErrorFunction):
     def bound(self, binding: Binding) -> Componentwise:
         inverse = self.inverse_program and binding.program(self.inverse_program)
         error, slope = map(binding.program, (self.error_program, self.slope_program))
-        return Componentwise(self.name, error, slope, inverse)
+        return Componentwise(self.name, error, slope, inverse, self.interval)
 
 
 def _applied(builder: Builder, program: Program, x: Var, other: Var) -> Var:
