@@ -14,7 +14,7 @@ from symcat.categories.para import Para
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.numerals import read_index
 from symcat.frontend.sympy.watching import watched
-from symcat.frontend.tensors.declaring import declared, resized, tensor
+from symcat.frontend.tensors.declaring import declared, numerically, resized, tensor
 from symcat.frontend.tensors.gradient import grad
 from symcat.frontend.tensors.operands import operand
 from symcat.frontend.tensors.tensor import Tensor
@@ -30,9 +30,11 @@ from symcat.prover.verdict import Verdict
 from symcat.prover.verification import check_limits, verify
 
 _MOST_BRANCHES = 6
+_SIGNATURES = " The calls are forward(*arguments) and backward(d, *arguments)."
 _SYMBOLIC_SIZES = (
     " If a size is the cause: sizes are SymPy symbols here, so write n ** 0.5 for np.sqrt(n), "
-    "symcat.arange(n) for range(n), and symcat.zeros or np.zeros_like for np.zeros."
+    "symcat.arange(n) for range(n), symcat.eye for np.eye, and symcat.zeros or np.zeros_like for "
+    "np.zeros."
 )
 
 
@@ -61,6 +63,11 @@ def verify_gradient(
         raise SymcatError("verify_gradient takes two functions first, and then their arguments.")
     if any(isinstance(x, Tensor) and x._value().body is not None for x in arguments):
         raise SymcatError("Each argument must come from symcat.tensor, or be a plain value.")
+    if not any(isinstance(x, Tensor) and x.dtype == float for x in arguments):
+        raise SymcatError(
+            'No argument has a gradient. Declare each array, as in symcat.tensor("W", m, n), and '
+            "pass it as an argument of its own, not in a list or a dict."
+        )
     check_limits(timeout, budget)
 
     limited, parts = partial(verify, timeout=timeout, budget=budget), list[Verdict]()
@@ -124,7 +131,10 @@ class _Check:
         pairs = [(x, _tensor(dx)) for x, dx in zip(owners, given, strict=True) if dx is not None]
         for x, dx in pairs:
             if not any(x is real for real in reals):
-                raise SymcatError(f"The argument {x!r:.60} carries no gradient. Give None for it.")
+                raise SymcatError(
+                    f"The argument {x!r:.60} carries no gradient. Give None for it, or to have it "
+                    "checked, pass a tensor of reals from symcat.tensor in its place."
+                )
             if dx.shape != x.shape:
                 raise SymcatError(
                     f"The gradient in {x._value().var} has the shape {dx.shape}, but must have "
@@ -147,6 +157,9 @@ class _Check:
         replay(Para(results, inputs=[*self._inputs, *self._seeds]).program, self, gaps, lengths)
 
     def run(self, inputs: Sequence[Any], sizes: Mapping[Letter, Index]) -> list[Any]:
+        return numerically(partial(self._results_at, inputs, sizes))
+
+    def _results_at(self, inputs: Sequence[Any], sizes: Mapping[Letter, Index]) -> list[Any]:
         """The outputs and the gradients, on other values of the arguments and the seeds."""
         own = iter(inputs)
         given = [next(own) if isinstance(x, Tensor) else _plain(x, sizes) for x in self._arguments]
@@ -157,7 +170,7 @@ class _Check:
 
     def traced(self, sizes: Mapping[Letter, Index]) -> Program:
         inputs = [resized(x, sizes) for x in (*self._inputs, *self._seeds)]
-        return Para([*map(_tensor, self.run(inputs, sizes))], inputs=inputs).program
+        return Para([*map(_tensor, self._results_at(inputs, sizes))], inputs=inputs).program
 
     def questions(self) -> tuple[list[Index], list[sp.Expr]]:
         """The differences of the sizes that the code compares with == or !=, and all that it
@@ -240,7 +253,9 @@ def _run(function: Any, role: str, arguments: Sequence[Any]) -> Any:
     try:
         return function(*map(_own, arguments))
     except TypeError as error:
-        raise SymcatError(f"{role} cannot run on tensors: {error}.{_SYMBOLIC_SIZES}") from error
+        is_unentered = not (error.__traceback__ and error.__traceback__.tb_next)
+        advice = _SIGNATURES if is_unentered else _SYMBOLIC_SIZES
+        raise SymcatError(f"{role} cannot run on tensors: {error}.{advice}") from error
 
 
 def _own(value: Any) -> Any:
@@ -255,7 +270,8 @@ def _tensor(value: Any) -> Tensor:
     if isinstance(value, tuple | list | dict | None):
         raise SymcatError(
             f"A pass gives tensors, not {value!r:.60}. Leave a cache out: backward gets forward's "
-            "arguments, and may compute again whatever it needs."
+            "arguments, and may compute again whatever it needs. Pass each tensor of a list or a "
+            "dict as an argument of its own."
         )
     return Tensor(operand(value))
 

@@ -97,6 +97,20 @@ def test_a_pass_may_assign_to_its_arguments():
     assert not sc.verify(x, 0 * x)
 
 
+def test_code_stays_numerical_when_it_runs_again_on_arrays():
+    """Or else all that follows an identity matrix would be computed by SymPy."""
+    kinds = set()
+
+    def backward(d, x):
+        size = x.shape[0]
+        slope = (sc.eye(size) @ d + sc.zeros(size)) * (sc.ones(size) + sc.arange(size))
+        kinds.add((isinstance(x, np.ndarray), isinstance(slope, np.ndarray)))
+        return slope
+
+    assert sc.verify_gradient(lambda x: x * (1 + sc.arange(x.shape[0])), backward, x)
+    assert kinds == {(False, False), (True, True)}
+
+
 def test_a_timeout_is_reported_as_it_was_given():
     verdict = sc.verify_gradient(np.add, lambda d, x, y: (d, d), x, y, timeout=1e-9)
     assert "the timeout of 1e-09 s passed" in repr(verdict)
@@ -112,6 +126,10 @@ def test_a_timeout_is_reported_as_it_was_given():
         (np.copy, lambda d, x: d, (2 * x,), "must come from symcat.tensor"),
         (lambda x: (x, {"cache": x}), lambda d, x: d, (x,), "Leave a cache out"),
         (lambda X: X / np.sqrt(m * n), lambda d, X: d, (X,), r"n \*\* 0.5"),
+        (np.tanh, lambda d, x: d, (np.ones(3),), "Declare each array"),
+        (lambda p: p["x"], lambda d, p: {"x": d}, ({"x": x},), "argument of its own"),
+        (np.tanh, lambda d: d, (x,), r"backward\(d, \*arguments\)"),
+        (np.tanh, lambda d, x: np.eye(n) @ d, (x,), "symcat.eye for np.eye"),
         (x, np.copy, (), "two functions first"),
     ],
 )

@@ -1,11 +1,13 @@
 """The functions that make tensors."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symcat.errors import SymcatError
@@ -18,6 +20,8 @@ from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.index import Index, Letter, Shape
 from symcat.ir.terms import ZERO
 from symcat.ir.variables import Constant
+
+_is_numerical = ContextVar("is_numerical", default=False)
 
 
 def tensor(name: str, *shape: Any, below: Any = None, init: float | None = None) -> Tensor:
@@ -68,6 +72,19 @@ def _sizes(shape: Any) -> tuple[Any, ...]:
     return several(shape[0]) if len(shape) == 1 else shape
 
 
+def numerically(run: Callable[[], Any]) -> Any:
+    """Run code with NumPy's own zeros, ones, eye and arange, so that arrays stay arrays."""
+    context = copy_context()
+    context.run(_is_numerical.set, True)
+    return context.run(run)
+
+
+def _filled(name: str, wrap: Callable[[Node], Tensor], *arguments: Any) -> Any:
+    if _is_numerical.get():
+        return getattr(np, name)(*arguments)
+    return wrap(getattr(filling, name)(*arguments))
+
+
 def zeros(*shape: Any, dtype: Any = None) -> Tensor:
     """`np.zeros`, at sizes that may be symbolic.
 
@@ -75,7 +92,7 @@ def zeros(*shape: Any, dtype: Any = None) -> Tensor:
     >>> zeros(sc.sizes("n"), 2)
     <tensor of shape (n, 2)>
     """
-    return Tensor._array(filling.zeros(_sizes(shape), dtype))
+    return _filled("zeros", Tensor._array, _sizes(shape), dtype)
 
 
 def ones(*shape: Any, dtype: Any = None) -> Tensor:
@@ -84,7 +101,7 @@ def ones(*shape: Any, dtype: Any = None) -> Tensor:
     >>> ones((2, 3), dtype=bool)
     <tensor of shape (2, 3), of truths>
     """
-    return Tensor._array(filling.ones(_sizes(shape), dtype))
+    return _filled("ones", Tensor._array, _sizes(shape), dtype)
 
 
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:
@@ -94,7 +111,7 @@ def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:
     >>> eye(sc.sizes("n"))
     <tensor of shape (n, n)>
     """
-    return Tensor(filling.eye(N, M, k, dtype))
+    return _filled("eye", Tensor, N, M, k, dtype)
 
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Tensor:
@@ -104,4 +121,4 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Te
     >>> arange(sc.sizes("n"))
     <tensor of shape (n,), of integers below n>
     """
-    return Tensor(filling.arange(start, stop, step, dtype))
+    return _filled("arange", Tensor, start, stop, step, dtype)
