@@ -97,6 +97,8 @@ def _laws(claim: Any) -> Law | list[Law]:
         ]
     raise SymcatError(
         f"Nothing to verify in {claim!s:.60}. Give two sides, a law, or a list of laws and pairs."
+        + " For lhs == rhs, which Python has already decided, write (lhs, rhs)."
+        * (type(claim) is bool)
     )
 
 

@@ -207,6 +207,7 @@ def test_equations_in_a_list_are_laws_however_many_there_are(kind, count):
     [
         ((x, a), {}, "one shape"),
         ((x,), {}, "Nothing to verify"),
+        ((x == 2 * x,), {}, r"write \(lhs, rhs\)"),
         (([],), {}, "Nothing to verify"),
         (("x", x), {}, "never evaluated"),
         ((x, x), {"only": "U"}, "apply to morphisms"),

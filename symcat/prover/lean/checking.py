@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol
 
+from symcat import files
 from symcat.errors import SymcatError
 from symcat.prover.lean.names import file_name
 
@@ -93,11 +94,11 @@ def certify(verdict: Exportable, name: str, directory: Path | str, *, run: bool)
         except SymcatError as error:
             return LeanResult("not exported", str(error).removeprefix("Cannot export to Lean: "))
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(source, encoding="utf-8", newline="\n")
     except OSError as error:
         raise SymcatError(
             f"Cannot write {path}: {error.strerror}. Choose another folder."
         ) from None
+    files.write(path, source.encode())
     return check(path) if run else LeanResult("exported")
 
 
