@@ -14,7 +14,7 @@ from symcat.display.document import plain, tex
 from symcat.display.document.blocks import BRIEF, FULL, Block, Limits, Paragraph
 from symcat.display.document.html import fragment
 from symcat.display.document.lengths import ems
-from symcat.display.explain import derivation, proof
+from symcat.display.explain import derivation, verdicts
 from symcat.display.explain.sheet import is_matrix
 from symcat.display.snippets import latex
 from symcat.errors import SymcatError
@@ -23,8 +23,8 @@ from symcat.errors import SymcatError
 def _blocks(thing: Any, limits: Limits, notation: str, *, drawn: bool) -> list[Block]:
     matrices = is_matrix(notation)
     if not isinstance(thing, Morphism):
-        body = proof.argument(thing, limits, matrices=matrices, drawn=drawn)
-        return [Paragraph(proof.heading(thing)), *body]
+        body = verdicts.argument(thing, limits, matrices=matrices, drawn=drawn)
+        return [Paragraph(verdicts.heading(thing)), *body]
     try:
         body = derivation.derivation(
             thing, limits, matrices=matrices, explained=limits is FULL, drawn=drawn

@@ -28,7 +28,7 @@ from symcat.display.document.blocks import (
 )
 from symcat.display.document.lengths import ems
 from symcat.display.document.renaming import renamed
-from symcat.display.explain import derivation, proof, selection
+from symcat.display.explain import derivation, selection, verdicts
 from symcat.display.explain.sheet import is_matrix
 from symcat.display.math.formula import fenced
 from symcat.display.math.signatures import BESIDE, THEN
@@ -163,7 +163,7 @@ def _section(thing: Subject, anchor: str, limits: Limits, matrices: bool) -> Sec
         return Section(derivation.heading(thing), blocks, anchor)
     if isinstance(thing, Verdict):
         return Section(
-            proof.heading(thing), proof.argument(thing, limits, matrices=matrices), anchor
+            verdicts.heading(thing), verdicts.argument(thing, limits, matrices=matrices), anchor
         )
     claim, verdict = thing.claim, thing.verdict
     blocks = [Paragraph(_prose(text)) for text in re.split(r"\n\s*\n", claim.statement) if text]
@@ -172,8 +172,8 @@ def _section(thing: Subject, anchor: str, limits: Limits, matrices: bool) -> Sec
     if verdict is None:
         blocks.append(Paragraph(["It could not be checked: ", Code(str(thing.error))]))
     else:
-        blocks.append(Paragraph([*proof.heading(verdict), *remarks]))
-        blocks += proof.argument(verdict, limits, matrices=matrices)
+        blocks.append(Paragraph([*verdicts.heading(verdict), *remarks]))
+        blocks += verdicts.argument(verdict, limits, matrices=matrices)
     return Section([claim.name], blocks, anchor)
 
 
@@ -244,11 +244,11 @@ def _summary(subjects: list[Subject], anchors: list[str], is_explained: bool) ->
 def _row(thing: Subject, anchor: str) -> list[Text]:
     if isinstance(thing, Morphism):
         return [[Link(f"{thing!s:.60}", anchor)], [], derivation.heading(thing)]
-    badge = Badge(thing.status, thing.status)
+    badge = Badge(thing.status)
     if isinstance(thing, Outcome):
         summary = _prose(re.split(r"\n\s*\n", thing.claim.statement)[0])
         return [[Link(thing.claim.name, anchor)], [badge, *_surprise(thing)], summary]
     name = (thing.law is not None and thing.law.name) or f"Law {anchor.removeprefix('item-')}"
-    scope = proof.heading(thing)[2:]  # after the status and the name
+    scope = verdicts.heading(thing)[2:]  # after the status and the name
     scope[:1] = [x.lstrip(" ,") if isinstance(x, str) else x for x in scope[:1]]
     return [[Link(name, anchor)], [badge], scope]

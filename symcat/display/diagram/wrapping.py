@@ -1,9 +1,10 @@
 """Wrapping a wide diagram: where to cut it, and the wires that lead from one row to the next."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from symcat.display.diagram.picture import XY, Arrowhead, Ink, Mark, Stroke
+from symcat.display.math.cuts import cheapest_cuts
 
 PITCH = 5  # between wires that return side by side
 _RADIUS = 6
@@ -26,24 +27,19 @@ def cuts(
     >>> cuts([30, 30, 30, 30], [1, 1, 1, 1], [0, 3, 3, 1, 0], room=100)
     [0, 3, 4]
     """
-    best = [(0.0, 0)]
-    for end in range(1, len(widths) + 1):
-        options: list[tuple[float, int]] = []
+
+    def rows(end: int, starts: Iterable[int]) -> Iterator[tuple[int, float]]:
         width, height = clearance(wires[end]), 0.0
-        for start in reversed(range(end)):
+        for start in starts:
             width, height = width + widths[start], max(height, heights[start])
-            if options and width > room:
-                break
-            spare = room - width - clearance(wires[start])
-            if spare >= 0 or not options:
+            spare, is_single = room - width - clearance(wires[start]), start == end - 1
+            if spare >= 0 or is_single:
                 unevenness = _ROW * (spare / room) ** 2 if spare >= 0 else -_OVERFLOW * spare
-                cost = height + _ROW + _WIRE * wires[end] + unevenness
-                options.append((best[start][0] + cost, start))
-        best.append(min(options))
-    result = [len(widths)]
-    while result[-1]:
-        result.append(best[result[-1]][1])
-    return result[::-1]
+                yield start, height + _ROW + _WIRE * wires[end] + unevenness
+            if width > room:
+                return
+
+    return cheapest_cuts(range(1, len(widths) + 1), rows)
 
 
 def returning(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from symcat.display.document.blocks import Badge, Code, Line, Link, Text
 from symcat.display.math import latex
 from symcat.display.math.breaking import broken, continued, fitted, sized
+from symcat.display.math.cuts import cheapest_cuts
 from symcat.display.math.formula import (
     COMMA,
     NEGATIVE,
@@ -26,7 +27,7 @@ from symcat.display.math.formula import (
     width,
 )
 
-PAGE = 43.0
+_ROOM = 43.0  # unless a width is asked for
 ROWS = 40  # equations in one alignment, which TeX holds in memory whole
 _QUAD = Glyph("sign", "\N{EM SPACE}")
 _BELOW = Glyph("relation", "<")
@@ -46,7 +47,7 @@ class Row(NamedTuple):
 
 def sources(lines: Sequence[Line], room: float | None = None) -> list[str]:
     """The rows of one alignment, which MathJax reads too."""
-    return [row.source for row in _rows([[line] for line in lines], room or PAGE, shrinks=False)]
+    return [row.source for row in _rows([[line] for line in lines], room or _ROOM, shrinks=False)]
 
 
 def aligned(rows: Iterable[str], options: str = "") -> str:
@@ -91,10 +92,10 @@ def displays(lines: Sequence[Line], room: float) -> Iterator[list[Row]]:
     shared = list(_shared(lines, room))
     margins = [math.ceil(4 * _margin([row], room)) / 4 for row in shared]
     height = functools.cache(lambda k, margin: _height(shared[k], margin, room))
-    best = [(0.0, 0)]  # for the rows up to each, their least cost and where the last group starts
-    for end in range(1, len(shared) + 1):
-        options, margin, rows = [], -1.0, 0
-        for start in reversed(range(max(0, end - ROWS), end)):
+
+    def groups(end: int, starts: Iterable[int]) -> Iterator[tuple[int, float]]:
+        margin, rows = -1.0, 0
+        for start in itertools.islice(starts, ROWS):
             if margins[start] > margin:
                 margin = margins[start]
                 rows = sum(height(k, margin) for k in range(start + 1, end))
@@ -103,12 +104,9 @@ def displays(lines: Sequence[Line], room: float) -> Iterator[list[Row]]:
             # It looks least arbitrary where broken equations meet whole ones.
             is_edge = len({height(k, margins[k]) > 1 for k in (max(start - 1, 0), start)}) > 1
             apart = _APART * (0.8 if is_edge else 1)
-            options.append((best[start][0] + rows + apart + _BLANK * blank, start))
-        best.append(min(options))
-    cuts = [len(shared)]
-    while cuts[-1]:
-        cuts.append(best[cuts[-1]][1])
-    for start, end in itertools.pairwise(reversed(cuts)):
+            yield start, rows + apart + _BLANK * blank
+
+    for start, end in itertools.pairwise(cheapest_cuts(range(1, len(shared) + 1), groups)):
         yield _rows(shared[start:end], room, shrinks=True)
 
 

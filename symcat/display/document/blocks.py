@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from symcat.display.diagram.picture import Picture
 from symcat.display.math.formula import DOTS, Formula, elided, related, width
 
 T = TypeVar("T")
+# The parts of a report that can be asked for.
+Kind = Literal[
+    "summary", "statement", "diagram", "implementation", "error", "chain rule", "update", "request",
+    "get", "put", "conventions", "proof", "witness", "notation",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,9 @@ class Link:
 
 @dataclass(frozen=True)
 class Badge:
-    """`tone` is "proved", "refuted", "unknown" or "error"."""
+    """A status, in its colour: "proved", "refuted", "unknown" or "error"."""
 
     text: str
-    tone: str
 
 
 Inline: TypeAlias = str | Formula | Code | Link | Badge
@@ -80,12 +84,16 @@ class Tabular:
 
 @dataclass(frozen=True)
 class Section:
-    """A folded section shows only its title, in formats where a reader can open it."""
+    """A folded section shows only its title, in formats where a reader can open it.
+
+    One with no `kind` holds parts of several kinds, as that of one law among others does.
+    """
 
     title: Text
     blocks: list[Block]
     anchor: str = ""
     folded: bool = False
+    kind: Kind | None = None
 
 
 Block: TypeAlias = Paragraph | Equations | Figure | Tabular | Section

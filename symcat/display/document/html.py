@@ -112,6 +112,6 @@ class _Html:
                 return f"<code>{_escaped(text)}</code>"
             case blocks.Link(text, anchor):
                 return f'<a href="#{anchor}">{_escaped(text)}</a>'
-            case blocks.Badge(text, tone):
-                return f'<b class="badge {tone}">{_escaped(text)}</b>'
+            case blocks.Badge(status):
+                return f'<b class="badge {status}">{status}</b>'
         return self._formula(part)

@@ -249,7 +249,7 @@ class _Page(_Writer):
     def _marked(self, part: blocks.Link | blocks.Badge) -> str:
         if isinstance(part, blocks.Link):
             return rf"\hyperlink{{{part.anchor}}}{{\textcolor{{sclink}}{{{_words(part.text)}}}}}"
-        return rf"\textcolor{{sc{part.tone}}}{{\textsf{{{super()._marked(part)}}}}}"
+        return rf"\textcolor{{sc{part.text}}}{{\textsf{{{super()._marked(part)}}}}}"
 
 
 class _Fragment(_Writer):

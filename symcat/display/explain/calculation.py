@@ -4,7 +4,7 @@ The kernel compares normal forms and keeps no working, so the chain is found aga
 definitions, latest first, until school algebra makes the two sides meet.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -13,11 +13,9 @@ from symcat.display.document.blocks import Line, Text, listed
 from symcat.display.explain.listing import is_breakable
 from symcat.display.explain.sheet import Sheet
 from symcat.display.math.formula import EQUALS, Formula, width
-from symcat.display.math.tidy.algebra import Monomial, collected, expanded
-from symcat.display.math.tidy.folding import plain
+from symcat.display.math.tidy.algebra import Monomial, collected, expanded, ordered, plain
+from symcat.display.math.tidy.inlining import written_in
 from symcat.ir.deltas import eliminated
-from symcat.ir.index import at_axes
-from symcat.ir.sharing import ordered
 from symcat.ir.terms import (
     ZERO,
     Add,
@@ -165,7 +163,7 @@ class _Side:
         reads = self.links[-1].term.reads
         if any(x != var and self._classes.earliest(x) == var for x in reads):
             self.links.append(self._classes.renamed(self.links[-1].term))
-        term = _opened(self.links[-1].term, var, self._sheet.shown)
+        term = written_in(self.links[-1].term, {var: self._sheet.shown[var]})
         if term is not self.links[-1].term:
             name: Text = ["by the definition of ", self._sheet.notation.symbol(var)]
             reason = name if self.links[1:] else ["by definition"]
@@ -204,15 +202,6 @@ class _Side:
             yield partial(eliminated, facts=self._facts), ["by the ranges of the indices"]
         yield partial(rewrite, rule=_unbracketed), ["collecting terms"]
         yield partial(rewrite, rule=_cancelled), ["cancelling factors"]
-
-
-def _opened(term: Term, var: Var, definitions: Mapping[Var, Term]) -> Term:
-    def rule(node: Term) -> Term:
-        if isinstance(node, Entry) and node.var == var:
-            return substitute(definitions[var], at_axes(node.indices))
-        return node
-
-    return rewrite(term, rule) if var in term.reads else term
 
 
 def _inverted(term: Term) -> Term:

@@ -8,13 +8,14 @@ from symcat.categories.parametrised import listed
 from symcat.display.explain.expression import TASTE
 from symcat.display.explain.sheet import Sheet, is_nameless, printed, subjects_of
 from symcat.display.math.notation import Notation
+from symcat.display.math.tidy.algebra import ordered
 from symcat.display.math.tidy.folding import tidied
+from symcat.display.math.tidy.inlining import foldable, folded
 from symcat.display.math.tidy.naming import binding
-from symcat.display.math.tidying import Title, foldable, folded
+from symcat.display.math.titles import Title
 from symcat.frontend.tensors import fusion
 from symcat.frontend.tensors.tensor import Tensor
 from symcat.ir.program import Equation, Program
-from symcat.ir.sharing import ordered
 from symcat.ir.terms import Term, own_entry, rewrite, substitute
 from symcat.ir.variables import Var
 from symcat.prover.trusted.law import Law
@@ -58,7 +59,7 @@ def tidy(law: Law, program: Program, titled: Mapping[Var, Title]) -> Comparison:
     for outputs in (program.outputs[::2], program.outputs[1::2]):
         side = program.giving(outputs)
         subjects = subjects_of({var: x for var, x in titled.items() if var in side.definitions})
-        result = tidied(side, folded(side, ()), is_spare, subjects, TASTE)
+        result = tidied(side, is_spare, subjects, TASTE)
         inlined.update(result.inlined)
         values = (var for var in definitions if var.label == "value" and var not in program.outputs)
         known = {var: definitions[var] for var in values}

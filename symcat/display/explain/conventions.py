@@ -12,12 +12,14 @@ from symcat.display.math.formula import (
     COLON,
     DOTS,
     EQUALS,
+    NEGATIVE,
     PLUS,
     Formula,
     Glyph,
     applied,
     fenced,
     joined,
+    named,
     numeral,
     related,
 )
@@ -37,25 +39,24 @@ def conventions(
     variables = [var for var in variables if var in notation.definitions]
     nodes = list(subterms(*(notation.definitions[var] for var in variables)))
     said: Text = []
-    within = (child for x in nodes if isinstance(x, Add | Mul | Reduce) for child in x.children)
-    has_guards = any(guards(term)[0] for term in within)
     if sheet and notation.matrices:
         said += _matrices(sheet, variables)
     else:
         if ranges and (any(var.shape for var in variables) or any(is_sum(x) for x in nodes)):
             said.append("Indices start at 0. ")
-        said += [_IVERSON] * has_guards
+        within = (child for x in nodes if isinstance(x, Add | Mul | Reduce) for child in x.children)
+        said += [_IVERSON] * any(guards(term)[0] for term in within)
     if notation.logistic:
         x = (letters("x"),)
-        decay = applied((Glyph("word", "exp"),), (Glyph("sign", "−"), *x))
+        decay = named("exp", (NEGATIVE, *x))
         value = applied((*numeral(1), Glyph("sign", "/")), (*numeral(1), PLUS, *decay))
         head = (written(notation.logistic, upright=True).base,)
         said += ["The logistic function is ", related(applied(head, x), "=", value), ". "]
     for line in tables(notation):
         said += [line.lhs + line.rhs, ". "]
     if errors := [e for side in map(notation.errors, (False, True)) if side[1:] for e in side]:
-        named = listed(signatures.shortened(errors, 5))
-        said += ["Each learner descends an error of its own (", *named]
+        own = listed(signatures.shortened(errors, 5))
+        said += ["Each learner descends an error of its own (", *own]
         said.append("), and takes the next one's request as its target. ")
     return [Paragraph(said, quiet=True)] if said else []
 
@@ -89,8 +90,8 @@ def _matrices(sheet: Sheet, variables: list[Var]) -> Iterator[Inline]:
         yield from (". ", *listed(["Scalar functions", *signs]), " act entrywise")
         has_rows = "softmax" in printed and _has_matrix(variables)
         yield ", and softmax on each row. " if has_rows else ". "
-    named = sheet.printer.blocks if isinstance(sheet.printer, MatrixPrinter) else {}
-    if blocks := [related(a, "=", b) for a, b in named.items() if text.formula(a) in printed]:
+    short = sheet.printer.blocks if isinstance(sheet.printer, MatrixPrinter) else {}
+    if blocks := [related(a, "=", b) for a, b in short.items() if text.formula(a) in printed]:
         slices = {block[block.index(EQUALS) + 2 :]: block for block in blocks[::-1]}
         yield from ("A block is written ", *listed([*slices.values()]), ", and so on. ")
         printed += ":"

@@ -14,6 +14,7 @@ from symcat.display.diagram.wiring import check_size
 from symcat.display.document.blocks import (
     Block,
     Figure,
+    Kind,
     Limits,
     Line,
     Paragraph,
@@ -27,7 +28,8 @@ from symcat.display.math import signatures
 from symcat.display.math.equations import MatrixPrinter
 from symcat.display.math.spelling import spelt
 from symcat.display.math.tidy.folding import Taste
-from symcat.display.math.tidying import Title, foldable, titles
+from symcat.display.math.tidy.inlining import foldable
+from symcat.display.math.titles import Title, titles
 from symcat.ir.program import Equation, Program, upstream
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var
@@ -113,7 +115,7 @@ class _Derivation:
         return upstream(self._program.steps, roots) | upstream(tidy, roots)
 
     def blocks(self) -> list[Block]:
-        (title, outputs), *others = self._groups
+        (first, outputs), *others = self._groups
         forward = self._upstream(var for var, _ in outputs)
         error = self._upstream(self._error) - forward
         needs = [self._upstream(var for var, _ in results) for _, results in others]
@@ -126,13 +128,13 @@ class _Derivation:
 
         has_chain = any(var.label == "adjoint" for var in shared)
         sections = [
-            self._section(title, forward, outputs),
-            self._section("Error", error, []),
-            self._section("Chain rule" if has_chain else "Backward pass", shared, []),
+            self._section(first, forward, outputs),
+            self._section("error", error, []),
+            self._section("chain rule", shared, [], "" if has_chain else "Backward pass"),
         ]
         done = forward | error | shared
-        for (title, results), needed in zip(others, needs, strict=True):
-            sections.append(self._section(title, needed - done, results))
+        for (kind, results), needed in zip(others, needs, strict=True):
+            sections.append(self._section(kind, needed - done, results))
             done |= needed
         return [
             *listing.ports(self._program, self._notation),
@@ -140,7 +142,9 @@ class _Derivation:
             *conventions(self._notation, self._shown, self._sheet, ranges=True),
         ]
 
-    def _section(self, title: str, members: set[Var], results: Sequence[Result]) -> Section:
+    def _section(
+        self, kind: Kind, members: set[Var], results: Sequence[Result], title: str = ""
+    ) -> Section:
         """The members' equations in order. A result shares its variable's line if that is here."""
         names: dict[Var, Var | Title] = {}
         apart: list[tuple[Var, Var | Title | None, bool]] = []
@@ -150,12 +154,13 @@ class _Derivation:
             else:
                 apart.append((var, name, False))
         own = [(var, names.get(var), True) for var in self._shown if var in members]
-        if results and title != self._groups[0][0] and self._read.isdisjoint(names):
+        if results and kind != self._groups[0][0] and self._read.isdisjoint(names):
             rank = {var: k for k, var in enumerate(names)}
             own.sort(key=lambda row: rank.get(row[0], -1))
         starts = [partial(self._sheet.start, var) for var in self._sheet.starts if var in members]
         rows = [*starts, *(partial(self._line, *row) for row in own + apart)]
-        return Section([title], self._limits.equations(rows, lambda row: row()))
+        blocks = self._limits.equations(rows, lambda row: row())
+        return Section([title or kind.capitalize()], blocks, kind=kind)
 
     def _line(self, var: Var, name: Var | Title | None, defined: bool) -> Line:
         own = self._sheet
@@ -178,7 +183,7 @@ class _Derivation:
         return ["via ", *listed(signatures.shortened(through, 3))] if through else []
 
 
-def _results(f: Any, program: Program) -> list[tuple[str, list[Result]]]:
+def _results(f: Any, program: Program) -> list[tuple[Kind, list[Result]]]:
     """The outputs by component, each with its name."""
 
     def numbered(letter: str, variables: Sequence[Var]) -> list[Result]:
@@ -188,15 +193,17 @@ def _results(f: Any, program: Program) -> list[tuple[str, list[Result]]]:
     if isinstance(f, Bidirectional):
         width = len(f.cod.forward)
         return [
-            ("Get", numbered("get", outputs[:width])),
-            ("Put", numbered("put", outputs[width:])),
+            ("get", numbered("get", outputs[:width])),
+            ("put", numbered("put", outputs[width:])),
         ]
-    groups = [("Implementation", numbered("I", outputs[: len(f.cod)]))]
-    if isinstance(f, Learner):
-        rest = iter(outputs[len(f.cod) :])
-        for title, letter, own in (
-            ("Update", "U", ports(program, "parameter", "state")),
-            ("Request", "r", ports(program, "input")),
-        ):
-            groups.append((title, [(next(rest), Title(letter, port)) for port in own]))
-    return groups
+    forward = numbered("I", outputs[: len(f.cod)])
+    if not isinstance(f, Learner):
+        return [("implementation", forward)]
+    updates = [Title("U", port) for port in ports(program, "parameter", "state")]
+    requests = [Title("r", port) for port in ports(program, "input")]
+    rest = iter(outputs[len(f.cod) :])
+    return [
+        ("implementation", forward),
+        ("update", [(next(rest), title) for title in updates]),
+        ("request", [(next(rest), title) for title in requests]),
+    ]

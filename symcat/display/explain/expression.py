@@ -5,7 +5,8 @@ from collections.abc import Callable
 from symcat.display.document.blocks import Line
 from symcat.display.explain import sheet
 from symcat.display.math.tidy.folding import Taste
-from symcat.display.math.tidying import Title, foldable
+from symcat.display.math.tidy.inlining import foldable
+from symcat.display.math.titles import Title
 from symcat.ir.program import Equation, Program
 from symcat.ir.terms import own_entry
 from symcat.ir.variables import Var

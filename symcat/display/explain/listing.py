@@ -8,20 +8,13 @@ import sympy as sp
 
 from symcat.display.document.blocks import Block, Code, Paragraph, Text, listed
 from symcat.display.math import signatures
-from symcat.display.math.formula import (
-    Element,
-    Formula,
-    Glyph,
-    Ratio,
-    fenced,
-    joined,
-    related,
-    width,
-)
+from symcat.display.math.breaking import fitted
+from symcat.display.math.formula import Formula, joined, related, width
 from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer
 from symcat.display.math.spelling import label
-from symcat.display.math.tidying import Title, folded, inlinable
+from symcat.display.math.tidy.inlining import folded, inlinable
+from symcat.display.math.titles import Title
 from symcat.errors import SymcatError
 from symcat.frontend.sympy.reader import Reader
 from symcat.frontend.sympy.symbols import UNBOUNDED
@@ -57,15 +50,7 @@ def is_breakable(row: Formula) -> bool:
 
 def flattened(row: Formula) -> Formula:
     """With each fraction that is too wide for a line written as (a)/(b), which can be broken."""
-    found: list[Element] = []
-    for node in row:
-        if isinstance(node, Ratio) and not is_breakable((node,)):
-            top, bottom = (fenced(flattened(part)) for part in (node.top, node.bottom))
-            quotient = (*top, Glyph("sign", "/"), *bottom)
-            found += fenced(quotient) if row[1:] else quotient
-        else:
-            found.append(node)
-    return tuple(found)
+    return fitted(row, _WIDEST, only_ratios=True)
 
 
 def glossary(notation: Notation, variables: Iterable[Var], *, deltas: bool = False) -> list[Block]:

@@ -124,9 +124,9 @@ def refutation(
         blocks += [Paragraph([opening]), *lines] if lines else []
     needed = [var for var in witness.values if var in notation.definitions]
     legend = listing.glossary(notation, needed, deltas=True) + conventions(notation, needed)
-    worked = Section(["The witness, worked through"], blocks + legend, folded=True)
+    worked = Section(["The witness, worked through"], blocks + legend, folded=True, kind="witness")
     script: list[Block] = [Paragraph([Code(line)]) for line in witness.script.splitlines()]
-    script = [Section(["To see it in PyTorch"], script)] if script else []
+    script = [Section(["To see it in PyTorch"], script, kind="witness")] if script else []
     return working.summary(limits, named=bool(openings)) + script + [worked] * bool(blocks)
 
 

@@ -2,18 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
-from symcat.display.document import plain
-from symcat.display.document.blocks import Block, Figure, Paragraph, Section
+from symcat.display.document.blocks import Block, Figure, Kind, Paragraph, Section
 from symcat.errors import SymcatError
 
-SECTIONS = (
-    *("summary", "statement", "diagram", "implementation", "error", "chain rule", "update"),
-    *("request", "get", "put", "conventions", "proof", "witness", "notation"),
-)
-_OPENINGS = {"backward pass": "chain rule", "the witness": "witness", "to see it": "witness"}
-_OPENINGS |= {name: name for name in SECTIONS}
+SECTIONS = get_args(Kind)
 
 
 def chosen(sections: Any) -> set[str]:
@@ -32,24 +26,22 @@ def chosen(sections: Any) -> set[str]:
 def selected(blocks: Sequence[Block], names: Collection[str]) -> list[Block]:
     """Those blocks of a derivation or an argument that belong to one of these sections."""
     kept: list[Block] = []
-    for block, name in zip(blocks, _names(blocks), strict=True):
-        if isinstance(block, Section) and not name:  # one law of several
+    for block, kind in zip(blocks, _kinds(blocks), strict=True):
+        if isinstance(block, Section) and not kind:  # one law of several
             inside = selected(block.blocks, names)
             kept += [replace(block, blocks=inside)] if inside or "statement" in names else []
-        elif name in names:
+        elif kind in names:
             kept.append(block)
     return kept
 
 
-def _names(blocks: Sequence[Block]) -> Iterator[str | None]:
+def _kinds(blocks: Sequence[Block]) -> Iterator[Kind | None]:
     """What precedes the first section is the statement, and what follows the last, conventions."""
-    loose = "statement"
+    loose: Kind = "statement"
     for before, block in zip((None, *blocks), blocks, strict=False):
         if isinstance(block, Section):
-            title = plain.text(block.title).lower()
-            name = next((own for x, own in _OPENINGS.items() if title.startswith(x)), None)
-            loose = "conventions" if name and not block.folded else loose
-            yield name
+            loose = "conventions" if block.kind else loose
+            yield block.kind
         elif isinstance(block, Figure) or (
             isinstance(block, Paragraph)
             and isinstance(before, Figure)

@@ -11,7 +11,8 @@ from symcat.display.math.notation import Notation
 from symcat.display.math.printer import Printer, Sides
 from symcat.display.math.spelling import spelt
 from symcat.display.math.tidy.folding import Start, Taste, tidied
-from symcat.display.math.tidying import Title, folded
+from symcat.display.math.tidy.inlining import folded
+from symcat.display.math.titles import Title
 from symcat.errors import SymcatError
 from symcat.ir.program import Program
 from symcat.ir.terms import Term
@@ -115,7 +116,7 @@ def tidy(
 ) -> Sheet:
     """The equations in matrix notation, tidied. One that is `aliased` may need no name."""
     subjects = subjects_of(titled)
-    result = tidied(program, folded(program, ()), is_spare, subjects, taste)
+    result = tidied(program, is_spare, subjects, taste)
     inlined = set(result.inlined)
     shown = {var: body for var, body in result.definitions.items() if var not in inlined}
     read = {var for body in result.definitions.values() for var in body.reads}

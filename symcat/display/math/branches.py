@@ -7,12 +7,20 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from symcat.display.math import arithmetic, linear, patterns
-from symcat.display.math.formula import Formula, Glyph, Piecewise, Scripted, Stack, fenced, joined
+from symcat.display.math.formula import (
+    BY,
+    Formula,
+    Piecewise,
+    Scripted,
+    Stack,
+    fenced,
+    joined,
+    named,
+)
 from symcat.display.math.frames import Frame, NoForm, lower
-from symcat.display.math.linear import named, transposed
+from symcat.display.math.linear import transposed
 from symcat.display.math.printer import Bindings
-from symcat.display.math.tidy.algebra import negated, picked
-from symcat.display.math.tidy.folding import plain
+from symcat.display.math.tidy.algebra import negated, picked, plain
 from symcat.ir import terms as t
 from symcat.ir.deltas import eliminated
 from symcat.ir.facts import Facts
@@ -103,7 +111,7 @@ def _block(
     if body is ZERO and frame.spans:
         sizes = [printer.index(n, frame.scope) for _, n in frame.spans]
         sizes = [*map(arithmetic.factor, sizes)] if sizes[1:] else sizes
-        zeros = (Scripted(linear.ZEROS, joined(sizes, (Glyph("binary", "×"),))),)
+        zeros = (Scripted(linear.ZEROS, joined(sizes, (BY,))),)
         return [zeros if frame.rows else transposed(zeros)]
     if spans[k]:
         printer.measure(letter, body)

@@ -2,10 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from symcat.display.math.cuts import cheapest_cuts
 from symcat.display.math.formula import (
+    BY,
     MINUS,
     NEWLINE,
     PLUS,
@@ -26,7 +28,7 @@ from symcat.display.math.formula import (
     width,
 )
 
-SLASH, BY = Glyph("binary", "/"), Glyph("binary", "×")
+SLASH = Glyph("binary", "/")
 _RELUCTANCE = {"relation": -5, "binary": 3, "comma": 2, "times": 6, "text": 0, "sum": 14}
 _LINE, _NESTED, _OVERFLOW = 10, 4, 50  # the costs of a line, an open bracket, and an em too many
 
@@ -40,23 +42,21 @@ def broken(formula: Formula, room: float, indent: float = 0) -> list[Formula]:
     if ends[-1] <= room:
         return [formula]
     depths = list(itertools.accumulate((kind(x) == "open") - (kind(x) == "close") for x in formula))
-    best: dict[int, tuple[float, int]] = {0: (0, 0)}  # for each break, its cost and the one before
-    for end, reluctance in (*_breaks(formula, ends, room), (len(formula), 0)):
-        options = []
-        for start in reversed(best):
+    reluctances = dict([*_breaks(formula, ends, room), (len(formula), 0)])
+
+    def lines(end: int, starts: Iterable[int]) -> Iterator[tuple[int, float]]:
+        for start in starts:
             own = kind(formula[start])
             is_flush = not start or (own == "relation" and not depths[start - 1])
             lead = 0 if is_flush else indent * (1 + 1.25 * (own == "times"))
             slack = room - lead - ends[end] + ends[start]
             cost = _OVERFLOW * (2 - slack) if slack < 0 else 4 * (slack / room) ** 2
-            options.append((best[start][0] + _LINE + reluctance + cost, start))
+            yield start, _LINE + reluctances[end] + cost
             if slack < -3 * indent:
-                break
-        best[end] = min(options)
-    cuts = [len(formula)]
-    while cuts[-1]:
-        cuts.append(best[cuts[-1]][1])
-    return [formula[start:end] for start, end in itertools.pairwise(reversed(cuts))]
+                return
+
+    cuts = cheapest_cuts(reluctances, lines)
+    return [formula[start:end] for start, end in itertools.pairwise(cuts)]
 
 
 def _breaks(formula: Formula, ends: list[float], room: float) -> Iterator[tuple[int, float]]:
@@ -101,26 +101,25 @@ def continued(line: Formula) -> Formula:
     return (BY, *line[1:]) if kind(line[0]) == "times" else line
 
 
-def fitted(formula: Formula, room: float) -> Formula:
+def fitted(formula: Formula, room: float, *, only_ratios: bool = False) -> Formula:
     """The same value, with no fraction, root, cases or stack wider than `room` where possible."""
     row: list[Element] = []
     for before, node, after in zip((None, *formula), formula, (*formula[1:], None), strict=False):
-        own = _narrowed(node, room) if width([node]) > room else (node,)
-        is_factor = not all(map(_ends_a_term, (before, after)))
-        row += fenced(own) if isinstance(node, Ratio) and own[1:] and is_factor else own
+        is_due = (isinstance(node, Ratio) or not only_ratios) and width([node]) > room
+        own = _narrowed(node, room, only_ratios) if is_due else (node,)
+        is_term = _ends_a_term(before, "open") and _ends_a_term(after, "close")
+        row += fenced(own) if isinstance(node, Ratio) and own[1:] and not is_term else own
     return tuple(row)
 
 
-def _ends_a_term(node: Element | None) -> bool:
-    return node in (None, PLUS, MINUS) or (
-        node is not None and kind(node) in ("relation", "comma", "open", "close")
-    )
+def _ends_a_term(node: Element | None, bracket: str) -> bool:
+    return node is None or node in (PLUS, MINUS) or kind(node) in ("relation", "comma", bracket)
 
 
-def _narrowed(node: Element, room: float) -> Formula:
+def _narrowed(node: Element, room: float, only_ratios: bool) -> Formula:
     match node:
         case Ratio(top, bottom) if any(kind(x) in _RELUCTANCE for x in top + bottom):
-            top, bottom = (fitted(side, room - 1) for side in (top, bottom))
+            top, bottom = (fitted(x, room - 1, only_ratios=only_ratios) for x in (top, bottom))
             return (*_operand(top), SLASH, *_operand(bottom))
         case Root(radicand, is_entrywise):  # A^(1/2) would be the root of a matrix
             half = (*numeral(1), Glyph("sign", "/"), *numeral(2))

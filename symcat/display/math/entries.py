@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from symcat.display.math.formula import COLON, Formula, Scripted, fenced, numeral
-from symcat.display.math.layouts import Layouts
-from symcat.display.math.linear import named
+from symcat.display.math.formula import COLON, Formula, Scripted, fenced, named, numeral
+from symcat.display.math.layouts import Axis, Layouts
 from symcat.display.math.notation import Notation, Place
 from symcat.display.math.patterns import indicator
 from symcat.display.math.printer import Bindings, Printer
 from symcat.display.math.tidy.algebra import sign_of
-from symcat.display.math.tidying import Axis
 from symcat.ir.index import Index, at_axes, fresh
 from symcat.ir.terms import Entry, Select, Slice, Term, substitute
 from symcat.ir.variables import Var

@@ -10,13 +10,13 @@ from symcat.display.math.formula import Formula, numeral
 from symcat.display.math.frames import Frame, NoForm
 from symcat.display.math.matrices import ArrayPrinter
 from symcat.display.math.printer import Bindings, Sides
-from symcat.display.math.tidy.folding import plain
+from symcat.display.math.tidy.algebra import plain
 from symcat.ir.index import Index, Letter, at_axes, axes
 from symcat.ir.terms import ZERO, Term
 from symcat.ir.variables import Var
 
 _UNIT = Index.of(1)
-_DEEPEST = 1500  # the weight of the heaviest equation that is searched for a matrix form
+_HEAVIEST = 1500  # the weight of the heaviest equation that is searched for a matrix form
 
 
 class MatrixPrinter(ArrayPrinter):
@@ -27,7 +27,7 @@ class MatrixPrinter(ArrayPrinter):
         sizes = {x: n for x, n in at_axes(var.shape).items() if x.number not in (at or {})}
         if not at and all(term is ZERO for term in terms):
             return Sides(self.place(Var(""), ()), [numeral(0)] * len(terms), ())
-        if all(term.weight <= _DEEPEST for term in terms):
+        if all(term.weight <= _HEAVIEST for term in terms):
             with contextlib.suppress(NoForm):
                 if self._is_whole(var, terms):
                     return self._whole(var, terms)

@@ -103,7 +103,8 @@ PLUS, MINUS, DOT = Glyph("binary", "+"), Glyph("binary", "−"), Glyph("binary",
 NEGATIVE, DOTS, PARTIAL = Glyph("sign", "−"), Glyph("sign", "…"), Glyph("sign", "∂")
 EQUALS, PRIME, COLON = Glyph("relation", "="), Glyph("sign", "′"), Glyph("sign", ":")
 NABLA, TRANSPOSE = Glyph("sign", "∇"), Glyph("sign", "⊤")
-HADAMARD, OVER = Glyph("binary", "⊙"), Glyph("binary", "⊘")
+HADAMARD, OVER, BY = Glyph("binary", "⊙"), Glyph("binary", "⊘"), Glyph("binary", "×")
+INVERSE = (NEGATIVE, Glyph("number", "1"))  # as a power
 NEWLINE = Glyph("newline", "")  # within a case or a block. After a case, its condition is beneath.
 
 
@@ -140,6 +141,11 @@ def fenced(inside: Formula, brackets: str = "()") -> Formula:
 
 def applied(head: Formula, *arguments: Formula) -> Formula:
     return (*head, *fenced(joined(arguments)))
+
+
+def named(word: str, *arguments: Formula) -> Formula:
+    """A function whose name is a word, such as det, applied."""
+    return applied((Glyph("word", word),), *arguments)
 
 
 def raised(base: Formula, power: Formula) -> Formula:

@@ -3,12 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from symcat.display.math.tidying import Axis, alike_axes
-from symcat.ir.index import Index
-from symcat.ir.terms import Term
+from symcat.display.math.titles import LETTERS
+from symcat.ir.index import Index, Letter
+from symcat.ir.program import Program
+from symcat.ir.terms import Entry, Reduce, Slice, Term, subterms
 from symcat.ir.variables import Var
+
+Axis: TypeAlias = tuple[Var, int]
 
 
 class Layout(NamedTuple):
@@ -60,3 +63,38 @@ class Layouts:
         layout = Layout(subscripts, rows, columns)
         is_row = len(others) == 2 and columns == others[1] and layout.is_leading
         return Layout(subscripts, columns) if rows is None and not is_row else layout
+
+
+def time_axes(program: Program) -> set[Axis]:
+    """The axes that a scan runs along, and those that are indexed together with one."""
+    found = {(var, axis) for var, own in program.time_axes.items() for axis in own}
+    kinds = alike_axes(program.definitions) if found else ()
+    return found.union(*(kind for kind in kinds if kind & found))
+
+
+def alike_axes(definitions: Mapping[Var, Term]) -> list[frozenset[Axis]]:
+    """All axes, in groups that the equations index with the same letters."""
+    kinds: dict[Axis, set[Axis]] = {}
+    for var, body in definitions.items():
+        groups = [indexed_by(x.letter, x.body) for x in subterms(body) if isinstance(x, Reduce)]
+        for k in range(len(var.shape)):
+            is_slope = var.label in LETTERS and var.about and var.about.shape == var.shape
+            own = {(var, k), (var.about if is_slope and var.about else var, k)}
+            groups.append(own | indexed_by(Letter("axis", k), body))
+        for group in filter(None, groups):
+            largest, *others = sorted((kinds.get(x, {x}) for x in group), key=len, reverse=True)
+            joining = [x for other in others if other is not largest for x in other]
+            largest.update(joining)
+            kinds.update(dict.fromkeys([*group, *joining], largest))
+    return [*map(frozenset, {id(kind): kind for kind in kinds.values()}.values())]
+
+
+def indexed_by(letter: Letter, term: Term) -> set[Axis]:
+    """The axes at which a term reads with this letter alone, give or take a constant."""
+    return {
+        (node.var, position)
+        for node in subterms(term)
+        if isinstance(node, Entry | Slice)
+        for position, index in enumerate(node.indices)
+        if (index - index.constant).letter == letter
+    }

@@ -7,6 +7,7 @@ from fractions import Fraction
 from symcat.display.math import arithmetic
 from symcat.display.math.formula import (
     HADAMARD,
+    INVERSE,
     NEGATIVE,
     OVER,
     TIMES,
@@ -17,7 +18,6 @@ from symcat.display.math.formula import (
     Glyph,
     Root,
     Scripted,
-    applied,
     fenced,
     joined,
     kind,
@@ -27,11 +27,6 @@ from symcat.display.math.formula import (
 )
 
 ONES, ZEROS, IDENTITY, MASK, BASIS = (Glyph("sign", letter) for letter in "𝟏𝟎𝐈𝐌𝐞")
-INVERSE = (NEGATIVE, *numeral(1))
-
-
-def named(word: str, argument: Formula) -> Formula:
-    return applied((Glyph("word", word),), argument)
 
 
 def marked(row: Formula, mark: Formula) -> Formula:

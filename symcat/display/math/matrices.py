@@ -16,6 +16,7 @@ from symcat.display.math import arithmetic, branches, linear, patterns
 from symcat.display.math.entries import EntryPrinter
 from symcat.display.math.formula import (
     COLON,
+    INVERSE,
     NEGATIVE,
     PLUS,
     TIMES,
@@ -25,16 +26,15 @@ from symcat.display.math.formula import (
     Summation,
     fenced,
     joined,
+    named,
     numeral,
 )
 from symcat.display.math.frames import Frame, NoForm, lower, oriented
-from symcat.display.math.layouts import Layouts
-from symcat.display.math.linear import chained, named, transposed, transposes
+from symcat.display.math.layouts import Layouts, indexed_by
+from symcat.display.math.linear import chained, transposed, transposes
 from symcat.display.math.notation import Notation, Place
 from symcat.display.math.printer import Bindings
-from symcat.display.math.tidy.algebra import factors, picked, sign_of
-from symcat.display.math.tidy.folding import plain
-from symcat.display.math.tidying import indexed_by
+from symcat.display.math.tidy.algebra import factors, picked, plain, sign_of
 from symcat.ir import terms as t
 from symcat.ir.deltas import Range
 from symcat.ir.facts import Facts
@@ -221,7 +221,7 @@ class ArrayPrinter(EntryPrinter):
             case t.Matrix("inverse", argument, at) if frame.letters.isdisjoint(argument.letters):
                 if square := self._diagonal(term, frame):
                     return named("diag", square)
-                inverse = linear.marked(self.term(argument, frame.scope), linear.INVERSE)
+                inverse = linear.marked(self.term(argument, frame.scope), INVERSE)
                 shape = term.whole.var.shape[-2:]
                 with contextlib.suppress(NoForm):
                     return oriented(inverse, zip(at, shape, strict=True), frame)
@@ -310,7 +310,7 @@ class ArrayPrinter(EntryPrinter):
         vector = frame.along(span, None)
         if all(isinstance(x, t.Power) and x.exponent < 0 for x in own):
             inverse = mul(*(x.base**-x.exponent for x in own if isinstance(x, t.Power)))
-            return [linear.marked(named("diag", self.array(inverse, vector)), linear.INVERSE)]
+            return [linear.marked(named("diag", self.array(inverse, vector)), INVERSE)]
         return [named("diag", self.array(mul(*own), vector))]
 
     def _contracted(self, total: t.Reduce, frame: Frame) -> Formula:

@@ -28,11 +28,12 @@ from symcat.display.math.formula import (
     kind,
     numeral,
 )
+from symcat.display.math.layouts import time_axes
 from symcat.display.math.spelling import letters, spelt, subscript
-from symcat.display.math.tidying import Title, tables, time_axes
-from symcat.ir.index import Index
+from symcat.display.math.titles import Title
+from symcat.ir.index import Index, Letter, Lookup, Pick, Table
 from symcat.ir.program import Program
-from symcat.ir.terms import Apply, Call, Term, subterms
+from symcat.ir.terms import Apply, Call, Count, Entry, Slice, Term, Test, subterms
 from symcat.ir.variables import Var
 
 _LAYERED = ("s", "z", "h")  # what each layer computes
@@ -160,7 +161,7 @@ class Notation:
     ) -> None:
         self.matrices = matrices
         self.definitions, self.times = definitions, time_axes(program)
-        self._right, names = right, port_names(program)
+        self.right, names = right, port_names(program)
         self._learns = learns
         self._titles = {var: title for var, title in titles.items() if var in definitions}
         self._given = set(self._titles.values())
@@ -181,7 +182,7 @@ class Notation:
             if isinstance(node, Call) and node.function.arguments == ((), ())
         }
 
-        self.tables = tables(nodes)
+        self.tables = _tables(nodes)
         names.claim([*self.tables, *extra])
         levels = _levels(program, names)
         self._names, taken = names.of, set(names.taken)
@@ -208,7 +209,7 @@ class Notation:
     def name(self, thing: Hashable, at: Place = WHOLE, upright: bool = False) -> Formula:
         """A size, a function or an untitled variable."""
         name = self._names.get(thing) or Name(*spelt(getattr(thing, "name", "?")))
-        return self._placed(written(name, upright=upright), at, thing in self._right, name)
+        return self._placed(written(name, upright=upright), at, thing in self.right, name)
 
     def _placed(self, symbol: Scripted, at: Place, right: bool, name: Name) -> Formula:
         indices, subscripts = at
@@ -245,7 +246,7 @@ class Notation:
             return self.slope(title, at)
         barred = _accented(first if isinstance(first, Scripted) else Scripted(first), "bar")
         # A shared input has no tilde of its own to tell its two adjoints apart.
-        return (_marked(barred, title.right and title.about not in self._right), *rest)
+        return (_marked(barred, title.right and title.about not in self.right), *rest)
 
     def slope(self, title: Title, at: Place = WHOLE) -> Formula:
         """∂E/∂x, or in an array ∇ₓE, which has the shape of x."""
@@ -311,3 +312,17 @@ def _marked(symbol: Scripted, right: bool) -> Glyph | Accented | Scripted:
     """The symbol, with a tilde on the right side of a law."""
     symbol = _accented(symbol, "tilde") if right else symbol
     return symbol if symbol.below or symbol.above else symbol.base
+
+
+def _tables(nodes: Sequence[Term]) -> list[Table]:
+    """The lists of integers that these nodes look indices up in."""
+    pending = [i for x in nodes if isinstance(x, Entry | Slice | Call) for i in x.indices]
+    pending += (x.index for x in nodes if isinstance(x, Test | Count))
+    found: dict[Table, None] = {}
+    for index in pending:
+        for atom in index.atoms():
+            if not isinstance(atom, Letter):
+                pending += atom.at if isinstance(atom, Pick) else [atom[2]]
+            if isinstance(atom, Lookup):
+                found[atom.table] = None
+    return list(found)

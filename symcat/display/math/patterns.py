@@ -3,11 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from symcat.display.math.tidy.algebra import factors, is_fixed, summands
+from symcat.display.math.tidy.algebra import factors, is_fixed, ordered, summands
 from symcat.ir import terms as t
 from symcat.ir.deltas import Range, guarded, nest, summed_over
 from symcat.ir.index import Index, Letter, Shape, axes
-from symcat.ir.sharing import ordered
 from symcat.ir.terms import ONE, ZERO, Term, is_sum, mul, substitute, subterms
 from symcat.ir.variables import Var
 

@@ -9,8 +9,10 @@ from typing import NamedTuple, TypeAlias, assert_never
 from symcat.display.math import arithmetic
 from symcat.display.math.formula import (
     COLON,
+    INVERSE,
     PARTIAL,
     PRIME,
+    TIMES,
     Formula,
     Glyph,
     Piecewise,
@@ -22,14 +24,15 @@ from symcat.display.math.formula import (
     elided,
     fenced,
     joined,
+    named,
     numeral,
     raised,
     related,
 )
+from symcat.display.math.layouts import Axis, indexed_by
 from symcat.display.math.notation import Notation, Place, written
 from symcat.display.math.spelling import letters
 from symcat.display.math.tidy.algebra import factors, guards, is_fixed
-from symcat.display.math.tidying import Axis, indexed_by
 from symcat.ir.index import Factor, Index, Letter, Lookup, Pick, Quotient
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import (
@@ -175,7 +178,7 @@ class Printer:
             case Given(_, body) | BatchMean(body) | Kink(body=body):
                 return self.term(body, scope)
             case Draw(chance):
-                return applied((Glyph("word", "Bernoulli"),), self.term(chance, scope))
+                return named("Bernoulli", self.term(chance, scope))
             case Select():
                 return self._cases(term, scope)
             case Matrix():
@@ -231,17 +234,17 @@ class Printer:
             return raised(*arguments) if printed == "^" else fenced(arguments[0], printed)
         if function == "logistic" and self.notation.logistic:
             return applied((written(self.notation.logistic, upright=True).base,), *arguments)
-        return applied((Glyph("word", printed),), *arguments)
+        return named(printed, *arguments)
 
     def _matrix(self, term: Matrix, scope: Bindings) -> Formula:
         matrix = self.term(term.argument, scope)
         if term.function == "inverse":
-            inverse = fenced(raised(matrix, (Glyph("sign", "−"), *numeral(1))))
+            inverse = fenced(raised(matrix, INVERSE))
             return (*inverse, *fenced(joined(self.index(i, scope) for i in term.indices), "[]"))
-        det = applied((Glyph("word", "det"),), matrix)
+        det = named("det", matrix)
         if term.function == "logdet":
-            return applied((Glyph("word", "log"),), fenced(det, "||"))
-        return det if term.function == "det" else applied((Glyph("word", "sign"),), det)
+            return named("log", fenced(det, "||"))
+        return det if term.function == "det" else named("sign", det)
 
     def _call(self, call: Call, arguments: list[Formula], scope: Bindings) -> Formula:
         function, name = call.function, self.notation.name
@@ -249,7 +252,7 @@ class Printer:
         if function.inverts and not call.partials:
             slope = Ratio((PARTIAL, *name(function.inverts, upright=True)), (PARTIAL, letters("x")))
             section = applied((slope,), arguments[0], (Glyph("sign", "⋅"),))
-            return applied(raised(section, (Glyph("sign", "−"), *numeral(1))), arguments[1])
+            return applied(raised(section, INVERSE), arguments[1])
         if not call.partials:
             return applied(head, *arguments)
         if function.arguments == ((),) and len(call.partials) <= 3:
@@ -257,7 +260,7 @@ class Printer:
         slots = [self._slot(call, k, at, arguments[k], scope) for k, at in call.partials]
         if all(slots):
             order = raised((PARTIAL,), numeral(len(slots))) if len(slots) > 1 else (PARTIAL,)
-            bottom = joined(((PARTIAL, *slot) for slot in slots), (Glyph("times", ""),))
+            bottom = joined(((PARTIAL, *slot) for slot in slots), (TIMES,))
             return applied((Ratio((*order, *head), bottom),), *arguments)
         signs = (
             Scripted(PARTIAL, numeral(k + 1), indices=tuple(self.index(i, scope) for i in at))

@@ -20,6 +20,7 @@ from symcat.categories.morphism import (
 from symcat.categories.optics.bidirectional import Pair
 from symcat.categories.spaces import R, Space
 from symcat.display.math.formula import (
+    BY,
     COMMA,
     DOTS,
     PRIME,
@@ -37,7 +38,7 @@ from symcat.display.math.formula import (
 from symcat.display.math.spelling import label
 from symcat.ir.index import Index
 
-THEN, BESIDE, BY = Glyph("binary", ";"), Glyph("binary", "⊗"), Glyph("binary", "×")
+THEN, BESIDE = Glyph("binary", ";"), Glyph("binary", "⊗")
 REALS = Glyph("sign", "ℝ")
 LONGEST = 40  # characters of a name, and boxes of an expression
 

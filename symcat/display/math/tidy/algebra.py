@@ -17,15 +17,19 @@ from typing import NamedTuple
 
 from symcat.ir import sharing
 from symcat.ir.deltas import solutions
-from symcat.ir.index import Index, Letter, Pick
+from symcat.ir.index import Index, Letter, Pick, at_axes
 from symcat.ir.terms import (
     ONE,
+    UNITS,
     ZERO,
     Add,
     Apply,
+    BatchMean,
     Compare,
     Draw,
     Entry,
+    Given,
+    Kink,
     Mul,
     Number,
     OnTerm,
@@ -47,7 +51,7 @@ from symcat.ir.terms import (
     subterms,
     summed,
 )
-from symcat.ir.variables import Constant
+from symcat.ir.variables import Constant, Var
 
 HEAVIEST = 400  # the weight beyond which a term is left as it is
 _NEGATED = {">": ">=", ">=": ">", "==": "!=", "!=": "=="}
@@ -341,3 +345,26 @@ def guards(term: Term) -> tuple[list[Term], Term]:
         tests.append(term.condition)
         term = term.then
     return tests, term
+
+
+def plain(var: Var, body: Term) -> Term:
+    """Without axes of length 1 or marks that change no value, and with a branch of 0 last."""
+
+    def rule(node: Term) -> Term:
+        match node:
+            case Given(_, inner) | BatchMean(inner) | Kink(body=inner):
+                return inner
+            case Reduce(monoid, letter, size, inner) if size == Index.of(1) and monoid in UNITS:
+                return substitute(inner, {letter: Index()})
+            case Test(relation, index) if picked(index - index.constant):
+                return Compare(relation, count(index - index.constant), number(-index.constant))
+            case Mul(own) if ZERO in own:
+                return ZERO
+            case Select(_, then, otherwise) if then is otherwise:
+                return then
+            case Select(test, then, otherwise) if then is ZERO and (opposite := negated(test)):
+                return select(opposite, otherwise)
+        return hoisted(node)
+
+    units = {letter: Index() for letter, size in at_axes(var.shape).items() if size == Index.of(1)}
+    return rewrite(substitute(body, units), rule)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from symcat.display.math.tidy.algebra import Monomial, expanded, factors, simplified
+from symcat.display.math.tidy.algebra import Monomial, expanded, factors, ordered, simplified
+from symcat.display.math.tidy.inlining import opened
 from symcat.ir.index import Index, Letter, Shape, at_axes
-from symcat.ir.sharing import ordered
 from symcat.ir.terms import (
     ONE,
     ZERO,
@@ -91,7 +91,7 @@ def unguarded(term: Term, bodies: Mapping[Var, Term]) -> Term:
     match term:
         case Select(test, then, otherwise) if otherwise is ZERO:
             for x in (x for x in factors(then) if isinstance(x, Entry) and x.var in bodies):
-                own = factors(substitute(bodies[x.var], at_axes(x.indices)))
+                own = factors(opened(x, bodies))
                 masks = (y.condition for y in own if isinstance(y, Select) and y.otherwise is ZERO)
                 if test in masks and _is_total(then, x.var.shape):
                     return then

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from symcat.display.math.tidy.algebra import simplified, summands
+from symcat.display.math.tidy.inlining import opened
 from symcat.display.math.tidy.naming import Identity, binding
 from symcat.ir.index import Index, Letter, at_axes, axes, axis, fresh
 from symcat.ir.terms import (
@@ -46,7 +47,7 @@ def softmaxes(bodies: Mapping[Var, Term]) -> Iterator[Softmax]:
         along = Letter("axis", len(long))
         top = substitute(body.body, {**at_axes(at), body.letter: Index.of(along)})
         steps = {total, *(top.reads[:1] if isinstance(top, Entry) else ())}
-        if (weight := _unshifted(_masked(_opened(top, bodies)), along, bodies, steps)) is None:
+        if (weight := _unshifted(_masked(opened(top, bodies)), along, bodies, steps)) is None:
             continue
         other, rest = fresh(), entry(total, *at) ** -1
         quotient = weight / summed(other, body.size, substitute(weight, {along: Index.of(other)}))
@@ -72,12 +73,6 @@ def _masked(term: Term) -> Term:
     return simplified(term) if isinstance(term, Select) else term
 
 
-def _opened(term: Term, bodies: Mapping[Var, Term]) -> Term:
-    if isinstance(term, Entry) and term.var in bodies:
-        return substitute(bodies[term.var], at_axes(term.indices))
-    return term
-
-
 def _unshifted(
     term: Term, along: Letter, bodies: Mapping[Var, Term], steps: set[Var]
 ) -> Term | None:
@@ -93,10 +88,10 @@ def _unshifted(
             inner = _unshifted(then, along, bodies, steps)
             return inner and Select(condition, inner, ZERO)
         case Apply("exp", (exponent,)) if along in exponent.letters:
-            opened = summands(_opened(exponent, bodies))
-            if not (shifts := [x for x in opened if is_shift(x)]):
+            parts = summands(opened(exponent, bodies))
+            if not (shifts := [x for x in parts if is_shift(x)]):
                 return term
             steps.update(exponent.reads[:1] if isinstance(exponent, Entry) else ())
             steps.update(var for x in shifts for var in x.reads if is_shift(entry(var)))
-            return apply("exp", add(*(x for x in opened if x not in shifts)))
+            return apply("exp", add(*(x for x in parts if x not in shifts)))
     return None
