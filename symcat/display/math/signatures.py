@@ -61,8 +61,10 @@ def strands(end: Any, *, both_ways: bool = False) -> tuple[Strand, ...]:
 def size(value: Any) -> Formula:
     """A size, from its text."""
     row: list[Element] = []
-    for token in re.findall(r"\w+|//|\S", str(value).replace("**", "^")):
-        if token in ("+", "-") and row:
+    for token in re.findall(r"\w+|//|\*\*\d+|\S", str(value)):
+        if token.startswith("**") and row:
+            row[-1:] = raised((row[-1],), numeral(token[2:]))
+        elif token in ("+", "-") and row:
             row.append(Glyph("binary", token.replace("-", "−")))
         else:
             row += (Glyph("sign", "⋅"),) if token == "*" else label(token)

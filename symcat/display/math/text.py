@@ -60,7 +60,7 @@ def _script(row: Formula, mark: str, forms: dict[str, str]) -> str:
     text = formula(row).replace(" × ", "×")
     if all(character in forms for character in text):
         return "".join(forms[character] for character in text)
-    is_one = len(row) == 1 and isinstance(row[0], Glyph)
+    is_one = len(row) == 1 and isinstance(row[0], Glyph) and "/" not in text  # x^3/2 is half of x³
     is_fenced = len([*outermost(row)]) == 1 and kind(row[0]) == "open"
     return mark + (text if is_one or is_fenced else f"({text})")
 
