@@ -35,6 +35,7 @@ class Layouts:
         kinds = alike_axes(definitions)
         self.times = {x for kind in kinds if not kind.isdisjoint(times) for x in kind}
         self._subscripts = set(self.times)
+        self._known: dict[Var, Layout] = {}
         kind_of = {x: kind for kind in kinds for x in kind}
 
         def repeats(kind: frozenset[Axis]) -> int:
@@ -54,6 +55,11 @@ class Layouts:
         return not self._subscripts.isdisjoint(axes)
 
     def __getitem__(self, var: Var) -> Layout:
+        if var not in self._known:
+            self._known[var] = self._layout(var)
+        return self._known[var]
+
+    def _layout(self, var: Var) -> Layout:
         marked = [k for k in range(len(var.shape)) if (var, k) in self._subscripts]
         others = [k for k in range(len(var.shape)) if k not in marked]
         long = self._long(var)

@@ -114,6 +114,8 @@ class Printer:
 
     def index(self, index: Index, scope: Bindings) -> Formula:
         """Running terms come before the constant, and positive terms before negative ones."""
+        if letter := index.letter:
+            return self._atom(letter, scope)
         return arithmetic.total(
             arithmetic.product(Fraction(c), [self._atom(atom, scope) for atom in monomial], [])
             for monomial, c in sorted(index.terms, key=lambda term: (not term[0], term[1] < 0))
