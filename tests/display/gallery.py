@@ -1,5 +1,7 @@
 """Morphisms of every kind, and names that every format would take for markup."""
 
+import functools
+
 import sympy as sp
 
 import symcat as sc
@@ -43,7 +45,14 @@ HOSTILE = [
 ]
 
 
-def hostile_claims():
+@functools.cache
+def hostile_outcomes():
+    outcomes = tuple(claim.check() for claim in _hostile_claims())
+    assert all(outcome.as_expected for outcome in outcomes)
+    return outcomes
+
+
+def _hostile_claims():
     """Each text as a claim's name, source and docstring, and as every kind of symbol."""
     for text in HOSTILE:
         x, p = sp.Symbol(f"{text} x"), sp.IndexedBase(text, shape=(2,))

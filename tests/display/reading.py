@@ -42,8 +42,7 @@ def value(formula, known):
     values = {}
     source = _NAME.sub(variable, formula)
     source = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda m: f"**({unicodedata.normalize('NFKC', m[0])})", source)
-    source = re.sub(r"\^(\d+/\d+)", r"^(\1)", source).replace("^", "**")
-    for old, new in {"−": "-", "⋅": "*", "√": " sqrt"}.items():
+    for old, new in {"^": "**", "−": "-", "⋅": "*", "√": " sqrt"}.items():
         source = source.replace(old, new)
     return sympy_parser.parse_expr(source, local, _TRANSFORMS).xreplace(values)
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import cmarkgfm
 import pytest
 import sympy as sp
-from display.gallery import GALLERY, HOSTILE, L, hostile_claims, m, n
+from display.gallery import GALLERY, HOSTILE, L, hostile_outcomes, m, n
 
 import symcat as sc
 from symcat import files, nn
@@ -82,8 +82,7 @@ def test_a_maximum_needs_no_macro_that_github_refuses(tmp_path):
 
 def test_names_stay_text(tmp_path):
     title = "www.example.com a@example.com http://example.com :smile: $`x`$"
-    outcomes = [claim.check() for claim in hostile_claims()]
-    page = checked(sc.report(outcomes, tmp_path / "a.md", title=title))
+    page = checked(sc.report(hostile_outcomes(), tmp_path / "a.md", title=title))
     assert all(text in page.text for text in [title, *HOSTILE])
     assert ":smile:" not in page.html
     assert not any(r"\input" in formula or "U+" in formula for formula in page.formulas)

@@ -1,21 +1,20 @@
 """Reports that go into a paper: widths, fragments, sections and names. pdflatex is the judge."""
 
 import re
-import shutil
-import subprocess
 
 import pytest
 import sympy as sp
 from click.testing import CliRunner
-from display.gallery import HOSTILE, L, T, hostile_claims, m, n
+from display.gallery import HOSTILE, L, T, hostile_outcomes, m, n
 from display.reading import value
+from display.typesetting import needs_tex, typeset
 
 import symcat as sc
 from symcat import Para, laws, nn
 from symcat.cli.verify import verify
 from symcat.display.explain.listing import expression
 from symcat.display.math import breaking, text
-from symcat.display.math.formula import width
+from symcat.display.math.formula import outermost, width
 
 k, d, H = sc.sizes("k d H")
 sigma = sp.Function("sigma")
@@ -33,23 +32,13 @@ SUBJECTS = {
     "proof": lambda: sc.verify(laws.composition(L, f, g)),
     "refutation": lambda: sc.verify(L(nn.dense(2, 2, sp.tanh)), L(nn.dense(2, 2, sp.sin))),
 }
-WIDER = r"\setlength{\textwidth}{17.5cm}\setlength{\columnsep}{5mm}"
-needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
+# For each width, what gives a paper columns of it.
+LAYOUTS = {"229.5pt": "", "8.5cm": r"\setlength{\textwidth}{17.5cm}\setlength{\columnsep}{5mm}"}
 
 
 @pytest.fixture(scope="module")
 def subjects():
     return {name: make() for name, make in SUBJECTS.items()}
-
-
-def typeset(folder, name):
-    """The number of pages of a document that has nothing out of place."""
-    command = ["pdflatex", "-no-shell-escape", "-interaction=nonstopmode", "-halt-on-error", name]
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert run.returncode == 0, run.stdout[-2000:]
-    log = (folder / f"{name}.log").read_text(errors="replace")
-    assert not re.findall(r"Overfull.*|Missing character.*|.*multiply.defined.*", log)
-    return int(re.search(r"\((\d+) pages?", log)[1])
 
 
 def paper(folder, body, layout=""):
@@ -67,13 +56,14 @@ def labels(source):
 
 
 @needs_tex
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("notation", ["matrix", "index"])
-@pytest.mark.parametrize(("length", "layout"), [("229.5pt", ""), ("8.5cm", WIDER)], ids="ab")
-def test_derivations_fit_a_column(length, layout, notation, subjects, tmp_path):
+@pytest.mark.parametrize("length", LAYOUTS)
+def test_derivations_fit_a_column(length, notation, subjects, tmp_path):
     for name, thing in subjects.items():
         source = fragment(thing, tmp_path / f"{name}.tex", width=length, notation=notation)
         assert r"\resizebox" not in source
-    paper(tmp_path, "".join(rf"\input{{{name}}}" for name in subjects), layout)
+    paper(tmp_path, "".join(rf"\input{{{name}}}" for name in subjects), LAYOUTS[length])
 
 
 @needs_tex
@@ -86,6 +76,7 @@ def test_the_lstm_cell_takes_one_page(subjects, tmp_path):
 
 
 @needs_tex
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("length", ["5cm", None, "13cm"])
 def test_wide_things_of_every_kind_fit(length, tmp_path):
     a, b = xs[:2]
@@ -98,7 +89,7 @@ def test_wide_things_of_every_kind_fit(length, tmp_path):
     ]
     things = [Para(x, inputs=sorted(x.free_symbols, key=str), name=name) for x in formulas]
     things += [sc.verify(LONG / LONG, 1), sc.verify(1 / LONG + a, (1 + a * LONG) / LONG)]
-    things += [claim.check() for claim in hostile_claims()]
+    things += hostile_outcomes()
     fragment(things, tmp_path / "wide.tex", width=length, title=HOSTILE[1] + " ą")
     layout = rf"\setlength{{\textwidth}}{{\dimexpr {length or '8cm'} * 2 + \columnsep}}"
     paper(tmp_path, r"\input{wide}", layout)
@@ -128,6 +119,13 @@ def test_narrowing_a_formula_keeps_its_value(room):
         assert sum(breaking.broken(narrow, room), ()) == narrow
         read = value(text.formula(narrow), point)
         assert float(read / term.subs(point)) == pytest.approx(1, rel=1e-12)
+
+
+def test_a_derivative_that_is_narrowed_keeps_its_argument_out_of_the_divisor():
+    x, y = sp.symbols("x y")
+    narrow = breaking.fitted(expression(sp.Function("f")(x, y).diff(x, y)), 1)
+    assert re.fullmatch(r"\(.* / .*\)\(x, y\)", text.formula(narrow))
+    assert len([*outermost(narrow)]) == 2
 
 
 def test_labels_name_the_left_side_whatever_the_width(subjects, tmp_path):

@@ -244,9 +244,10 @@ def test_a_witness_has_the_subscripts_of_the_formulas_above_it():
     assert re.search(r"Take .* A₀\[0, 1\] = ", text)
 
 
-def test_a_deeply_nested_value_is_rounded_at_once():
+@pytest.mark.parametrize("depth", [9, pytest.param(14, marks=pytest.mark.thorough)])
+def test_a_deeply_nested_value_is_rounded(depth):
     y, expected = v, 1.0
-    for _ in range(14):
+    for _ in range(depth):
         y, expected = np.tanh(2 * y), np.tanh(2 * expected)
     verdict = sc.verify(y, 0 * v, assuming=v > 0)
     assert verdict.counterexample.arrays["v"] == 1

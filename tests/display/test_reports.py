@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 
 import pytest
 import sympy as sp
-from display.gallery import GALLERY, HOSTILE, L, hostile_claims
+from display.gallery import GALLERY, HOSTILE, L, hostile_outcomes
+from display.typesetting import needs_tex, typeset
 
 import symcat as sc
 from symcat import nn
@@ -21,7 +22,6 @@ from symcat.display.reports import check_report
 from symcat.prover.claims.loading import load
 
 x = sp.Symbol("x")
-needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
 needs_browser = pytest.mark.skipif(
     not shutil.which("chromium"), reason="chromium is not on the PATH"
 )
@@ -29,15 +29,15 @@ needs_browser = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def hostile():
-    outcomes = [claim.check() for claim in hostile_claims()]
-    assert all(outcome.as_expected for outcome in outcomes)
-    return outcomes
+    return list(hostile_outcomes())
 
 
-@pytest.fixture(scope="module")
-def everything():
-    """A third of the catalogue, and a morphism of every kind."""
-    return [*(claim.check() for claim in load()[::3]), *(f for f, _ in GALLERY.values())]
+@pytest.fixture(scope="module", params=["sample", pytest.param("long", marks=pytest.mark.thorough)])
+def things(request):
+    """Claims of the catalogue, and morphisms. The long list has one of every kind."""
+    claims, morphisms = (40, 3) if request.param == "sample" else (3, 1)
+    outcomes = [claim.check() for claim in load()[::claims]]
+    return outcomes + [f for f, _ in GALLERY.values()][::morphisms]
 
 
 def written(things, path, **options):
@@ -170,19 +170,9 @@ def test_tex_runs_without_shell_escape(monkeypatch):
 
 
 @needs_tex
-def test_a_long_report_compiles_within_its_margins(everything, tmp_path):
-    sc.report(everything, tmp_path / "a.tex")
-    command = [
-        "pdflatex",
-        "-no-shell-escape",
-        "-interaction=nonstopmode",
-        "-halt-on-error",
-        "a.tex",
-    ]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert run.returncode == 0, run.stdout[-2000:]
-    log = (tmp_path / "a.log").read_text(errors="replace")
-    assert not re.findall(r"Overfull.*|Missing character.*|.*has been referenced but.*", log)
+def test_a_report_compiles_within_its_margins(things, tmp_path):
+    sc.report(things, tmp_path / "a.tex")
+    typeset(tmp_path, "a")
 
 
 @needs_tex
@@ -201,23 +191,27 @@ onload = () => {
   const frame = document.querySelector("iframe"), page = frame.contentDocument, found = {};
   const all = (selector, root = page) => [...root.querySelectorAll(selector)];
   all("details").forEach(folded => folded.open = true);
-  for (const width of [390, 1200]) {
-    frame.style.width = width + "px";
-    found[width] = page.documentElement.scrollWidth <= page.documentElement.clientWidth;
+  found.overflows = [], found.collisions = [];
+  for (const font of ["", "monospace"]) {  // that is wider than any that the diagrams ask for
+    all("svg text").forEach(label => label.style.fontFamily = font);
+    for (const width of [390, 1200]) {
+      frame.style.width = width + "px";
+      if (page.documentElement.scrollWidth > page.documentElement.clientWidth)
+        found.overflows.push([font, width]);
+    }
+    for (const drawing of all("svg")) {
+      const labels = all("text", drawing).map(x => [x.textContent, x.getBoundingClientRect()]);
+      const boxes = all("rect", drawing).map(box => box.getBoundingClientRect());
+      const edge = drawing.getBoundingClientRect();
+      labels.forEach(([text, a], k) => {
+        const cut = b => !apart(a, b) && (a.left < b.left || a.right > b.right);
+        if (labels.slice(0, k).some(([, b]) => !apart(a, b)) || boxes.some(cut) || cut(edge))
+          found.collisions.push([font, text]);
+      });
+    }
   }
   found.stacked = all("mfrac").every(({children: [above, below]}) =>
     above.getBoundingClientRect().bottom <= below.getBoundingClientRect().top + 1);
-  found.collisions = [];
-  for (const drawing of all("svg")) {
-    const labels = all("text", drawing).map(x => [x.textContent, x.getBoundingClientRect()]);
-    const boxes = all("rect", drawing).map(box => box.getBoundingClientRect());
-    const edge = drawing.getBoundingClientRect();
-    labels.forEach(([text, a], k) => {
-      const cut = b => !apart(a, b) && (a.left < b.left || a.right > b.right);
-      if (labels.slice(0, k).some(([, b]) => !apart(a, b)) || boxes.some(cut) || cut(edge))
-        found.collisions.push(text);
-    });
-  }
   found.counts = [all("svg").length, all("mfrac").length];
   document.body.textContent = JSON.stringify(found);
 };
@@ -225,11 +219,8 @@ onload = () => {
 
 
 @needs_browser
-@pytest.mark.parametrize("font", [None, "monospace"])
-def test_a_long_report_fits_a_phone_and_a_desk_in_chromium(font, everything, hostile, tmp_path):
-    source = written(everything + hostile, tmp_path / "a.html")
-    if font:  # wider than any font that the diagrams ask for
-        source += f"<style>svg text {{ font-family: {font} !important }}</style>"
+def test_a_report_fits_a_phone_and_a_desk_in_chromium(things, hostile, tmp_path):
+    source = written(things + hostile, tmp_path / "a.html")
     harness = f'<script>{MEASURE}</script><iframe srcdoc="{html.escape(source)}"></iframe>'
     (page := tmp_path / "harness.html").write_text(f"<meta charset=utf-8>{harness}", "utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
@@ -238,5 +229,6 @@ def test_a_long_report_fits_a_phone_and_a_desk_in_chromium(font, everything, hos
     command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, check=True)
     found = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.stdout)[1]))
-    assert min(found.pop("counts")) > 100
-    assert found == {"390": True, "1200": True, "stacked": True, "collisions": []}
+    assert found.pop("counts") == [source.count("<svg"), source.count("<mfrac")]
+    assert min(source.count("<svg"), source.count("<mfrac")) > 2 * len(GALLERY)
+    assert found == {"overflows": [], "stacked": True, "collisions": []}

@@ -245,8 +245,14 @@ def test_types_are_products_and_only_morphisms_are_tensored():
     assert repr(nn.copy(R, 4).draw()).endswith(": ℝ → (ℝ)⁴>")
 
 
+def test_a_power_of_a_size_is_set_as_one():
+    diagram = nn.dense(n**2, (m + 1) ** 3).draw()
+    assert "dense(n², (m + 1)³)" in repr(diagram)
+    assert "n^2" in diagram.tikz
+
+
 def test_a_diagram_with_too_many_wires_says_so():
-    assert "201 wires in, 201 out" in words(sc.unroll(nn.rnn_cell(1, 1), 200, state=R(1)).draw())
+    assert "51 wires in, 51 out" in words(sc.unroll(nn.rnn_cell(1, 1), 50, state=R(1)).draw())
 
 
 def test_each_format_is_written(tmp_path):

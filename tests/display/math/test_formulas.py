@@ -35,6 +35,7 @@ def random_expression(draw, depth):
     return draw.choice([*options, sp.exp(-a), sp.log(positive)])
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_printed_formula_has_the_value_of_the_expression(seed):
     draw = random.Random(seed)
@@ -42,6 +43,10 @@ def test_a_printed_formula_has_the_value_of_the_expression(seed):
         expression = random_expression(draw, 4) + random_expression(draw, 3) * x
         text = shown(Para(expression, params=[p, q], inputs=[x]))
         assert close(worked(text, KNOWN)["I"], expression.subs(POINT)), text
+
+
+def test_a_fractional_power_is_not_read_as_a_quotient():
+    assert "I = x^(3/2)" in shown(Para(x ** sp.Rational(3, 2), inputs=[x]))
 
 
 @pytest.mark.parametrize("alpha", [None, lambda size: 1 / (size + 2)])
