@@ -8,13 +8,12 @@ from xml.etree import ElementTree
 import cmarkgfm
 import pytest
 import sympy as sp
-from display.gallery import GALLERY, HOSTILE, L, hostile_outcomes, m, n
+from display.gallery import HOSTILE, L, hostile_outcomes, m, n
 
 import symcat as sc
 from symcat import files, nn
 from symcat.display.document import blocks, markdown
 from symcat.display.math.formula import Glyph
-from symcat.prover.claims.loading import load
 
 NOT_ON_GITHUB = r"\\(operatorname|[hv]?phantom|mbox|resizebox|ensuremath|text[a-z]+|S\b)|[<>|]"
 
@@ -67,11 +66,10 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_formulas_come_through_unchanged(tmp_path):
-    things = [*(claim.check() for claim in load()[::16]), *(f for f, _ in GALLERY.values())]
+def test_formulas_come_through_unchanged(things, tmp_path):
     page = checked(sc.report(things, tmp_path / "a.md"))
     assert len(page.formulas) > 200
-    assert len(page.values("src")) > len(GALLERY)
+    assert len(page.values("src")) > sum(hasattr(x, "draw") for x in things)
 
 
 def test_a_maximum_needs_no_macro_that_github_refuses(tmp_path):

@@ -19,7 +19,6 @@ import symcat as sc
 from symcat import nn
 from symcat.display.document import pdf, tex
 from symcat.display.reports import check_report
-from symcat.prover.claims.loading import load
 
 x = sp.Symbol("x")
 needs_browser = pytest.mark.skipif(
@@ -30,14 +29,6 @@ needs_browser = pytest.mark.skipif(
 @pytest.fixture(scope="module")
 def hostile():
     return list(hostile_outcomes())
-
-
-@pytest.fixture(scope="module", params=["sample", pytest.param("long", marks=pytest.mark.thorough)])
-def things(request):
-    """Claims of the catalogue, and morphisms. The long list has one of every kind."""
-    claims, morphisms = (40, 3) if request.param == "sample" else (3, 1)
-    outcomes = [claim.check() for claim in load()[::claims]]
-    return outcomes + [f for f, _ in GALLERY.values()][::morphisms]
 
 
 def written(things, path, **options):
