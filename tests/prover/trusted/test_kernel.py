@@ -21,7 +21,7 @@ from symcat.ir.terms import ONE, ZERO, Compare, apply, entry, given, nonnegative
 from symcat.ir.variables import Var
 from symcat.prover.trusted.exact.evaluation import Point
 from symcat.prover.trusted.exact.standins import StandIns
-from symcat.prover.trusted.kernel import Kernel, Stuck, Theorem, Unproved
+from symcat.prover.trusted.kernel import Kernel, Stuck, Theorem, Unproved, refined
 from symcat.prover.trusted.law import Law
 
 
@@ -471,3 +471,12 @@ def test_a_scans_conditions_are_restated_as_they_come():
     cells = (P([log(e), log(e)], x, h) for e in (x * (h + 1), x * h + x))
     verdict = sc.verify(*(sc.scan(cell, T, state=R) for cell in cells), strict=True)
     assert verdict.status == "proved"
+
+
+def test_a_rewriting_is_a_theorem_only_once_its_outputs_have_images():
+    u = Var("u", port="input")
+    law = Law(*[Program((u,), (), (u,))] * 2)
+    with pytest.raises(Unproved, match="output"):
+        refined(law, lambda refinement: None, 100)
+    theorem = refined(law, lambda own: own.claim({own.before.outputs[0]: u}, None), 100)
+    assert (theorem.law, theorem.strict) == (law, True)

@@ -13,7 +13,7 @@ import symcat as sc
 from symcat import Para, R, nn
 from symcat.frontend.sympy.numerals import read_size
 from symcat.ir import terms as t
-from symcat.ir.index import Index, Letter, axes, axis, fresh
+from symcat.ir.index import Index, Letter, Table, axes, axis, fresh
 from symcat.ir.program import Equation, Program
 from symcat.ir.variables import Opaque, Var
 from symcat.prover.trusted.kernel import Kernel, Stuck
@@ -106,6 +106,23 @@ def test_so_are_picks_slices_and_the_entries_of_functions():
     ):
         assert keeps(reading(TIME))
         assert not keeps(reading(TIME + 1))
+
+
+def test_so_are_tables_and_the_indices_within_other_indices():
+    u, labels = sc.tensor("u", 3), sc.tensor("labels", 3, below=3)
+    side = Para([u[labels]], inputs=[labels, u])
+    kernel = Kernel(Law(side, side))
+    (labels, u), table = kernel.problem.program.inputs, Table([2, 0, 1])
+
+    def keeps(index):
+        var = Var("lemma", u.shape, about=kernel.problem.goals[0].rhs)
+        return bool(kernel.with_lemmas([Equation(var, t.entry(u, index))]).problem.lemmas)
+
+    for inner, outer in itertools.product(
+        (labels.pick, table.at), (labels.pick, table.at, lambda k: k // 2)
+    ):
+        assert keeps(outer(inner(TIME)))
+        assert not keeps(outer(inner(TIME + 1)))
 
 
 def test_a_lemma_is_new_and_over_the_problem():
