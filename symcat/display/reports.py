@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -138,7 +138,7 @@ def _contents(
 
 
 def _subjects(things: Any) -> list[Subject]:
-    subjects = list(things) if isinstance(things, list | tuple) else [things]
+    subjects = list(things) if isinstance(things, list | tuple | Iterator) else [things]
     if not subjects:
         raise SymcatError("There is nothing to report. Give at least one verdict or morphism.")
     for thing in subjects:

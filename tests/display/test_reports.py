@@ -223,3 +223,13 @@ def test_a_report_fits_a_phone_and_a_desk_in_chromium(things, hostile, tmp_path)
     assert found.pop("counts") == [source.count("<svg"), source.count("<mfrac")]
     assert min(source.count("<svg"), source.count("<mfrac")) > 2 * len(GALLERY)
     assert found == {"overflows": [], "stacked": True, "collisions": []}
+
+
+def test_what_check_gives_is_reported_as_it_stands(tmp_path):
+    z = sp.Symbol("z")
+    claims = [
+        sc.claim("doubling")(lambda: (z + z, 2 * z)),
+        sc.claim("squaring")(lambda: (z * z, z)),
+    ]
+    text = sc.report(sc.check(claims), tmp_path / "claims.md").read_text("utf-8")
+    assert "doubling" in text and "squaring" in text
