@@ -1,6 +1,6 @@
 """A verdict on PyTorch code: each case of its sizes is traced, held to the code, and decided."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +15,12 @@ from symcat.prover.gradients import apart
 from symcat.prover.statements import abridged
 from symcat.prover.verdict import Verdict
 from symcat.prover.verification import verify
-from symcat.torch import reading, replay, scope
+from symcat.torch import replay, scope
 from symcat.torch.cases import Case, Cases, axes_in
 from symcat.torch.declaring import is_affordable, tried
 from symcat.torch.places import described, words_in
-from symcat.torch.regions import Bound, Region, Sizes
+from symcat.torch.reading import resized_steps
+from symcat.torch.regions import Bound, Region
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Subject
 from symcat.torch.witnesses import replayed
@@ -94,14 +95,7 @@ class Decision:
         if self._when:
             return Verdict(parts=tuple(self._parts), _regions=gaps)
         if _status(self._parts) == "proved" and self._subject.is_gradient:
-            points = (
-                case.region.point(self._subject.arguments.letters)
-                for case, _ in self._read
-                if not case.ones
-            )
-            runs = [x for x in points if x is not None and is_affordable(self._subject, x)]
-            words = words_in(lambda: [tried(self._subject, sizes) for sizes in runs])
-            for when, verdict in self._of_variants(words, runs[0]) if runs else ():
+            for when, verdict in self._of_variants():
                 self._parts += verdict.parts
                 gaps += tuple(f"{x} when {when}" for x in verdict._regions if x not in gaps)
         given = scope.of_arguments(self._subject, [case for case, _ in self._read])
@@ -115,7 +109,8 @@ class Decision:
             if outcome.claims is not None:
                 why = f"{name} alone raises{self._where(case)}: {described(outcome.error)}"
                 self._parts.append(_unknown(why))
-            return self._failing.append(case)
+            self._failing.append(case)
+            return
         if self._subject.is_gradient and not outcome.seeds:
             raise SymcatError(
                 f"No result of {name} requires a gradient. Check that it does not detach them."
@@ -124,7 +119,8 @@ class Decision:
             if _is_instance(case, own, sides):
                 at = case.region.changed(own.change).point(sides.subject.arguments.letters)
                 replay.compared(sides, [at] if at and replay.is_affordable(sides, at) else [])
-                return self._covered.append(case.region)
+                self._covered.append(case.region)
+                return
         sides = Sides.of(self._subject, case)
         points = [*replay.samples(sides, 1 if case.ones else _SHAPES)]
         why = f"the trace could not be compared with the code{self._where(case)}"
@@ -132,7 +128,8 @@ class Decision:
         if _status(parts) == "unknown" and points:
             parts = self._refuted_at_a_point(case) or parts
         if case.ones and self._covered and _status(parts) == "unknown":
-            return self._undecided.append((case.region, case.ones))
+            self._undecided.append((case.region, case.ones))
+            return
         self._parts += parts
         self._covered.append(case.region.plus(*sides.needs))
         self._read.append((case, sides))
@@ -172,7 +169,10 @@ class Decision:
             )
 
     def _proved(self, case: Case, sides: Sides, *, may_serve: bool = True) -> list[Verdict]:
-        """For all sizes if that holds, and else within the region."""
+        """For all sizes if that holds, and else within the region.
+
+        A proof for all sizes that `may_serve` covers each later case with the same trace.
+        """
         where, region = self._where(case) + self._when, sides.region.plus(*sides.needs)
         assuming = [x for own in self._assuming if (x := resized(own, case.change)) is not sp.true]
 
@@ -215,10 +215,15 @@ class Decision:
         parts = self._proved(fixed, Sides.of(self._subject, fixed), may_serve=False)
         return parts if _status(parts) == "refuted" else []
 
-    def _of_variants(self, words: Collection[Any], sizes: Sizes) -> Iterator[tuple[str, Verdict]]:
-        outputs = [*self._read[0][1].seeds]
-        for when, variant in self._subject.variants(words, outputs):
-            if tried(variant, sizes).seeds:
+    def _of_variants(self) -> Iterator[tuple[str, Verdict]]:
+        """With fewer gradients, if the code that runs in some branch can tell."""
+        subject, letters = self._subject, self._subject.arguments.letters
+        points = (case.region.point(letters) for case, _ in self._read if not case.ones)
+        if not (runs := [x for x in points if x is not None and is_affordable(subject, x)]):
+            return
+        words = words_in(lambda: [tried(subject, sizes) for sizes in runs])
+        for when, variant in subject.variants(words, [*self._read[0][1].seeds]):
+            if tried(variant, runs[0]).seeds:
                 decision = Decision(variant, self._assuming, self._limits, f", when {when}")
                 yield when, (verdict := decision.verdict())
                 if not verdict:
@@ -236,9 +241,7 @@ def _is_instance(case: Case, general: Case, sides: Sides) -> bool:
     if case.trace.results[:3] != general.trace.results[:3]:
         return False
     holds = all(region.facts.entails(x.substitute(change)) for x in sides.premises)
-    return holds and reading.resized(sides.steps, change) == reading.resized(
-        case.trace.steps, change
-    )
+    return holds and resized_steps(sides.steps, change) == resized_steps(case.trace.steps, change)
 
 
 def _on_sizes(assuming: Sequence[Any]) -> dict[sp.Basic, Bound]:

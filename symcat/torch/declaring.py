@@ -211,7 +211,10 @@ def _is_demanded(subject: Subject, equation: Bound, path: Region, example: Sizes
 
 
 def ranged(subject: Subject, *, may_be_any: bool = True) -> Subject:
-    """With the widest range for each example of integers that the axes it indexes have room for."""
+    """With the widest range for each example of integers that the axes it indexes have room for.
+
+    If they `may_be_any`, integers that index nothing get a new size for their range.
+    """
     for x in subject.arguments.examples:
         if kind_of(x.dtype) == "int":
             subject = _ranged(subject, x.var.name, int(x.example.max()), may_be_any)

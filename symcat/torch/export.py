@@ -168,8 +168,8 @@ class _Lens(torch.autograd.Function):
     def backward(ctx: Any, *seeds: Any) -> Any:
         wanted = ctx.needs_input_grad[2:]
         with seeds[0].device:
-            slopes = iter(_compiled(*ctx.key, wanted)(*ctx.saved_tensors, *seeds))
-        return None, None, *(next(slopes) if flag else None for flag in wanted)
+            gradients = iter(_compiled(*ctx.key, wanted)(*ctx.saved_tensors, *seeds))
+        return None, None, *(next(gradients) if flag else None for flag in wanted)
 
 
 @lru_cache(maxsize=64)
@@ -182,8 +182,8 @@ def _compiled(
         builder, seeds = Builder(), [Var("d", var.shape, "input") for var in wide.outputs]
         builder.steps += wide.steps
         varied = [var for var, flag in zip(wide.inputs, wanted, strict=True) if flag]
-        slopes = reverse(builder, [*zip(wide.outputs, seeds, strict=True)], varied)
-        wide = builder.build([*wide.inputs, *seeds], slopes)
+        gradients = reverse(builder, [*zip(wide.outputs, seeds, strict=True)], varied)
+        wide = builder.build([*wide.inputs, *seeds], gradients)
     dialect = replace(_DIALECT, imports=_PRELUDE.format(dtype=dtype))
     source = emitter.source(lowered(wide, ()), "float32", dialect)
     for pattern, spelling in _METHODS.items():

@@ -102,7 +102,7 @@ def _inequalities(case: Case) -> Iterator[Index]:
             yield from [bound.index, -bound.index][: 1 + (bound.relation == "==")]
 
 
-def _shaken(x: Slot) -> Slot:
+def _perturbed(x: Slot) -> Slot:
     """A gate that starts at 0 would hide what lies behind it."""
     if not (x.is_parameter and x.dtype.is_floating_point):
         return x
@@ -112,7 +112,7 @@ def _shaken(x: Slot) -> Slot:
 
 def _batch_axes(pairs: Subject) -> tuple[int, ...] | str:
     """Where each result has the batch, or else why there is taken to be none."""
-    pairs = pairs.on(pairs.arguments.mapped(_shaken))
+    pairs = pairs.on(pairs.arguments.mapped(_perturbed))
     runs = [tried(pairs, dict.fromkeys(pairs.arguments.letters, size)) for size in (12, 3)]
     if (outputs := runs[0].outputs or runs[1].outputs) is None:
         return f"With one it raises {described(runs[1].error or ValueError())}"

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from symcat.errors import SymcatError
 from symcat.frontend.tensors import entrywise
+from symcat.frontend.tensors.declaring import resized
 from symcat.frontend.tensors.node import Kind, Node, shown
 from symcat.frontend.tensors.operands import integer, operand
 from symcat.frontend.tensors.tensor import Tensor
@@ -25,7 +26,7 @@ from symcat.torch.expanding import APART, COPY
 from symcat.torch.factored import Factored
 from symcat.torch.operators.filling import like
 from symcat.torch.operators.table import TABLE, Lens
-from symcat.torch.regions import Change, written
+from symcat.torch.regions import Change
 from symcat.torch.tracing import Ref, Step, Type, number
 
 _FEW = 32  # distinct values of a constant, each of which is read as the decimal that was meant
@@ -102,12 +103,13 @@ def _check_apart(written: _Cell, read: _Cell) -> None:
         )
 
 
-def resized(steps: Sequence[Step], change: Change) -> list[Step]:
-    """The steps at other sizes."""
-    values = written(change)
+def resized_steps(steps: Sequence[Step], change: Change) -> list[Step]:
+    @cache
+    def size(expr: sp.Basic) -> Any:
+        return number(resized(expr, change))
 
     def own(x: Any) -> Any:
-        return number(x.xreplace(values)) if isinstance(x, sp.Basic) else x
+        return size(x) if isinstance(x, sp.Basic) else x
 
     return [tree_map(own, step) for step in steps] if change else list(steps)
 
@@ -145,9 +147,8 @@ class Reading:
 
     def _run(self, step: Step) -> Any:
         if step.operator == "constant":
-            return _Cell(
-                self._typed(Factored.of(constant(step.arguments[0].tensor)), step.types[0])
-            )
+            value = Factored.of(_constant(step.arguments[0].tensor))
+            return _Cell(self._typed(value, step.types[0]))
         if step.operator == "item":
             whole = self._cells[step.arguments[0].step]
             return whole[step.arguments[1]] if isinstance(whole, list) else whole
@@ -194,7 +195,7 @@ class Reading:
         node = x.node
         if not self._facts.known <= node.facts.known:
             x = x.holding(replace(node, facts=node.facts.plus(*self._facts.known)))
-        return _typed(x, type_)
+        return _conformed(x, type_)
 
 
 def _operator(step: Step) -> Any:
@@ -214,12 +215,11 @@ def _reads_entries(operator: str, first: Any) -> bool:
 
 def _check(step: Step, arguments: Sequence[Any]) -> None:
     """Only some rows understand a selection by a mask, and only a solve understands factors."""
-    if any(x is ... for x in tree_leaves([*step.arguments, *step.options.values()])):
+    recorded = tree_leaves([*step.arguments, *step.options.values()])
+    if any(x is ... for x in recorded):
         raise SymcatError("The length of x[mask] depends on the data. Count with mask.sum().")
     name, tags = step.operator.partition(".")[0], _operator(step).tags
-    pairs = zip(
-        tree_leaves([*step.arguments, *step.options.values()]), tree_leaves(arguments), strict=True
-    )
+    pairs = zip(recorded, tree_leaves(arguments), strict=True)
     for value in (x for ref, x in pairs if isinstance(ref, Ref)):
         if not isinstance(value, Factored):
             if name not in ("linalg_lu_solve", "detach"):
@@ -239,7 +239,7 @@ def kind_of(dtype: torch.dtype) -> Kind:
     return "bool" if dtype == torch.bool else "float" if dtype.is_floating_point else "int"
 
 
-def _typed(x: Factored, type_: Type | None) -> Factored:
+def _conformed(x: Factored, type_: Type | None) -> Factored:
     """A row's result in the type that PyTorch gives it, and checked against PyTorch's shape."""
     assert type_ is not None
     x = x.cast(kind_of(type_.dtype))
@@ -262,7 +262,7 @@ def _typed(x: Factored, type_: Type | None) -> Factored:
     return x
 
 
-def constant(tensor: torch.Tensor) -> Node:
+def _constant(tensor: torch.Tensor) -> Node:
     """A tensor that is no argument. Many different floats are taken exactly, bit for bit."""
     kind_of(tensor.dtype)
     is_short = tensor.dtype.is_floating_point and tensor.dtype.itemsize < 4

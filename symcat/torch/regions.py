@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 import sympy as sp
 
-from symcat.frontend.sympy.numerals import given_letter, write_index
+from symcat.frontend.sympy.numerals import given_letter
 from symcat.ir.budget import checkpoint
 from symcat.ir.facts import Facts, tightened
 from symcat.ir.index import Index, Letter, Quotient
@@ -21,8 +21,10 @@ from symcat.prover.trusted.problem import admits
 Sizes: TypeAlias = Mapping[Letter, int]
 Change: TypeAlias = Mapping[Letter, Index]
 
-_MOST_TRIES, _DEAR = 10_000, 20  # a try that reasons about the rest counts as many
-_MARGIN, _LONGEST_PERIOD = 8, 1024
+_MOST_TRIES = 10_000  # of values for some linked sizes
+_REASONING_COST = 20  # in tries, of asking whether the other sizes can still be found
+_MARGIN = 8  # between generic sizes and the edges of their region
+_LONGEST_PERIOD = 1024
 _FAR = 2**10 * 3**4 * 5**2 * 7  # a multiple of the usual divisors, so that a slope comes out exact
 
 
@@ -131,23 +133,22 @@ class Region:
         """These sizes, or others in the region: with a `margin` to its edges, or else the least."""
         letters, found = [*wishes], dict[Letter, int]()
         for letter in (x for x in letters if x not in found):
-            linked = {letter}
-            while (
-                more := {
-                    x for b in self.bounds if b.index.letters & linked for x in b.index.letters
-                }
-                - linked
-            ):
-                linked |= more
+            linked = self._linked(letter)
             own = Region(tuple(x for x in self.bounds if x.index.letters & linked))
             solutions = own._extended({}, {x: n for x, n in wishes.items() if x in linked}, margin)
-            if (
-                sizes := next(filter(None, itertools.islice(solutions, _MOST_TRIES)), None)
-            ) is None:
+            sizes = next(filter(None, itertools.islice(solutions, _MOST_TRIES)), None)
+            if sizes is None:
                 return None
             found |= sizes
         is_possible = all(x.holds(found) for x in self.bounds)
         return {x: found[x] for x in letters} if is_possible else None
+
+    def _linked(self, letter: Letter) -> set[Letter]:
+        """A size, and those that a chain of bounds ties it to."""
+        linked, groups = {letter}, [x.index.letters for x in self.bounds]
+        while more := {x for group in groups if group & linked for x in group} - linked:
+            linked |= more
+        return linked
 
     def _extended(self, sizes: Sizes, wishes: Sizes, margin: int) -> Iterator[Sizes | None]:
         """Values for the other letters too, with None for each try that fails."""
@@ -164,7 +165,7 @@ class Region:
                 rest = Region(tuple(x for x in rest.bounds if x.is_linear and x.relation != "!="))
                 if not any(rest.entails(~x) for x in rest.bounds):
                     yield from self._extended(own, wishes, margin)
-                yield from [None] * _DEAR
+                yield from [None] * _REASONING_COST
             yield None
 
     def _candidates(self, letter: Letter, wishes: Sizes, margin: int) -> list[int]:
@@ -208,7 +209,3 @@ def _solution(index: Index, names: Iterator[str], first: Sequence[Letter]) -> di
         new = Index.of(given_letter(sp.Symbol(next(names), integer=True, positive=True)))
         return {letter: period * new - -rest % period}
     return {}
-
-
-def written(change: Change) -> dict[sp.Basic, sp.Expr]:
-    return {letter.symbol: write_index(size) for letter, size in change.items()}

@@ -10,16 +10,16 @@ import torch
 from symcat.compiler import numpy as numpy_backend
 from symcat.compiler.lowering import lowered
 from symcat.errors import SymcatError
-from symcat.ir.index import Index
 from symcat.prover.replay import exact_values
 from symcat.torch.arguments import Slot
-from symcat.torch.regions import Sizes, written
+from symcat.torch.regions import Sizes
 from symcat.torch.sides import Sides
 from symcat.torch.subjects import Outcome
 
 Arrays = Mapping[str, Any]  # by the names of the arguments and the seeds
 
-_EXACTLY, MOST_ENTRIES = 1500, 2**26  # in all of a trace's arrays
+MOST_ENTRIES = 2**26  # in all of a trace's arrays
+_MOST_EXACT = 1500  # such entries; a larger trace is evaluated in floats
 _WORK = 10**7
 _GRID = 128  # every type of float holds the odd multiples of one over this, up to 2
 _RANGES = ((-2, 2), (0, 1), (1, 2))  # a logarithm or an inverse cosine takes only some
@@ -37,12 +37,9 @@ def run(sides: Sides, sizes: Sizes, arrays: Arrays) -> Outcome:
         return torch.tensor(arrays[x.var.name]).to(x.dtype)
 
     def seed(y: torch.Tensor) -> torch.Tensor:
-        d = next(seeds, None)
-        return (
-            torch.ones_like(y)
-            if d is None
-            else torch.tensor(arrays[d._value().var.name]).to(y.dtype)
-        )
+        if (d := next(seeds, None)) is None:
+            return torch.ones_like(y)
+        return torch.tensor(arrays[d._value().var.name]).to(y.dtype)
 
     return sides.subject.run(sizes, tensor, seed)
 
@@ -76,13 +73,13 @@ def _traced(sides: Sides, sizes: Sizes, arrays: Arrays) -> list[Any]:
     """The trace's outputs and claims, with NaN where it has none."""
     program = sides.whole.program
     inputs = [np.asarray(arrays[x._value().var.name], float) for x in sides.inputs]
-    if _entries(sides, sizes) <= _EXACTLY:
+    if _entries(sides, sizes) <= _MOST_EXACT:
         return exact_values(program, dict(zip(program.inputs, inputs, strict=True)), sizes, _WORK)
-    values = written({x: Index.of(sizes[x]) for x in program.sizes})
+    values = {x.symbol: sizes[x] for x in program.sizes}
     return [*numpy_backend.function(lowered(sides.whole.subs(values).program), float)(*inputs)]
 
 
-def is_close(ours: Any, theirs: Any, precision: float) -> bool:
+def _is_close(ours: Any, theirs: Any, precision: float) -> bool:
     """Whether the real values are the trace's, wherever that has any."""
     if np.shape(ours) != np.shape(theirs):
         return False
@@ -98,12 +95,12 @@ def agreement(sides: Sides, sizes: Sizes, arrays: Arrays) -> bool | None:
     ours, theirs = _traced(sides, sizes, arrays), results(sides, outcome, sizes)
     if len(ours) != len(theirs):
         return False
-    if not all(is_close(x, y, sides.precision) for x, y in zip(ours, theirs, strict=True)):
+    if not all(_is_close(x, y, sides.precision) for x, y in zip(ours, theirs, strict=True)):
         return False
     return any(np.isfinite(x).any() for x in ours[: len(sides.outputs)]) or None
 
 
-def drawn(sides: Sides, sizes: Sizes, low: int, high: int, seed: int) -> Arrays:
+def _drawn(sides: Sides, sizes: Sizes, low: int, high: int, seed: int) -> Arrays:
     """Numbers that are unequal as far as they can be, since libraries break ties differently."""
     random, arrays = np.random.default_rng(seed), {}
     grid = _GRID if sides.precision > 1e-6 else _GRID**2
@@ -135,10 +132,11 @@ def compared(sides: Sides, points: Sequence[Sizes]) -> bool:
     has_values = False
     for number, sizes in enumerate(points):
         for turn, ends in enumerate(_RANGES):
-            if has_values and (number or turn > 1) and turn:
+            # Once values have been compared, the first point tries two ranges and the others one.
+            if has_values and turn >= (1 if number else 2):
                 break
             # Rounding may cross a threshold once, but not three times running.
-            trials = (agreement(sides, sizes, drawn(sides, sizes, *ends, k)) for k in range(3))
+            trials = (agreement(sides, sizes, _drawn(sides, sizes, *ends, k)) for k in range(3))
             if (found := next((x for x in trials if x is not False), False)) is False:
                 at = ", ".join(f"{x} = {n}" for x, n in sizes.items())
                 raise Mismatch(

@@ -26,7 +26,7 @@ from symcat.torch.arguments import numbered
 from symcat.torch.cases import Case
 from symcat.torch.factored import Factored
 from symcat.torch.operators.filling import like
-from symcat.torch.reading import Reading, kind_of, resized
+from symcat.torch.reading import Reading, kind_of, resized_steps
 from symcat.torch.regions import Bound, Region
 from symcat.torch.subjects import Subject
 from symcat.torch.tracing import Ref, Step
@@ -50,7 +50,8 @@ class Sides:
     def of(subject: Subject, case: Case) -> Sides:
         """It is read without the region's bounds if it can be, so that one proof serves more."""
         subject = subject.on(subject.arguments.resized(case.change))
-        region, steps = case.region.changed(case.change), resized(case.trace.steps, case.change)
+        region = case.region.changed(case.change)
+        steps = resized_steps(case.trace.steps, case.change)
         with suppress(SymcatError):
             if not (sides := _read(subject, case, region, steps, Facts())).needs:
                 return sides
@@ -117,7 +118,7 @@ def real(x: Factored) -> Tensor:
     return Tensor(x.cast("float").flat)
 
 
-def given_inputs(subject: Subject, steps: Sequence[Step], facts: Facts) -> dict[int, Node]:
+def _given_inputs(subject: Subject, steps: Sequence[Step], facts: Facts) -> dict[int, Node]:
     """The declared tensors, by the steps that stand for them."""
     places = (k for k, step in enumerate(steps) if step.operator == "input")
     found = {}
@@ -129,7 +130,7 @@ def given_inputs(subject: Subject, steps: Sequence[Step], facts: Facts) -> dict[
 
 
 def _read(subject: Subject, case: Case, region: Region, steps: list[Step], facts: Facts) -> Sides:
-    outcome, given = case.trace.results, given_inputs(subject, steps, facts)
+    outcome, given = case.trace.results, _given_inputs(subject, steps, facts)
     names, seeds = subject.arguments.fresh(numbered("d")), {}
     for path, ref in outcome.seeds.items():
         shape = _shape(steps, ref)

@@ -21,7 +21,7 @@ from symcat.torch.regions import Sizes
 from symcat.torch.tracing import Trace, plain_kernels, traced
 
 Seed = Callable[[Any], Any]  # an incoming gradient for an output
-FEW = 4  # of more arguments or outputs, only each alone and all but each are tried
+_FEW = 4  # of more arguments or outputs, only each alone and all but each are tried
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Subject:
         paths = [x for x in self.used or outputs if outputs[x].requires_grad]
         seeds = {path: seed(outputs[path]) for path in paths}
         ends, copies = [outputs[path] for path in paths], _copies([*seeds.values()])
-        slopes, error = _attempt(
+        gradients, error = _attempt(
             lambda: [*torch.autograd.grad(ends, varied, copies, allow_unused=True)] if ends else []
         )
         if "use_reentrant" in str(error):
@@ -161,7 +161,7 @@ class Subject:
             and not any(copy is y for y in outputs.values())
         ]
         changed += ["an incoming gradient"] * any(d._version for d in copies)
-        return Outcome(kept, seeds, slopes, error, tuple(changed))
+        return Outcome(kept, seeds, gradients, error, tuple(changed))
 
     def _second(self, values: Sequence[Any], like: Mapping[str, Any] | None) -> tuple[Any, Any]:
         def run(code: Code) -> list[Any]:
@@ -204,7 +204,7 @@ def _unnamed(result: Any) -> Any:
 
 
 def _subsets(items: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    counts = range(1, len(items)) if len(items) <= FEW else (1, len(items) - 1)
+    counts = range(1, len(items)) if len(items) <= _FEW else (1, len(items) - 1)
     return (x for count in counts for x in itertools.combinations(items, count))
 
 

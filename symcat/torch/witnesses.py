@@ -13,6 +13,7 @@ import torch
 
 from symcat.prover.verdict import Verdict
 from symcat.torch.arguments import Slot, numbered, unused
+from symcat.torch.expanding import COPY
 from symcat.torch.places import described
 from symcat.torch.replay import Arrays, agreement, array_of, results, run
 from symcat.torch.sides import Sides
@@ -82,7 +83,7 @@ class _Replay:
         yield "import torch"
         for x, name in names.items():
             yield f"{name} = {self._tensor(x.var.name, x.dtype, x in varied)}"
-        assigns = any(step.operator == "copy_.default" for step in self._sides.steps)
+        assigns = any(step.operator == COPY for step in self._sides.steps)
         values = arguments.values(self._sizes, lambda x: _Written(names[x] + ".clone()" * assigns))
         given, parameters = arguments.filled(values)
         listed, at = ", ".join(map(repr, given)), f"{list(self._witness.index) or ''}"
@@ -92,7 +93,7 @@ class _Replay:
         if subject.second:
             yield from self._values(call, f"{subject.second.spelling}({listed})", at)
         else:
-            yield from self._slopes(call, varied[self._number], [names[x] for x in varied], at)
+            yield from self._gradients(call, varied[self._number], [names[x] for x in varied], at)
         if not self._witness.undefined:
             true, gap = (
                 abs(sp.N(x)) for x in (self._witness.lhs, self._witness.lhs - self._witness.rhs)
@@ -113,7 +114,7 @@ class _Replay:
             yield f"print({first}{path}{at}.item())  # {float(output[self._witness.index]):.10g}"
             yield f"print({second}{path}{at}.item())  # {self._claim()}"
 
-    def _slopes(self, call: str, slot: Slot, varied: list[str], at: str) -> Iterator[str]:
+    def _gradients(self, call: str, slot: Slot, varied: list[str], at: str) -> Iterator[str]:
         x, terms = varied[self._number], list[str]()
         y, loss, step = self._name("y"), self._name("loss"), self._name("h")
         for path, seed in self._sides.seeds.items():

@@ -21,6 +21,7 @@ _UFUNCS = {
     "sgn": "sign",
     "sigmoid": "expit",
     "mul.Tensor mul.Scalar": "multiply",
+    "pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar": "power",
     "floor_divide floor_divide.Scalar": "floor_divide",
     "remainder.Tensor remainder.Scalar": "remainder",
 }
@@ -62,11 +63,6 @@ def _divide(x: Any, y: Any, rounding_mode: str | None = None) -> Factored:
     if rounding_mode == "trunc":
         raise SymcatError('Rounding towards 0 is not supported. Use rounding_mode="floor".')
     return ufunc("floor_divide" if rounding_mode else "divide", x, y)
-
-
-@row("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar")
-def _power(x: Any, y: Any) -> Factored:
-    return ufunc("power", x, y)
 
 
 @row("clamp clamp.Tensor clamp_min clamp_min.Tensor")

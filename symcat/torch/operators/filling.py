@@ -1,7 +1,6 @@
 """Rows for tensors that read no other's entries."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from symcat.frontend.tensors import filling
@@ -18,19 +17,15 @@ def like(x: Factored, value: Any) -> Factored:
     return each(lambda own, new: filling.full(own.shape, new), x, Factored.of(value))
 
 
-def _constant(name: str, value: Callable[[], Any]) -> None:
-    row(name)(lambda size: full(size, value()))
-    row(f"new_{name}")(lambda x, size: full(size, value()))
-    row(f"{name}_like")(lambda x: like(x, value()))
-
-
-_constant("zeros", lambda: False)
-_constant("ones", lambda: True)
+row("zeros _efficientzerotensor")(lambda size: full(size, False))
+row("new_zeros")(lambda x, size: full(size, False))
+row("zeros_like zero")(lambda x: like(x, False))
+row("ones")(lambda size: full(size, True))
+row("new_ones")(lambda x, size: full(size, True))
+row("ones_like")(lambda x: like(x, True))
 row("full")(full)
 row("new_full")(lambda x, size, value: full(size, value))
 row("full_like fill.Scalar fill.Tensor copy")(lambda x, value, non_blocking=False: like(x, value))
-row("_efficientzerotensor")(lambda size: full(size, False))
-row("zero")(lambda x: like(x, False))
 row("scalar_tensor")(Factored.of)
 row("empty.memory_format empty_strided")(lambda size, stride=(): Factored.of(filling.empty(size)))
 row("new_empty new_empty_strided")(lambda x, size, stride=(): Factored.of(filling.empty(size)))

@@ -105,9 +105,8 @@ def _exactly(term: Index, factor: Index) -> Index:
     ((atoms, c),), ((others, d),) = term.terms, factor.terms
     rest = Counter(atoms)
     rest.subtract(others)
-    return Index(
-        [(tuple(rest.elements()), c // d)] * (c % d == 0 and min(rest.values(), default=0) >= 0)
-    )
+    divides = c % d == 0 and min(rest.values(), default=0) >= 0
+    return Index([(tuple(rest.elements()), c // d)]) if divides else Index()
 
 
 @row("gather")

@@ -10,7 +10,7 @@ from symcat.frontend.tensors import indexing, joins, views
 from symcat.frontend.tensors.node import is_one
 from symcat.frontend.tensors.operands import axis_of, integer, several, whole
 from symcat.frontend.tensors.views import View
-from symcat.ir.index import Index, volume
+from symcat.ir.index import Index, Letter, volume
 from symcat.torch.factored import UNIT, Factored, Groups, matched, put, quotient
 from symcat.torch.operators.table import Lens, row
 
@@ -121,9 +121,9 @@ def _unfold(x: Factored, dim: Any, size: Any, step: Any) -> Lens:
     x, k = x.merged(dim), x.dim(dim)
     (axis,) = x.axes(k)
     every = views.sliding_window_view(x.node, size, axis)
-    (letter,) = every.at[axis].letters & {*views.axis(axis).letters}
+    window = Letter("axis", axis)
     count = (every.shape[axis] - 1) // whole(step, "A step") + 1
-    at = tuple(i.substitute({letter: views.axis(axis) * step}) for i in every.at)
+    at = tuple(i.substitute({window: Index.of(window) * step}) for i in every.at)
     found = replace(every, shape=put(every.shape, axis, count), at=at)
     return _lens(x, found, (*put(x.groups, k, (count,)), found.shape[-1:]))
 
@@ -170,9 +170,8 @@ def _embedded(x: Factored, offset: Any = 0, dim1: Any = -2, dim2: Any = -1) -> F
     side, rest = x.shape[-1] + abs(whole(offset, "The offset")), iter(x.shape)
     pair = [axis_of(k, x.rank + 1) for k in (dim1, dim2)]
     shape = [side if k in pair else next(rest) for k in range(x.rank + 1)]
-    return _diagonal(
-        expand(Factored.of(False).cast(x.node.kind), shape).get, offset, dim1, dim2
-    ).put(x)
+    zeros = expand(Factored.of(False).cast(x.node.kind), shape).get
+    return _diagonal(zeros, offset, dim1, dim2).put(x)
 
 
 def padded(x: Factored, widths: Sequence[Any], mode: str, value: Any = 0) -> Factored:

@@ -93,15 +93,13 @@ class _Convolution:
 
     def output(self, x: Factored, weight: Factored, sizes: Shape = ()) -> Factored:
         read = self.windows.read(grouped(x, 1, self.groups), sizes)
-        return _ungrouped(
-            self._product("bgcIK,gocK->bgoI", read, grouped(weight, 0, self.groups)), 1
-        )
+        weight = grouped(weight, 0, self.groups)
+        return _ungrouped(self._product("bgcIK,gocK->bgoI", read, weight), 1)
 
     def input(self, y: Factored, weight: Factored, sizes: Shape) -> Factored:
         y, weight = grouped(y, 1, self.groups), grouped(weight, 0, self.groups)
-        return _ungrouped(
-            self.windows.added(self._product("bgoI,gocK->bgcIK", y, weight), sizes), 1
-        )
+        parts = self._product("bgoI,gocK->bgcIK", y, weight)
+        return _ungrouped(self.windows.added(parts, sizes), 1)
 
     def weight(self, x: Factored, y: Factored) -> Factored:
         read = self.windows.read(grouped(x, 1, self.groups), y.shape[2:])
