@@ -10,7 +10,7 @@ import jax.experimental
 import numpy as np
 
 from symcat.compiler.backend import NpArray, Stepping, TrainingLoop, volume
-from symcat.compiler.jax_slopes import with_slopes
+from symcat.compiler.jax_derivatives import with_derivatives
 from symcat.compiler.lowering import lowered
 from symcat.compiler.python import emitter
 from symcat.ir.program import Program
@@ -66,7 +66,7 @@ def differentiable(
     compiled: Callable[..., tuple[Any, ...]], program: Program, dtype: Any
 ) -> Callable[..., tuple[Any, ...]]:
     """A lowered program's function, with the derivatives of the program that it came from."""
-    traced = with_slopes(compiled, program, lambda own: function(lowered(own, ()), dtype))
+    traced = with_derivatives(compiled, program, lambda own: function(lowered(own, ()), dtype))
 
     def call(*inputs: Any) -> tuple[Any, ...]:
         if not any(isinstance(value, jax.core.Tracer) for value in inputs):

@@ -26,7 +26,7 @@ Arrays = Sequence[Any]
 Function = Callable[..., tuple[Any, ...]]
 
 
-def with_slopes(
+def with_derivatives(
     function: Function, program: Program, compiled: Callable[[Program], Function]
 ) -> Function:
     """A program's function. `compiled` gives those of its derivatives, when they are needed."""
@@ -44,7 +44,7 @@ def with_slopes(
         else:
             found = reverse(builder, seeds, wrt)
         own = builder.build([*inputs, *(seed for _, seed in seeds)], found)
-        return with_slopes(compiled(own), own, compiled)
+        return with_derivatives(compiled(own), own, compiled)
 
     def jvp(point: Arrays, tangents: Arrays) -> tuple[Any, Any]:
         values, reals = call(*point), [k for k, var in enumerate(outputs) if var.below is None]

@@ -4,15 +4,16 @@ A lowered program has constant sizes and no `Call`, `Matrix`, `Slice`, `Given`, 
 `BatchMean`, `Draw` or argmax. It equals the original wherever that is defined.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from symcat.compiler.backend import volume
-from symcat.compiler.passes.batch import averaged
+from symcat.compiler.passes.batch import averaged, streams_of
 from symcat.compiler.passes.cancel import cancelled
 from symcat.compiler.passes.common import common
 from symcat.compiler.passes.contract import contracted
+from symcat.compiler.passes.expansion import expanded
 from symcat.compiler.passes.extremes import without_argmax
 from symcat.compiler.passes.factorise import factorised
 from symcat.compiler.passes.logsumexp import stabilised
@@ -25,12 +26,11 @@ from symcat.errors import SymcatError
 from symcat.ir.builder import Builder
 from symcat.ir.index import Index
 from symcat.ir.mapping import widened
-from symcat.ir.program import Equation, Program, Scan, Step, renamed, unbatched
+from symcat.ir.program import Equation, Program, Scan, renamed, unbatched
 from symcat.ir.terms import Add, Given, Mul, Term, is_sum, own_entry, rewrite, subterms, unkinked
 from symcat.ir.variables import Var
 
 MOST_ENTRIES = 2**31  # in all the arrays of one program
-STREAMS = ("input", "target", "noise")  # the ports that differ from one example to the next
 
 
 def _check_room(*variables: Var) -> None:
@@ -93,15 +93,14 @@ def stages(
     found = [Stage("", Program(inputs, program.steps, program.outputs))]
 
     def batched(program: Program) -> Program:
-        streams = [var for var in inputs if var.port in STREAMS]
         if batch is not None and mean:
-            program = averaged(program, batch, streams)
+            program = averaged(program, batch, streams_of(program))
         elif batch is not None:
-            program = widened(program, Index.of(batch), streams)
+            program = widened(program, Index.of(batch), streams_of(program))
         return replace(program, steps=unbatched(program.steps))
 
     passes: dict[str, Callable[[Program], Program]] = {
-        "separate": _plain,
+        "separate": lambda program: expanded(program, _separated),
         "cancel": cancelled,
         "logsumexp": stabilised,
         "quotients": divided,
@@ -123,23 +122,14 @@ def stages(
     return found
 
 
-def _plain(program: Program) -> Program:
-    return replace(program, steps=tuple(_separated(program.steps)))
-
-
-def _separated(steps: Collection[Step]) -> Iterator[Step]:
-    """Drop `Given`, and give each sum within an equation an equation of its own."""
-    for step in steps:
-        if isinstance(step, Scan):
-            yield replace(step, body=tuple(_separated(step.body)))
-            continue
-        body, sums = unkinked(step.body), list[Equation]()
-        if any(isinstance(node, Given) for node in subterms(body)):
-            body = rewrite(body, lambda term: term.body if isinstance(term, Given) else term)
-        if not is_sum(body):
-            body = _named_sums(body, step.var, sums)
-        yield from sums
-        yield Equation(step.var, body)
+def _separated(equation: Equation, times: int) -> list[Equation]:
+    """Drop `Kink` and `Given`, and give each sum within an equation an equation of its own."""
+    body, sums = unkinked(equation.body), list[Equation]()
+    if any(isinstance(node, Given) for node in subterms(body)):
+        body = rewrite(body, lambda term: term.body if isinstance(term, Given) else term)
+    if not is_sum(body):
+        body = _named_sums(body, equation.var, sums)
+    return [*sums, Equation(equation.var, body)]
 
 
 def _named_sums(term: Term, owner: Var, sums: list[Equation]) -> Term:

@@ -20,7 +20,8 @@ from symcat.compiler.llvm.schedule.fusion import fused
 from symcat.compiler.llvm.schedule.layout import laid_out
 from symcat.compiler.llvm.schedule.loops import Command, Ports
 from symcat.compiler.llvm.schedule.memory import allocated
-from symcat.compiler.llvm.schedule.rounds import in_rounds, in_shares
+from symcat.compiler.llvm.schedule.partial_sums import in_shares
+from symcat.compiler.llvm.schedule.rounds import in_rounds
 from symcat.compiler.llvm.schedule.tables import in_rows, rows_last
 from symcat.ir.program import Program
 from symcat.ir.variables import Var

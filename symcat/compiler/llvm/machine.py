@@ -25,6 +25,16 @@ class Machine:
     second_cache: int = 384 << 10  # and in the next, which each core has to itself
     barrier: float = 600  # cycles for threads to learn that all have finished
 
+    @property
+    def real(self) -> str:
+        """LLVM's name for the type of its numbers."""
+        return "float" if self.dtype.itemsize == 4 else "double"
+
+    @property
+    def line(self) -> int:
+        """The numbers in a cache line."""
+        return 64 // self.dtype.itemsize
+
 
 def host(dtype: Any, threads: int | None = None) -> Machine:
     """By default there is a thread for each core that affinity and quotas leave this process."""

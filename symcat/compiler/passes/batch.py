@@ -1,14 +1,31 @@
-"""Mini-batches: gradients are averaged before the optimiser."""
+"""Mini-batches: which arrays gain their axis, and the mean of the gradients over it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from dataclasses import replace
 from fractions import Fraction
 
-from symcat.ir.index import Index, axes, fresh
+from symcat.ir.index import Index, Letter, axes, fresh
 from symcat.ir.mapping import widened
-from symcat.ir.program import Equation, Program, Step
+from symcat.ir.program import Equation, Program, Step, downstream
 from symcat.ir.terms import BatchMean, Term, entry, summed
 from symcat.ir.variables import Var
+
+
+def streams_of(program: Program) -> list[Var]:
+    """The inputs that differ from one example to the next."""
+    return [var for var in program.inputs if var.port in ("input", "target", "noise")]
+
+
+class Spans:
+    """The axes that terms will have in a batch: their letters, and perhaps None for the batch's."""
+
+    def __init__(self, program: Program) -> None:
+        self._varying = downstream(program.steps, streams_of(program))
+        self._known = {*program.inputs, *program.definitions}
+
+    def __call__(self, term: Term) -> Set[Letter | None]:
+        varies = any(var in self._varying or var not in self._known for var in term.reads)
+        return {*term.letters, *[None] * varies}
 
 
 def averaged(program: Program, size: int, streams: Collection[Var]) -> Program:

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from symcat.compiler.passes.shifts import scattered, vanishes
+from symcat.compiler.passes.shifts import is_zero, scattered_by_data
 from symcat.compiler.passes.support import occupied
+from symcat.compiler.patterns import as_power, factors_of, is_divisor
 from symcat.ir.deltas import assuming, decided
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, at_axes
@@ -57,7 +58,7 @@ def cancelled(program: Program) -> Program:
 class _Rules:
     def __init__(self, program: Program) -> None:
         self._definitions = dict(program.definitions)
-        self._scattered, self._vanished = scattered(program), set[Var]()
+        self._scattered, self._vanished = scattered_by_data(program), set[Var]()
         self._openings: dict[Var, dict[Entry, Term]] = {}
         # For each variable, how many definitions away a division is; distant ones are not sought.
         self._to_division = {var: 0 for var, body in self._definitions.items() if _divides(body)}
@@ -66,7 +67,7 @@ class _Rules:
         var = equation.var
         body = self._visit(equation.body, Facts().over(var.shape))
         self._definitions[var] = body
-        if var in self._scattered and vanishes(var, self._definitions):
+        if var in self._scattered and is_zero(var, self._definitions):
             body = ZERO
         if body is ZERO and equation.body is not ZERO:
             self._vanished.add(var)
@@ -206,7 +207,7 @@ class _Rules:
         """Ways to write a term as a multiple of one piece plus a rest, a list of products."""
         c, core = _coefficient(term)
         yield c, core, []
-        factors = core.factors if isinstance(core, Mul) else (core,)
+        factors = factors_of(core)
         varying = [f for f in factors if not all(isinstance(var, Constant) for var in f.reads)]
         if len(varying) != 1:
             return
@@ -233,7 +234,7 @@ class _Rules:
         has_division = self._distance(mul(*factors)) < _DEPTH
         for m, n in itertools.permutations(range(len(factors)), 2):
             product = _logistic(factors[m], factors[n])
-            if not product and has_division and not isinstance(_power(factors[n])[0], Number):
+            if not product and has_division and not isinstance(as_power(factors[n])[0], Number):
                 product = self._times(factors[m], factors[n], facts, _DEPTH)
             if product:
                 rest = mul(*(product if k == m else f for k, f in enumerate(factors) if k != n))
@@ -243,7 +244,7 @@ class _Rules:
 
     def _times(self, term: Term, factor: Term, facts: Facts, depth: int) -> Term | None:
         """The product, if the factor cancels against something within the term."""
-        (base, p), (own, q) = _power(factor), _power(term)
+        (base, p), (own, q) = as_power(factor), as_power(term)
         if p > 0 and self._distance(term) > depth - 1:
             return None
         if p * q < 0 and p.denominator == q.denominator == 1:
@@ -310,7 +311,7 @@ def _is_arithmetic(body: Term | None) -> bool:
 
 
 def _divides(term: Term) -> bool:
-    return any(isinstance(node, Power) and node.exponent < 0 for node in subterms(term))
+    return any(map(is_divisor, subterms(term)))
 
 
 def _coefficient(term: Term) -> tuple[Fraction, Term]:
@@ -322,13 +323,9 @@ def _coefficient(term: Term) -> tuple[Fraction, Term]:
     return Fraction(1), term
 
 
-def _power(term: Term) -> tuple[Term, Fraction]:
-    return (term.base, term.exponent) if isinstance(term, Power) else (term, Fraction(1))
-
-
 def _logistic(first: Term, second: Term) -> Term | None:
     """exp(x) / (1 + exp(x)), which the reader gives as a product that would be ∞ times 0."""
-    match first, _power(second):
+    match first, as_power(second):
         case Apply("exp", (x,)), (Apply("logistic", (y,)) as base, p) if p >= 1 and y is -x:
             return apply("logistic", x) * (base ** (p - 1) if p > 1 else ONE)
     return None

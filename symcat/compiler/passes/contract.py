@@ -3,6 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+from symcat.compiler.patterns import factors_of
 from symcat.ir.index import Index, Letter, at_axes, axes, fresh
 from symcat.ir.program import Equation, Program, Step, equations
 from symcat.ir.terms import (
@@ -24,6 +25,9 @@ from symcat.ir.terms import (
     summed,
 )
 from symcat.ir.variables import Var
+
+# A sum of small differences must not become a difference of large sums.
+_UNMOVED = ("value", "error")
 
 
 def contracted(program: Program) -> Program:
@@ -96,13 +100,9 @@ class _EarlySums:
         return entry(total, *at[:axis], *at[axis + 1 :])
 
 
-# A sum of small differences must not become a difference of large sums.
-_UNMOVED = ("value", "error")
-
-
 def _split(term: Term, k: Letter) -> tuple[list[Term], list[Term]]:
     """The factors without the letter, and those with it."""
-    factors = term.factors if isinstance(term, Mul) else (term,)
+    factors = factors_of(term)
     return [f for f in factors if k not in f.letters], [f for f in factors if k in f.letters]
 
 

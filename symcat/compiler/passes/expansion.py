@@ -1,9 +1,10 @@
-"""What the passes share that give parts of an equation their own."""
+"""Giving parts of an equation their own equations, as several passes do."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from symcat.ir.deltas import Range
 from symcat.ir.facts import Facts
 from symcat.ir.guards import Guard, is_in_range, opened, spanning
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes
@@ -45,6 +46,17 @@ def points(letters: Iterable[Letter], sizes: Mapping[Letter, Index]) -> int:
     return math.prod(int(sizes[letter]) for letter in letters)
 
 
+def facts_of(sizes: Mapping[Letter, Index]) -> Facts:
+    """That each letter lies in its range."""
+    return spanning(Facts(), list(sizes.items()))
+
+
+def confined(sizes: Mapping[Letter, Index], kept: Container[Letter]) -> tuple[list[Range], Facts]:
+    """For an array over the `kept` letters: the ranges that it loses, and the facts in it."""
+    gone = [(k, size) for k, size in sizes.items() if k not in kept]
+    return gone, facts_of({k: size for k, size in sizes.items() if k in kept})
+
+
 class Store:
     """Gives terms arrays. Outside scans, a term that an earlier array holds is read from there."""
 
@@ -81,7 +93,7 @@ class Store:
             isinstance(core, Entry)
             and not ranges
             and all(self._is_masked(core, guard, _DEPTH) for guard in guards)
-            and is_in_range(core, spanning(Facts(), list(sizes.items())))
+            and is_in_range(core, facts_of(sizes))
         ):
             return core
         return self._shared.find(term, list(sizes.items()))

@@ -9,18 +9,26 @@ The greatest is taken over the terms that count: those that no branch and no wei
 """
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
-from symcat.compiler.passes.cancel import LARGE
 from symcat.compiler.passes.expansion import hoisted
-from symcat.compiler.passes.places import Place, rewritten
-from symcat.compiler.passes.support import Guards, Supports, common, joined, moved
+from symcat.compiler.passes.places import Place, rewritten_at_places
+from symcat.compiler.passes.scaled import (
+    EXPONENTIALS,
+    Linear,
+    Scaled,
+    combined,
+    exponential,
+    linear,
+)
+from symcat.compiler.passes.support import Guards, Supports, in_all, joined
+from symcat.compiler.patterns import as_power, is_divisor
 from symcat.ir.deltas import Range, nest, summed_over
 from symcat.ir.facts import Facts
 from symcat.ir.guards import under
 from symcat.ir.index import Index, Shape, at_axes
-from symcat.ir.primitives import exp, log, positive
+from symcat.ir.primitives import exp, log
 from symcat.ir.program import Equation, Program, Scan, Step
 from symcat.ir.terms import (
     ONE,
@@ -49,81 +57,33 @@ from symcat.ir.terms import (
 )
 from symcat.ir.variables import Constant, Label, Var
 
-Linear = dict[Term, Fraction]
+Visited = tuple[Term, Scaled | None]  # a term that does not overflow, and its scaled form
 
 _LOWEST = number(-(2**1024))  # compiled, it is −∞
 _FLOOR = number(-(2**120))  # the exponent of an absent term; float32 holds its small multiples
 _LONGEST = 12  # an exponent with more terms is given up, so that none grows with a network's depth
-_EXPONENTIAL = {"exp", "expm1", "sinh", "cosh", "pow"}
-
-
-@dataclass(frozen=True)
-class _Scaled:
-    """`mantissa * exp(exponent)` within the guards, and 0 elsewhere.
-
-    `degree` counts the exponentials in the numerator less those in the denominator. Outside the
-    `support` the mantissa is 0, and the exponential may overflow. `weights` are the variables that
-    scale or switch the exponentials. One that `is_mixed` has summands of other kinds, and is used
-    only as a denominator or under a logarithm.
-    """
-
-    mantissa: Term
-    exponent: Linear
-    degree: Fraction
-    guards: Guards = ()
-    support: Guards = ()
-    weights: frozenset[Var] = frozenset()
-    is_mixed: bool = False
-
-    @property
-    def branches(self) -> Guards:
-        return joined([self.guards, self.support])
-
-    @property
-    def whole(self) -> Term:
-        """The mantissa, with its guards."""
-        return under(self.guards, self.mantissa)
-
-    def at(self, indices: Sequence[Index]) -> "_Scaled":
-        place = at_axes(indices)
-        return replace(
-            self,
-            mantissa=substitute(self.mantissa, place),
-            exponent=_combined(
-                (c, {substitute(t, place): Fraction(1)}) for t, c in self.exponent.items()
-            ),
-            guards=moved(self.guards, place),
-            support=moved(self.support, place),
-        )
-
-    def guarded(self, branches: Guards) -> "_Scaled":
-        weights = self.weights.union(*(condition.reads for condition, _ in branches))
-        return replace(self, guards=joined([branches, self.guards]), weights=weights)
-
-
-Visited = tuple[Term, _Scaled | None]
 
 
 def stabilised(program: Program) -> Program:
     """An equal program."""
     nodes = list(subterms(*program.definitions.values()))
     functions = {node.function for node in nodes if isinstance(node, Apply)}
-    has_division = any(isinstance(node, Power) and node.exponent < 0 for node in nodes)
-    if not (functions & _EXPONENTIAL and (has_division or functions & {"log", "logistic"})):
+    has_division = any(map(is_divisor, nodes))
+    if not (functions & EXPONENTIALS and (has_division or functions & {"log", "logistic"})):
         return program
     # Which factors are masks is known only once their sum has been divided by.
     steps = tuple((rules := _LogSumExp(frozenset())).steps(program.steps, 0))
     if rules.masks:
         steps = tuple((rules := _LogSumExp(rules.masks)).steps(program.steps, 0))
     program = replace(program, steps=steps).giving(program.outputs)
-    return rewritten(program, lambda term: bool(rules.scores(term)), rules.rounded)
+    return rewritten_at_places(program, lambda x: bool(rules.scores(x)), rules.with_stored_scores)
 
 
 class _LogSumExp:
     def __init__(self, masks: Set[Var]) -> None:
         self.masks = set(masks)  # the weights of denominators and of logarithms' arguments
         self._supports = Supports(masks)
-        self._scaled: dict[Var, _Scaled] = {}
+        self._scaled: dict[Var, Scaled] = {}
         self._logistics: dict[Var, Term] = {}
         self._defined: dict[tuple[Shape, Term], Var] = {}
         self._maxima: set[Var] = set()
@@ -148,7 +108,9 @@ class _LogSumExp:
             elif scaled:
                 scaled = replace(scaled, mantissa=self._named(scaled.whole, step.var))
                 # Maxima are finite everywhere, so the mantissa's zeros can stand for the guards.
-                if self._are_in_range(scaled.exponent) and all(map(self._is_top, scaled.exponent)):
+                if self._are_in_range(scaled.exponent) and all(
+                    map(self._is_maximum, scaled.exponent)
+                ):
                     scaled = replace(scaled, guards=(), support=scaled.branches)
                 self._scaled[step.var] = scaled
             yield from (*self._new, Equation(step.var, body))
@@ -171,19 +133,22 @@ class _LogSumExp:
             isinstance(t, Entry) and all(map(facts.within, t.indices, t.var.shape)) for t in terms
         )
 
-    def _is_top(self, term: Term) -> bool:
+    def _is_maximum(self, term: Term) -> bool:
         return bool(term.reads) and self._maxima.issuperset(term.reads)
 
     def scores(self, term: Term) -> list[Term]:
         """The summands from which an exponent takes a maximum, if computing them rounds."""
         match term:
-            case Apply("exp", (Add((*_, last) as terms),)) if self._is_top(last):
-                scores = [summand for summand in terms if not self._is_top(summand)]
+            case Apply("exp", (Add((*_, last) as terms),)) if self._is_maximum(last):
+                scores = [summand for summand in terms if not self._is_maximum(summand)]
                 return scores if len(scores) > 1 or any(map(_rounds, scores)) else []
         return []
 
-    def rounded(self, term: Term, place: Place) -> Term:
-        """With the scores stored. Beside −1e9, one rounding more or less would be a factor e³²."""
+    def with_stored_scores(self, term: Term, place: Place) -> Term:
+        """The exponential, reading its scores from an array, so that each is rounded only once.
+
+        Beside −1e9, one rounding more or less than in the maximum would be a factor e³².
+        """
         scores = self.scores(term)
         if (part := place.guarded(add(*scores))) is None:
             return term
@@ -191,15 +156,16 @@ class _LogSumExp:
 
     def _written(self, form: Linear) -> Term:
         """With the maxima last."""
-        return add(*(term * form[term] for term in sorted(form, key=self._is_top)))
+        return add(*(term * form[term] for term in sorted(form, key=self._is_maximum)))
 
-    def _over(self, scaled: _Scaled, shift: Linear) -> Term:
+    def _over(self, scaled: Scaled, shift: Linear) -> Term:
         """The value, divided by `exp(shift)`."""
-        if not (rest := _combined([(1, scaled.exponent), (-1, shift)])):
+        if not (rest := combined([(1, scaled.exponent), (-1, shift)])):
             return scaled.whole
         return under(scaled.branches, scaled.mantissa * exp(self._written(rest)))
 
     def _visit(self, term: Term, above: Guards | None = None) -> Visited:
+        """As `_forms`, for a term that is neither a denominator nor a logarithm's argument."""
         plain, scaled = self._forms(term, above)
         return plain, None if scaled and scaled.is_mixed else scaled
 
@@ -217,9 +183,8 @@ class _LogSumExp:
             return term, None
         if isinstance(term, Select):
             return self._choice(term, above)
-        is_log = isinstance(term, Apply) and term.function == "log"
-        divides = isinstance(term, Power) and term.exponent < 0
-        parts = [(self._forms if is_log or divides else self._visit)(x) for x in term.children]
+        takes_mixed = is_divisor(term) or (isinstance(term, Apply) and term.function == "log")
+        parts = [(self._forms if takes_mixed else self._visit)(x) for x in term.children]
         safe = dict(zip(term.children, (plain for plain, _ in parts), strict=True))
         term = term.map(safe.__getitem__) if any(k is not v for k, v in safe.items()) else term
         first = parts[0][1] if parts else None
@@ -228,12 +193,12 @@ class _LogSumExp:
                 self.masks |= first.weights
                 rest = ZERO if first.whole is ONE else log(first.whole)
                 # Negating keeps the exponent's terms together, so that they cancel first.
-                return rest - self._written(_combined([(-1, first.exponent)])), None
+                return rest - self._written(combined([(-1, first.exponent)])), None
             case Power(_, p) if first and p:
-                exponent = _combined([(p, first.exponent)])
+                exponent = combined([(p, first.exponent)])
                 if p < 0:  # where a guard fails, this is undefined
                     self.masks |= first.weights
-                    return term, _Scaled(first.whole**p, exponent, p * first.degree)
+                    return term, Scaled(first.whole**p, exponent, p * first.degree)
                 power = replace(first, mantissa=first.mantissa**p, degree=p * first.degree)
                 return term, replace(power, exponent=exponent)
             case Compare(relation, lhs, rhs) if ZERO in (lhs, rhs):
@@ -243,7 +208,7 @@ class _LogSumExp:
             case Add() | Apply("max"):
                 return term, self._total(term, parts)
             case Apply() if not _is_constant(term):
-                return term, _exponential(term)
+                return term, exponential(term)
         return term, None
 
     def _choice(self, term: Select, above: Guards | None) -> Visited:
@@ -258,14 +223,14 @@ class _LogSumExp:
             return plain, (yes and yes.guarded(branches[0])) or (no and no.guarded(branches[1]))
         if not (yes or no) or not all(scaled or _is_constant(x) for x, scaled in parts):
             return plain, None
-        yes, no = (scaled or _Scaled(x, {}, Fraction(0)) for x, scaled in parts)
+        yes, no = (scaled or Scaled(x, {}, Fraction(0)) for x, scaled in parts)
         exponent = yes.exponent
         if exponent != no.exponent:
             if yes.branches or no.branches:
                 return plain, None
-            exponent = _linear(select(condition, *(self._written(x.exponent) for x in (yes, no))))
+            exponent = linear(select(condition, *(self._written(x.exponent) for x in (yes, no))))
         mantissa, degree = select(condition, yes.whole, no.whole), yes.degree or no.degree
-        return plain, _Scaled(mantissa, exponent, degree, weights=yes.weights | no.weights)
+        return plain, Scaled(mantissa, exponent, degree, weights=yes.weights | no.weights)
 
     def _sum(self, term: Reduce, above: Guards | None) -> Visited:
         ranges, tests, body = nest(term)
@@ -277,12 +242,12 @@ class _LogSumExp:
         scaled = scaled.guarded(guards)
         fixed = [t for t in scaled.exponent if all(k not in t.letters for k, _ in ranges)]
         shift = {t: scaled.exponent[t] for t in fixed if self._are_in_range([t])}
-        if varying := _combined([(1, scaled.exponent), (-1, shift)]):
+        if varying := combined([(1, scaled.exponent), (-1, shift)]):
             top = self._greatest(above, ranges, scaled.branches, self._written(varying))
-            shift = _combined([(1, shift), (1, _linear(top))])
+            shift = combined([(1, shift), (1, linear(top))])
         mantissa = summed_over(ranges, self._over(scaled, shift))
         support = tuple(x for x in scaled.branches if x[0].letters.isdisjoint(dict(ranges)))
-        return plain, _Scaled(mantissa, shift, scaled.degree, (), support, scaled.weights)
+        return plain, Scaled(mantissa, shift, scaled.degree, (), support, scaled.weights)
 
     def _greatest(
         self, above: Guards, ranges: Sequence[Range], branches: Guards, term: Term
@@ -303,10 +268,10 @@ class _LogSumExp:
         factors = [scaled for _, scaled in parts if scaled]
         if not factors:
             return term, None
-        exponent = _combined((1, factor.exponent) for factor in factors)
+        exponent = combined((1, factor.exponent) for factor in factors)
         others = [plain for plain, scaled in parts if not scaled]
         zeros = self._zeros(mul(*others), exponent)
-        product = _Scaled(
+        product = Scaled(
             mul(*(scaled.mantissa if scaled else plain for plain, scaled in parts)),
             exponent,
             sum((factor.degree for factor in factors), Fraction(0)),
@@ -328,18 +293,18 @@ class _LogSumExp:
             and (condition.reads or condition.letters <= letters)
         )
 
-    def _logistic(self, term: Term) -> _Scaled | None:
+    def _logistic(self, term: Term) -> Scaled | None:
         """A power of `1 / (1 + exp(-x))`, which needs scaling only beside an exponential."""
-        base, p = (term.base, term.exponent) if isinstance(term, Power) else (term, Fraction(1))
+        base, p = as_power(term)
         if isinstance(base, Entry) and base.var in self._logistics:
             base = substitute(self._logistics[base.var], at_axes(base.indices))
         match base:
             case Apply("logistic", (x,)):
                 mantissa = apply("logistic", apply("abs", x)) ** p
-                return _Scaled(mantissa, {apply("max", ZERO, -x): -p}, -p)
+                return Scaled(mantissa, {apply("max", ZERO, -x): -p}, -p)
         return None
 
-    def _total(self, term: Term, parts: Sequence[Visited]) -> _Scaled | None:
+    def _total(self, term: Term, parts: Sequence[Visited]) -> Scaled | None:
         """A sum or a maximum of exponentials. A summand that is none has the exponent 0."""
         degrees = [scaled.degree for _, scaled in parts if scaled]
         if not (degrees and all(degrees)) or len(parts) > 4 * _LONGEST:
@@ -348,7 +313,7 @@ class _LogSumExp:
         if is_mixed and min(degrees) < 0:
             return None
         terms = [
-            scaled or _Scaled(x, {}, Fraction(0), (), self._zeros(x, {}), frozenset(x.reads))
+            scaled or Scaled(x, {}, Fraction(0), (), self._zeros(x, {}), frozenset(x.reads))
             for x, scaled in parts
         ]
         shift = {
@@ -356,41 +321,22 @@ class _LogSumExp:
             for t, c in terms[0].exponent.items()
             if all(other.exponent.get(t) == c and not other.guards for other in terms)
         }
-        rests = [self._written(_combined([(1, t.exponent), (-1, shift)])) for t in terms]
+        rests = [self._written(combined([(1, t.exponent), (-1, shift)])) for t in terms]
         if any(rest is not ZERO for rest in rests):
             exponents = (under(t.branches, x, _FLOOR) for t, x in zip(terms, rests, strict=True))
             candidates = list(dict.fromkeys(exponents))
             while len(candidates) > 1:
                 candidates = [*candidates[2:], apply("max", *candidates[:2])]
-            shift = _combined([(1, shift), (1, _linear(candidates[0]))])
+            shift = combined([(1, shift), (1, linear(candidates[0]))])
         mantissas = [self._over(t, shift) for t in terms]
-        return _Scaled(
+        return Scaled(
             add(*mantissas) if isinstance(term, Add) else apply("max", *mantissas),
             shift,
             max(degrees, key=abs),
-            support=common([t.branches for t in terms]),
+            support=in_all([t.branches for t in terms]),
             weights=frozenset[Var]().union(*(t.weights for t in terms)),
             is_mixed=is_mixed,
         )
-
-
-def _exponential(term: Apply) -> _Scaled | None:
-    """The scaled form of a function that grows like an exponential."""
-    one = Fraction(1)
-    match term.function, term.arguments:
-        case "exp", (x,):
-            return _Scaled(ONE, _linear(x), one)
-        case "pow", (Number(value) as base, x) if value > 1:
-            return _Scaled(ONE, _linear(x * log(base)), one)
-        case "expm1", (x,):
-            mantissa = select(positive(x), -apply("expm1", -x), term)
-            return _Scaled(mantissa, {apply("max", ZERO, x): one}, one)
-        case "cosh", (x,):
-            return _Scaled((1 + exp(-2 * apply("abs", x))) / 2, {apply("abs", x): one}, one)
-        case "sinh", (x,):
-            mantissa = apply("tanh", x) * (1 + exp(-2 * apply("abs", x))) / 2
-            return _Scaled(mantissa, {apply("abs", x): one}, one)
-    return None
 
 
 def _rounds(term: Term) -> bool:
@@ -403,22 +349,3 @@ def _rounds(term: Term) -> bool:
 
 def _is_constant(term: Term) -> bool:
     return not term.letters and all(isinstance(var, Constant) for var in term.reads)
-
-
-def _linear(term: Term) -> Linear:
-    match term:
-        case Add(terms):
-            return _combined((1, _linear(summand)) for summand in terms)
-        case Mul((Number(value), Add() as inner)) if abs(value) >= LARGE:
-            return {inner: value}
-        case Mul((Number(value), *rest)):
-            return _combined([(value, _linear(mul(*rest)))])
-    return {} if term is ZERO else {term: Fraction(1)}
-
-
-def _combined(multiples: Iterable[tuple[Fraction | int, Linear]]) -> Linear:
-    total: Linear = {}
-    for scale, form in multiples:
-        for term, c in form.items():
-            total[term] = total.get(term, 0) + scale * c
-    return {term: c for term, c in total.items() if c}

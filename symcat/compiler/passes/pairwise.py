@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from symcat.compiler.backend import volume
-from symcat.compiler.passes.expansion import Store, expanded, points
+from symcat.compiler.passes.expansion import Store, confined, expanded, facts_of, points
+from symcat.compiler.patterns import factors_of, is_delta
 from symcat.ir.deltas import Range, summed_over
-from symcat.ir.facts import Facts
-from symcat.ir.guards import Guard, is_in_range, is_total, opened, projected, spanning, under
+from symcat.ir.guards import Guard, is_in_range, is_total, opened, projected, under
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.program import Equation, Program
-from symcat.ir.terms import Entry, Mul, Number, Term, Test, mul, substitute
+from symcat.ir.terms import Entry, Mul, Number, Term, mul, substitute
 from symcat.ir.variables import Var
 
 _LEAST_ENTRIES = 2**10  # of an outer product that is worth avoiding
@@ -58,17 +58,16 @@ def pairwise(program: Program) -> Program:
 def _is_outer_product(equation: Equation) -> bool:
     """Whether it only multiplies or repeats entries of arrays that are far smaller."""
     ranges, guards, body = opened(equation.body)
-    factors = body.factors if isinstance(body, Mul) else (body,)
-    is_plain = all(isinstance(x, Entry | Number) for x in factors) and bool(body.reads)
+    is_plain = all(isinstance(x, Entry | Number) for x in factors_of(body)) and bool(body.reads)
     is_large = volume(equation.var) >= max(4 * volume(*equation.body.reads), _LEAST_ENTRIES)
-    return is_plain and is_large and not (ranges or any(_is_delta(*x) for x in guards))
+    return is_plain and is_large and not (ranges or any(map(is_delta, guards)))
 
 
 def _through(term: Term, outer: Mapping[Var, Term]) -> Term:
     """A guarded sum of products, with these arrays' definitions in place of their entries."""
     ranges, guards, body = opened(term)
     factors = []
-    for factor in body.factors if isinstance(body, Mul) else (body,):
+    for factor in factors_of(body):
         if isinstance(factor, Entry) and factor.var in outer:
             _, more, factor = opened(substitute(outer[factor.var], at_axes(factor.indices)))
             guards += more
@@ -79,7 +78,7 @@ def _through(term: Term, outer: Mapping[Var, Term]) -> Term:
 def _best(equation: Equation) -> _Split | None:
     """The cheapest split, if it pays for its array and that is of a size with the others."""
     ranges, guards, body = opened(equation.body)
-    if len(ranges) < 2 or not isinstance(body, Mul) or any(_is_delta(*x) for x in guards):
+    if len(ranges) < 2 or not isinstance(body, Mul) or any(map(is_delta, guards)):
         return None
     sizes = at_axes(equation.var.shape) | dict(ranges)
     room = max(4 * volume(equation.var, *body.reads), _ROOM)
@@ -87,10 +86,6 @@ def _best(equation: Equation) -> _Split | None:
     fitting = [x for x in splits if x and points(x.part.letters, sizes) <= room]
     best = min(fitting, key=lambda split: split.work, default=None)
     return best if best and 4 * best.work <= 3 * _work(body.factors, guards, sizes) else None
-
-
-def _is_delta(condition: Term, truth: bool) -> bool:
-    return truth and isinstance(condition, Test) and condition.relation == "=="
 
 
 def _split(
@@ -111,12 +106,9 @@ def _split(
     if not (group and rest):
         return None
     body = under(own, mul(*group))
-    facts = spanning(Facts(), list(sizes.items()))
-    if guards and not (is_total(body) and is_in_range(body, facts)):
+    if guards and not (is_total(body) and is_in_range(body, facts_of(sizes))):
         # The part must not be evaluated where the whole never was.
-        gone = [(k, size) for k, size in sizes.items() if k not in used]
-        within = spanning(Facts(), [(k, size) for k, size in sizes.items() if k in used])
-        narrowed, is_exact = projected(guards, gone, within)
+        narrowed, is_exact = projected(guards, *confined(sizes, used))
         if not is_exact:
             return None
         body = under(narrowed, mul(*group))

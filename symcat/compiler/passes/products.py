@@ -9,22 +9,15 @@ j ≤ i stays on the sum too, for a back end that can skip what lies beyond it.
 """
 
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from symcat.compiler.backend import volume
-from symcat.compiler.passes.expansion import Store, expanded, points
+from symcat.compiler.passes.expansion import Store, confined, expanded, facts_of, points
+from symcat.compiler.passes.places import Place
+from symcat.compiler.patterns import is_delta
 from symcat.ir.deltas import summed_over
-from symcat.ir.facts import Facts
-from symcat.ir.guards import (
-    Guard,
-    is_in_range,
-    is_total,
-    opened,
-    projected,
-    reached,
-    spanning,
-    under,
-)
+from symcat.ir.guards import Guard, is_in_range, is_total, opened, projected, reached, under
 from symcat.ir.index import Index, Letter, at_axes
 from symcat.ir.program import Equation, Program
 from symcat.ir.signs import holds
@@ -42,34 +35,28 @@ def products(program: Program) -> Program:
     store = Store()
 
     def rule(equation: Equation, times: int) -> Iterator[Equation]:
-        new: list[Equation] = []
-
-        def name(term: Term, sizes: Mapping[Letter, Index]) -> Term:
-            found, more = store.named(term, sizes, times, equation.var.label)
-            new.extend(store.kept(x, times) for x in more)
-            return found
+        var = equation.var
+        place = Place(store, var.label, times, at_axes(var.shape))
 
         def visit(term: Term) -> Term:
             if isinstance(term, Add | Mul) and term.height:
                 return term.map(visit)
-            return (term.height and _product(term, equation.var, name)) or term
+            return (term.height and _product(term, var, place)) or term
 
         if not times:
-            equation = Equation(equation.var, visit(equation.body))
-        yield from (*new, store.kept(equation, times))
+            equation = Equation(var, visit(equation.body))
+        yield from (*place.before, store.kept(equation, times))
 
     return expanded(program, rule)
 
 
-def _product(
-    term: Term, var: Var, name: Callable[[Term, Mapping[Letter, Index]], Term]
-) -> Term | None:
+def _product(term: Term, var: Var, place: Place) -> Term | None:
     """A sum in a variable's equation, written around a plain product if it gains by that."""
     ranges, guards, body = opened(term)
-    sizes, summed = at_axes(var.shape) | dict(ranges), dict(ranges).keys()
+    sizes, summed = {**place.sizes, **dict(ranges)}, dict(ranges).keys()
     if not isinstance(body, Mul):
         return None
-    deltas = [x for x in guards if x[1] and isinstance(x[0], Test) and x[0].relation == "=="]
+    deltas = [*filter(is_delta, guards)]
     guards = [guard for guard in guards if guard not in deltas]
     inner = [guard for guard in guards if not summed.isdisjoint(guard[0].letters)]
     fixed = [factor for factor in body.factors if summed.isdisjoint(factor.letters)]
@@ -88,34 +75,35 @@ def _product(
     ):
         return None
 
-    def confined(term: Term, letters: frozenset[Letter], needed: Sequence[Guard]) -> Term | None:
+    named = replace(place, sizes=sizes).named
+
+    def masked(term: Term, letters: frozenset[Letter], needed: Sequence[Guard]) -> Term | None:
         """The term in these letters alone, where the needed guards can hold."""
-        gone = [(k, size) for k, size in sizes.items() if k not in letters]
-        facts = spanning(Facts(), [(k, size) for k, size in sizes.items() if k in letters])
+        gone, facts = confined(sizes, letters)
         own, is_exact = projected(needed, gone, facts)
         if not is_in_range(under(own, term), facts):
             return None
         if not is_exact:
             over = [(k, size) for k, size in gone if any(k in c.letters for c, _ in needed)]
-            own = [reached(needed, over, lambda count: name(count, sizes)), *own]
+            own = [reached(needed, over, named), *own]
         return under(own, term)
 
-    facts, masked = spanning(Facts(), list(sizes.items())), []
+    facts, stored = facts_of(sizes), []
     for operand in operands:
         # What only a guard on the result hides is discarded there, so it need not be 0.
         plain = under(inner, operand)
         is_safe = is_total(plain) and is_in_range(plain, facts)
-        if (found := confined(operand, operand.letters, inner if is_safe else guards)) is None:
+        if (found := masked(operand, operand.letters, inner if is_safe else guards)) is None:
             return None
-        masked.append(found)
+        stored.append(found)
     edges = [guard for guard in inner if guard[1] and _is_edge(guard[0], operands, summed)]
-    total = summed_over(ranges, under([*deltas, *edges], mul(*(name(x, sizes) for x in masked))))
+    total = summed_over(ranges, under([*deltas, *edges], mul(*map(named, stored))))
     outer = [guard for guard in guards if guard not in inner]
     if not (outer or any(x.reads or x.letters for x in fixed)):
         return mul(*fixed, total)
     # A factor may be infinite where the sum is empty.
     free = frozenset(sizes.keys() - summed)
-    return confined(mul(*fixed, name(total, sizes)), free, guards if fixed else outer)
+    return masked(mul(*fixed, named(total)), free, guards if fixed else outer)
 
 
 def _is_edge(condition: Term, operands: Sequence[Term], summed: Collection[Letter]) -> bool:

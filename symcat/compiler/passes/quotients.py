@@ -5,22 +5,23 @@ The slope of `x / d` in d is `-x / d²`, which is lost in float32 once d passes 
 may reorder the factors of one product.
 """
 
-from symcat.compiler.passes.places import Place, Spans, rewritten
-from symcat.compiler.passes.ranges import Ranges
+from symcat.compiler.passes.batch import Spans
+from symcat.compiler.passes.places import Place, rewritten_at_places
+from symcat.compiler.passes.ranges import ValueRanges
 from symcat.ir.program import Program
 from symcat.ir.terms import Mul, Power, Term, mul, subterms
 
 
 def divided(program: Program) -> Program:
     """An equal program."""
-    if not any(map(_is_steep, subterms(*program.definitions.values()))):
+    if not any(map(_is_high_power, subterms(*program.definitions.values()))):
         return program
-    ranges, span = Ranges(program), Spans(program)
+    ranges, span = ValueRanges(program), Spans(program)
 
     def rule(term: Term, place: Place) -> Term:
         for n, divisor in enumerate(term.children):
             rest = [*term.children[:n], *term.children[n + 1 :]]
-            if not (isinstance(divisor, Power) and _is_steep(divisor)):
+            if not (isinstance(divisor, Power) and _is_high_power(divisor)):
                 continue
             base = divisor.base
             if ranges.is_normaliser(base) or not any(factor.reads for factor in rest):
@@ -39,10 +40,12 @@ def divided(program: Program) -> Program:
                     return rule(product, place)
         return term
 
-    return rewritten(program, lambda x: isinstance(x, Mul) and any(map(_is_steep, x.factors)), rule)
+    return rewritten_at_places(
+        program, lambda x: isinstance(x, Mul) and any(map(_is_high_power, x.factors)), rule
+    )
 
 
-def _is_steep(term: Term) -> bool:
+def _is_high_power(term: Term) -> bool:
     """Whether this is a divisor with less range than what it is a power of."""
     if not isinstance(term, Power) or term.exponent >= -1 or not term.reads:
         return False

@@ -27,7 +27,7 @@ from symcat.ir.variables import Var
 _GROWING = ("exp", "expm1", "sinh", "cosh")
 
 
-class Ranges:
+class ValueRanges:
     """Reads the equations in order. Of an earlier step of a scan, nothing is assumed."""
 
     def __init__(self, program: Program) -> None:

@@ -7,6 +7,7 @@ the product of the factors between j and i, as the slope of a running product do
 from collections.abc import Iterator, Sequence
 
 from symcat.compiler.passes.expansion import expanded, hoisted
+from symcat.compiler.patterns import factors_of
 from symcat.ir.deltas import eliminated
 from symcat.ir.facts import Facts
 from symcat.ir.index import Index, Letter, Shape, at_axes, axes
@@ -15,7 +16,6 @@ from symcat.ir.terms import (
     ONE,
     UNITS,
     Monoid,
-    Mul,
     Reduce,
     Select,
     Term,
@@ -49,7 +49,7 @@ def _steps(equation: Equation, times: int) -> Iterator[Step]:
         if len(edges) != 1 or not candidates:
             return term
         time = candidates[-1]
-        factors = body.factors if isinstance(body, Mul) and term.monoid is Monoid.SUM else (body,)
+        factors = factors_of(body) if term.monoid is Monoid.SUM else (body,)
         fixed = [x for x in factors if term.monoid is Monoid.SUM and letter not in x.letters]
         inner = select(
             nonnegative(edges[0]), mul(*(x for x in factors if x not in fixed)), UNITS[term.monoid]
@@ -80,7 +80,7 @@ def _guards(body: Term, unit: Term) -> tuple[list[Index], Term]:
     return edges, body
 
 
-def _slope(edge: Index, letter: Letter) -> int:
+def _direction(edge: Index, letter: Letter) -> int:
     """1 or -1 if the edge moves so with the letter, and otherwise 0."""
     slope = (edge.linear(letter) or [Index()])[0]
     return slope.constant if slope.is_constant and abs(slope.constant) == 1 else 0
@@ -90,13 +90,12 @@ def _scan(term: Reduce, shape: Shape, along: int) -> tuple[Scan, Var] | None:
     """The recurrence of a reduction whose range gains one value at each step."""
     (letter, body), time = term.opened(), Letter("axis", along)
     (edge, *more), body = _guards(body, unit := UNITS[term.monoid])
-    t, facts, step = Index.of(time), Facts().over(shape), _slope(edge, time)
+    t, facts, step = Index.of(time), Facts().over(shape), _direction(edge, time)
     inside = facts.ranging(Index.of(letter), term.size)
     before = edge.substitute({time: Index.of(-1) if step > 0 else shape[along]})
-    if more or not (step and _slope(edge, letter) and inside.entails(-before - 1)):
+    if more or not (step and _direction(edge, letter) and inside.entails(-before - 1)):
         return None
-    factors = body.factors if isinstance(body, Mul) else (body,)
-    weights = [factor for factor in factors if time in factor.letters]
+    weights = [factor for factor in factors_of(body) if time in factor.letters]
     reached = inside.plus(edge - 1)  # at the step before
     ratio = _ratio(weights, letter, time, step, reached) if term.monoid is Monoid.SUM else None
     if weights and ratio is None:
@@ -122,7 +121,7 @@ def _ratio(
             if len(moving) != 1 or not body.letters.isdisjoint([time, summed]):
                 return None
             newest = moving[0].solve(letter)
-            if newest is None or summed in newest.letters or _slope(moving[0], time) != step:
+            if newest is None or summed in newest.letters or _direction(moving[0], time) != step:
                 return None
             others = (edge.substitute({letter: newest}) for edge in edges)
             if all(map(facts.entails, others)):

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 
 from symcat.compiler.passes.support import peeled
+from symcat.compiler.patterns import collected
 from symcat.ir.guards import under
 from symcat.ir.index import Index, Letter, at_axes, fresh
 from symcat.ir.program import Program
@@ -39,14 +40,14 @@ _MOST = 32  # monomials in one product
 _SUMMED = fresh()
 
 
-def scattered(program: Program) -> set[Var]:
+def scattered_by_data(program: Program) -> set[Var]:
     """The arrays that are sent to places that the data choose, as the slope in a maximum is."""
     nodes = subterms(*program.definitions.values())
     deltas = (x for x in nodes if isinstance(x, Select) and x.condition.picks)
     return {x.then.var for x in deltas if isinstance(x.then, Entry)} - program.time_axes.keys()
 
 
-def vanishes(var: Var, definitions: Mapping[Var, Term]) -> bool:
+def is_zero(var: Var, definitions: Mapping[Var, Term]) -> bool:
     """Whether an array is seen to be 0 wherever it is defined."""
     opened, level = dict[Var, Term](), [var]
     for _ in range(_DEPTH):
@@ -77,13 +78,13 @@ class _Expansion:
         found: Polynomial | None = None
         match term:
             case Number(value):
-                return _total([(frozenset(), value)])
+                return collected([(frozenset(), value)])
             case Entry(var, indices) if var in self._definitions and var not in self._open:
                 self._open.add(var)  # a recurrence reads itself
                 found = self.of(substitute(self._definitions[var], at_axes(indices)))
                 self._open.remove(var)
             case Add(terms):
-                return _total(item for summand in terms for item in self.of(summand).items())
+                return collected(item for summand in terms for item in self.of(summand).items())
             case Mul(factors):
                 found = _product(map(self.of, factors))
             case Power(base, p) if p.denominator == 1 and len(inner := self.of(base)) == 1:
@@ -96,7 +97,7 @@ class _Expansion:
                 if int(size) == 1:
                     return self.of(substitute(body, {letter: Index()}))
                 letter, body = term.opened()
-                return _total((self._sum(m, letter, size), c) for m, c in self.of(body).items())
+                return collected((self._sum(m, letter, size), c) for m, c in self.of(body).items())
         return _factor(term) if found is None else found
 
     def _sum(self, monomial: Monomial, letter: Letter, size: Index) -> Monomial:
@@ -112,13 +113,6 @@ def _factor(term: Term) -> Polynomial:
     return {frozenset([(term, 1)]): Fraction(1)}
 
 
-def _total(items: Iterable[tuple[Monomial, Fraction]]) -> Polynomial:
-    total: Polynomial = {}
-    for monomial, c in items:
-        total[monomial] = total.get(monomial, 0) + c
-    return {monomial: c for monomial, c in total.items() if c}
-
-
 def _times(first: Monomial, second: Monomial) -> Monomial:
     powers = Counter(dict(first))
     powers.update(dict(second))
@@ -130,7 +124,7 @@ def _product(factors: Iterable[Polynomial]) -> Polynomial | None:
     for factor in factors:
         if len(product) * len(factor) > _MOST:
             return None
-        product = _total(
+        product = collected(
             (_times(m, n), c * d) for m, c in product.items() for n, d in factor.items()
         )
     return product

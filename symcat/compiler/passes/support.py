@@ -21,7 +21,7 @@ def joined(groups: Iterable[Iterable[Guard]]) -> Guards:
     return tuple(dict.fromkeys(branch for group in groups for branch in group))
 
 
-def common(groups: Sequence[Guards]) -> Guards:
+def in_all(groups: Sequence[Guards]) -> Guards:
     return tuple(branch for branch in groups[0] if all(branch in group for group in groups))
 
 
@@ -71,7 +71,7 @@ class Supports:
             case Mul(factors):
                 return joined(map(self.of, factors))
             case Add(terms):
-                return common([self.of(summand) for summand in terms])
+                return in_all([self.of(summand) for summand in terms])
             case Power(base, exponent) if exponent > 0:
                 return self.of(base)
         if is_sum(term):

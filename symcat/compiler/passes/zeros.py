@@ -7,9 +7,11 @@ switched off and another can fail, the product is taken only where the first is 
 
 from enum import IntEnum
 
-from symcat.compiler.passes.places import Place, Spans, rewritten
-from symcat.compiler.passes.ranges import Ranges
+from symcat.compiler.passes.batch import Spans
+from symcat.compiler.passes.places import Place, rewritten_at_places
+from symcat.compiler.passes.ranges import ValueRanges
 from symcat.compiler.passes.support import Guards, Supports, nonzero, peeled
+from symcat.compiler.patterns import factors_of
 from symcat.ir.guards import under
 from symcat.ir.index import at_axes
 from symcat.ir.program import Program
@@ -27,13 +29,13 @@ class _Switch(IntEnum):
 def absorbed(program: Program) -> Program:
     """An equal program, wherever this one is defined."""
     rules = _Rules(program)
-    return rewritten(program, rules.is_exposed, rules.product)
+    return rewritten_at_places(program, rules.is_exposed, rules.product)
 
 
 class _Rules:
     def __init__(self, program: Program) -> None:
         self._definitions, self._span = program.definitions, Spans(program)
-        self._may_fail, self._supports = Ranges(program).may_fail, Supports()
+        self._may_fail, self._supports = ValueRanges(program).may_fail, Supports()
         # The earlier steps of a scan are 0 for as long as nothing else has been added to them.
         self._switches = dict.fromkeys(program.time_axes, _Switch.INDICES)
         for var, body in program.definitions.items():
@@ -61,6 +63,7 @@ class _Rules:
         return _Switch.NOTHING
 
     def is_exposed(self, term: Term) -> bool:
+        """Whether this is a product that may be 0 times ∞."""
         factors = term.factors if isinstance(term, Mul) else ()
         return any(map(self._may_fail, factors)) and bool(
             self._switch(term) or self._of_powers(term)
@@ -112,5 +115,4 @@ def _is_power(term: Term) -> bool:
 
 
 def _divides(factor: Term, product: Term) -> bool:
-    parts = factor.factors if isinstance(factor, Mul) else (factor,)
-    return all(part in product.children for part in parts if part.reads)
+    return all(part in product.children for part in factors_of(factor) if part.reads)

@@ -14,6 +14,7 @@ from fractions import Fraction
 from typing import assert_never
 
 from symcat.compiler.backend import rounded
+from symcat.compiler.patterns import factors_of
 from symcat.ir import terms as t
 from symcat.ir.deltas import nest, solutions
 from symcat.ir.facts import Facts
@@ -328,7 +329,7 @@ def _masked(body: Term, guards: Iterable[Term]) -> list[Term]:
     Masking every factor would spoil a matrix product, so plain entries that do not span a guard
     are spared: those are as finite as the data.
     """
-    factors: list[Term] = list(body.factors) if isinstance(body, t.Mul) else [body]
+    factors = list(factors_of(body))
     for guard in guards:
         spared = (
             isinstance(f, t.Entry | t.Number) and not guard.letters <= f.letters for f in factors

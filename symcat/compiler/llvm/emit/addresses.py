@@ -35,8 +35,8 @@ class Addresses:
     """
 
     def __init__(self, code: Body, arena: Arena, machine: Machine, ranges: Ranges) -> None:
-        self.code, self.width = code, machine.width
-        self.real = "float" if machine.dtype.itemsize == 4 else "double"
+        self.code, self.real = code, machine.real
+        self.width, self.line = machine.width, machine.line
         self.letters: dict[Letter, Integer] = {}
         self.arrays: dict[int, SSA] = {}  # the function's argument for each offset in the arena
         self._arena, self._ranges, self._bytes = arena, ranges, machine.dtype.itemsize

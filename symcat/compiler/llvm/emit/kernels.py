@@ -19,8 +19,6 @@ from symcat.ir.terms import Entry, Monoid, Term, Test
 
 _INLINE = 300  # the work beyond which primitives are called and not inlined
 _AHEAD = 8  # summands, between asking for an operand and using it
-
-
 _UNITS = {Monoid.SUM: 0, Monoid.PRODUCT: 1, Monoid.MAX: -math.inf}
 
 
@@ -28,11 +26,8 @@ def kernel(
     module: Module, nest: Nest, tiling: Tiling, times: Ranges, arena: Arena, machine: Machine
 ) -> tuple[str, list[int]]:
     """The function's name, and the offsets of the arrays that it takes after the scans' times."""
-    s, code = nest.first, Body(module)
-    ranges = {**times, **s.ranges, **s.over}
-    if s.lane is not None:
-        ranges[s.lane] = chunks(ranges[s.lane], machine.width) * machine.width
-    addresses = Addresses(code, arena, machine, ranges)
+    code = Body(module)
+    addresses = Addresses(code, arena, machine, nest.first.reach(times, machine.width))
     addresses.letters.update({letter: code.argument("i64") for letter in times})
     _Kernel(nest, tiling, arena, addresses).loops(tiling.order, {})
     return module.define(code), list(addresses.arrays)
@@ -113,7 +108,7 @@ class _Kernel:
 
     def _prefetch(self, entries: Sequence[Entry], slots: Sequence[Slot], by: Ranges) -> None:
         """Ask once for each cache line of these entries, at a distance from the tile."""
-        lane, line = self._first.lane, 16 if self._addresses.real == "float" else 8
+        lane, line = self._first.lane, self._addresses.line
         firsts = [x for x in slots if lane is None or x.shifts.get(lane, 0) % line == 0]
         places = (Slot({**slot.shifts, **by}, lane) for slot in firsts)
         for pointer in {self._addresses.pointer(x, at): None for at in places for x in entries}:

@@ -11,6 +11,7 @@ from symcat.compiler.backend import rounded
 from symcat.compiler.llvm.emit import elementary
 from symcat.compiler.llvm.emit.addresses import Addresses, Slot
 from symcat.compiler.llvm.emit.code import SSA, constant
+from symcat.compiler.patterns import is_divisor
 from symcat.ir import terms as t
 from symcat.ir.primitives import PRIMITIVES
 from symcat.ir.terms import Term, refuse
@@ -25,7 +26,7 @@ class Values:
     def __init__(
         self, addresses: Addresses, slot: Slot, known: Mapping[Term, SSA], outline: bool
     ) -> None:
-        self._addresses, self._code, self._point = addresses, addresses.code, slot
+        self._addresses, self._code, self._slot = addresses, addresses.code, slot
         self._apply = elementary.outlined if outline else elementary.primitive
         self.known = dict(known)
 
@@ -35,7 +36,7 @@ class Values:
         addresses, code = self._addresses, self._code
         match term:
             case t.Entry():
-                value = addresses.load(term, self._point)
+                value = addresses.load(term, self._slot)
             case t.Number(number):
                 value = constant(addresses.real, rounded(number))
             case t.Add(terms):
@@ -57,11 +58,11 @@ class Values:
             case t.Select(condition, then, otherwise):
                 value = code.select(self(condition), self(then), self(otherwise))
             case t.Test(relation, index):
-                value = code.binary(_TESTS[relation], addresses.integers(index, self._point), 0)
+                value = code.binary(_TESTS[relation], addresses.integers(index, self._slot), 0)
             case t.Compare(comparison, lhs, rhs):
                 value = code.binary(_COMPARISONS[comparison], self(lhs), self(rhs))
             case t.Count(index):
-                value = code.cast("sitofp", addresses.integers(index, self._point), addresses.real)
+                value = code.cast("sitofp", addresses.integers(index, self._slot), addresses.real)
             case (
                 t.Reduce()
                 | t.Call()
@@ -80,16 +81,16 @@ class Values:
 
     def added(self, total: SSA, term: Term) -> SSA:
         """`total + term`, in one instruction if the term is a product."""
-        if not isinstance(term, t.Mul) or any(map(_is_divisor, term.factors)):
+        if not isinstance(term, t.Mul) or any(map(is_divisor, term.factors)):
             return self._code.binary("fadd", total, self(term))
         *others, last = self._ordered(term.factors)
         return self._code.intrinsic("fmuladd", self._code.fold("fmul", others), last, total)
 
     def _product(self, factors: Iterable[Term]) -> SSA:
-        above = self._ordered(factor for factor in factors if not _is_divisor(factor))
+        above = self._ordered(factor for factor in factors if not is_divisor(factor))
         value = self._code.fold("fmul", above or [constant(self._addresses.real, 1)])
         for factor in factors:
-            if isinstance(factor, t.Power) and _is_divisor(factor):
+            if isinstance(factor, t.Power) and is_divisor(factor):
                 divisor = elementary.power(self._code, self(factor.base), -factor.exponent)
                 value = self._code.binary("fdiv", value, divisor)
         return value
@@ -97,7 +98,3 @@ class Values:
     def _ordered(self, factors: Iterable[Term]) -> list[SSA]:
         """Scalars first, since their product is cheaper."""
         return sorted(map(self, factors), key=lambda value: value.lanes)
-
-
-def _is_divisor(term: Term) -> bool:
-    return isinstance(term, t.Power) and term.exponent < 0

@@ -11,6 +11,7 @@ from symcat.compiler.llvm.schedule.loops import (
     Command,
     Loop,
     chunks,
+    padded,
     replaced,
     time_axes,
     walk,
@@ -22,7 +23,8 @@ from symcat.ir.variables import Var
 # Bytes of the cache for each summand of a block:
 _STRIP = 80  # what a tile reads of the operand, and some room for the others
 _SHORTEST = 432  # at most, or it does not pay to load and store the results for each block
-_STREAMS = 16  # rows that a processor can follow at once from far memory
+
+_FOLLOWED = 16  # rows that a processor can follow at once from far memory
 
 
 def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
@@ -37,7 +39,7 @@ def blocked(commands: Sequence[Command], machine: Machine) -> list[Command]:
         # Each core then keeps its own rows of the operand, and only the results move.
         is_shared = threads > 1 and s in free and not s.scatters
         is_shared &= 2 * threads * math.prod(s.ranges.values()) <= touched(s, operand)
-        turns = chunks(turns, threads) * threads if is_shared else turns
+        turns = padded(turns, threads) if is_shared else turns
         length = chunks(s.over[letter], turns)
         return _blocks(s, letter, length, is_shared) if length < s.over[letter] else [s]
 
@@ -76,7 +78,7 @@ def _turns(s: Assign, operand: Entry, machine: Machine) -> int:
         total = sum(touched(s, entry) for entry in s.entries if entry is not s.target) * each
         return min(most, total // machine.cache) if 2 * results <= count or s.scatters else 1
     if count * each > machine.second_cache and _reuse(s, operand) <= 16:
-        return chunks(summands, _STREAMS)  # little work for each number, so read in sequence
+        return chunks(summands, _FOLLOWED)  # little work for each number, so read in sequence
     return chunks(summands, chunks(machine.cache, _STRIP))  # the cache holds one strip of a block
 
 

@@ -4,7 +4,7 @@ import math
 
 from symcat.compiler.backend import volume
 from symcat.compiler.llvm.machine import Machine
-from symcat.compiler.llvm.schedule.loops import Assign, Command, walk
+from symcat.compiler.llvm.schedule.loops import Assign, Command, turns, walk
 from symcat.ir.terms import Entry
 
 # In multiples of the time that a barrier takes:
@@ -21,7 +21,7 @@ def cycles(machine: Machine, *commands: Command, is_laid_out: bool = True) -> fl
     for nest, around in walk(commands):
         time = float(CALL)
         for s in nest.statements:
-            count = math.prod([*s.ranges.values(), *s.over.values()])
+            count = math.prod(s.sizes.values())
             if s.over:
                 # An operand that is not reused comes from beyond the nearest cache.
                 fetches = max((touched(s, entry) for entry in s.entries), default=0)
@@ -29,19 +29,19 @@ def cycles(machine: Machine, *commands: Command, is_laid_out: bool = True) -> fl
             else:
                 own = count * (s.work / 2 + 0.5)
             time += own if is_laid_out and s.lane is None else own / machine.width
-        total += time * math.prod(loop.size for loop in around)
+        total += time * turns(around)
     return total
 
 
 def touched(s: Assign, entry: Entry) -> int:
     """How many numbers of an array a statement reads or writes through this entry."""
-    sizes = {**s.ranges, **s.over}
+    sizes = s.sizes
     return min(volume(entry.var), math.prod(sizes.get(letter, 1) for letter in entry.letters))
 
 
 def transfer(count: float, machine: Machine) -> float:
     """For so many numbers to pass from one core to another."""
-    return count * machine.dtype.itemsize / 64 * _TRANSFER * machine.barrier
+    return count / machine.line * _TRANSFER * machine.barrier
 
 
 def worthwhile(time: float, machine: Machine) -> int:

@@ -23,9 +23,9 @@ from symcat.compiler.llvm.schedule.loops import (
     Command,
     Loop,
     Ports,
-    Ranges,
     replaced,
     statements,
+    temporary,
     whole,
 )
 from symcat.ir.index import Index, Letter, fresh
@@ -88,8 +88,10 @@ def delayed(
             for step, term in ((now, matrix.x), (past, matrix.v))
         )
         old, sizes = whole(matrix.old)
-        first, gram = _array("first", now, rows), _array("gram", now, {past: BLOCK})
-        kept, change = _array("kept", past, rows), whole(Var("change", matrix.old.shape))[0]
+        first = temporary("first", {now: BLOCK, **rows})
+        gram = temporary("gram", {now: BLOCK, past: BLOCK})
+        kept = temporary("kept", {past: BLOCK, **rows})
+        change = whole(Var("change", matrix.old.shape))[0]
         before += [
             Assign(first, {now: BLOCK, **rows}, old * x, columns),
             Assign(gram, {now: BLOCK, past: BLOCK}, x * v, columns),
@@ -120,11 +122,6 @@ def delayed(
     return result, replace(ports.renamed(blocks), rows=BLOCK)
 
 
-def _array(name: str, step: Letter, ranges: Ranges) -> Entry:
-    sizes = {step: BLOCK, **ranges}
-    return Entry(Var(name, tuple(map(Index.of, sizes.values()))), tuple(map(Index.of, sizes)))
-
-
 def _known_ahead(commands: Sequence[Command], writers: Writers, ports: Ports) -> set[Var]:
     """The arrays that depend on no parameter."""
     written = {s.var for s in statements(*commands)}
@@ -147,7 +144,7 @@ def _matrix(
     (s,), ((scale, outer),), (own, sizes) = sums, changes, whole(old)
     given = next(entry for entry in s.entries if entry.var is old)
     names = {given.indices[axis.number].letter: axis for axis in sizes}
-    if {letter: sizes[axis] for letter, axis in names.items()} != {**s.ranges, **s.over}:
+    if {letter: sizes[axis] for letter, axis in names.items()} != s.sizes:
         return None
     rows, columns = ({names[k]: n for k, n in ranges.items()} for ranges in (s.ranges, s.over))
     product = s.moved({letter: Index.of(names[letter]) for letter in (*s.ranges, *s.over)})

@@ -12,6 +12,7 @@ from symcat.compiler.llvm.schedule.loops import (
     is_slow,
     replaced,
     statements,
+    temporary,
     whole,
 )
 from symcat.compiler.llvm.schedule.sums import (
@@ -22,7 +23,7 @@ from symcat.compiler.llvm.schedule.sums import (
     scattered,
 )
 from symcat.ir.deltas import guarded
-from symcat.ir.index import Index, Letter
+from symcat.ir.index import Letter
 from symcat.ir.program import Equation, Program, Step, equations
 from symcat.ir.terms import (
     ZERO,
@@ -215,10 +216,8 @@ class _Splitter:
 
     def _array(self, ranges: Ranges, parts: Sequence[Contraction]) -> tuple[Entry, list[Command]]:
         """A new array's entry, and where its statements belong."""
-        var = Var("part", tuple(map(Index.of, ranges.values())))
         is_recurrent = any(self._is_recurrent(part.body) for part in parts)
-        home = self.commands if is_recurrent else self._context.before
-        return Entry(var, tuple(map(Index.of, ranges))), home
+        return temporary("part", ranges), self.commands if is_recurrent else self._context.before
 
     def _is_recurrent(self, term: Term) -> bool:
         return not self._context.own.isdisjoint(term.reads)

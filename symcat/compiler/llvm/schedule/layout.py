@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm.schedule.loops import (
@@ -23,6 +23,7 @@ from symcat.compiler.llvm.schedule.loops import (
     chunks,
     extent,
     statements,
+    turns,
     unit_axis,
     walk,
     whole,
@@ -34,6 +35,15 @@ from symcat.ir.variables import Var
 Lanes: TypeAlias = dict[Var, int | None]
 
 
+class _Read(NamedTuple):
+    """An operand that should have `axis` along the lanes, and the time that is lost if not."""
+
+    entry: Entry
+    axis: int
+    time: float
+    is_copied: bool  # rather than gathered, in that case
+
+
 @dataclass(frozen=True)
 class _Option:
     """One way to run a statement. Times are rough counts of cycles."""
@@ -42,7 +52,7 @@ class _Option:
     sparse: Sparse | None
     stores_along: int | None  # the axis that its target must have along the lanes
     time: float
-    reads: tuple[tuple[Entry, int, float, bool], ...]  # axis wanted, time if not, whether to copy
+    reads: tuple[_Read, ...]
 
     def total(self, lanes: Lanes) -> float:
         return self.time + sum(t for entry, axis, t, _ in self.reads if lanes[entry.var] != axis)
@@ -55,12 +65,11 @@ def laid_out(commands: Sequence[Command], ports: Ports, width: int) -> tuple[lis
         changing = _changing(command, ports)
         for nest, around in walk([command]):
             scans = [loop for loop in around if loop.is_scan]
-            turns = math.prod(loop.size for loop in around if not loop.is_scan)
-            copies = dict.fromkeys(changing, float(turns))
+            copies = dict.fromkeys(changing, float(turns(x for x in around if not x.is_scan)))
             # An array that a scan is still writing cannot be copied ahead of it.
             copies |= {s.var: math.inf for s in statements(*scans[:1])}
-            s, trips = nest.first, math.prod(loop.size for loop in around)
-            options[s] = list(_options(s, trips, copies, ports.sparse, width))
+            s = nest.first
+            options[s] = list(_options(s, turns(around), copies, ports.sparse, width))
 
     # A stream keeps its layout, so its last axis that is longer than 1 lies along the lanes.
     long = {var: [k for k, n in enumerate(shape_of(var)) if n > 1] for var in ports.streams}
@@ -146,7 +155,7 @@ def _options(
     def copy_time(var: Var) -> float:
         return copies.get(var, 1) * (30 + volume(var) / 2)
 
-    sizes = {**s.ranges, **s.over}
+    sizes = s.sizes
     results = trips * math.prod(s.ranges.values())
     each = max(s.work, 2) / 4 + (0 if s.over else 1)
     yield _Option(None, None, None, trips * math.prod(sizes.values()) * each + 1, ())
@@ -165,11 +174,11 @@ def _options(
                 if (along := unit_axis(entry, lane)) is None:
                     time += gather * 1.5
                 else:
-                    reads.append((entry, along, min(gather, copy), copy < gather))
+                    reads.append(_Read(entry, along, min(gather, copy), copy < gather))
         yield _Option(lane, None, axis, time, tuple(reads))
         if lane in s.ranges and size >= 4 * width:
             for skip, along in _skippable(s, lane, sparse):
-                read = (skip.factor, along, copy_time(skip.factor.var), True)
+                read = _Read(skip.factor, along, copy_time(skip.factor.var), True)
                 yield _Option(lane, skip, axis, time * 0.4, (*reads, read))
 
 
@@ -211,7 +220,7 @@ def _with_copies(
         assert isinstance(command, Assign)
         option = chosen[command]
         moved: dict[Term, Entry] = {
-            entry: transposed(entry, axis, {**times, **command.ranges, **command.over})
+            entry: transposed(entry, axis, {**times, **command.sizes})
             for entry, axis, _, copy in option.reads
             if copy and lanes[entry.var] != axis
         }

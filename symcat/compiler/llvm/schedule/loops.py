@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -51,6 +52,11 @@ class Assign:
     def var(self) -> Var:
         return self.target.var
 
+    @property
+    def sizes(self) -> Ranges:
+        """Of all its letters, summed or not."""
+        return {**self.ranges, **self.over}
+
     @cached_property
     def entries(self) -> tuple[Entry, ...]:
         """What it reads."""
@@ -68,6 +74,11 @@ class Assign:
     def work(self) -> int:
         """Roughly the number of instructions for one value of the body."""
         return sum(20 if is_slow(term) else len(term.children) for term in subterms(self.body))
+
+    def reach(self, around: Ranges, width: int) -> Ranges:
+        """Its sizes within these loops, with the lane's padded to whole vectors of this width."""
+        sizes = {**around, **self.sizes}
+        return {k: padded(n, width) if k == self.lane else n for k, n in sizes.items()}
 
     def moved(self, letters: Mapping[Letter, Index], rule: Moving = lambda x: x) -> Assign:
         """With the rule applied to each entry and pick, and then these letters replaced."""
@@ -187,9 +198,14 @@ def walk(
             yield (command if isinstance(command, Nest) else Nest((command,))), around
 
 
-def divided(commands: Iterable[Command]) -> list[Loop]:
+def shared_sums(commands: Iterable[Command]) -> list[Loop]:
     """The sums whose turns the threads divide."""
     return [*{loop: None for _, around in walk(commands) for loop in around if loop.parts}]
+
+
+def turns(loops: Iterable[Loop]) -> int:
+    """How often something runs within all of these loops."""
+    return math.prod(loop.size for loop in loops)
 
 
 def statements(*commands: Command) -> Iterator[Assign]:
@@ -233,6 +249,11 @@ def whole(var: Var) -> tuple[Entry, Ranges]:
     return Entry(var, at), {letter: size for letter, size in letters.items() if size != 1}
 
 
+def temporary(name: str, ranges: Ranges) -> Entry:
+    """The entry that runs over all of a new array, with an axis for each of these letters."""
+    return Entry(Var(name, tuple(map(Index.of, ranges.values()))), tuple(map(Index.of, ranges)))
+
+
 def unit_axis(entry: Entry, letter: Letter) -> int | None:
     """The axis along which the entry moves by one with the letter, if it moves in no other way."""
     moving = [k for k, index in enumerate(entry.indices) if letter in index.letters]
@@ -274,3 +295,8 @@ def _atom_extent(atom: Factor, ranges: Ranges) -> tuple[int, int]:
 def chunks(size: int, width: int) -> int:
     """How many pieces of a width cover a size."""
     return -(-size // width)
+
+
+def padded(size: int, width: int) -> int:
+    """A size, rounded up to a multiple of the width."""
+    return chunks(size, width) * width

@@ -20,7 +20,8 @@ from symcat.compiler.llvm.schedule.loops import (
     Nest,
     Ports,
     chunks,
-    divided,
+    padded,
+    shared_sums,
     statements,
     walk,
     whole,
@@ -62,7 +63,7 @@ def allocated(
 ) -> tuple[list[Command], Arena]:
     """The commands, with copies of the carried values that cannot be updated in place."""
     commands, shared = _carrying(commands, ports.carried, lanes)
-    sums = divided(commands)
+    sums = shared_sums(commands)
     parts = {var: own for loop in sums for var, own in loop.parts.items()}
     private = {*ports.streams, *(s.var for s in statements(*sums))}
     loads: dict[Var, list[tuple[Entry, tuple[Loop, ...]]]] = {}
@@ -99,10 +100,9 @@ def allocated(
                 if s.var not in buffers and (s.var in loads or s.var in kept):
                     place(s.var, [loop for loop in around if loop.letter in s.target.letters])
         # Common room is not reused, since another core's cache may still hold it.
-        for var in (
-            x for x in expiring if x not in kept and (x in private or machine.threads == 1)
-        ):
-            free.setdefault((var in private, buffers[var].size), []).append(buffers[var].offset)
+        for var in expiring:
+            if var not in kept and (var in private or machine.threads == 1):
+                free.setdefault((var in private, buffers[var].size), []).append(buffers[var].offset)
 
     largest = max((buffer.size for buffer in buffers.values()), default=0)
     margin = (chunks(min(largest, 1 << 16), _LINE) + 8) * _LINE
@@ -112,9 +112,8 @@ def allocated(
     for var, own in parts.items():
         for k, part in enumerate(own):
             buffers[part] = replace(buffers[var], offset=buffers[var].offset + k * spacing)
-    return commands, Arena(
-        buffers, margin, margin + first + machine.threads * spacing, first, spacing
-    )
+    size = margin + first + machine.threads * spacing
+    return commands, Arena(buffers, margin, size, first, spacing)
 
 
 def _lifetimes(
@@ -200,5 +199,5 @@ def _strides(
             if size and size % (8 * _LINE) == 0 and sizes[axis] > 1:
                 size += _LINE  # so that the rows do not map to a few of the cache's sets
             strides[axis] = size
-            size *= chunks(sizes[axis], width) * width if axis == lane else sizes[axis]
+            size *= padded(sizes[axis], width) if axis == lane else sizes[axis]
     return tuple(strides), size

@@ -1,18 +1,16 @@
-"""Taking a batch a few examples at a time, and dividing a sum's turns between threads.
+"""Taking a batch a few examples at a time.
 
 Examples meet only in sums over the batch. So each round can go forwards and backwards with a few
 of them, while their arrays stay in the cache, and add to those sums. Threads that take different
 rounds need not wait for one another until the update.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from symcat.compiler.backend import shape_of, volume
 from symcat.compiler.llvm.machine import Machine
 from symcat.compiler.llvm.schedule.costs import CALL, cycles, touched, transfer
-from symcat.compiler.llvm.schedule.layout import Lanes
 from symcat.compiler.llvm.schedule.loops import (
     ROUND,
     Assign,
@@ -22,10 +20,11 @@ from symcat.compiler.llvm.schedule.loops import (
     chunks,
     replaced,
     statements,
+    turns,
     walk,
 )
 from symcat.ir.index import Index, Letter
-from symcat.ir.terms import ZERO, Entry, Monoid, add
+from symcat.ir.terms import ZERO, Entry, Monoid
 from symcat.ir.variables import Var
 
 
@@ -72,31 +71,8 @@ def in_rounds(
 
     start = (*clearing, *(Assign(s.target, s.ranges, ZERO) for s in totals if not s.scatters))
     body = tuple(replaced(_soonest(inside, totals), shrunk))
-    return [*before, Loop(ROUND, ports.rows // size, "sum", body, start), *after], ports.renamed(
-        small
-    )
-
-
-def in_shares(commands: Sequence[Command], lanes: Lanes, threads: int) -> Iterator[Command]:
-    """Each thread adds to its own copy of a looped sum, and the copies are added in order."""
-    for loop in commands:
-        if isinstance(loop, Loop) and loop.kind == "steps":
-            yield loop.map(lambda body: in_shares(body, lanes, threads))
-            continue
-        if not (isinstance(loop, Loop) and loop.kind == "sum" and min(threads, loop.size) > 1):
-            yield loop
-            continue
-        totals = list(statements(*loop.start))
-        own = {s.var: replace(s.var) for s in totals}
-        parts = {var: tuple(replace(var) for _ in range(min(threads, loop.size))) for var in own}
-        lanes.update({var: lanes[total] for total, var in own.items()})
-
-        def apart(s: Assign, own: Mapping[Var, Var] = own) -> list[Assign]:
-            return [replace(s, target=Entry(own.get(s.var, s.var), s.target.indices))]
-
-        yield from replaced([replace(loop, parts={own[var]: parts[var] for var in own})], apart)
-        for s in totals:
-            yield replace(s, body=add(*(Entry(var, s.target.indices) for var in parts[s.var])))
+    rounds = Loop(ROUND, ports.rows // size, "sum", body, start)
+    return [*before, rounds, *after], ports.renamed(small)
 
 
 def _examples(
@@ -114,7 +90,7 @@ def _examples(
             if (first := next((x for x in entries if x.var in axes), None)) is None:
                 continue
             letter = first.indices[axes[first.var]].letter
-            if letter is None or {**s.ranges, **s.over}.get(letter) != ports.rows:
+            if letter is None or s.sizes.get(letter) != ports.rows:
                 return None
             letters[s] = letter
             for entry in entries:
@@ -172,7 +148,7 @@ def _size(
     inside: Sequence[Command], axes: Mapping[Var, int], totals: set[Var], batch: int, on: Machine
 ) -> int:
     """The number of examples in a round that takes least time. The whole batch means no rounds."""
-    nests = [(x.first, math.prod(loop.size for loop in around)) for x, around in walk(inside)]
+    nests = [(x.first, turns(around)) for x, around in walk(inside)]
     work, each = cycles(on, *inside, is_laid_out=False) / batch, [volume(x) / batch for x in axes]
     # Each round reads the weights again, and reads and writes the totals.
     fixed = sum(

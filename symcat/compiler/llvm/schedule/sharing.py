@@ -20,9 +20,11 @@ from symcat.compiler.llvm.schedule.loops import (
     Nest,
     Ports,
     chunks,
-    divided,
     extent,
+    padded,
+    shared_sums,
     slope,
+    turns,
     walk,
 )
 from symcat.compiler.llvm.schedule.memory import Arena
@@ -30,10 +32,10 @@ from symcat.ir.index import Letter
 from symcat.ir.terms import Entry
 from symcat.ir.variables import Var
 
-_OVERRUN = 256  # bytes
+_OVERRUN = 256  # bytes that a core prefetches past the end of what it works on
 
 # Who touches an array: the shares divide an axis, or the first has it all, or each may have all.
-Owners: TypeAlias = int | Literal["first", "any"]
+_Owners: TypeAlias = int | Literal["first", "any"]
 
 
 class Cut(NamedTuple):
@@ -43,7 +45,7 @@ class Cut(NamedTuple):
     length: int
 
 
-def owners(entry: Entry, cut: Cut | None) -> Owners:
+def _owners(entry: Entry, cut: Cut | None) -> _Owners:
     if cut is None:
         return "first"
     return next((k for k, index in enumerate(entry.indices) if cut.letter in index.letters), "any")
@@ -69,7 +71,7 @@ def cuts(
     commands: Sequence[Command], arena: Arena, ports: Ports, machine: Machine
 ) -> dict[Nest, Cut]:
     """For each nest that is worth cutting. None is, if all together would gain little."""
-    starts = {nest for loop in divided(commands) for nest in loop.start}
+    starts = {nest for loop in shared_sums(commands) for nest in loop.start}
     nodes = [
         _Node(x, around, dict(_ways(x, around, arena, machine)))
         for x, around in walk(commands)
@@ -79,7 +81,7 @@ def cuts(
 
     def lost(node: _Node, cut: Cut | None) -> float:
         known = (edge for edge in edges[node] if edge.other in chosen)
-        sides = ((owners(x.own, cut), owners(x.theirs, chosen[x.other]), x.time) for x in known)
+        sides = ((_owners(x.own, cut), _owners(x.theirs, chosen[x.other]), x.time) for x in known)
         return sum(t * (1 + ("any" in (a, b))) for a, b, t in sides if a != b or a == "any")
 
     def total() -> float:
@@ -93,12 +95,12 @@ def cuts(
     sweep()
     # No single nest of a loop gains by leaving the others, though all of them together may.
     for loop in commands:
-        if isinstance(loop, Loop) and not divided([loop]):
+        if isinstance(loop, Loop) and not shared_sums([loop]):
             before, time = dict(chosen), total()
             chosen.update({node: None for node in nodes if loop in node.around})
             chosen.update(before if total() > time else {})
     sweep()
-    if not divided(commands) and total() > 0.9 * cycles(machine, *commands):
+    if not shared_sums(commands) and total() > 0.9 * cycles(machine, *commands):
         return {}
     return {node.nest: cut for node, cut in chosen.items() if cut is not None}
 
@@ -106,7 +108,7 @@ def cuts(
 def _ways(
     nest: Nest, around: Sequence[Loop], arena: Arena, machine: Machine
 ) -> Iterator[tuple[Cut | None, float]]:
-    s, trips = nest.first, math.prod(loop.size for loop in around)
+    s, trips = nest.first, turns(around)
     time = cycles(machine, nest) * trips
     if loop := next((loop for loop in around if loop.parts), None):
         yield Cut(loop.letter, 1), time / loop.shares
@@ -142,8 +144,8 @@ def _edges(nodes: Sequence[_Node], ports: Ports, machine: Machine) -> dict[_Node
     for node in nodes:
         for entry in node.nest.loads:
             for other, target in (x for x in writers[entry.var] if x[0] is not node):
-                common = math.prod(loop.size for loop in node.around if loop in other.around)
-                count = touched(node.nest.first, entry) * math.prod(x.size for x in node.around)
+                common = turns(loop for loop in node.around if loop in other.around)
+                count = touched(node.nest.first, entry) * turns(node.around)
                 count = min(count, common * volume(entry.var))
                 moving = transfer(count * (machine.threads - 1) / machine.threads**2, machine)
                 time = moving + common * machine.barrier / 2
@@ -156,12 +158,10 @@ def is_tidy(s: Assign, around: Sequence[Loop], machine: Machine) -> bool:
     """Whether it stays within its rows. A scatter that adds 0 elsewhere still writes there."""
     if not s.scatters:
         return True
-    ranges = {**{loop.letter: loop.size for loop in around}, **s.ranges, **s.over}
-    if s.lane is not None:
-        ranges[s.lane] = chunks(ranges[s.lane], machine.width) * machine.width
+    ranges = s.reach({loop.letter: loop.size for loop in around}, machine.width)
     for index, size in zip(s.target.indices, shape_of(s.var), strict=True):
         least, most = extent(index, ranges)
         unit = machine.width if s.lane in index.letters else 1
-        if least < 0 or most >= chunks(size, unit) * unit:
+        if least < 0 or most >= padded(size, unit):
             return False
     return True

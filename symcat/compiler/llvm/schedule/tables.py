@@ -16,10 +16,11 @@ from symcat.compiler.llvm.schedule.loops import (
     Nest,
     Ports,
     statements,
+    temporary,
     whole,
 )
 from symcat.compiler.llvm.schedule.sums import Contraction
-from symcat.ir.deltas import guarded, solutions
+from symcat.ir.deltas import guarded, nest, solutions
 from symcat.ir.index import Index, Letter
 from symcat.ir.terms import ZERO, Entry, Select, Term, Test
 from symcat.ir.variables import Var
@@ -78,11 +79,8 @@ def _scatters(term: Term, table: Var, writers: Mapping[Var, Sequence[Assign]]) -
             moved = [sent(s, {x: s.target.indices[k] for k, x in letters.items()}) for s in rest]
             return moved if all(s.scatters for s in rest) else []
         case Select(Test()), _:
-            part, places = Contraction(term, {}), dict[Letter, Index]()
-            while isinstance(x := part.body, Select) and isinstance(x.condition, Test):
-                if x.otherwise is not ZERO:
-                    break
-                part = replace(part, body=x.then, guards=(*part.guards, x.condition))
+            _, guards, body = nest(term)
+            part, places = Contraction(body, {}, tuple(guards)), dict[Letter, Index]()
             while found := [s for s in solutions(part.guards, sizes) if s[0].picks]:
                 guard, letter, value = found[0]
                 part = part.fixing(letter, sizes[letter], value, guard)
@@ -99,7 +97,6 @@ def _scaled(s: Assign, factor: Term, changing: Collection[Var]) -> Iterator[Assi
     if any(var in changing for var in body.reads):
         body = guarded(s.guards, body)
         frame = {k: n for k, n in {**s.over, **s.ranges}.items() if k in body.letters}
-        var = Var("part", tuple(map(Index.of, frame.values())))
-        yield Assign(values := Entry(var, tuple(map(Index.of, frame))), frame, body)
+        yield Assign(values := temporary("part", frame), frame, body)
         body = values
     yield replace(s, body=body)

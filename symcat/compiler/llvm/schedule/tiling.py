@@ -130,7 +130,7 @@ def _contraction(s: Assign, order: tuple[Letter, ...], arena: Arena, machine: Ma
     free = [k for k in free if k in s.target.letters][:4]
     gathered = [e for e in operands if s.lane and slope(arena.position(e), s.lane) not in (0, 1)]
     most = 1 if gathered else max(1, machine.registers * 4 // max(s.work, 4))
-    line = 64 // machine.dtype.itemsize // machine.width  # vectors
+    line = machine.line // machine.width  # vectors
     far = [
         x for x in operands if arena.buffers[x.var].size * machine.dtype.itemsize > machine.cache
     ]
@@ -155,7 +155,7 @@ def _by_strips(
     if s.lane not in s.ranges or len(vectors) != 1:
         return order
     own = vectors[0].letters.difference(*(x.letters for x in operands if x not in vectors))
-    panel = math.prod(n for k, n in {**s.ranges, **s.over}.items() if k in own or k in s.over)
+    panel = math.prod(n for k, n in s.sizes.items() if k in own or k in s.over)
     # But results that overflow the next cache, and take few summands, are written in sequence.
     is_large = math.prod(s.ranges.values()) * size > machine.second_cache
     is_brief = is_large and not s.scatters and math.prod(s.over.values()) < 64
@@ -171,7 +171,8 @@ def _with_prefetches(nest: Nest, plan: Tiling, arena: Arena, machine: Machine) -
         return plan
     large = [x for x in nest.loads if arena.buffers[x.var].size * size > 2 * machine.cache]
     large = [x for x in large if not x.picks and slope(arena.position(x), s.lane) == 1]
-    streamed = (x for x in large if (slope(arena.position(x), plan.summing[-1]) or 0) * size > 64)
+    strides = {x: slope(arena.position(x), plan.summing[-1]) or 0 for x in large}
+    streamed = (x for x in large if strides[x] > machine.line)
     later = (x for x in large if x.letters.isdisjoint(s.over))
     return replace(plan, streamed=tuple(streamed), finally_read=tuple(later))
 
