@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symcat.compiler.backend import NpArray, Reached, TrainingLoop, shape_of
-from symcat.compiler.llvm.compiled import Compiled, Outline, outlined
+from symcat.compiler.llvm.compiled import Compiled, Draft, drafted
 from symcat.compiler.llvm.machine import Machine, host
 from symcat.compiler.llvm.schedule.loops import Ports
 from symcat.errors import SymcatError
@@ -27,7 +27,7 @@ def function(
     (array([11.]),)
     """
     machine = machine or host(dtype, threads)
-    compiled = Compiled(outlined(program, Ports(program.inputs, program.outputs), machine))
+    compiled = Compiled(drafted(program, Ports(program.inputs, program.outputs), machine))
 
     def call(*arrays: NpArray) -> tuple[NpArray, ...]:
         _check(arrays, program.inputs, machine)
@@ -50,7 +50,7 @@ def loop(
     """The program, run on one batch after another; see `TrainingLoop`.
 
     The inputs are `carried` parameters, `streams` batches and then the rest. Code is generated at
-    the first start, when it can be seen which data are mostly zeros.
+    a start, once for each choice of the streams whose data are mostly zeros.
 
     >>> from symcat.ir.index import Index
     >>> from symcat.ir.terms import entry
@@ -76,25 +76,25 @@ def loop(
     error = program.outputs[carried] if len(program.outputs) > carried else None
     following = dict(zip(olds, program.outputs, strict=False))
     ports = Ports(program.inputs, program.outputs, following, batches, rows=batch, error=error)
-    return _Loop(olds, ports, outlined(program, ports, machine or host(dtype, threads)))
+    return _Loop(olds, ports, drafted(program, ports, machine or host(dtype, threads)))
 
 
 class _Loop:
     watches_data = True
 
-    def __init__(self, params: Sequence[Var], ports: Ports, outline: Outline) -> None:
-        self._params, self._ports, self._outline = params, ports, outline
+    def __init__(self, params: Sequence[Var], ports: Ports, draft: Draft) -> None:
+        self._params, self._ports, self._draft = params, ports, draft
         self._others = ports.inputs[len(params) + len(ports.streams) :]
         self._variants: dict[tuple[bool, ...], Compiled] = {}
-        self.grain = outline.ports.rows // ports.rows
+        self.grain = draft.ports.rows // ports.rows
 
     def start(self, params: Any, data: Any, rest: Any, error: float = 0.0, /) -> "_Descent":
-        machine = self._outline.machine
+        machine = self._draft.machine
         _check(params, self._params, machine)
         _check(rest, self._others, machine)
         _check(data, self._ports.streams, machine, rows=True)
         if (sparse := tuple(map(_is_sparse, data))) not in self._variants:
-            self._variants[sparse] = Compiled(self._outline, sparse)
+            self._variants[sparse] = Compiled(self._draft, sparse)
         compiled = self._variants[sparse]
         memory = compiled.memory((*self._params, *self._others), (*params, *rest))
         tally = np.array([error, 0.0, 0.0])

@@ -28,7 +28,7 @@ from symcat.ir.variables import Var
 
 
 @dataclass(frozen=True)
-class Outline:
+class Draft:
     """A program's statements and loops, as far as they do not depend on the data."""
 
     commands: Sequence[Command]
@@ -36,27 +36,27 @@ class Outline:
     machine: Machine  # with as many threads as they can use
 
 
-def outlined(program: Program, ports: Ports, machine: Machine) -> Outline:
-    def staffed(commands: Sequence[Command]) -> Machine:
+def drafted(program: Program, ports: Ports, machine: Machine) -> Draft:
+    def with_threads(commands: Sequence[Command]) -> Machine:
         time = cycles(machine, *commands, is_laid_out=False)
         return replace(machine, threads=worthwhile(time, machine))
 
     commands = flattened(replace(program, outputs=ports.outputs))
-    if rounds := in_rounds(commands, ports, staffed(commands)):
-        return Outline(*rounds, staffed(commands))
+    if rounds := in_rounds(commands, ports, with_threads(commands)):
+        return Draft(*rounds, with_threads(commands))
     commands, ports = in_rows(commands, ports)
     commands, ports = delayed(commands, ports, machine) or (commands, ports)
-    return Outline(commands, ports, staffed(commands))
+    return Draft(commands, ports, with_threads(commands))
 
 
 class Compiled:
     """Machine code that works in an arena. Each caller brings its own, so they share nothing."""
 
-    def __init__(self, outline: Outline, sparse: Sequence[bool] = ()) -> None:
+    def __init__(self, draft: Draft, sparse: Sequence[bool] = ()) -> None:
         """`sparse` tells for each stream whether it is mostly zeros."""
-        commands, ports, machine = outline.commands, outline.ports, outline.machine
+        commands, ports, machine = draft.commands, draft.ports, draft.machine
         ports = replace(ports, sparse=frozenset(itertools.compress(ports.streams, sparse)))
-        ports = ports.following(commands)
+        ports = ports.with_sparse_copies(commands)
         commands, lanes = laid_out(commands, ports, machine.width)
         commands = fused([*in_shares(blocked(commands, machine), lanes, machine.threads)])
         commands, self._arena = allocated(rows_last(commands, ports), lanes, ports, machine)

@@ -99,7 +99,6 @@ class _Driver:
     ) -> None:
         self._code = code = Body(module)
         self._arena, self._ports, self._machine = arena, ports, machine
-        self._real = "float" if machine.dtype.itemsize == 4 else "double"
         self._base, self._tally, team, *data, thread = map(code.argument, _ARGUMENTS)
         self._count, self._tables = data[-1], looked_up(commands, ports)
         self._gathered = {arena.buffers[var].offset for var in ports.streams}
@@ -170,7 +169,7 @@ class _Driver:
         if offset in self._gathered or (scope.is_private and offset >= self._arena.private):
             own = code.binary("mul", scope.times[SHARE], self._arena.spacing)
             start = code.here("i64", f"add {own}, {start.name}")
-        return code.here("ptr", f"getelementptr {self._real}, {self._base}, {start}")
+        return code.here("ptr", f"getelementptr {self._machine.real}, {self._base}, {start}")
 
     def _call(self, nest: Nest, scope: _Scope) -> None:
         code, arena, machine = self._code, self._arena, self._machine
@@ -201,7 +200,9 @@ class _Driver:
         code, amounts = self._code, dict[int, SSA | float]({1: 1.0})
         if (error := self._ports.error) is not None:
             pointer = self._array(self._arena.buffers[error].offset, scope)
-            amounts[0] = code.cast("fpext", code.load(self._real, pointer, pure=False), "double")
+            amounts[0] = code.cast(
+                "fpext", code.load(self._machine.real, pointer, pure=False), "double"
+            )
         for k, amount in amounts.items():
             pointer = code.offset("double", self._tally, k)
             code.store(

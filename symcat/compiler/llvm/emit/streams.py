@@ -22,14 +22,14 @@ class Streams:
     ) -> None:
         self._code, self._streams, self._bytes = code, streams, machine.dtype.itemsize
         self._data, self._order, self._count = arguments
-        self._real = "float" if self._bytes == 4 else "double"
+        self._real, self._line = machine.real, machine.line
 
     def gather(self, gather: Gather, buffer: Buffer, array: SSA, first: SSA, alarm: SSA) -> None:
         """Fill an array whose row 0 is at `first` in the order.
 
         A number that is not finite sets the double at `alarm` to NaN.
         """
-        code, real, line, stream = self._code, self._real, 64 // self._bytes, gather.stream
+        code, real, line, stream = self._code, self._real, self._line, gather.stream
         shape, box, strides = shape_of(stream), gather.box, buffer.strides
         given = [math.prod(shape[k + 1 :]) for k in range(len(shape))]
         if not all(box):
@@ -105,7 +105,7 @@ class Streams:
                 start = code.binary("mul", code.cast("fptosi", token, "i64"), stride)
                 pointer = code.offset(self._real, array, start)
                 length = volume(table) // shape_of(table)[0]
-                for line in range(0, min(length, _AHEAD // size), 64 // size):
+                for line in range(0, min(length, _AHEAD // size), self._line):
                     code.prefetch(code.offset(self._real, pointer, line))
                 return state
 

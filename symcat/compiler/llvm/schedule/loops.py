@@ -177,7 +177,7 @@ class Ports:
         inputs = tuple(streams.get(var, var) for var in self.inputs)
         return replace(self, inputs=inputs, streams=tuple(streams[var] for var in self.streams))
 
-    def following(self, commands: Iterable[Command]) -> Ports:
+    def with_sparse_copies(self, commands: Iterable[Command]) -> Ports:
         """With the copies of sparse arrays, such as a flattened image, marked sparse too."""
         sparse = set(self.sparse)
         for s in statements(*commands):

@@ -26,7 +26,7 @@ from symcat.compiler.llvm.schedule.loops import (
     walk,
 )
 from symcat.compiler.llvm.schedule.memory import Arena
-from symcat.compiler.llvm.schedule.sharing import Cut, cuts, is_tidy
+from symcat.compiler.llvm.schedule.sharing import Cut, cuts, stays_in_rows
 from symcat.ir.index import Index
 from symcat.ir.terms import Entry
 from symcat.ir.variables import Var
@@ -140,7 +140,7 @@ class _Planner:
         if isinstance(command, Nest) and (cut := self.cuts.get(command)):
             return [*_pieces(command, cut)], [*self._uses(command, cut), everything]
         spills = not all(
-            is_tidy(x.first, loops, self.machine) for x, loops in walk([command], around)
+            stays_in_rows(x.first, loops, self.machine) for x, loops in walk([command], around)
         )
         return [Task(command)], [*self._uses(command, None), _Use(_ANYWHERE, _FIRST, spills)]
 
@@ -194,7 +194,7 @@ def _boxes(
     for share in range(shares):
         ends: dict[Var, list[list[tuple[int, int]]]] = {var: [] for var in streams}
         for nest, around in _nests(plan, share, ()):
-            ranges = {**{x.letter: x.size for x in around}, **nest.first.ranges, **nest.first.over}
+            ranges = {**{x.letter: x.size for x in around}, **nest.first.sizes}
             own = {SHARE: Index.of(share)}
             for loop in (loop for loop in around if loop.parts):
                 first, stop = (k * loop.size // loop.shares for k in (share, share + 1))

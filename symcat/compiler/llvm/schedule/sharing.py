@@ -114,7 +114,7 @@ def _ways(
         yield Cut(loop.letter, 1), time / loop.shares
         return
     yield None, time
-    for letter, size in s.ranges.items() if is_tidy(s, around, machine) else ():
+    for letter, size in s.ranges.items() if stays_in_rows(s, around, machine) else ():
         unit = machine.width if letter == s.lane else 1
         length = chunks(chunks(size, unit), machine.threads) * unit
         if length < size and any(
@@ -154,7 +154,7 @@ def _edges(nodes: Sequence[_Node], ports: Ports, machine: Machine) -> dict[_Node
     return edges
 
 
-def is_tidy(s: Assign, around: Sequence[Loop], machine: Machine) -> bool:
+def stays_in_rows(s: Assign, around: Sequence[Loop], machine: Machine) -> bool:
     """Whether it stays within its rows. A scatter that adds 0 elsewhere still writes there."""
     if not s.scatters:
         return True
