@@ -30,6 +30,7 @@ _HIDDEN = {
 }
 # Each takes its function's arguments, under their names. NotImplemented leaves it to PyTorch.
 _REWRITTEN: dict[Any, Callable[..., Any]] = {}
+_ALIASES = {"x": "input", "x1": "input", "a": "input", "axis": "dim"}  # PyTorch takes NumPy's too
 
 
 class Composites(TorchFunctionMode):
@@ -44,8 +45,11 @@ class Composites(TorchFunctionMode):
         if func in _OUTER:
             with self:
                 return redispatch_function(func, types, args, options)
-        result = _REWRITTEN[func](*args, **options) if func in _REWRITTEN else NotImplemented
-        return func(*args, **options) if result is NotImplemented else result
+        if func in _REWRITTEN:
+            named = {_ALIASES.get(name, name): x for name, x in options.items()}
+            if (result := _REWRITTEN[func](*args, **named)) is not NotImplemented:
+                return result
+        return func(*args, **options)
 
 
 def _instead_of(*functions: Any) -> Callable[[Any], None]:
@@ -97,9 +101,9 @@ def _tensor(data: Any, **options: Any) -> Any:
 
 
 @_instead_of(functional.one_hot)
-def _one_hot(tensor: Any, num_classes: Any = -1) -> Any:
-    count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
-    return torch.eye(count, dtype=torch.int64)[tensor]
+def _one_hot(input: Any, num_classes: Any = -1) -> Any:
+    count = int(input.max()) + 1 if num_classes == -1 else num_classes
+    return torch.eye(count, dtype=torch.int64)[input]
 
 
 @_instead_of(torch.take_along_dim, torch.Tensor.take_along_dim)

@@ -488,6 +488,19 @@ def test_functions_that_would_fix_a_size_do_not(code):
     assert sct.verify(code, code, X)
 
 
+def test_arguments_may_be_given_by_any_name_that_pytorch_takes():
+    def by_name(x):
+        y = torch.dropout(x=x, p=0.5, train=False)
+        best = torch.take_along_dim(a=y, indices=y.argmax(1, keepdim=True), axis=1)
+        return best * F.one_hot(input=y.argmax(1), num_classes=x.shape[1])
+
+    def by_place(x):
+        return x.gather(1, x.argmax(1, keepdim=True)) * F.one_hot(x.argmax(1), x.shape[1])
+
+    verdict = sct.verify(by_name, by_place, X)
+    assert verdict and verdict.scope == "for all m, n"
+
+
 def test_a_proof_says_what_it_leaves_out_for_fewer_gradients():
     class Rolling(torch.autograd.Function):
         @staticmethod
