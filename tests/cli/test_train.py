@@ -47,6 +47,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path):
     assert imread(plot).std() > 0
 
 
+@pytest.mark.thorough
 def test_the_lstm_writes_unseen_words_backwards():
     assert json.loads(symcat("train", "memory", "--json").stdout)["test_accuracy"] > 0.98
 

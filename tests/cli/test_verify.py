@@ -94,6 +94,7 @@ def test_each_folder_has_its_own_modules_and_no_print_is_a_result(options, tmp_p
     assert "σ" in result.stderr and capfd.readouterr().out == ""
 
 
+@pytest.mark.thorough
 def test_a_timeout_stops_a_claim_that_python_cannot(file, monkeypatch):
     monkeypatch.setattr(parallel, "_GRACE", 0.5)
     file.write_text(

@@ -75,6 +75,7 @@ def test_bytes_become_reals_before_any_arithmetic(backend):
     assert value(x**2, np.uint8(200), backend) == 40_000
 
 
+@pytest.mark.sampled(2)
 def test_a_long_sum(backend):
     v = sp.IndexedBase("v", shape=(3200,))
     total = sp.Add(*(v[k] for k in range(3200)))

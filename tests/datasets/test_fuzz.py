@@ -59,6 +59,7 @@ def mutate(data, rng):
     return bytes(data)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.filterwarnings("ignore")  # NumPy and Python remark on some mutated headers
 @pytest.mark.parametrize("target", TARGETS)
 def test_only_symcat_errors_escape(tmp_path, target):

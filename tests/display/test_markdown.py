@@ -66,6 +66,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.thorough
 def test_formulas_come_through_unchanged(things, tmp_path):
     page = checked(sc.report(things, tmp_path / "a.md"))
     assert len(page.formulas) > 200

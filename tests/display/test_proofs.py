@@ -82,6 +82,7 @@ def test_the_request_cancels_against_the_next_slope():
     assert claims[cited - 1].strip() == formulas[-1]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("loss", "reason"),
     [

@@ -209,6 +209,7 @@ onload = () => {
 """
 
 
+@pytest.mark.thorough
 @needs_browser
 def test_a_report_fits_a_phone_and_a_desk_in_chromium(things, hostile, tmp_path):
     source = written(things + hostile, tmp_path / "a.html")

@@ -34,6 +34,7 @@ def test_the_catalogue_is_complete_and_documented():
     assert all(claim.statement and claim.source for claim in CLAIMS.values())
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", CLAIMS)
 def test_verdict_and_its_export_without_gaps(name):
     outcome = CLAIMS[name].check()

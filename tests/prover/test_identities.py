@@ -24,6 +24,7 @@ def test_random_cases(true, verdict, kind):
     assert [trial for trial in trials if trial.outcome != verdict] == []
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("kind", identities.FAMILIES)
 def test_a_false_case_is_not_proved_when_no_witness_is_sought(kind):
     assert differential.blind_trial(False, 0, kind).outcome == "unknown"
@@ -35,6 +36,7 @@ def test_the_command_runs_the_identities_alone(capsys):
     assert rows == ["identities", "recurrences", "in"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("kind", identities.FAMILIES)
 def test_each_family_is_true(kind):
     """The differential test would replace a false one, and so never try its family."""

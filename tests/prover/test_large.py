@@ -60,6 +60,7 @@ def test_a_convolution_with_pooling():
 A, B, x = sc.tensor("A", 128, 128), sc.tensor("B", 128, 128), sc.tensor("x", 128)
 
 
+@pytest.mark.thorough
 def test_a_domain_is_found_with_little_work():
     assert sc.verify(A @ inv(A) @ x, x, budget=100_000)
     assert sc.verify((A @ x) @ (A @ x), x @ x, assuming=[sc.eye(128) == A.T @ A], budget=100_000)

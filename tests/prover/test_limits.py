@@ -72,6 +72,7 @@ def test_ctrl_c_stops_it():
         sc.verify(*ENDLESS, budget=10**15, timeout=30)
 
 
+@pytest.mark.thorough
 def test_a_witness_is_the_same_in_every_process():
     script = (
         "import sympy as sp, symcat as sc\n"

@@ -252,6 +252,7 @@ def test_a_loss_spans_the_last_axis(leading, backend):
     assert run.losses == pytest.approx([cosine(a @ START.T, b).sum()])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("error", "inverse"),
     [
@@ -311,7 +312,9 @@ MODEL = Lens.derivative(LINEAR)
             "noise",
         ),
         (lambda: optimisers.adamw(weight_decay=-1), "not be negative"),
-        (lambda: sc.Loss(cosine(x, y), x, y), "without_inverse"),
+        pytest.param(
+            lambda: sc.Loss(cosine(x, y), x, y), "without_inverse", marks=pytest.mark.thorough
+        ),
         (lambda: sc.Loss(x @ y, x, y, lambda x, g: -g), "is not the inverse"),
         (lambda: sc.Loss((x - y) ** 2, x, y), "Sum it"),
         (lambda: sc.Loss(x[t := sc.tensor("t", below=n)], x, t), "one-hot"),

@@ -114,6 +114,7 @@ def test_empty_and_large_arrays(batch, width):
     np.testing.assert_array_equal(result, np.full(width, 1 + batch))
 
 
+@pytest.mark.thorough
 def test_a_sum_of_3200_terms():
     x, given = array("x", 3200), np.linspace(-1, 2, 3200)
     body = t.add(*(k * t.apply("tanh", t.entry(x, Index.of(k))) for k in range(3200)))

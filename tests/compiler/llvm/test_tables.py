@@ -51,6 +51,7 @@ def descended(function, tables, X, Y):
     return tables - STEP * slopes
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("batch", "width"), [(1, 3), (1, 19), (5, 9)])
 @pytest.mark.parametrize("case", CASES)
 def test_steps_agree_with_numpy(case, batch, width):

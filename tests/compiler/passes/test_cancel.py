@@ -110,6 +110,7 @@ def test_no_weight_gradient_is_stored_for_each_example(learner):
     assert not [shape for shape in shapes if len(shape) > 2 and shape[-2:] == weights]
 
 
+@pytest.mark.thorough
 def test_a_chain_of_learners_too_deep_to_recurse_on():
     learner = layer = sc.GradientDescent(1, losses.quadratic)(shift)
     for _ in range(399):

@@ -167,6 +167,7 @@ def test_the_tables_of_sparse_layers_are_told_apart():
     assert {"(1, 0)", "(0, 0)"} == set(re.findall(r"source[₁₂] = (\(.*?\))", text))
 
 
+@pytest.mark.thorough
 def test_a_deep_network_is_elided_with_a_way_to_see_the_rest():
     deep = L(functools.reduce(operator.rshift, [nn.dense(n, n, sigma)] * 100))
     glance, everything = shown(deep, full=False), shown(deep)

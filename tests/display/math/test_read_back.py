@@ -78,11 +78,13 @@ def _chain(layers):
     return result
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", IN_MATRICES)
 def test_library_in_matrices(name):
     assert is_in_matrices(check_morphism(IN_MATRICES[name]()))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", [*IN_INDICES, *READABLE])
 def test_other_morphisms(name):
     check_morphism(IN_INDICES[name]() if name in IN_INDICES else GALLERY[name][0])
@@ -137,6 +139,7 @@ def reading(latex):
     return Reader(latex, NAMES | SYMBOLS, home=sc).first().array
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", TEXTBOOK)
 def test_the_reading_is_proved_for_all_sizes(name):
     gradient = TEXTBOOK[name]()

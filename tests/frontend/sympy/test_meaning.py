@@ -206,6 +206,7 @@ def test_every_entry_of_a_declared_array_is_held_to_it():
     assert values == [None, [1]]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("fact", ["integer", "even", "odd"])
 def test_a_real_value_is_not_taken_for_the_integer_that_it_is_wired_to(fact):
     a = sp.Symbol("a", **{fact: True})

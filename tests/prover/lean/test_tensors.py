@@ -113,6 +113,7 @@ def test_the_laws_of_matrices_hold_of_their_definitions(checked):
     assert checked(library + theorem) == lean.LeanResult("accepted")
 
 
+@pytest.mark.thorough
 def test_refutations(accepted):
     """Each states both sides' values, so Lean's definitions are compared with symcat's."""
     source = accepted(
