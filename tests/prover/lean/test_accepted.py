@@ -5,7 +5,7 @@ import sympy as sp
 
 import symcat as sc
 from symcat import Law, Learner, Para, R, laws, losses, nn
-from symcat.prover.claims import declaration
+from symcat.prover.claims import loading
 
 pytestmark = pytest.mark.usefixtures("with_lean")
 
@@ -18,7 +18,7 @@ quadratic = sc.GradientDescent(eps, losses.quadratic)
 
 
 def catalogued(name):
-    return next(claim for claim in declaration.load() if claim.name == name).check().verdict
+    return next(claim for claim in loading.load() if claim.name == name).check().verdict
 
 
 def total(body, letter=i):
