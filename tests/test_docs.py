@@ -17,7 +17,7 @@ def samples(page, *, with_torch=False):
     return plain if not with_torch else found * (plain != found)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize(
     ("page", "with_torch"),
     [

@@ -20,7 +20,7 @@ def test_the_course_is_there():
     assert [path.name[0] for path in NOTEBOOKS] == list("12345678")
 
 
-@pytest.mark.sampled(8)
+@pytest.mark.thorough
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_is_stored_with_its_outputs(path, tmp_path):
     if "import torch" in path.read_text("utf-8"):

@@ -104,6 +104,7 @@ def run(folder, files, *options):
     ]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("options", [[], ["-p", "xdist.plugin", "-n", "1"]], ids=["plain", "xdist"])
 def test_each_claim_is_one_test(options, tmp_path):
     status, cases = run(tmp_path, PROJECT, *options)

@@ -33,6 +33,7 @@ def test_the_default_run_on_the_sample(trained):
     assert "bundled sample" in result.stderr
 
 
+@pytest.mark.thorough
 def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path):
     whole, halves, plot = (tmp_path / name for name in ("whole", "halves", "loss.png"))
     options = ("train", "mnist", "--seed", 3, "--validation", 4000)

@@ -90,6 +90,7 @@ def test_bad_constants_are_refused():
             make()
 
 
+@pytest.mark.thorough
 def test_proofs_see_the_numbers():
     A, B = (np.random.default_rng(seed).normal(size=(17, 17)) for seed in (1, 2))
     other, x = A.copy(), sc.tensor("x", 17)

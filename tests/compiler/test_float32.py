@@ -34,7 +34,7 @@ def exact(formula, *point):
     return formula(at, weights, lambda a: a), np.reshape(slopes, at.shape)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(8)
 @pytest.mark.skipif(np.finfo(np.longdouble).maxexp < 2**14, reason="long doubles are short here")
 @pytest.mark.parametrize("name", HAZARDS)
 def test_values_and_gradients(name):

@@ -55,8 +55,8 @@ def labels(source):
     return re.findall(r"\\label\{(.*?)\}", source)
 
 
+@pytest.mark.sampled(4)
 @needs_tex
-@pytest.mark.sampled(3)
 @pytest.mark.parametrize("notation", ["matrix", "index"])
 @pytest.mark.parametrize("length", LAYOUTS)
 def test_derivations_fit_a_column(length, notation, subjects, tmp_path):
@@ -75,8 +75,8 @@ def test_the_lstm_cell_takes_one_page(subjects, tmp_path):
     assert typeset(tmp_path, "alone") == 1
 
 
+@pytest.mark.thorough
 @needs_tex
-@pytest.mark.sampled(3)
 @pytest.mark.parametrize("length", ["5cm", None, "13cm"])
 def test_wide_things_of_every_kind_fit(length, tmp_path):
     a, b = xs[:2]

@@ -93,6 +93,7 @@ LAYERS = {
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("backend", ["numpy", "llvm"])
 @pytest.mark.parametrize("name", LAYERS)
 def test_values_and_gradients(name, backend):

@@ -39,7 +39,7 @@ def test_the_catalogue_is_complete_and_documented():
     assert set(CLAIMS) < {claim.name for claim in load()}
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(9)
 @pytest.mark.parametrize("name", CLAIMS)
 def test_verdict(name):
     outcome = CLAIMS[name].check()

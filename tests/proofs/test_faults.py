@@ -35,7 +35,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(12)
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", ["momentum", "nesterov", "adagrad", "adam"])
 def test_a_wrong_optimiser(monkeypatch, name, fault):
@@ -173,6 +173,7 @@ def test_a_get_that_does_not_look_ahead(monkeypatch):
     assert refuted("lenses/assemblies", "nesterov-looks-ahead") == ["the lens", "PyTorch's form"]
 
 
+@pytest.mark.thorough
 def test_a_wrong_request_between_the_halves_of_a_block(monkeypatch):
     quadratic, inverse = type(sc.losses.quadratic), type(sc.losses.quadratic).inverse
     monkeypatch.setattr(quadratic, "inverse", lambda self, b, x, g: inverse(self, b, g, x))

@@ -59,6 +59,7 @@ CLAIMS = {
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", CLAIMS)
 def test_a_proof_uses_them(name):
     lhs, rhs, enough, _ = CLAIMS[name]
@@ -83,7 +84,7 @@ def test_a_witness_obeys_them():
     assert not np.allclose(at["Y"] @ at["A"] @ at["A"], at["Y"])
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "assumed",
     [

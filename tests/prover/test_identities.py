@@ -15,7 +15,7 @@ b, x, y = sp.Symbol("b"), sp.IndexedBase("x", shape=(n,)), sp.IndexedBase("y", s
 KINDS = [kind for kind in identities.FAMILIES if kind != "unsatisfiable"]
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(9)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("true", "verdict"), [(True, "proved"), (False, "refuted")])
 def test_random_cases(true, verdict, kind):

@@ -108,7 +108,7 @@ def by_hand(activation, slope):
     )
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(8)
 @pytest.mark.parametrize(
     ("activation", "slope", "status"),
     [

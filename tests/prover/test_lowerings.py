@@ -62,6 +62,7 @@ def test_masks_on_data_are_proved(name):
     assert verdict, verdict
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", ["chosen", "a logarithm", "a root", "shares under a guard"])
 def test_a_mutant_that_is_proved_has_every_value_of_the_original(name):
     draw, values, tally = random.Random(name), np.random.default_rng(0), Counter()

@@ -158,6 +158,7 @@ RULES = {
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", RULES)
 def test_the_identity_is_proved(name):
     assert sc.verify(*RULES[name](0))

@@ -89,6 +89,7 @@ def test_labels_are_never_spread_into_one_hot_arrays(backend):
     assert peak(lambda: fit(6000))[1] < 6000 * 2000 * 4 / 3
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("kind", [np.uint8, np.float32, np.float64])
 def test_a_file_is_converted_in_pieces(kind, tmp_path):
     model, random = (

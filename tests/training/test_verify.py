@@ -193,7 +193,7 @@ def test_the_same_models_are_proved_without_a_fault(learner):
     assert sc.lambdify(learner()).verify(batch_size=5)
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize(("function", "name", "learner", "fault", "status"), FAULTS)
 def test_a_faulty_pass_is_named(monkeypatch, function, name, learner, fault, status):
     break_pass(monkeypatch, function, fault)

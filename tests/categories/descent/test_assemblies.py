@@ -18,6 +18,7 @@ X, Y, START = RANDOM.normal(size=(12, 3)), RANDOM.normal(size=(12, 2)), RANDOM.n
 CLAIMS = {claim.name: claim for claim in load([catalogue() / "lenses"])}
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", CLAIMS)
 def test_claim(name):
     expected = "refuted" if name == "assembly-rate-before-adagrad" else "proved"
@@ -268,6 +269,7 @@ def test_a_spanning_loss_with_an_inverse_gives_a_functor(error, inverse):
     assert sc.verify(laws.composition(L, f, Para.opaque("g", R(n), R(2, 4), params=R)))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("scale", [1, 1e4, 1e6])
 def test_a_found_inverse_keeps_the_digits_of_the_gradient(scale, backend):
     w = sc.tensor("w", n)

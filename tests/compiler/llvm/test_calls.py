@@ -122,6 +122,7 @@ def test_a_sum_of_3200_terms():
     assert result == pytest.approx(np.arange(3200) @ np.tanh(given), rel=1e-12)
 
 
+@pytest.mark.thorough
 def test_1000_equations():
     first = last = array("x", 5)
     steps, given = [], np.linspace(-1, 1, 5)

@@ -65,7 +65,7 @@ def data_for(program, count, zeros):
     return [X * (random.random(X.shape) >= zeros), Y]
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("case", CASES)
 def test_training_agrees_with_numpy(case):
     build, batch, zeros, optimiser = CASES[case]

@@ -171,6 +171,7 @@ def test_functions_agree_with_the_oracle(random):
     check_function(random)
 
 
+@pytest.mark.thorough
 @settings(seeded, max_examples=25)
 @given(randoms)
 def test_loops_agree_with_the_oracle(random):
@@ -184,6 +185,7 @@ def test_batches_agree_with_the_oracle(random):
     check_batches(random)
 
 
+@pytest.mark.thorough
 @settings(seeded, max_examples=15)
 @given(randoms)
 def test_blocked_products_agree_with_numpy(random):

@@ -47,7 +47,7 @@ def check(f, entry, backend):
         np.testing.assert_allclose(found, expected, rtol=1e-5, atol=2e-6, err_msg=str(point))
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", FORMULAS)
 def test_one_formula(backend, name):
     check(Para(sc.array(FORMULAS[name], (j, 0, 2)), inputs=[x]), FORMULAS[name], backend)

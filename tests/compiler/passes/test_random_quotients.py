@@ -104,7 +104,7 @@ class Quotients:
         )
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("seed", range(40))
 def test_random_quotients(seed):
     program, values = Quotients(seed).program(), np.random.default_rng(seed)

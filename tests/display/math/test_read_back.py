@@ -84,7 +84,7 @@ def test_library_in_matrices(name):
     assert is_in_matrices(check_morphism(IN_MATRICES[name]()))
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", [*IN_INDICES, *READABLE])
 def test_other_morphisms(name):
     check_morphism(IN_INDICES[name]() if name in IN_INDICES else GALLERY[name][0])
@@ -234,6 +234,7 @@ def _random(programs):
     return printed
 
 
+@pytest.mark.thorough
 def test_random_matrix_code():
     printed = _random(map(matrix_code.program, range(100, 140)))
     assert len(printed) > 70

@@ -54,7 +54,7 @@ def is_checked(lines, backends, sizes=SYMBOLS):
     return True
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("template", TEMPLATES)
 def test_each_operation(template):
     uses = (code.program(f"{template} {seed}", 1, template) for seed in range(12))
@@ -65,7 +65,7 @@ def check_or_refuse(seed, backends):
     return is_checked(code.program(seed), backends, SIZES if seed % 3 == 0 else SYMBOLS)
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.thorough
 @pytest.mark.parametrize("first", range(0, 40, 10))
 def test_random_programs(first):
     assert sum(check_or_refuse(seed, ["numpy", "llvm"]) for seed in range(first, first + 10)) >= 8

@@ -50,6 +50,7 @@ def test_any_executor():
     assert "test_parallel.py:22: ZeroDivisionError" in outcomes[2].error
 
 
+@pytest.mark.thorough
 def test_a_process_that_dies_costs_only_its_own_claim():
     lock = threading.Lock()
     unsendable = sc.claim("unsendable")(lambda: (lock.locked(), 0))

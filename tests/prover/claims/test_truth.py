@@ -20,7 +20,7 @@ def claim(stated, expect="proved", **options):
     return sc.claim("mine", expect, **options)(lambda: stated)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("expect", ["proved", "refuted", "unknown"])
 @pytest.mark.parametrize(
     ("stated", "status"),

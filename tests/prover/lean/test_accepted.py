@@ -91,6 +91,7 @@ def test_each_kind_of_identity(accepted):
     )
 
 
+@pytest.mark.thorough
 def test_refutations(accepted):
     """Each states both sides' values, so Lean also confirms that it reads them as symcat does."""
     running = Para([x + 2 * y, x * y], inputs=[x, y], name="cell")
